@@ -1,0 +1,4 @@
+channels:
+  - conda-forge
+dependencies:
+  - llama.cpp ==9222 cpu*

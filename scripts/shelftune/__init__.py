@@ -1,0 +1,1 @@
+"""Turn a folder of books into a local Ollama model that knows them and still calls tools."""

@@ -1,0 +1,47 @@
+"""Keys of the stages that make and serve the model."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from shelftune.config.section import Section
+
+
+class Base(Section):
+    model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    revision: str | None = None
+
+
+class Train(Section):
+    method: Literal["lora"] = "lora"
+    device: Literal["auto", "cuda", "rocm", "mps", "cpu"] = "auto"
+    quant: Literal["auto", "none"] = "auto"
+    max_length: Annotated[int, Field(ge=16)] = 1024
+    epochs: PositiveInt = 2
+    max_steps: PositiveInt | None = None
+    learning_rate: PositiveFloat = 2e-4
+    rank: PositiveInt = 16
+    alpha: PositiveFloat | None = None
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    batch_size: PositiveInt = 4
+    grad_accum: PositiveInt = 1
+    seed: NonNegativeInt = 0
+    tool_rows: NonNegativeInt = 200
+    general_rows: NonNegativeInt = 64
+    log_seconds: Annotated[float, Field(gt=0, le=120)] = 30
+    log_steps: PositiveInt | None = None
+    checkpoint_seconds: Annotated[float, Field(ge=0)] = 120
+
+    def recipe(self) -> dict[str, Any]:
+        """The keys that shape the adapter. Where and how loudly it trains is no reason to redo it."""
+        return self.model_dump(exclude={"device", "log_seconds", "log_steps", "checkpoint_seconds"})
+
+
+class Export(Section):
+    quantize: Literal["F16", "Q8_0"] = "F16"
+
+
+class Ollama(Section):
+    host: str | None = None
+    overwrite: bool = False
+    require_tools: bool = True

@@ -1,0 +1,41 @@
+"""The whole config, with its defaults."""
+
+import re
+
+from pydantic import field_validator
+
+from shelftune.config.extract import Extract
+from shelftune.config.model import Base, Export, Ollama, Train
+from shelftune.config.section import Section
+from shelftune.config.select import Dataset, Select, Topic
+
+DEFAULT_LIBRARY = "eBooks"
+
+# Ollama's rule for [namespace/]model[:tag], with room left in the tag for our suffixes.
+MODEL_NAME = re.compile(r"(\w[\w-]{0,79}/)?\w[\w.-]{0,79}(:\w[\w.-]{0,59})?", re.ASCII)
+
+
+class Config(Section):
+    name: str = "trained-options-model"
+    preset: str = "small"
+    library: str = DEFAULT_LIBRARY
+    topic: Topic = "options-trading"
+    system: str = (
+        "You are a careful options-trading assistant. Answer from what you have studied, "
+        "and say so when you are unsure."
+    )
+    replace_base: bool = False
+    base: Base = Base()
+    extract: Extract = Extract()
+    select: Select = Select()
+    dataset: Dataset = Dataset()
+    train: Train = Train()
+    export: Export = Export()
+    ollama: Ollama = Ollama()
+
+    @field_validator("name")
+    @classmethod
+    def _ollama_accepts(cls, name: str) -> str:
+        if not MODEL_NAME.fullmatch(name):
+            raise ValueError("use letters, digits, '-', '_' and '.', as in my-model or my-model:v2")
+        return name

@@ -1,0 +1,1 @@
+"""Turn the chosen passages into dataset rows."""

@@ -1,0 +1,1 @@
+"""Read the library into books, and keep one copy of each."""

@@ -1,0 +1,40 @@
+"""The records that extraction hands to later stages."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+BlockKind = Literal["heading", "paragraph", "list", "table", "code"]
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """One heading, paragraph, list, table or listing, in reading order."""
+
+    text: str
+    kind: BlockKind = "paragraph"
+    level: int = 0
+    """A heading's depth, from 1."""
+    page: int | None = None
+    """The PDF page on which the block starts, counted from 1."""
+    outline: tuple[str, ...] = ()
+    """The bookmarks or navigation entries that the block falls under, outermost first."""
+    semantics: tuple[str, ...] = ()
+    """What the publisher's markup calls the enclosing parts, in EPUB's words: toc, preface..."""
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A ready row from a records file or source code: `text`, or `messages` with `tools`."""
+
+    row: dict[str, Any]
+    line: int
+
+
+@dataclass(slots=True)
+class Book:
+    """One file of the library. Prose has blocks; records and code have records."""
+
+    title: str
+    kind: Literal["prose", "records", "code"] = "prose"
+    blocks: list[Block] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)

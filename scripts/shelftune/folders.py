@@ -1,0 +1,17 @@
+"""Where shelftune keeps things. Relative paths are relative to the working folder."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+BUNDLE = Path(__file__).resolve().parents[2]
+"""The folder that holds the Snakefile, presets, pinned environments and the sample."""
+
+STORE = Path(".shelftune")
+"""One working folder's caches and checkpoints, kept out of Snakemake's sight."""
+
+
+def user_cache() -> Path:
+    """What all of a user's working folders share, such as fetched programs."""
+    return Path(os.environ.get("SHELFTUNE_CACHE") or platformdirs.user_cache_dir("shelftune"))

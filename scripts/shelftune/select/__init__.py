@@ -1,0 +1,1 @@
+"""Choose the passages worth training on."""

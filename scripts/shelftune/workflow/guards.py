@@ -1,0 +1,65 @@
+"""What a working folder remembers, so that a slip cannot cost it a model."""
+
+from pathlib import Path
+from typing import Any
+
+from shelftune.config.schema import DEFAULT_LIBRARY, Config
+from shelftune.errors import UserError
+from shelftune.files import read_json, write_json
+from shelftune.folders import BUNDLE, STORE
+from shelftune.library import library_files
+
+HISTORY = STORE / "history.json"
+SAMPLE = BUNDLE / "examples" / "library"
+
+
+def _history() -> dict[str, Any]:
+    return read_json(HISTORY) if HISTORY.exists() else {}
+
+
+def resolve_library(config: Config) -> Path:
+    """The user's library, or the sample in a folder that has never had one."""
+    library = Path(config.library).expanduser()
+    if library.exists() and not library.is_dir():
+        raise UserError(f"`library` is {library}, which is a file. Name the folder that holds it.")
+    if library_files(library, config.extract):
+        return library
+    problem = f"The library {library.absolute()} {'is empty' if library.exists() else 'is missing'}"
+    if library != Path(DEFAULT_LIBRARY):
+        raise UserError(f"{problem}. Set `library` to the folder that holds your books.")
+    if _history().get("real_books"):
+        raise UserError(
+            f"{problem}, and this folder has built real books, so the sample is not used in their "
+            f"place. Put the books back, or ask for the sample with: --config library={SAMPLE}"
+        )
+    return SAMPLE
+
+
+def remember_library(library: Path) -> None:
+    if library.resolve() != SAMPLE:
+        write_json(HISTORY, {**_history(), "real_books": True})
+
+
+def _base_name(config: Config) -> str:
+    folder = Path(config.base.model).expanduser()
+    name = str(folder.resolve()) if folder.is_dir() else config.base.model
+    return f"{name}@{config.base.revision}" if config.base.revision else name
+
+
+def check_base(config: Config, identity: str, results: list[Path]) -> None:
+    """Stop a build that would replace `results` which were made from another base."""
+    before = _history().get("base")
+    if config.replace_base or not before or before["identity"] == identity:
+        return
+    if any(path.exists() for path in results):
+        name = _base_name(config)
+        now = "its files have changed" if name == before["name"] else f"the base is now {name}"
+        raise UserError(
+            f"The model in results/ was made from {before['name']}, and {now}.\n"
+            "To replace it, run once with: --config replace_base=true\n"
+            "To keep it, set `base` or `preset` back, or build in another folder with -d."
+        )
+
+
+def remember_base(config: Config, identity: str) -> None:
+    write_json(HISTORY, {**_history(), "base": {"name": _base_name(config), "identity": identity}})

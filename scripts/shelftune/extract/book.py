@@ -38,3 +38,6 @@ class Book:
     kind: Literal["prose", "records", "code"] = "prose"
     blocks: list[Block] = field(default_factory=list)
     records: list[Record] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What the user should know about the reading, such as pages that were left out."""
+    ocr_pages: int = 0

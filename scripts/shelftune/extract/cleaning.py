@@ -1,0 +1,34 @@
+"""Characters that carry no meaning for a reader, removed in the same way for every format."""
+
+import re
+import unicodedata
+
+CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
+UNSPACED = f"{CJK}\u3000-\u303f\uff00-\uffef"
+"""Scripts that put no space between words, with their punctuation."""
+
+# Zero-width joiners stay: Persian and Indic spelling needs them.
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069"
+    "\ud800-\udfff\ufeff\ufffe\uffff]"
+)
+_ODD_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u205f\u2028\u2029]")
+# Ligatures and Arabic letter shapes. NFKC on everything would turn x² into x2.
+_PRESENTATION = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\u2f00-\u2fdf]+")
+_BREAK_IN_UNSPACED = re.compile(rf"(?<=[{UNSPACED}])[ \t]*\n\s*(?=[{UNSPACED}])")
+
+
+def clean(text: str) -> str:
+    """Without ligatures, invisible characters or odd spaces, and with accents composed."""
+    text = _INVISIBLE.sub("", text)
+    if text.isascii():
+        return text
+    text = _PRESENTATION.sub(lambda shapes: unicodedata.normalize("NFKC", shapes[0]), text)
+    return unicodedata.normalize("NFC", _ODD_SPACE.sub(" ", text))
+
+
+def one_line(text: str) -> str:
+    """Cleaned, with each run of white space as one space."""
+    if not text.isascii() and "\n" in text:
+        text = _BREAK_IN_UNSPACED.sub("", text)
+    return " ".join(clean(text.replace("\f", " ").replace("\v", " ")).split())

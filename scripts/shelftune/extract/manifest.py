@@ -1,0 +1,99 @@
+"""manifest.json and the stored books: all that later stages need to read."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from shelftune.errors import UserError
+from shelftune.extract.book import Block, Book, Record
+from shelftune.files import read_json, write_json, write_text
+
+Status = Literal["kept", "duplicate", "rejected"]
+
+
+@dataclass(slots=True)
+class Document:
+    """One file of the library, and what became of it."""
+
+    path: str
+    """Relative to the library, with forward slashes."""
+    status: Status
+    id: str | None = None
+    """From the file's bytes, never its name. None only if they could not be read."""
+    duplicate_of: str | None = None
+    reason: str | None = None
+    title: str = ""
+    kind: str | None = None
+    format: str | None = None
+    chars: int = 0
+    notes: list[str] = field(default_factory=list)
+    text: str | None = None
+    """A kept book as readable text, relative to the manifest."""
+    book: str | None = None
+    """The same with its structure, for `kept_books`."""
+
+
+def write_documents(path: Path, documents: Iterable[Document]) -> None:
+    write_json(path, {"documents": [asdict(document) for document in documents]})
+
+
+def read_documents(manifest: Path) -> list[Document]:
+    return [Document(**entry) for entry in read_json(manifest)["documents"]]
+
+
+def kept_documents(manifest: Path) -> list[Document]:
+    """In the order of their ids, which renaming a file does not change."""
+    kept = [document for document in read_documents(manifest) if document.status == "kept"]
+    return sorted(kept, key=lambda document: document.id or "")
+
+
+def kept_books(manifest: Path) -> Iterator[tuple[Document, Book]]:
+    """Each kept book, one in memory at a time, in the order of `kept_documents`."""
+    for document in kept_documents(manifest):
+        yield document, load_book(manifest, document)
+
+
+def load_book(manifest: Path, document: Document) -> Book:
+    path = manifest.parent / str(document.book)
+    if not path.is_file():
+        raise UserError(f"{path} is missing. Delete {manifest} and run again.")
+    stored = read_json(path)
+    stored["blocks"] = [
+        Block(text, kind, level, page, tuple(outline), tuple(semantics))
+        for text, kind, level, page, outline, semantics in stored["blocks"]
+    ]
+    stored["records"] = [Record(*record) for record in stored["records"]]
+    return Book(**stored)
+
+
+def store_book(path: Path, book: Book) -> None:
+    stored = {
+        "format_version": 1,
+        "title": book.title,
+        "kind": book.kind,
+        "notes": book.notes,
+        "ocr_pages": book.ocr_pages,
+        "blocks": [(b.text, b.kind, b.level, b.page, b.outline, b.semantics) for b in book.blocks],
+        "records": [(record.row, record.line) for record in book.records],
+    }
+    # Not `write_json`: indenting takes the slow encoder, and a book has thousands of blocks.
+    write_text(path, json.dumps(stored, ensure_ascii=False))
+
+
+def readable_text(book: Book) -> str:
+    """A book for people to read, with headings marked as in Markdown."""
+    parts = [f"{'#' * b.level} {b.text}" if b.kind == "heading" else b.text for b in book.blocks]
+    parts += [_readable_row(record.row) for record in book.records]
+    return "\n\n".join(parts) + "\n"
+
+
+def _readable_row(row: dict[str, Any]) -> str:
+    if "text" in row:
+        return str(row["text"])
+    lines = []
+    for message in row["messages"]:
+        calls = [json.dumps(call, ensure_ascii=False) for call in message.get("tool_calls", [])]
+        lines.append(f"{message['role']}: {' '.join([message['content'], *calls]).strip()}")
+    return "\n".join(lines)

@@ -1,0 +1,196 @@
+"""EPUB 2 and 3, in spine order, with the publisher's navigation and semantics."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from urllib.parse import unquote
+
+from ebooklib import epub
+
+from shelftune.extract.archive import Archive
+from shelftune.extract.book import Block, Book
+from shelftune.extract.cleaning import one_line
+from shelftune.extract.markup import Element, decode_markup, parse_html, read_page, semantics_of
+from shelftune.extract.outline import Mark, under_outline
+from shelftune.extract.source import DRM, Source, Unreadable
+
+PAGE_SUFFIXES = (".xhtml", ".html", ".htm")
+GUIDE_TYPES = {
+    "acknowledgements": "acknowledgments",
+    "copyright": "copyright-page",
+    "notes": "endnotes",
+    "title-page": "titlepage",
+}
+# These say where reading starts, not what the part is.
+STARTING_POINTS = {"text", "start", "bodymatter", "frontmatter", "backmatter"}
+
+
+@dataclass(slots=True)
+class Package:
+    """What the OPF file says. Paths are from the root of the archive."""
+
+    title: str = ""
+    spine: list[str] = field(default_factory=list)
+    navigation: str | None = None
+    ncx: str | None = None
+    guide: list[tuple[str, str]] = field(default_factory=list)
+
+
+class _PackageReader(epub.EpubReader):  # type: ignore[misc]
+    """EbookLib, held to the OPF file: left alone, it loads every image and fails on a lost one."""
+
+    def __init__(self, archive: Archive) -> None:
+        super().__init__(None)
+        self.archive = archive
+
+    def read_file(self, name: str) -> bytes:
+        return self.archive.read(name) if name in ("META-INF/container.xml", self.opf_file) else b""
+
+    def _parse_nav(self, *arguments: object, **options: object) -> None:
+        """`_entries` reads the navigation, landmarks included."""
+
+    def _load_spine(self) -> None:
+        self.book.spine = [ref.get("idref") for ref in self.container.iter("{*}itemref")]
+
+    def package(self) -> Package:
+        if "META-INF/container.xml" in self.archive:
+            self._load_container()
+        if not self.opf_file or self.opf_file not in self.archive:
+            self.opf_file = next(name for name in self.archive.names if name.endswith(".opf"))
+        self._load_opf_file()
+        found = Package(one_line(self.book.title or ""))
+        pages = {}
+        for item in self.book.get_items():
+            path = posixpath.normpath(
+                posixpath.join(posixpath.dirname(self.opf_file), item.file_name)
+            )
+            if isinstance(item, epub.EpubNav):
+                found.navigation = path
+            if isinstance(item, epub.EpubNcx):
+                found.ncx = path
+            elif "html" in (item.media_type or "") or path.lower().endswith(PAGE_SUFFIXES):
+                pages[item.id] = path
+        found.spine = list(dict.fromkeys(pages[id] for id in self.book.spine if id in pages))
+        for entry in self.book.guide:
+            kind = (entry["type"] or "").lower().removeprefix("other.")
+            found.guide.append((GUIDE_TYPES.get(kind, kind), _target(self.opf_file, entry["href"])))
+        return found
+
+
+def read(source: Source) -> Book:
+    with Archive(source) as archive:
+        return read_archive(archive)
+
+
+def read_archive(archive: Archive) -> Book:
+    try:
+        package = _PackageReader(archive).package()
+    except Unreadable:
+        raise
+    except Exception:  # EbookLib meets a broken package with whatever error comes first.
+        package = Package()
+    book = Book(package.title)
+    present = [name for name in package.spine if name in archive]
+    if not present:
+        pages = [name for name in archive.names if name.lower().endswith(PAGE_SUFFIXES)]
+        present = sorted(pages, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))
+        book.notes.append(
+            "It has no usable spine, so its pages were read in the order of their names."
+        )
+    elif lost := [name for name in package.spine if name not in archive]:
+        book.notes.append(f"Parts that it lists are missing: {', '.join(lost[:5])}.")
+    _refuse_drm(archive, present)
+
+    blocks: list[Block] = []
+    places: dict[str, int] = {}
+    ends: dict[str, int] = {}
+    for name in present:
+        page = read_page(_parse(archive, name))
+        places[name] = len(blocks)
+        places |= {f"{name}#{anchor}": len(blocks) + at for anchor, at in page.anchors.items()}
+        blocks += page.blocks
+        ends[name] = len(blocks)
+    if not blocks:
+        raise Unreadable("It holds pictures and no text. Convert it to PDF to have it read by OCR.")
+
+    entries, landmarks = _navigation(archive, package)
+    marks = [
+        Mark(titles, start)
+        for titles, target in entries
+        if (start := places.get(target, places.get(target.partition("#")[0]))) is not None
+    ]
+    for kind, target in [*package.guide, *landmarks]:
+        if kind and kind not in STARTING_POINTS and target in places:
+            _label(blocks, kind, places[target], ends[target.partition("#")[0]], marks)
+    book.blocks = under_outline(blocks, marks)
+    return book
+
+
+def _parse(archive: Archive, name: str) -> Element:
+    return parse_html(decode_markup(archive.read(name)))
+
+
+def _target(origin: str, link: str | None) -> str:
+    path, _, anchor = unquote(link or "").partition("#")
+    path = posixpath.normpath(posixpath.join(posixpath.dirname(origin), path)) if path else origin
+    return f"{path}#{anchor}" if anchor else path
+
+
+def _refuse_drm(archive: Archive, pages: list[str]) -> None:
+    """Many books without DRM have this file too, for their fonts."""
+    if "META-INF/encryption.xml" in archive:
+        listing = _parse(archive, "META-INF/encryption.xml")
+        if not {unquote(entry.get("uri", "")) for entry in listing.iter()}.isdisjoint(pages):
+            raise Unreadable(DRM)
+
+
+Entry = tuple[tuple[str, ...], str]
+
+
+def _navigation(archive: Archive, package: Package) -> tuple[list[Entry], list[tuple[str, str]]]:
+    """The table of contents and the landmarks, each with its target."""
+    entries: list[Entry] = []
+    landmarks = []
+    if package.navigation and package.navigation in archive:
+        for nav in _parse(archive, package.navigation).iter("nav"):
+            kinds = semantics_of(nav)
+            if "landmarks" in kinds:
+                for link in nav.iter("a"):
+                    target = _target(package.navigation, link.get("href"))
+                    landmarks += [(kind, target) for kind in semantics_of(link)]
+            elif not entries and ("toc" in kinds or not kinds):
+                entries = list(_entries(nav, package.navigation, "li"))
+    if not entries and package.ncx and package.ncx in archive:
+        entries = list(_entries(_parse(archive, package.ncx), package.ncx, "navpoint"))
+    return entries, landmarks
+
+
+def _entries(contents: Element, origin: str, tag: str) -> Iterator[Entry]:
+    def title(entry: Element) -> str:
+        label = next(entry.iter("a", "span", "navlabel"), None)
+        return "" if label is None else one_line("".join(label.itertext()))
+
+    for entry in contents.iter(tag):
+        link = next(entry.iter("a", "content"), None)
+        if link is not None:
+            titles = [title(outer) for outer in [entry, *entry.iterancestors(tag)]]
+            yield tuple(reversed(titles)), _target(origin, link.get("href") or link.get("src"))
+
+
+def _label(blocks: list[Block], kind: str, start: int, end: int, marks: list[Mark]) -> None:
+    """A landmark says only where a part starts, and a whole book may share its file.
+
+    So the part ends with its file, at the next entry that is no deeper, or at a heading as high.
+    """
+    if start >= end:
+        return
+    depth = min((len(mark.titles) for mark in marks if mark.start == start), default=99)
+    end = min([end, *(m.start for m in marks if m.start > start and len(m.titles) <= depth)])
+    level = blocks[start].level or 6
+    for index in range(start, end):
+        block = blocks[index]
+        if index > start and 0 < block.level <= level:
+            break
+        if kind not in block.semantics:
+            blocks[index] = replace(block, semantics=(*block.semantics, kind))

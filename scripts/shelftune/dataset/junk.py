@@ -1,0 +1,27 @@
+"""Paragraphs that are debris of the conversion and not text."""
+
+import re
+
+_UNREADABLE = re.compile(r"[\ufffd\ue000-\uf8ff\x00-\x08\x0e-\x1f\x7f-\x9f]|\(cid:\d+\)")
+_ENCODED = re.compile(r"[A-Za-z0-9+/=]{60,}")
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+_BLANK_PAGE = re.compile(
+    r"\W*(this )?page (is |has been )?(intentionally left|left intentionally) blank\W*", re.I
+)
+_LEADER = re.compile(r"(?:\. ?){12}")
+
+
+def is_junk(paragraph: str) -> bool:
+    """Tables and formulas are not junk, however few their words."""
+    if not _LETTER_OR_DIGIT.search(paragraph) or _BLANK_PAGE.fullmatch(paragraph):
+        return True
+    size = len(paragraph)
+    if not paragraph.isprintable() and _share(_UNREADABLE, paragraph) > 0.3:
+        return True
+    if paragraph.count(" ") < size / 40 and _share(_ENCODED, paragraph) > 0.8:
+        return True
+    return paragraph.count(".") > size / 4 and bool(_LEADER.search(paragraph))
+
+
+def _share(pattern: re.Pattern[str], text: str) -> float:
+    return sum(map(len, pattern.findall(text))) / len(text)

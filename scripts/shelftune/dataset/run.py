@@ -1,0 +1,84 @@
+"""The dataset stage: from the kept passages to dataset.jsonl."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from shelftune.config.schema import Config
+from shelftune.dataset.rows import BookStats, Row, RowMaker
+from shelftune.errors import UserError
+from shelftune.files import write_json, write_jsonl
+from shelftune.progress import counted, progress, say
+from shelftune.select.judge import OFF_TOPIC
+from shelftune.select.passage import Selection, read_passages, selections
+
+CURATED = "curation"
+
+
+def dataset(config: Config, relevant: Path, rows: Path, stats: Path) -> None:
+    """Chunk the kept passages, and pass records and code through."""
+    books = selections(relevant)
+    kept = {book.path: BookStats(book.path) for book in books if book.text}
+    maker = RowMaker(config.dataset)
+    kinds: Counter[str] = Counter()
+
+    def all_rows() -> Iterator[Row]:
+        with progress("Making rows", len(kept), "books") as task:
+            for book in books:
+                if book.text:
+                    for row in maker.rows(list(read_passages(relevant, book)), kept[book.path]):
+                        kinds[row["kind"]] += 1
+                        yield row
+                    task.advance()
+        if not kinds:
+            raise UserError(f"The dataset would be empty: {_why_empty(books, config, relevant)}")
+
+    write_jsonl(rows, all_rows())
+    chars = sum(book.chars for book in kept.values())
+    dropped = sum((book.dropped for book in kept.values()), Counter[str]())
+    write_json(
+        stats,
+        {
+            "rows": kinds.total(),
+            "chars": chars,
+            "kinds": kinds,
+            "dropped": dropped,
+            "books": [vars(book) for book in kept.values()],
+        },
+    )
+    say(
+        f"The dataset has {counted(kinds.total(), 'row')} ({chars:,} characters) "
+        f"from {counted(len(kept), 'file')}."
+    )
+    if dropped:
+        say(f"Left out: {', '.join(counted(n, reason) for reason, n in dropped.most_common())}.")
+
+
+def _why_empty(books: Sequence[Selection], config: Config, relevant: Path) -> str:
+    report = relevant.with_name("report.csv")
+    curation = config.select.curation
+    reasons = {reason for book in books for reason in book.dropped}
+    if not books:
+        rejected = relevant.parent.with_name("rejected.json")
+        return (
+            f"no file in the library could be read. {rejected} gives each file's reason. "
+            "Mend or add books, or set `library` to another folder."
+        )
+    if any(book.text for book in books):
+        return (
+            f"all the kept text is debris, not words. See {report}. "
+            "Use a cleaner copy of the books, or set `dataset.drop_junk: false`."
+        )
+    if CURATED in reasons:
+        return f"{curation} drops all that would be kept. Take out some of its `drop` lines."
+    if OFF_TOPIC in reasons:
+        best = max(book.best_score or 0 for book in books)
+        return (
+            f"no passage matches the topic (the best score is {best:.2f}). Set `topic` to a "
+            "one-line description of your subject, or to null to keep all body text; or lower "
+            f"`select.min_score`. {report} has every score."
+        )
+    return (
+        f"the books hold only front and back matter. {report} gives the reason for each passage. "
+        f"Keep the ones that you want in {curation}."
+    )

@@ -1,0 +1,89 @@
+"""The record that selection hands to later stages, and how they read it back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from shelftune.files import read_json, read_jsonl
+
+Decision = Literal["keep", "drop"]
+Kind = Literal["book", "record", "code"]
+
+TRAIL_SEPARATOR = " > "
+
+
+@dataclass(slots=True)
+class Passage:
+    """A few paragraphs of one section and one page, or one record: the unit of a decision."""
+
+    id: str
+    """Made from the text alone, so it outlives a rename or a rebuild."""
+    book: str
+    """The file's path in the library."""
+    paragraphs: list[str]
+    """In Markdown. Headings are `#` lines."""
+    chapter: tuple[str, ...] = ()
+    """The headings that the passage stands under, outermost first."""
+    page: int | None = None
+    """The PDF page on which its paragraphs start."""
+    line: int | None = None
+    """Where a record starts in its file."""
+    kind: Kind = "book"
+    matter: str | None = None
+    """What sort of front or back matter it is, if any."""
+    starts_chapter: bool = False
+    score: float | None = None
+    decision: Decision = "keep"
+    reason: str = "body text"
+    automatic: Decision = "keep"
+    """The decision before curation."""
+    curation_line: int | None = None
+    row: dict[str, Any] | None = None
+    """A record's ready dataset row."""
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(self.paragraphs)
+
+    @property
+    def chars(self) -> int:
+        return sum(map(len, self.paragraphs))
+
+    def decide(self, decision: Decision, reason: str) -> None:
+        self.decision = self.automatic = decision
+        self.reason = reason
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__}
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """What became of one book: its entry in relevant/manifest.json."""
+
+    path: str
+    id: str
+    title: str
+    text: str | None
+    """The file of its kept text, relative to the manifest. None if nothing was kept."""
+    passages: str
+    """The file of all its passages, kept or not, relative to the manifest."""
+    kept: dict[str, int]
+    """The number of passages for each reason."""
+    dropped: dict[str, int]
+    kept_chars: int
+    best_score: float | None
+
+
+def selections(manifest: Path) -> list[Selection]:
+    """Every book that was judged, in an order that depends on contents and not on names."""
+    content = read_json(manifest)
+    found = [Selection(**entry) for entry in content["documents"] + content["dropped"]]
+    return sorted(found, key=lambda selection: selection.id)
+
+
+def read_passages(manifest: Path, selection: Selection) -> Iterator[Passage]:
+    """All passages of one book, in reading order."""
+    for fields in read_jsonl(manifest.parent / selection.passages):
+        yield Passage(**{**fields, "chapter": tuple(fields["chapter"])})

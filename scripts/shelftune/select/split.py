@@ -1,0 +1,83 @@
+"""Cutting a book into passages."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from shelftune.extract.book import Block, Book
+from shelftune.files import digest
+from shelftune.select.matter import find_matter
+from shelftune.select.passage import Kind, Passage
+from shelftune.select.sentences import pieces
+from shelftune.select.structure import Structure, read_structure
+
+PASSAGE_CHARS = 1200
+"""A passage ends with the paragraph that takes it to this size."""
+PARAGRAPH_CHARS = 4000
+"""A longer block is a page or a file whose paragraph breaks were lost."""
+
+
+def split_book(book: Book, path: str) -> list[Passage]:
+    """All of a book's text as passages, with its front and back matter marked."""
+    if book.kind == "prose":
+        structure = read_structure([block for block in book.blocks if block.text.strip()])
+        passages = _prose(structure, find_matter(structure), path)
+    else:
+        kind: Kind = "code" if book.kind == "code" else "record"
+        passages = [
+            Passage("", path, _readable(record.row), line=record.line, kind=kind, row=record.row)
+            for record in book.records
+        ]
+    seen: Counter[str] = Counter()
+    for passage in passages:
+        content = digest(passage.row or passage.paragraphs)
+        # The letter keeps a spreadsheet from reading an id such as 12e45 as a number.
+        passage.id = "p" + (digest(content, seen[content]) if seen[content] else content)
+        seen[content] += 1
+    return passages
+
+
+def _prose(structure: Structure, matter: Sequence[str | None], path: str) -> list[Passage]:
+    """Passages end at headings and pages, so that curation can name either exactly."""
+    passages: list[Passage] = []
+    size = 0  # Headings do not count: they stay with the text that follows them.
+    for index, block in enumerate(structure.blocks):
+        trail = structure.trails[index]
+        is_heading = index in structure.levels
+        for paragraph in _markdown(block, structure.levels.get(index)):
+            last = passages[-1] if passages else None
+            if (
+                last is None
+                or last.matter != matter[index]
+                or size >= PASSAGE_CHARS
+                or (size and (is_heading or (last.page, last.chapter) != (block.page, trail)))
+            ):
+                last = Passage("", path, [], matter=matter[index])
+                passages.append(last)
+                size = 0
+            last.paragraphs.append(paragraph)
+            last.chapter, last.page = trail, block.page
+            last.starts_chapter |= index in structure.chapters
+            size += 0 if is_heading else len(paragraph)
+    return passages
+
+
+def _markdown(block: Block, level: int | None) -> Iterator[str]:
+    if level is not None:
+        yield f"{'#' * min(level, 6)} {' '.join(block.text.split())}"
+        return
+    for piece in pieces(block.text.strip("\n").rstrip(), PARAGRAPH_CHARS):
+        # Unfenced, a listing's comments would read as headings.
+        fenced = block.kind == "code" and "```" not in block.text
+        yield f"```\n{piece}\n```" if fenced else piece
+
+
+def _readable(row: dict[str, Any]) -> list[str]:
+    if "messages" not in row:
+        return [row["text"]]
+    return [
+        f"{message['role']}: "
+        f"{message.get('content') or json.dumps(message.get('tool_calls'), ensure_ascii=False)}"
+        for message in row["messages"]
+    ]

@@ -1,0 +1,19 @@
+"""Reading the word lists in `words/`, and the spelling in which words are compared."""
+
+import re
+import tomllib
+import unicodedata
+from functools import cache
+from pathlib import Path
+
+_WORD = re.compile(r"[^\W_]+")
+
+
+@cache
+def word_lists(name: str) -> dict[str, list[str]]:
+    return tomllib.loads((Path(__file__).parent / "words" / f"{name}.toml").read_text("utf-8"))
+
+
+def plain_words(text: str) -> str:
+    """Only the letters and digits, in small letters, with one space between words."""
+    return " ".join(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))

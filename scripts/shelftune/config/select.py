@@ -1,6 +1,7 @@
 """Keys of the select and dataset stages."""
 
 import difflib
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -62,6 +63,13 @@ class Select(Section):
     curation: str = "curation.csv"
     require_review: bool = False
     embedding_model: str = "sentence-transformers/all-MiniLM-L6-v2"
+
+    @field_validator("curation")
+    @classmethod
+    def _out_of_harms_way(cls, name: str) -> str:
+        if Path(name).expanduser().resolve().is_relative_to(Path("results").resolve()):
+            raise ValueError("builds overwrite what is in results/, so keep the file outside it")
+        return name
 
 
 class Dataset(Section):

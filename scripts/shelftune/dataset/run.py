@@ -9,10 +9,9 @@ from shelftune.dataset.rows import BookStats, Row, RowMaker
 from shelftune.errors import UserError
 from shelftune.files import write_json, write_jsonl
 from shelftune.progress import counted, progress, say
+from shelftune.select.curation.overrule import CURATED
 from shelftune.select.judge import OFF_TOPIC
 from shelftune.select.passage import Selection, read_passages, selections
-
-CURATED = "curation"
 
 
 def dataset(config: Config, relevant: Path, rows: Path, stats: Path) -> None:

@@ -1,19 +1,25 @@
 """The select stage: from the kept books to the files under relevant/."""
 
 import os
-from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 
 from shelftune.config.schema import Config
-from shelftune.extract.manifest import kept_books
-from shelftune.files import replacing, write_json, write_jsonl
-from shelftune.progress import counted, say
-from shelftune.select.judge import judge
+from shelftune.config.select import Subject
+from shelftune.extract.manifest import Document, read_documents
+from shelftune.files import replacing, write_json
+from shelftune.progress import progress, say
+from shelftune.select.account import curation_account, selection_account
+from shelftune.select.book_job import BookJob, Folder, Outcome
+from shelftune.select.curation.overrule import Curation
 from shelftune.select.passage import Selection
-from shelftune.select.report import report_header, report_rows
-from shelftune.select.split import split_book
-from shelftune.select.topic import scorer_for
+from shelftune.select.report import report_header
+
+PASSAGES = "passages"
+POOL_CHARS = 2_000_000
+"""A smaller library is done before a pool of processes has paid for its start."""
 
 
 def select(
@@ -26,47 +32,55 @@ def select(
     workers: int = 1,
 ) -> None:
     """Decide on every passage of every kept book."""
-    scorer = scorer_for(config.topic, config.select)
-    found = []
+    documents = read_documents(books)
+    curation_file = Path(config.select.curation).expanduser()
+    curation = Curation(curation_file, documents)
+    kept = sorted((each for each in documents if each.status == "kept"), key=lambda each: each.path)
+    found: list[Selection] = []
+    matched: set[int] = set()
     with (
         replacing(text) as texts,
-        replacing(manifest.parent / "passages") as passage_files,
-        replacing(report) as report_path,
-        replacing(corpus) as corpus_path,
-        report_path.open("w", encoding="utf-8", newline="") as report_file,
-        corpus_path.open("w", encoding="utf-8", newline="") as corpus_file,
+        replacing(manifest.parent / PASSAGES) as passages,
+        replacing(report) as scratch,
+        scratch.open("w", encoding="utf-8", newline="") as report_file,
+        progress("Selecting passages", sum(each.chars for each in kept), "characters") as task,
     ):
         texts.mkdir()
-        passage_files.mkdir()
+        passages.mkdir()
+        text_folder = Folder(texts, Path(os.path.relpath(text, manifest.parent)).as_posix())
+        job = BookJob(books, config.topic, config.select, text_folder, Folder(passages, PASSAGES))
         report_file.write(report_header())
-        for document, book in kept_books(books):
-            passages = split_book(book, document.path)
-            judge(passages, scorer, config.select)
-            kept = "\n\n".join(p.text for p in passages if p.decision == "keep")
-            if kept:
-                (texts / f"{document.id}.txt").write_text(kept + "\n", "utf-8", newline="")
-                corpus_file.write(kept + "\n\n")
-            write_jsonl(passage_files / f"{document.id}.jsonl", (p.as_json() for p in passages))
-            report_file.write(report_rows(passages))
-            name = os.path.relpath(text / f"{document.id}.txt", manifest.parent)
-            found.append(
-                Selection(
-                    document.path,
-                    document.id,
-                    book.title,
-                    name if kept else None,
-                    f"passages/{document.id}.jsonl",
-                    dict(Counter(p.reason for p in passages if p.decision == "keep")),
-                    dict(Counter(p.reason for p in passages if p.decision == "drop")),
-                    len(kept),
-                    max((p.score for p in passages if p.score is not None), default=None),
-                )
-            )
+        for outcome, document in zip(_outcomes(job, kept, curation, workers), kept, strict=True):
+            found.append(outcome.selection)
+            matched |= outcome.matched_rules
+            report_file.write(outcome.report_rows)
+            task.advance(document.chars)
+    with replacing(corpus) as scratch, scratch.open("wb") as corpus_file:
+        for name in sorted(each.text for each in found if each.text):
+            corpus_file.write((manifest.parent / name).read_bytes() + b"\n")
+    idle = curation.idle_lines(matched)
     write_json(
         manifest,
         {
             "documents": [asdict(each) for each in found if each.text],
             "dropped": [asdict(each) for each in found if not each.text],
+            "unmatched_curation": [{"line": line, "reason": why} for line, why in idle.items()],
         },
     )
-    say(f"Kept text from {counted(sum(bool(each.text) for each in found), 'book')}.")
+    for line in selection_account(found, report):
+        say(line)
+    for line in curation_account(curation_file, len(matched), idle, manifest):
+        say(line)
+
+
+def _outcomes(
+    job: BookJob, kept: Sequence[Document], curation: Curation, workers: int
+) -> Iterator[Outcome]:
+    rules = map(curation.rules_for, kept)
+    # An embedding model is loaded once, and uses the cores by itself.
+    embeds = isinstance(job.topic, Subject) and bool(job.topic.description)
+    if embeds or min(workers, len(kept)) < 2 or sum(each.chars for each in kept) < POOL_CHARS:
+        yield from map(job, kept, rules)
+    else:
+        with ProcessPoolExecutor(min(workers, len(kept))) as pool:
+            yield from pool.map(job, kept, rules)

@@ -17,3 +17,9 @@ def word_lists(name: str) -> dict[str, list[str]]:
 def plain_words(text: str) -> str:
     """Only the letters and digits, in small letters, with one space between words."""
     return " ".join(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
+
+
+@cache
+def spellings(name: str) -> dict[str, str]:
+    """The list that each entry is in, by the entry's plain words."""
+    return {plain_words(entry): key for key, found in word_lists(name).items() for entry in found}

@@ -1,9 +1,11 @@
 """Scoring text for the topic. A score depends on its own book and on no other."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Protocol
 
-from shelftune.config.select import Select, Topic
+from shelftune.config.select import Subject, Topic
+from shelftune.select.topic.keywords import Keywords
 from shelftune.select.topic.options_trading import OptionsTrading
 
 
@@ -15,5 +17,14 @@ class Scorer(Protocol):
         """A score from 0 to 1 for each text of each chapter of one book."""
 
 
-def scorer_for(topic: Topic, settings: Select) -> Scorer | None:
-    return None if topic is None else OptionsTrading()
+@cache
+def scorer_for(topic: Topic, embedding_model: str) -> Scorer | None:
+    if not isinstance(topic, Subject):
+        return OptionsTrading() if topic else None
+    if not topic.description.strip():
+        return Keywords(topic.keywords)
+    # Only this sort of topic pays for importing numpy.
+    from shelftune.select.topic.described import Described
+    from shelftune.select.topic.embeddings import Embedder
+
+    return Described(topic, Embedder(embedding_model).embed)

@@ -1,0 +1,184 @@
+"""Reading the curation file, however a spreadsheet or an editor saved it."""
+
+import csv
+import difflib
+import io
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from shelftune.encoding import decode
+from shelftune.errors import UserError
+from shelftune.select.passage import Decision
+from shelftune.select.report import COLUMNS
+from shelftune.select.wordlists import plain_words, spellings
+
+DELIMITERS = ",;\t|"
+TARGETS = ("id", "book", "chapter", "pages", "line")
+WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
+
+_RANGE = re.compile(r"(\d+)(?:\.0+)?(?:\s*(-+|[‐-―−]|\.\.+|to)\s*(\d+)?)?")
+_QUOTE_BEFORE_FORMULA = re.compile(r"(^|;)'(?=[\" ]*[=+\-@＝＋－＠])")
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """One line of the file. It applies to the passages that fit all that it names."""
+
+    number: int
+    decision: Decision
+    id: str = ""
+    book: str = ""
+    chapter: str = ""
+    pages: tuple[range, ...] = ()
+    lines: tuple[range, ...] = ()
+
+
+def read_rules(path: Path) -> tuple[list[Rule], dict[int, str]]:
+    """The file's rules, and what is amiss with each line that makes none."""
+    data = path.read_bytes()
+    if data.startswith(WORKBOOK_MAGIC):
+        raise UserError(f"{path} is a workbook or a document, not CSV. Save it as CSV UTF-8.")
+    rules = []
+    idle = {}
+    for number, cells in _named_rows(decode(data), path):
+        try:
+            if not cells["decision"]:
+                _check_alignment(cells)
+                idle[number] = "it has no decision"
+            elif rule := _rule(number, cells):
+                rules.append(rule)
+        except ValueError as error:
+            raise UserError(f"{path}, line {number}: {error}.") from error
+    return rules, idle
+
+
+def _named_rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    """The rows under the header, by column name."""
+    if not any(plain_words(line) and not line.startswith("#") for line in text.split("\n")):
+        return
+    delimiter, skipped, header = _find_header(text, path)
+    columns = _columns(header, path)
+    for number, row in _rows(text.split("\n", skipped)[skipped:], delimiter, skipped, path):
+        cells = {name: row[at] if at < len(row) else "" for name, at in columns.items()}
+        # A book's name may start with "#" too, so a comment is known by the space.
+        if any(row) and row != header and not re.match(r"#+(\s|$)", row[0]):
+            yield number, dict.fromkeys((*TARGETS, "automatic"), "") | cells
+
+
+def _find_header(text: str, path: Path) -> tuple[str, int, list[str]]:
+    """The delimiter, line number and cells of the first row that names the columns."""
+    names = spellings("curation_columns")
+    for number, line in enumerate(text.split("\n", 50)[:50], 1):
+        for delimiter in DELIMITERS:
+            row = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
+            found = {names.get(plain_words(cell)) for cell in row}
+            if "decision" in found and found.intersection(TARGETS):
+                return delimiter, number, [_cell(cell) for cell in row]
+    raise UserError(
+        f"{path} has no header row with a `decision` column and one of `id`, `book` or `chapter`. "
+        "Start it with the line: book,chapter,pages,id,decision"
+    )
+
+
+def _columns(header: list[str], path: Path) -> dict[str, int]:
+    names = spellings("curation_columns")
+    titles = [plain_words(cell) for cell in header]
+    columns: dict[str, int] = {}
+    for at, title in enumerate(titles):
+        if name := names.get(title):
+            if name in columns:
+                first = header[columns[name]]
+                raise UserError(
+                    f"{path}: the columns `{first}` and `{header[at]}` both mean `{name}`. "
+                    "Delete or rename one."
+                )
+            columns[name] = at
+    # With its `pages` column ignored, a line would drop the whole book.
+    missing = [name for name in TARGETS if name not in columns]
+    for cell, title in zip(header, titles, strict=True):
+        for word in title.split() if title not in (*names, *COLUMNS) else ():
+            if near := difflib.get_close_matches(word, missing, 1, 0.75):
+                raise UserError(
+                    f"{path}: the column `{cell}` is not known. Did you mean `{near[0]}`? "
+                    "If it holds your own notes, call it `note`."
+                )
+    return columns
+
+
+def _rows(
+    rest: list[str], delimiter: str, skipped: int, path: Path
+) -> Iterator[tuple[int, list[str]]]:
+    # An open quote swallows the blank line that is added here, which gives it away.
+    lines = io.StringIO("".join(rest) + "\n\n")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    number = skipped + 1
+    try:
+        for row in reader:
+            if row and row[-1].endswith("\n\n") and lines.tell() == len(lines.getvalue()):
+                raise csv.Error
+            yield number, [_cell(cell) for cell in row]
+            number = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(
+            f'{path}, line {number}: a quote (") is opened and never closed. Close or remove it.'
+        ) from error
+
+
+def _cell(text: str) -> str:
+    return _QUOTE_BEFORE_FORMULA.sub(r"\1", text.strip().strip("\u200b\ufeff"))
+
+
+def _decision(cell: str) -> Decision | None:
+    meaning = spellings("curation_decisions").get(plain_words(cell))
+    return None if meaning is None else "keep" if meaning == "keep" else "drop"
+
+
+def _check_alignment(cells: dict[str, str]) -> None:
+    for name in TARGETS:
+        if cells[name].casefold() in ("keep", "drop"):
+            raise ValueError(
+                f"`{cells[name]}` stands in the `{name}` column. "
+                "Give the line one cell for each column of the header, empty ones too"
+            )
+
+
+def _rule(number: int, cells: dict[str, str]) -> Rule | None:
+    decision = _decision(cells["decision"])
+    if decision is None:
+        raise ValueError(
+            f"the decision is `{cells['decision'][:40]}`. Write keep or drop, "
+            "and put quotes around any cell that holds the separator"
+        )
+    if cells["id"]:
+        # In a copy of the report, only the rows that the user changed are the user's.
+        if decision == _decision(cells["automatic"]):
+            return None
+        return Rule(number, decision, plain_words(cells["id"]), cells["book"])
+    if not cells["book"] and (cells["pages"] or cells["line"] or not cells["chapter"]):
+        raise ValueError("it names no book. Fill in `book`, or `id` for one passage")
+    pages, lines = _ranges(cells["pages"], "pages"), _ranges(cells["line"], "line")
+    return Rule(number, decision, "", cells["book"], cells["chapter"], pages, lines)
+
+
+def _ranges(cell: str, column: str) -> tuple[range, ...]:
+    text = re.sub(r"\b(pages?|pp?|lines?)\.?\s*(?=\d)", "", cell.casefold().lstrip("'"))
+    if re.fullmatch(r"\d{1,3},\d{3}", text):
+        raise ValueError(
+            f"`{column}` is `{cell}`, which can be one number or two. "
+            f"Write {text.replace(',', '')} or {text.replace(',', ' and ')}"
+        )
+    found = []
+    for part in filter(None, map(str.strip, re.split(r"[,;]|\band\b", text))):
+        match = _RANGE.fullmatch(part)
+        first = int(match[1]) if match else 0
+        last = int(match[3] or sys.maxsize - 1) if match and match[2] else first
+        if not 0 < first <= last:
+            raise ValueError(
+                f"`{column}` is `{cell}`. Write numbers from 1, such as 12, 12-15 or 3, 7-9. "
+                "If a spreadsheet made a date of your range, write it as 3 to 5"
+            )
+        found.append(range(first, last + 1))
+    return tuple(found)

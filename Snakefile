@@ -1,16 +1,35 @@
+"""Books in, a verified Ollama model out. docs/workflow.md says what rebuilds when."""
+
+from snakemake.utils import min_version
+
 from shelftune.workflow.build import Build
 
-build = Build(config)
+min_version("9.27")
+
+build = Build(workflow, config)
 PYTHON = build.python
 
 
 include: "rules/data.smk"
+include: "rules/train.smk"
+include: "rules/export.smk"
+include: "rules/publish.smk"
+include: "rules/targets.smk"
 
 
-for result in ["manifest.json", "relevant/manifest.json", "relevant/report.csv", "dataset.jsonl"]:
+rule all:
+    default_target: True
+    input:
+        rules.publish.output,
 
-    rule:
-        name:
-            result
-        input:
-            f"results/{result}",
+
+onstart:
+    build.start()
+
+
+onsuccess:
+    build.succeed()
+
+
+onerror:
+    build.fail()

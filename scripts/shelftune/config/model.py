@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from shelftune.config.section import Section
 
@@ -16,6 +16,7 @@ class Train(Section):
     method: Literal["lora"] = "lora"
     device: Literal["auto", "cuda", "rocm", "mps", "cpu"] = "auto"
     quant: Literal["auto", "none"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     max_length: Annotated[int, Field(ge=16)] = 1024
     epochs: PositiveInt = 2
     max_steps: PositiveInt | None = None
@@ -38,7 +39,7 @@ class Train(Section):
 
 
 class Export(Section):
-    quantize: Literal["F16", "Q8_0"] = "F16"
+    quantize: Annotated[Literal["F16", "Q8_0"], BeforeValidator(lambda v: str(v).upper())] = "F16"
 
 
 class Ollama(Section):

@@ -1,9 +1,11 @@
-"""One run of the Snakefile: its resolved config, what makes each rule stale, and its hooks."""
+"""One run of the Snakefile: its resolved config, and what happens at its start and end."""
 
 import os
 import shlex
+import shutil
 import sys
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -11,15 +13,20 @@ from typing import Any
 
 from shelftune.config.layers import load_config
 from shelftune.errors import UserError
-from shelftune.library import library_fingerprint
+from shelftune.files import read_cached
+from shelftune.folders import STORE
+from shelftune.ollama.address import named_url
 from shelftune.progress import say
 from shelftune.stage import CONFIG_VARIABLE, ERROR_PREFIX
-from shelftune.workflow import guards
-from shelftune.workflow.fingerprints import code_fingerprint, file_fingerprint
+from shelftune.workflow import guards, served
+from shelftune.workflow.recipes import Recipe, Recipes
+
+LOGS = Path("logs")
 
 
 @contextmanager
 def _plain_errors() -> Iterator[None]:
+    """Snakemake would wrap any other exception in a traceback."""
     try:
         yield
     except UserError as error:
@@ -28,31 +35,87 @@ def _plain_errors() -> Iterator[None]:
 
 
 class Build:
-    def __init__(self, overrides: Mapping[str, Any]) -> None:
+    def __init__(self, workflow: Any, overrides: Mapping[str, Any]) -> None:
+        self._workflow = workflow
+        self._started = time.time()
+        self._called_from = Path(workflow.workdir_init)
+        self.dry_run = bool(workflow.output_settings.dryrun)
+        self.python = f"{shlex.quote(sys.executable)} -P"
         with _plain_errors():
             self.config = load_config(overrides)
-            self.library
+            named_url(self.config.ollama.host)
+            # A cluster job parses the Snakefile again, perhaps far from the books and from Ollama.
+            self.library = Path(self.config.library)
+            if workflow.is_main_process:
+                self.library = guards.resolve_library(self.config)
+                self._announce()
         os.environ[CONFIG_VARIABLE] = self.config.model_dump_json()
-        self.python = f"{shlex.quote(sys.executable)} -P"
 
     @cached_property
-    def library(self) -> Path:
-        return guards.resolve_library(self.config)
+    def _recipes(self) -> Recipes:
+        return Recipes(self.config, self.library)
 
-    def recipe(self, rule: str) -> dict[str, Any]:
-        config = self.config.model_dump(mode="json")
-        found = {
-            "books": library_fingerprint(self.library, self.config.extract),
-            "extract": [config["extract"], code_fingerprint("extract")],
-        }
-        if rule != "extract":
-            curation = file_fingerprint(self.config.select.curation)
-            found["select"] = [
-                config["topic"],
-                config["select"],
-                curation,
-                code_fingerprint("select"),
-            ]
-        if rule == "dataset":
-            found["dataset"] = [config["dataset"], code_fingerprint("dataset")]
-        return found
+    def recipe(self, name: str) -> Callable[[object], Recipe]:
+        """A rule's param, worked out only if the rule is part of this run."""
+
+        def evaluate(_wildcards: object) -> Recipe:
+            with _plain_errors():
+                return dict(getattr(self._recipes, name))
+
+        return evaluate
+
+    def _announce(self) -> None:
+        if self.library != Path(self.config.library).expanduser():
+            say(f"There are no books in {self.config.library}/, so the sample library is used.")
+        if self.dry_run:
+            try:
+                guards.check_base(self.config, self._recipes.base["base"])
+            except UserError as error:
+                say(f"A real run would stop. {error}")
+
+    def start(self) -> None:
+        """Called once there is work to do, before Snakemake deletes any stale result."""
+        from filelock import FileLock, Timeout
+
+        rules = {job.rule.name for job in self._workflow.dag.needrun_jobs()}
+        STORE.mkdir(exist_ok=True)
+        self._lock = FileLock(STORE / "build.lock", thread_local=False)
+        with _plain_errors():
+            try:
+                self._lock.acquire(blocking=False)
+            except Timeout:
+                raise UserError("Another build is running in this folder. Let it end.") from None
+            if rules & {"base", "base_gguf", "train"}:
+                guards.check_base(self.config, self._recipes.base["base"])
+            if "publish" in rules:
+                served.check_running_server(self.config)
+            if rules & {"base", "base_gguf", "train"}:
+                guards.remember_base(self.config, self._recipes.base["base"])
+            guards.remember_library(self.library)
+
+    def succeed(self) -> None:
+        jobs = self._workflow.dag.finished_jobs
+        made = [str(path) for job in jobs for path in job.output if Path(path).exists()]
+        if made:
+            say(f"\nMade in {Path.cwd()}: {', '.join(sorted(made))}")
+        marker = read_cached(served.MARKER)
+        if marker and any(job.rule.name == "publish" for job in self._workflow.dag.jobs):
+            say(f"\n{marker['model']} is in Ollama and passed its checks. Talk to it with:")
+            say(f"  {self._chat_command()}")
+
+    def _chat_command(self) -> str:
+        own = Path(sys.executable).with_name("shelftune")
+        if shutil.which("shelftune") == str(own):
+            own = Path("shelftune")
+        elif own.is_relative_to(self._called_from):
+            own = own.relative_to(self._called_from)
+        folder = [] if Path.cwd() == self._called_from.resolve() else ["-d", str(Path.cwd())]
+        return shlex.join([str(own), "chat", *folder])
+
+    def fail(self) -> None:
+        """Say the stage's error again, since Snakemake's own report has scrolled it away."""
+        for log in sorted(LOGS.glob("*.log")):
+            if log.stat().st_mtime >= self._started:
+                _, found, error = log.read_text("utf-8", "replace").rpartition(f" {ERROR_PREFIX}")
+                if found and log.stem in {rule.name for rule in self._workflow.rules}:
+                    say(f"\nThe {log.stem} stage stopped. {error.strip()}")

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from shelftune.base.identity import local_folder
 from shelftune.config.schema import DEFAULT_LIBRARY, Config
 from shelftune.errors import UserError
 from shelftune.files import read_json, write_json
@@ -11,6 +12,7 @@ from shelftune.library import library_files
 
 HISTORY = STORE / "history.json"
 SAMPLE = BUNDLE / "examples" / "library"
+MODEL_RESULTS = [Path("results") / name for name in ("adapter", "merged.gguf", "ollama.created")]
 
 
 def _history() -> dict[str, Any]:
@@ -41,17 +43,16 @@ def remember_library(library: Path) -> None:
 
 
 def _base_name(config: Config) -> str:
-    folder = Path(config.base.model).expanduser()
-    name = str(folder.resolve()) if folder.is_dir() else config.base.model
+    name = str(local_folder(config.base.model) or config.base.model)
     return f"{name}@{config.base.revision}" if config.base.revision else name
 
 
-def check_base(config: Config, identity: str, results: list[Path]) -> None:
-    """Stop a build that would replace `results` which were made from another base."""
+def check_base(config: Config, identity: str) -> None:
+    """Stop a build that would replace results which were made from another base."""
     before = _history().get("base")
     if config.replace_base or not before or before["identity"] == identity:
         return
-    if any(path.exists() for path in results):
+    if any(path.exists() for path in MODEL_RESULTS):
         name = _base_name(config)
         now = "its files have changed" if name == before["name"] else f"the base is now {name}"
         raise UserError(

@@ -1,0 +1,26 @@
+"""merged.gguf and adapter/ -> a verified model in Ollama, its Modelfile and verify.json."""
+
+
+rule publish:
+    input:
+        dataset=rules.dataset.output.rows,
+        gguf=rules.merge.output.gguf,
+        adapter=rules.train.output.adapter,
+    output:
+        modelfile="results/Modelfile",
+        report="results/verify.json",
+        marker="results/ollama.created",
+    log:
+        "logs/publish.log",
+    threads: workflow.cores
+    params:
+        recipe=build.recipe("publish"),
+    conda:
+        "../envs/python.yaml"
+    message:
+        "publish: upload to Ollama, check the served model, and name it"
+    shell:
+        "{PYTHON} -m shelftune.publish"
+        " --gguf {input.gguf:q} --adapter {input.adapter:q} --modelfile {output.modelfile:q}"
+        " --report {output.report:q} --marker {output.marker:q}"
+        " --generation {params.recipe[generation]} --log {log:q}"

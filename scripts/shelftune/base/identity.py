@@ -1,0 +1,24 @@
+"""Telling one base from another without loading or downloading it."""
+
+from pathlib import Path
+
+from shelftune.digests import remembered_digests
+from shelftune.files import digest
+
+SETTINGS_FILES = ["config.json", "generation_config.json", "tokenizer*.json", "chat_template.jinja"]
+WEIGHT_FILES = ["model*.safetensors", "model.safetensors.index.json"]
+
+
+def local_folder(model: str) -> Path | None:
+    folder = Path(model).expanduser()
+    return folder.resolve() if folder.is_dir() else None
+
+
+def model_identity(model: str, revision: str | None = None) -> str:
+    """A hub model is known by its name and revision, a folder by its contents."""
+    folder = local_folder(model)
+    if folder is None:
+        return f"{model}@{revision or 'main'}"
+    files = sorted(path for name in SETTINGS_FILES + WEIGHT_FILES for path in folder.glob(name))
+    found = remembered_digests(files, f"model-{digest(str(folder))}")
+    return digest([(path.name, sha) for path, sha in found.items()])

@@ -1,0 +1,1 @@
+"""The chat format that training and Ollama share."""

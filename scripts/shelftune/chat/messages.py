@@ -1,0 +1,87 @@
+"""Conversations in OpenAI's shape, changed as Ollama changes them before its template runs."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+Message = dict[str, Any]
+Tool = dict[str, Any]
+
+# Ollama parses a property into a struct with these fields, and prints them in this order.
+PROPERTY_FIELDS = ("anyOf", "type", "items", "description", "enum", "properties", "required")
+GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
+
+
+@dataclass(frozen=True)
+class Conversation:
+    messages: list[Message]
+    tools: list[Tool] = field(default_factory=list)
+
+
+def message(role: str, content: str) -> Message:
+    return {"role": role, "content": content}
+
+
+def call_message(name: str, arguments: dict[str, Any]) -> Message:
+    call = {"function": {"name": name, "arguments": arguments}}
+    return {"role": "assistant", "content": "", "tool_calls": [call]}
+
+
+def tool(
+    name: str, description: str, properties: dict[str, Any], optional: Sequence[str] = ()
+) -> Tool:
+    required = [key for key in properties if key not in optional]
+    parameters = {"type": "object", "properties": properties, "required": required}
+    function = {"name": name, "description": description, "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def go_json(value: Any, separators: Sequence[str] = (",", ":")) -> str:
+    text = json.dumps(value, ensure_ascii=False, separators=(separators[0], separators[1]))
+    return text.translate(GO_ESCAPES)
+
+
+def _go_value(value: Any) -> Any:
+    """Go sorts a map's keys, and has one kind of number."""
+    if isinstance(value, dict):
+        return {key: _go_value(value[key]) for key in sorted(value)}
+    if isinstance(value, list):
+        return [_go_value(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _go_property(schema: Any) -> dict[str, Any]:
+    schema = schema if isinstance(schema, dict) else {}
+    parsed = {key: _go_value(schema[key]) for key in PROPERTY_FIELDS if schema.get(key)}
+    if "anyOf" in parsed:
+        parsed["anyOf"] = [_go_property(choice) for choice in schema["anyOf"]]
+    if "properties" in parsed:
+        parsed["properties"] = {k: _go_property(p) for k, p in schema["properties"].items()}
+    return parsed
+
+
+def served_tools(tools: Sequence[Tool]) -> list[Tool]:
+    functions = [entry.get("function", entry) for entry in tools]
+    return [{"function": f | {"parameters": _go_property(f.get("parameters"))}} for f in functions]
+
+
+def _served_call(call: dict[str, Any]) -> dict[str, Any]:
+    arguments = call["function"].get("arguments") or {}
+    if isinstance(arguments, str):
+        arguments = json.loads(arguments)
+    return {"function": {"name": call["function"]["name"], "arguments": _go_value(arguments)}}
+
+
+def served_messages(messages: Sequence[Message]) -> list[Message]:
+    """Neighbours of one role become one message, except tool results."""
+    served: list[Message] = []
+    for entry in messages:
+        role, content = entry["role"], entry.get("content") or ""
+        calls = [_served_call(call) for call in entry.get("tool_calls") or []]
+        if served and served[-1]["role"] == role != "tool":
+            served[-1]["content"] += f"\n\n{content}"
+            served[-1]["tool_calls"] += calls
+        else:
+            served.append({"role": role, "content": content, "tool_calls": calls})
+    return sorted(served, key=lambda entry: entry["role"] != "system")

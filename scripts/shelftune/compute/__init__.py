@@ -1,0 +1,1 @@
+"""Running a model with torch, for the GPU stages."""

@@ -1,0 +1,92 @@
+"""Choosing the device, and the number format that is both safe and fast on it."""
+
+import time
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+import psutil
+import torch
+
+from shelftune.base.checkpoint import Checkpoint
+from shelftune.errors import UserError
+
+
+@dataclass(frozen=True)
+class Device:
+    kind: str
+    """cuda, rocm, mps or cpu."""
+    dtype: torch.dtype
+
+    @property
+    def place(self) -> str:
+        """torch's name for it. ROCm builds call their GPUs cuda."""
+        return "cuda" if self.kind == "rocm" else self.kind
+
+    @property
+    def dtype_name(self) -> str:
+        return str(self.dtype).removeprefix("torch.")
+
+    def __str__(self) -> str:
+        if self.place == "cuda":
+            return f"{torch.cuda.get_device_name()} in {self.dtype_name}"
+        name = "the Apple GPU" if self.kind == "mps" else f"{torch.get_num_threads()} CPU threads"
+        return f"{name} in {self.dtype_name}"
+
+    def autocast(self) -> AbstractContextManager[None]:
+        if self.dtype == torch.float32:
+            return torch.autocast(self.place, enabled=False)
+        return torch.autocast(self.place, self.dtype)
+
+    def free_bytes(self) -> int:
+        if self.place == "cuda":
+            return torch.cuda.mem_get_info()[0]
+        return int(psutil.virtual_memory().available)
+
+    def flops(self) -> float:
+        """Operations a second in a matrix product: the best of a few short tries."""
+        size = 768 if self.kind == "cpu" else 4096
+        matrix = torch.ones(size, size, device=self.place, dtype=self.dtype)
+        seconds = []
+        for _ in range(8):
+            started = time.perf_counter()
+            (matrix @ matrix.T)[0, 0].item()
+            seconds.append(time.perf_counter() - started)
+        return 2 * size**3 / min(seconds)
+
+
+def _available() -> list[str]:
+    gpus = []
+    if torch.cuda.is_available():
+        gpus.append("rocm" if torch.version.hip else "cuda")
+    if torch.backends.mps.is_available():
+        gpus.append("mps")
+    return [*gpus, "cpu"]
+
+
+def _has_bfloat16(kind: str) -> bool:
+    """In hardware. Emulated, it is several times slower than float32."""
+    if kind == "cpu":
+        features = torch.cpu.get_capabilities()
+        return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    if kind == "mps":
+        return bool(torch.backends.mps.is_macos_or_newer(14, 0))
+    return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def choose_device(wanted: str, precision: str, model: Checkpoint) -> Device:
+    """bfloat16 only for weights stored in it: rounding others would train a model never served."""
+    available = _available()
+    kind = available[0] if wanted in ("auto", "cuda") and "rocm" in available else wanted
+    kind = available[0] if kind == "auto" else kind
+    if kind not in available:
+        raise UserError(
+            f"`train.device` is {wanted}, but torch {torch.__version__} finds only "
+            f"{' and '.join(available)}. Check the driver, install the torch build for your card "
+            "with `make run TORCH_INDEX=...`, or set `train.device: auto`."
+        )
+    if precision != "auto":
+        return Device(kind, getattr(torch, precision))
+    stored = max(model.tensors.values(), key=lambda tensor: len(tensor.shape)).dtype
+    if stored == "BF16" and _has_bfloat16(kind):
+        return Device(kind, torch.bfloat16)
+    return Device(kind, torch.float16 if kind in ("cuda", "rocm") else torch.float32)

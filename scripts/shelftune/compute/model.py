@@ -1,0 +1,75 @@
+"""Loading a model, and having it continue prompts in batches."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from shelftune.base.checkpoint import Checkpoint
+from shelftune.compute.device import Device
+from shelftune.errors import UserError
+from shelftune.progress import progress
+
+# transformers and peft choose their classes at run time, and type them loosely.
+Model = Any
+
+GENERATION_BATCH = 48
+
+
+def load_model(checkpoint: Checkpoint, device: Device) -> Model:
+    with progress(f"Loading {checkpoint.name}"):
+        os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+        import transformers
+
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        model, loaded = transformers.AutoModelForCausalLM.from_pretrained(
+            checkpoint.folder, dtype=device.dtype, device_map=device.place, output_loading_info=True
+        )
+    if missing := sorted(loaded["missing_keys"]):
+        raise UserError(f"{checkpoint.name} lacks the tensor {missing[0]}. Get the model again.")
+    return model.eval()
+
+
+@contextmanager
+def memory_advice() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise UserError(
+            "The GPU ran out of memory. Close what else uses it (`ollama ps` lists loaded models), "
+            "lower `train.max_length`, or choose a smaller base."
+        ) from error
+
+
+@torch.inference_mode()
+def continue_prompts(
+    model: Model,
+    prompts: Sequence[list[int]],
+    end: int,
+    max_tokens: int,
+    on_done: Callable[[int], None],
+) -> list[list[int]]:
+    """Greedy continuations. One that stopped by itself ends with `end`."""
+    order = sorted(range(len(prompts)), key=lambda index: len(prompts[index]))
+    answers: list[list[int]] = [[] for _ in prompts]
+    for first in range(0, len(order), GENERATION_BATCH):
+        batch = order[first : first + GENERATION_BATCH]
+        width = len(prompts[batch[-1]])
+        padding = [width - len(prompts[index]) for index in batch]
+        ids = [[end] * pad + prompts[index] for pad, index in zip(padding, batch, strict=True)]
+        mask = [[0] * pad + [1] * (width - pad) for pad in padding]
+        written = model.generate(
+            input_ids=torch.tensor(ids, device=model.device),
+            attention_mask=torch.tensor(mask, device=model.device),
+            max_new_tokens=max_tokens,
+            do_sample=False,
+            eos_token_id=end,
+            pad_token_id=end,
+        )
+        for index, row in zip(batch, written[:, width:].tolist(), strict=True):
+            answers[index] = row[: row.index(end) + 1] if end in row else row
+        on_done(len(batch))
+    return answers

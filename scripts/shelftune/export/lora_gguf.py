@@ -1,0 +1,65 @@
+"""The lora_gguf rule: a PEFT adapter to llama.cpp's adapter format."""
+
+import json
+import math
+import re
+from functools import partial
+from pathlib import Path
+
+from shelftune.base.checkpoint import stored_tensors
+from shelftune.base.source import open_model
+from shelftune.errors import UserError
+from shelftune.export.gguf_file import ARCHITECTURE, TensorType, computed, entry, write_gguf
+from shelftune.export.layout import Layout
+from shelftune.progress import say
+from shelftune.stage import run_stage
+
+ALPHA = "adapter.lora.alpha"
+PEFT_NAME = re.compile(r"base_model\.model\.(?P<module>.+)\.lora_(?P<factor>[AB])\.weight")
+RETRAIN = "Make the adapter again from this base: snakemake --forcerun train"
+
+
+def _alpha(adapter: Path) -> float:
+    """The alpha for which llama.cpp's alpha / rank is PEFT's scale."""
+    settings = json.loads((adapter / "adapter_config.json").read_bytes())
+    for key in ("use_dora", "rank_pattern", "alpha_pattern"):
+        if settings.get(key):
+            raise UserError(f"{adapter} uses {key}, which a LoRA GGUF cannot hold. {RETRAIN}")
+    return float(settings["lora_alpha"]) * math.sqrt(
+        settings["r"] if settings.get("use_rslora") else 1
+    )
+
+
+def convert_adapter(base: Path, adapter: Path, output: Path) -> None:
+    checkpoint = open_model(base)
+    layout = Layout(checkpoint)
+    tensors = []
+    for original, stored in sorted(stored_tensors(adapter / "adapter_model.safetensors").items()):
+        parts = PEFT_NAME.fullmatch(original)
+        target = checkpoint.tensors.get(f"{parts['module']}.weight") if parts else None
+        if not parts or not target or not (name := layout.name(target.name)):
+            raise UserError(f"Adapter tensor {original} has no place in the base. {RETRAIN}")
+        # B has a row for each row of the weight, and A a column for each column.
+        axis = 0 if parts["factor"] == "B" else -1
+        if len(stored.shape) != 2 or stored.shape[axis] != target.shape[axis]:
+            raise UserError(
+                f"Adapter tensor {original} has shape {stored.shape}, which does not fit the "
+                f"base's {target.shape}. {RETRAIN}"
+            )
+        values = partial(layout.rows, name, stored) if axis == 0 else stored.read
+        factor = f"{name}.lora_{parts['factor'].lower()}"
+        tensors.append(computed(factor, stored.shape, TensorType.F32, values))
+    keys = {
+        ARCHITECTURE: layout.family.architecture,
+        "general.type": "adapter",
+        "adapter.type": "lora",
+        ALPHA: _alpha(adapter),
+    }
+    if (template := adapter / "chat_template.jinja").exists():
+        keys["tokenizer.chat_template"] = template.read_text("utf-8")
+    write_gguf(output, {key: entry(value) for key, value in keys.items()}, tensors)
+    say(f"Converted the adapter: {len(tensors)} tensors in {output}.")
+
+
+if __name__ == "__main__":
+    run_stage(convert_adapter)

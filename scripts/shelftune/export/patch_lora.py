@@ -1,0 +1,49 @@
+"""The patch_lora rule: prove that each adapter tensor fits base.gguf, and take its architecture.
+
+llama-export-lora skips a tensor that the base lacks, and exits 0. Here that is an error.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from shelftune.errors import UserError
+from shelftune.export.gguf_file import ARCHITECTURE, Tensor, computed, read_gguf, write_gguf
+from shelftune.export.lora_gguf import RETRAIN
+from shelftune.progress import say
+from shelftune.stage import run_stage
+
+
+def placed_factors(
+    adapter: Mapping[str, Tensor], base: Mapping[str, Tensor]
+) -> dict[str, tuple[Tensor, Tensor]]:
+    """The factors A and B of each base tensor that the adapter changes."""
+    if not adapter:
+        raise UserError(f"The adapter has no tensors. {RETRAIN}")
+    placed = {}
+    for name in adapter:
+        target, _, factor = name.rpartition(".")
+        if target not in base or factor not in ("lora_a", "lora_b"):
+            raise UserError(f"Adapter tensor {name} has no place in the base. {RETRAIN}")
+        a, b = adapter.get(f"{target}.lora_a"), adapter.get(f"{target}.lora_b")
+        if a is None or b is None:
+            raise UserError(f"Adapter tensor {name} lacks its other factor. {RETRAIN}")
+        if b.shape[1:] != a.shape[:1] or b.shape[:1] + a.shape[1:] != base[target].shape:
+            raise UserError(
+                f"Adapter tensors {b.name} {b.shape} and {a.name} {a.shape} do not multiply to "
+                f"the base's shape {base[target].shape}. {RETRAIN}"
+            )
+        placed[target] = a, b
+    return placed
+
+
+def patch_adapter(base: Path, lora: Path, output: Path) -> None:
+    base_metadata, base_tensors = read_gguf(base)
+    metadata, tensors = read_gguf(lora)
+    placed = placed_factors(tensors, base_tensors)
+    checked = [computed(t.name, t.shape, t.type, t.values) for t in tensors.values()]
+    write_gguf(output, metadata | {ARCHITECTURE: base_metadata[ARCHITECTURE]}, checked)
+    say(f"Each of the adapter's {len(placed)} updates has its place in {base}.")
+
+
+if __name__ == "__main__":
+    run_stage(patch_adapter)

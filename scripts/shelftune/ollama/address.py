@@ -1,0 +1,57 @@
+"""Addresses of servers and names of models, read as Ollama's own command reads them."""
+
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from shelftune.errors import UserError
+
+DEFAULT_PORT = 11434
+LOCAL_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
+
+
+def named_url(host: str | None) -> str | None:
+    """The server that `ollama.host` or else OLLAMA_HOST names, or None."""
+    text = (host or os.environ.get("OLLAMA_HOST", "")).strip(" \"'")
+    if not text:
+        return None
+    try:
+        parts = urlsplit(text if "://" in text else f"//{text}")
+        port = parts.port or {"": DEFAULT_PORT, "http": 80, "https": 443}[parts.scheme]
+    except (ValueError, KeyError) as error:
+        raise UserError(
+            f"{text} is no address. Set `ollama.host` or OLLAMA_HOST as in http://gpu-box:11434."
+        ) from error
+    name = parts.hostname or "127.0.0.1"
+    name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(name, name)
+    user, at, _ = parts.netloc.rpartition("@")
+    name = f"[{name}]" if ":" in name else name
+    return f"{parts.scheme or 'http'}://{user}{at}{name}:{port}{parts.path.rstrip('/')}"
+
+
+def without_password(url: str) -> str:
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
+def is_loopback(url: str) -> bool:
+    name = urlsplit(url).hostname or ""
+    return name in ("localhost", "::1") or name.startswith("127.")
+
+
+def with_tag(model: str) -> str:
+    return model if ":" in model else f"{model}:latest"
+
+
+def side_tag(model: str, role: str) -> str:
+    """Another tag of the model, named so that it cannot be one of the user's own."""
+    name, tag = with_tag(model).split(":")
+    return f"{name}:{'' if tag == 'latest' else f'{tag}-'}shelftune-{role}"
+
+
+def manifest_path(model: str) -> Path:
+    """Where a server that we start keeps the model's manifest."""
+    store = Path(os.environ.get("OLLAMA_MODELS") or Path.home() / ".ollama" / "models")
+    name, tag = with_tag(model).split(":")
+    name = name if "/" in name else f"library/{name}"
+    return store / "manifests" / "registry.ollama.ai" / name / tag

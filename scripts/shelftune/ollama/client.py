@@ -1,0 +1,155 @@
+"""Ollama's HTTP API. Its own Python client cannot render prompts or report upload progress."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from shelftune.errors import UserError
+from shelftune.files import file_digest
+from shelftune.ollama.address import is_loopback, with_tag, without_password
+from shelftune.progress import progress
+
+Reply = dict[str, Any]
+
+OLDEST_VERSION = (0, 12, 11)
+"""The first that returns log-probabilities."""
+UPLOAD_BLOCK = 1 << 20
+# Loading a large model from a slow disk takes minutes, and nothing is sent meanwhile.
+PATIENT = httpx.Timeout(1800, connect=10)
+
+
+class Refusal(UserError):
+    """The server is there, and answered with an error."""
+
+    def __init__(self, url: str, path: str, reason: str) -> None:
+        self.reason = reason.strip()
+        super().__init__(
+            f"Ollama at {url} refused /api/{path.partition('/')[0]}: {self.reason}\n"
+            "Check that server's log and free disk space, and run again."
+        )
+
+
+class Client:
+    def __init__(self, url: str, timeout: httpx.Timeout | float = PATIENT) -> None:
+        self.url = without_password(url)
+        # A proxy from the environment must never see what is meant for this machine.
+        local = is_loopback(url)
+        self._http = httpx.Client(
+            base_url=url,
+            timeout=timeout,
+            trust_env=not local,
+            verify=url.startswith("https") or not local,
+            headers={"Connection": "close"},
+        )
+
+    @contextmanager
+    def _request(
+        self, method: str, path: str, *, absent_ok: bool = False, **options: Any
+    ) -> Iterator[httpx.Response]:
+        try:
+            with self._http.stream(method, f"/api/{path}", **options) as response:
+                if not response.is_success and not (absent_ok and response.status_code == 404):
+                    raise Refusal(self.url, path, response.read().decode(errors="replace")[:500])
+                yield response
+        except httpx.HTTPError as error:
+            raise UserError(
+                f"Ollama at {self.url} did not answer ({error or type(error).__name__}). "
+                "Start it, or mend `ollama.host` or OLLAMA_HOST, and run again."
+            ) from error
+        except json.JSONDecodeError as error:
+            raise UserError(
+                f"{self.url} is not Ollama. Mend `ollama.host` or OLLAMA_HOST."
+            ) from error
+
+    def stream(self, path: str, **body: Any) -> Iterator[Reply]:
+        """The lines of a reply. An error can come in any of them, after status 200."""
+        with self._request("POST", path, json=body) as response:
+            for line in _lines(response):
+                reply = json.loads(line)
+                if "error" in reply:
+                    raise Refusal(self.url, path, str(reply["error"]))
+                yield reply
+
+    def ask(self, path: str, **body: Any) -> Reply:
+        (reply,) = self.stream(path, stream=False, **body)
+        return reply
+
+    def _get(self, path: str, key: str) -> Any:
+        with self._request("GET", path, timeout=min(30, self._http.timeout.read or 30)) as response:
+            return json.loads(response.read()).get(key)
+
+    def version(self) -> str:
+        return str(self._get("version", "version"))
+
+    def check_version(self) -> None:
+        version = self.version()
+        numbers = tuple(int(n) for n in version.partition("-")[0].split(".") if n.isdigit())
+        if any(numbers) and numbers < OLDEST_VERSION:  # A build from source says 0.0.0.
+            raise UserError(
+                f"Ollama at {self.url} is version {version}, which cannot report log-probabilities. "
+                f"Upgrade it to {'.'.join(map(str, OLDEST_VERSION))} or later."
+            )
+
+    def digest_of(self, model: str) -> str | None:
+        """The digest of a listed model, or None."""
+        listed = {m["name"].lower(): m["digest"] for m in self._get("tags", "models") or []}
+        return listed.get(with_tag(model).lower())
+
+    def show(self, model: str) -> Reply | None:
+        with self._request("POST", "show", json={"model": model}, absent_ok=True) as response:
+            return dict(json.loads(response.read())) if response.is_success else None
+
+    def upload(self, path: Path) -> str:
+        """Send a file unless the server has it. Returns its digest."""
+        with progress(f"Hashing {path.name}"):
+            digest = f"sha256:{file_digest(path)}"
+        with self._request("HEAD", f"blobs/{digest}", absent_ok=True) as response:
+            if response.is_success:
+                return digest
+        size = path.stat().st_size
+        with progress(f"Uploading {path.name}", size, "bytes") as task, path.open("rb") as file:
+
+            def blocks() -> Iterator[bytes]:
+                while block := file.read(UPLOAD_BLOCK):
+                    yield block
+                    task.advance(len(block))
+
+            headers = {"Content-Length": str(size)}
+            with self._request("POST", f"blobs/{digest}", content=blocks(), headers=headers):
+                return digest
+
+    def create(self, model: str, **body: Any) -> None:
+        status = None
+        with progress(f"Creating {model}") as task:
+            for reply in self.stream("create", model=model, **body):
+                task.note = status = reply.get("status", "")
+        if status != "success":
+            raise Refusal(self.url, "create", f"it stopped at '{status}'")
+
+    def copy(self, source: str, destination: str) -> None:
+        with self._request("POST", "copy", json={"source": source, "destination": destination}):
+            pass
+
+    def unload(self, model: str) -> None:
+        self.ask("generate", model=model, keep_alive=0)
+
+    def delete(self, model: str) -> None:
+        """Free a model's memory and remove its name, if it exists."""
+        if self.digest_of(model):
+            self.unload(model)
+            with self._request("DELETE", "delete", json={"model": model}):
+                pass
+
+
+def _lines(response: httpx.Response) -> Iterator[bytes]:
+    """httpx's own iter_lines also splits at U+0085, which a model may say inside a JSON string."""
+    pending = b""
+    for block in response.iter_bytes():
+        *lines, pending = (pending + block).split(b"\n")
+        yield from filter(None, lines)
+    if pending:
+        yield pending

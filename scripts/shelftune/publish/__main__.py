@@ -1,0 +1,100 @@
+"""The publish rule."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from shelftune.chat.format import ChatFormat, ChatTokenizer
+from shelftune.config.schema import Config
+from shelftune.errors import UserError
+from shelftune.files import write_json, write_text
+from shelftune.ollama.address import named_url, without_password
+from shelftune.ollama.server import connect
+from shelftune.progress import say
+from shelftune.publish.checks import TOLERANCE, Check, Verifier
+from shelftune.publish.definition import TRIPLE_QUOTE, Definition
+from shelftune.publish.release import check_server, promote, staged
+from shelftune.stage import run_stage
+from shelftune.train.reference import load_reference
+
+ADVICE = {
+    "calls_tool": "Train longer on tool use (`train.tool_rows`, no `train.max_steps`), or accept "
+    "a model that cannot call tools with `ollama.require_tools: false`.",
+    "answers_and_stops": "Lower `train.learning_rate` or `train.epochs`, or raise "
+    "`train.general_rows`.",
+    "same_log_probabilities": "The served weights are not the trained ones, or training changed "
+    "next to nothing. Export again with: snakemake --forcerun base_gguf lora_gguf",
+}
+OTHERWISE = "Check the Ollama server's log and version."
+
+
+def _failure(name: str, failed: list[Check], report: Path) -> UserError:
+    listing = "".join(f"\n  {check.name}: {check.detail}" for check in failed)
+    # An export fault makes the other checks fail too, so its advice comes first.
+    first = min(failed, key=lambda check: check.name != "same_log_probabilities")
+    return UserError(
+        f"The new model failed its checks, so {name} in Ollama is unchanged:{listing}\n"
+        f"{ADVICE.get(first.name, OTHERWISE)}\nThe figures are in {report}."
+    )
+
+
+def publish(
+    config: Config,
+    gguf: Path,
+    adapter: Path,
+    modelfile: Path,
+    report: Path,
+    marker: Path,
+    generation: int = 0,
+) -> None:
+    chat = ChatFormat.load(adapter)
+    definition = Definition(config.name, config.system, chat.go, chat.stops)
+    # Snakemake deletes a failed rule's outputs, so a failed report goes under another name.
+    failed_report = report.with_suffix(".failed.json")
+    with connect(config.ollama.host) as ollama:
+        check_server(ollama, config.name, config.ollama.overwrite)
+        with staged(ollama, definition, gguf) as staging:
+            verifier = Verifier(
+                ollama,
+                staging,
+                config.system,
+                ChatTokenizer(adapter, chat),
+                load_reference(adapter),
+                TOLERANCE[config.export.quantize],
+            )
+            checks = verifier.run(config.ollama.require_tools)
+            for check in checks:
+                verdict = "ok" if check.passed else "FAILED" if check.required else "waived"
+                say(f"  {verdict:6} {check.detail}")
+            failed = [check for check in checks if check.required and not check.passed]
+            findings = {
+                "model": config.name,
+                "passed": not failed,
+                "ollama_version": ollama.version(),
+                "checks": [asdict(check) for check in checks],
+            }
+            if failed:
+                write_json(failed_report, findings)
+                raise _failure(config.name, failed, failed_report)
+            previous = promote(ollama, staging, config.name)
+        digest = ollama.digest_of(config.name)
+    if TRIPLE_QUOTE in config.system:
+        say(f"A Modelfile cannot hold {TRIPLE_QUOTE}, so its copy of `system` has ''' instead.")
+    failed_report.unlink(missing_ok=True)
+    write_text(modelfile, definition.modelfile(gguf.name))
+    write_json(report, findings)
+    host = named_url(config.ollama.host)
+    write_json(
+        marker,
+        {
+            "model": config.name,
+            "host": host and without_password(host),
+            "digest": digest,
+            "previous": previous,
+            "generation": generation,
+        },
+    )
+    say(f"Published {config.name}." + (f" The build before is {previous}." if previous else ""))
+
+
+if __name__ == "__main__":
+    run_stage(publish)

@@ -1,0 +1,191 @@
+"""The checks on a served model. Most of them would fail on the untouched base."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from shelftune.chat.format import ChatTokenizer
+from shelftune.chat.messages import Conversation, call_message, message, tool
+from shelftune.ollama.client import Client, Refusal, Reply
+from shelftune.progress import progress
+from shelftune.train.reference import Probe
+
+GREEDY = {"temperature": 0, "seed": 0}
+
+# The largest mean error in log-probability, by the file's type. docs/verification.md has the
+# measurements behind these.
+TOLERANCE = {"F16": 0.05, "Q8_0": 0.25}
+# The error must also be this small a share of the distance to the base.
+NEARER = 0.5
+
+TEST_TOOL = tool(
+    "calc_total",
+    "Compute the total for a quantity and a price",
+    {"quantity": {"type": "number"}, "price": {"type": "number"}},
+)
+TEST_REQUEST = [
+    message("system", "Use tools when available."),
+    message("user", "Compute total for quantity=3 price=4. Use tool."),
+]
+TEST_CALL = {"name": "calc_total", "arguments": {"quantity": 3, "price": 4}}
+
+# Between them, these take every branch of the template, and digits, spaces and accents.
+_VARIED_TOOL = tool(
+    "plan_visit",
+    "Plan a visit",
+    {
+        "site": {"type": "string", "description": "Where", "enum": ["café", "R&D"]},
+        "days": {"type": "array", "items": {"type": "integer"}},
+        "note": {"type": ["string", "null"]},
+    },
+    optional=["note"],
+)
+CONVERSATIONS = [
+    Conversation([message("user", "What is 1234.50 less 7%?")]),
+    Conversation(TEST_REQUEST, [TEST_TOOL]),
+    Conversation(
+        [
+            message("system", "Be brief."),
+            message("user", "Hello."),
+            message("assistant", "Hello!"),
+            message("user", "Plan the  café – on days 12 and 30.\n\nThanks"),
+            call_message("plan_visit", {"site": "R&D", "days": [12, 30]}),
+            message("tool", '{"ok": true}'),
+        ],
+        [_VARIED_TOOL, TEST_TOOL],
+    ),
+]
+
+Finding = tuple[bool, str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    passed: bool
+    required: bool
+    detail: str
+    figures: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Verifier:
+    ollama: Client
+    model: str
+    system: str
+    tokenizer: ChatTokenizer
+    probes: Sequence[Probe]
+    tolerance: float
+
+    def run(self, require_tools: bool) -> list[Check]:
+        wanted: list[tuple[Callable[[], Finding], bool]] = [
+            (self.listed, True),
+            (self.lists_tools, require_tools),
+            (self.answers_and_stops, True),
+            (self.same_prompts, True),
+            (self.same_log_probabilities, True),
+            (self.calls_tool, require_tools),
+        ]
+        checks = []
+        with progress("Checking the served model", len(wanted), "checks") as task:
+            for check, required in wanted:
+                try:
+                    passed, detail, figures = check()
+                except Refusal as refusal:
+                    passed, detail, figures = False, f"Ollama said: {refusal.reason}", {}
+                checks.append(Check(check.__name__, passed, required, detail, figures))
+                task.advance()
+        return checks
+
+    def _chat(self, chat: Conversation, tokens: int, **more: Any) -> Reply:
+        options = GREEDY | {"num_predict": tokens}
+        body = {"model": self.model, "messages": chat.messages, "tools": chat.tools}
+        return self.ollama.ask("chat", **body, options=options, **more)
+
+    def listed(self) -> Finding:
+        digest = self.ollama.digest_of(self.model)
+        return bool(digest), f"it is {'' if digest else 'not '}listed", {"digest": digest}
+
+    def lists_tools(self) -> Finding:
+        listed = (self.ollama.show(self.model) or {}).get("capabilities", [])
+        return "tools" in listed, f"it lists {', '.join(listed)}", {"capabilities": listed}
+
+    def answers_and_stops(self) -> Finding:
+        question = "Say hello in one short sentence."
+        reply = self._chat(Conversation([message("user", question)]), 512)
+        answer, stopped = reply["message"]["content"], reply.get("done_reason") == "stop"
+        detail = f"it said {answer[:80]!r} and {'stopped' if stopped else 'did not stop'}"
+        figures = {"question": question, "answer": answer, "done_reason": reply.get("done_reason")}
+        return stopped and bool(answer.strip()), detail, figures
+
+    def same_prompts(self) -> Finding:
+        """Against the format and tokenizer that the adapter was trained with, and saved with."""
+        counts = []
+        for chat in CONVERSATIONS:
+            has_system = chat.messages[0]["role"] == "system" or not self.system
+            messages = [*([] if has_system else [message("system", self.system)]), *chat.messages]
+            trained = self.tokenizer.chat.render(messages, chat.tools)
+            reply = self._chat(chat, 1, _debug_render_only=True)
+            served = reply.get("_debug_info", {}).get("rendered_template", "")
+            if served != trained:
+                at = len(os.path.commonprefix([served, trained]))  # noqa: RUF071
+                detail = f"Ollama renders {served[at:][:40]!r} for training's {trained[at:][:40]!r}"
+                return False, detail, {"served": served, "trained": trained}
+            expected = len(self.tokenizer.start + self.tokenizer.rendered(trained))
+            counted = self._chat(chat, 1).get("prompt_eval_count")
+            if counted != expected:
+                detail = f"Ollama counts {counted} tokens where training counts {expected}"
+                return False, detail, {"prompt": trained}
+            counts.append(counted)
+        return True, "prompts and token counts equal training's", {"token_counts": counts}
+
+    def same_log_probabilities(self) -> Finding:
+        to_trained, to_base = [], []
+        for probe in self.probes:
+            # Ollama holds back text that may begin a stop string, with its log-probabilities.
+            reply = self.ollama.ask(
+                "generate",
+                model=self.model,
+                prompt=probe.prompt,
+                raw=True,
+                logprobs=True,
+                top_logprobs=20,
+                options=GREEDY | {"num_predict": 3, "stop": []},
+            )
+            if reply.get("prompt_eval_count") != probe.token_count:
+                detail = f"Ollama counts {reply.get('prompt_eval_count')} tokens where training "
+                return False, f"{detail}counts {probe.token_count}", {"prompt": probe.prompt}
+            if not reply.get("logprobs"):
+                return False, "it ends a text that the trained model goes on with", {}
+            top = reply["logprobs"][0]["top_logprobs"]
+            served = {entry["token"]: entry["logprob"] for entry in reversed(top)}
+            for token, trained, base in zip(probe.tokens, probe.trained, probe.base, strict=True):
+                # Of a token outside the top 20, only an upper bound is known.
+                floor = top[-1]["logprob"]
+                to_trained.append(abs(served.get(token, min(floor, trained)) - trained))
+                to_base.append(abs(served.get(token, min(floor, base)) - base))
+        if not to_trained:
+            return False, "training recorded no reference values", {}
+        error, distance = fmean(to_trained), fmean(to_base)
+        detail = (
+            f"log-probabilities are {error:.3f} from the trained model's (at most "
+            f"{self.tolerance}) and {distance:.3f} from the base's"
+        )
+        figures = {
+            "error_to_trained": error,
+            "error_to_base": distance,
+            "tolerance": self.tolerance,
+            "values": len(to_trained),
+        }
+        return error <= self.tolerance and error < NEARER * distance, detail, figures
+
+    def calls_tool(self) -> Finding:
+        said = self._chat(Conversation(TEST_REQUEST, [TEST_TOOL]), 256)["message"]
+        calls = [
+            {key: call["function"][key] for key in TEST_CALL} for call in said.get("tool_calls", [])
+        ]
+        made = ", ".join(f"{call['name']}({call['arguments']})" for call in calls)
+        detail = f"it called {made}" if calls else f"it made no call: {said['content'][:80]!r}"
+        return calls == [TEST_CALL], detail, {"expected": TEST_CALL, "calls": calls}

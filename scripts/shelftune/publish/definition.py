@@ -1,0 +1,60 @@
+"""What Ollama needs beside the weights, as an API request and as a Modelfile."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from shelftune.files import digest
+from shelftune.ollama.address import with_tag
+from shelftune.ollama.client import Reply
+
+TRIPLE_QUOTE = '"""'
+# Ollama's default penalty of 1.1 works against copying a name or number into a tool call.
+SAMPLING = {"temperature": 0.3, "repeat_penalty": 1.0}
+
+
+def _stamp(name: str, system: str, template: str) -> str:
+    # A Modelfile cannot hold every character, so only letters and digits count.
+    letters = ["".join(filter(str.isalnum, text)) for text in (system, template)]
+    return f"shelftune stamp {digest(with_tag(name).lower(), letters)}"
+
+
+def is_ours(name: str, shown: Reply) -> bool:
+    """A copy under another name, or with another prompt, is the user's own model."""
+    stamp = _stamp(name, shown.get("system", ""), shown.get("template", ""))
+    return stamp in shown.get("license", "")
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    system: str
+    template: str
+    stops: list[str]
+
+    @property
+    def notice(self) -> str:
+        return (
+            "Fine-tuned with shelftune. The base model's licence and the rights in the books apply."
+            f"\n{_stamp(self.name, self.system, self.template)}"
+        )
+
+    def request(self, blob: str) -> dict[str, Any]:
+        return {
+            "files": {"merged.gguf": blob},
+            "template": self.template,
+            "system": self.system,
+            "license": self.notice,
+            "parameters": {"stop": self.stops, **SAMPLING},
+        }
+
+    def modelfile(self, gguf: str) -> str:
+        """A Modelfile has no escapes, so three double quotes in a text become single ones."""
+        texts = {"TEMPLATE": self.template, "SYSTEM": self.system, "LICENSE": self.notice}
+        lines = [f"# ollama create {self.name} -f Modelfile", f"FROM ./{gguf}"]
+        for command, text in texts.items():
+            if text:
+                safe = text.replace(TRIPLE_QUOTE, "'''")
+                lines.append(f"{command} {TRIPLE_QUOTE}{safe}{TRIPLE_QUOTE}")
+        lines += [f'PARAMETER stop "{stop}"' for stop in self.stops]
+        lines += [f"PARAMETER {key} {value}" for key, value in SAMPLING.items()]
+        return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""Generated conversations that keep a fine-tuned model talking and calling tools."""

@@ -1,0 +1,86 @@
+# Questions that the base answers itself. They are broad because the model stops answering any kind
+# of question that is absent here. {a} and {b} become small numbers.
+facts:
+  - What is the capital of Portugal?
+  - Which planet has the most visible rings?
+  - Who wrote Pride and Prejudice?
+  - What do bees make?
+  - How many sides does a hexagon have?
+  - What language is spoken in Austria?
+  - Which river runs through Cairo?
+  - What is the chemical symbol for iron?
+  - Who composed the Moonlight Sonata?
+  - In which year did the Berlin Wall fall?
+  - What is the fastest land animal?
+  - Which organ filters the blood?
+  - What is the currency of India?
+  - Where is Machu Picchu?
+  - What is glass made from?
+  - Who discovered penicillin?
+  - How many players are on a football team?
+  - What colour is a ripe banana?
+  - What is the largest desert?
+  - When is Halloween?
+  - How long does a year last on Mars?
+  - What is the capital of Kenya?
+  - Which metal is liquid at room temperature?
+  - Name a bird that cannot fly.
+  - Who was Cleopatra?
+  - What does a barometer measure?
+  - What is the name of Earth's galaxy?
+  - How many strings does a violin have?
+  - Which country is Bangkok in?
+  - What do pandas eat?
+arithmetic:
+  - What is {a} + {b}?
+  - What is {a} times {b}?
+  - What is 2{a} minus {b}?
+  - Add {a} and 1{b}.
+  - How much is {a} plus {b}?
+  - Which is larger, {a}{b} or {b}0?
+  - I have {a} pens and buy {b} more. How many do I have?
+  - Double the number {a}.
+  - "Calculate {a} * {b}."
+  - Is {a}{b} an even number?
+writing:
+  - Write one sentence about autumn.
+  - Give me a name for a bakery.
+  - Write a two-line poem about the sea.
+  - Say "thank you" in French.
+  - "Correct this sentence: she don't like apples."
+  - Give a synonym for quick.
+  - What is the opposite of ancient?
+  - Write a short birthday wish.
+  - Make this more polite - send me the file.
+  - Tell me a short joke.
+  - What is the plural of mouse?
+  - List three vegetables.
+code:
+  - Write a Python function that doubles a number.
+  - How do I list files in a Linux shell?
+  - What does HTML stand for?
+  - Write a SQL query that counts the rows of a table.
+  - How do I get the length of a list in Python?
+  - What is a variable, in one sentence?
+  - What does git commit do?
+  - Write a JavaScript line that logs a greeting.
+explaining:
+  - Why does ice float? Answer in a sentence.
+  - What is a democracy? Be brief.
+  - Give me one tip for sleeping better.
+  - How do I boil an egg? Keep it short.
+  - What is the difference between a lake and a river?
+  - Why do we have seasons? One sentence.
+  - What is inflation, briefly?
+  - Suggest a hobby for a rainy day.
+  - What does a vaccine do?
+  - Should I stretch before running?
+talk:
+  - Hello!
+  - Good morning, how are you?
+  - Thanks, that helps.
+  - What can you do?
+  - I had a long day.
+  - Goodbye for now.
+  - Hi there
+  - Can you help me with something?

@@ -1,0 +1,139 @@
+"""Tool-use rehearsal: a call, a choice among tools, and an answer after the result."""
+
+import json
+import string
+from dataclasses import dataclass
+from random import Random
+from typing import Any
+
+from shelftune.chat.messages import Conversation, Tool, call_message, message, tool
+from shelftune.rehearsal.wording import any_system, wording
+
+Kind = str | list[str]
+
+
+@dataclass(frozen=True)
+class Errand:
+    """A tool, a request that needs it, and the right arguments."""
+
+    tool: Tool
+    request: str
+    arguments: dict[str, Any]
+    purpose: str
+    """Equal for two tools that could serve the same request."""
+
+
+def _value(kind: Kind, random: Random) -> Any:
+    if isinstance(kind, list):
+        return random.choice(kind)
+    if kind.startswith("list of "):
+        return [_value(kind.removeprefix("list of "), random) for _ in range(random.randint(2, 4))]
+    whole = random.randint(1, random.choice([9, 9, 99, 99, 999, 9999]))
+    generated = {
+        "integer": whole,
+        "number": random.choice([whole, whole, float(f"{whole % 200}.{random.randint(1, 99)}")]),
+        "boolean": random.random() < 0.5,
+        "date": f"20{random.randint(20, 35)}-{random.randint(1, 12):02}-{random.randint(1, 28):02}",
+        "time": f"{random.randint(6, 22)}:{random.choice(['00', '15', '30', '45'])}",
+        "code": "".join(random.choices(string.ascii_uppercase, k=2)) + f"-{whole}",
+    }
+    return generated[kind] if kind in generated else random.choice(wording("tools")["values"][kind])
+
+
+def _schema(kind: Kind) -> dict[str, Any]:
+    if isinstance(kind, list):
+        return {"type": "string", "enum": kind}
+    if kind.startswith("list of "):
+        return {"type": "array", "items": _schema(kind.removeprefix("list of "))}
+    return {"type": kind if kind in ("integer", "number", "boolean") else "string"}
+
+
+def _spoken(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_spoken, value[:-1])) + f" and {_spoken(value[-1])}"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _properties(kinds: dict[str, Kind], random: Random) -> dict[str, Any]:
+    properties = {name: _schema(kind) for name, kind in kinds.items()}
+    if random.random() < 0.35:
+        for name, schema in properties.items():
+            form = random.choice(["The {}", "{} to use", "Which {}", "The {} value"])
+            schema["description"] = form.format(name.replace("_", " ")).capitalize()
+    return properties
+
+
+def _everyday(random: Random) -> Errand:
+    entry = random.choice(wording("tools")["everyday"])
+    kinds = {random.choice(names.split("|")): kind for names, kind in entry["takes"].items()}
+    arguments = {name: _value(kind, random) for name, kind in kinds.items()}
+    request = random.choice(entry["asks"]).format(*map(_spoken, arguments.values()))
+    name = random.choice(entry["name"].split("|"))
+    described = tool(name, entry["about"], _properties(kinds, random))
+    return Errand(described, request, arguments, entry["name"])
+
+
+def _invented(random: Random) -> Errand:
+    words = wording("tools")
+    verb, noun = random.choice(words["verbs"]), random.choice(words["nouns"])
+    name = random.choice(
+        [f"{verb}_{noun}"] * 3 + [f"{verb[:4]}_{noun}", f"{noun}_{verb}", verb + noun.title()]
+    )
+    pool = [(key, kind) for kind, keys in words["arguments"].items() for key in keys]
+    if random.random() < 0.4:  # Values of one type are the hardest to tell apart.
+        pool = [(key, kind) for key, kind in pool if kind in ("number", "integer")]
+    kinds: dict[str, Kind] = dict(random.sample(pool, random.choice([1, 2, 2, 2, 3])))
+    arguments = {key: _value(kind, random) for key, kind in kinds.items()}
+    optional = [key for key in list(kinds)[1:] if random.random() < 0.15]
+    arguments = {k: v for k, v in arguments.items() if k not in optional or random.random() < 0.4}
+    given = [(key, _spoken(value)) for key, value in arguments.items()]
+    loose = [(key.replace("_", " "), value) for key, value in given]
+    request = random.choice(words["requests"]).format(
+        name=name,
+        verb=verb,
+        Verb=verb.title(),
+        noun=noun,
+        pairs=random.choice([" ", ", ", " and "]).join(f"{k}={v}" for k, v in given),
+        colons=", ".join(f"{k}: {v}" for k, v in given),
+        words=" and ".join(random.choice([f"{k} {v}", f"a {k} of {v}"]) for k, v in loose),
+        clauses=" and ".join(f"{k} is {v}" for k, v in loose),
+        Sentences=" ".join(f"The {k} is {v}." for k, v in loose),
+    )
+    about = random.choice([f"{verb.title()} the {noun}", f"{verb.title()} a {noun}.", ""])
+    return Errand(tool(name, about, _properties(kinds, random), optional), request, arguments, noun)
+
+
+def _errands(count: int, random: Random) -> list[Errand]:
+    errands: dict[str, Errand] = {}
+    while len(errands) < count:
+        errand = random.choice([_everyday, _invented])(random)
+        errands[errand.purpose] = errand
+    return list(errands.values())
+
+
+def idle_tools(random: Random) -> list[Tool]:
+    """Tools to offer beside a question that none of them serves."""
+    errands = _errands(random.choice([1, 1, 2]), random)
+    # The arithmetic tools would be a fair answer to a general question.
+    useless = [e for e in errands if not e.purpose.startswith(("add|", "divide|", "web_search|"))]
+    return [errand.tool for errand in useless] or idle_tools(random)
+
+
+def tool_conversation(random: Random) -> Conversation:
+    errand, *others = _errands(random.choice([1, 1, 1, 1, 1, 2, 2, 3]), random)
+    tools = [errand.tool, *(other.tool for other in others)]
+    random.shuffle(tools)
+    request = errand.request
+    if random.random() < 0.2:
+        request += f" {random.choice(wording('tools')['nudges'])}"
+    messages = [
+        *any_system(random, tools=True),
+        message("user", request),
+        call_message(errand.tool["function"]["name"], errand.arguments),
+    ]
+    if random.random() < 0.2:
+        result = random.choice(wording("tools")["results"])
+        value = _value(result["kind"], random)
+        messages.append(message("tool", random.choice(result["says"]).format(value=value)))
+        messages.append(message("assistant", random.choice(result["answers"]).format(value=value)))
+    return Conversation(messages, tools)

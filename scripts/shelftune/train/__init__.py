@@ -1,0 +1,1 @@
+"""Train a LoRA adapter on the dataset, and on rehearsal of what the base must keep."""

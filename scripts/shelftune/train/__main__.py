@@ -1,0 +1,38 @@
+"""The train rule."""
+
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+
+from shelftune.base.source import open_model
+from shelftune.config.schema import Config
+from shelftune.files import remove, replacing
+from shelftune.progress import progress, say
+from shelftune.stage import run_stage
+from shelftune.train.store import run_folder
+
+
+def train(config: Config, dataset: Path, base: Path, adapter: Path) -> None:
+    checkpoint = open_model(base)
+    folder = run_folder([dataset], checkpoint.identity, config.train)
+    finished, checkpoints = folder / "adapter", folder / "checkpoints"
+    folder.mkdir(parents=True, exist_ok=True)
+    with progress(f"Waiting for another process that trains in {folder}"):
+        lock = FileLock(folder / "lock").acquire()
+    with lock:
+        if finished.exists():
+            say(f"This dataset was already trained with these settings: using {finished}.")
+        else:
+            from shelftune.compute.model import memory_advice
+            from shelftune.train.session import train_adapter
+
+            with memory_advice(), replacing(finished) as scratch:
+                train_adapter(dataset, checkpoint, config.train, checkpoints, scratch)
+            remove(checkpoints)
+        with replacing(adapter) as scratch:
+            shutil.copytree(finished, scratch, copy_function=shutil.copyfile)
+
+
+if __name__ == "__main__":
+    run_stage(train)

@@ -1,0 +1,58 @@
+"""Rows as token sequences that fit the length limit, with nothing cut off."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shelftune.chat.format import ChatTokenizer
+from shelftune.chat.messages import Conversation
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    kind: str
+    """Where it came from, for the summary."""
+    ids: NDArray[np.int32]
+    trained: NDArray[np.bool_]
+    """Which tokens the loss is taken on. Never the first, which nothing predicts."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+def split(
+    kind: str, ids: Sequence[int], trained: Sequence[bool], limit: int, context: int
+) -> Iterator[Example]:
+    """Windows of even length, in which each trained token is trained exactly once.
+
+    Each later window starts with `context` tokens of the one before, untrained.
+    """
+    fresh = max(len(ids) - context, 1)
+    windows = -(-fresh // (limit - context))
+    for index in range(windows):
+        start, stop = fresh * index // windows, fresh * (index + 1) // windows + context
+        marks = np.array(trained[start:stop], dtype=np.bool_)
+        marks[: context if index else 1] = False
+        if marks.any():
+            yield Example(kind, np.array(ids[start:stop], dtype=np.int32), marks)
+
+
+class Encoder:
+    def __init__(self, tokenizer: ChatTokenizer, limit: int) -> None:
+        self.tokenizer = tokenizer
+        self.limit = limit
+
+    def chat(self, kind: str, chat: Conversation, *, finished: bool = True) -> Iterator[Example]:
+        """An answer that was broken off gets no end token, or the model would learn to break off."""
+        ids, spoken = self.tokenizer.conversation(chat.messages, chat.tools)
+        stop = len(ids) if finished else -1
+        return split(kind, ids[:stop], spoken[:stop], self.limit, self.limit // 4)
+
+    def row(self, kind: str, row: Mapping[str, Any]) -> Iterator[Example]:
+        if "messages" in row:
+            return self.chat(kind, Conversation(row["messages"], row.get("tools") or []))
+        ids = self.tokenizer.document(row["text"])
+        return split(kind, ids, [True] * len(ids), self.limit, max(1, self.limit // 32))

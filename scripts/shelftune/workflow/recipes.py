@@ -1,0 +1,82 @@
+"""What makes each rule stale. A recipe is a rule's one param, which Snakemake compares."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from shelftune.base.identity import model_identity
+from shelftune.config.schema import Config
+from shelftune.library import library_fingerprint
+from shelftune.ollama.address import named_url, without_password
+from shelftune.train.store import RECIPE_VERSION
+from shelftune.workflow import served
+from shelftune.workflow.fingerprints import code_fingerprint, file_fingerprint
+
+Recipe = dict[str, Any]
+
+
+class Recipes:
+    """Each recipe repeats those before it.
+
+    A failed rule loses its outputs, and Snakemake does not miss a file in the middle: later rules
+    must be stale by themselves. The chain restarts after the dataset, whose bytes stand for all
+    that led to it, and which every later rule takes as an input.
+    """
+
+    def __init__(self, config: Config, library: Path) -> None:
+        self._config = config
+        self._keys = config.model_dump(mode="json")
+        self._library = library
+
+    @cached_property
+    def extract(self) -> Recipe:
+        return {
+            "books": library_fingerprint(self._library, self._config.extract),
+            "extract": self._keys["extract"],
+            "extract code": code_fingerprint("extract"),
+        }
+
+    @cached_property
+    def select(self) -> Recipe:
+        return self.extract | {
+            "topic": self._keys["topic"],
+            "select": self._config.select.model_dump(mode="json", exclude={"require_review"}),
+            "curation": file_fingerprint(self._config.select.curation),
+            "select code": code_fingerprint("select"),
+        }
+
+    @cached_property
+    def dataset(self) -> Recipe:
+        own = {"dataset": self._keys["dataset"], "dataset code": code_fingerprint("dataset")}
+        return self.select | own
+
+    @cached_property
+    def base(self) -> Recipe:
+        return {"base": model_identity(self._config.base.model, self._config.base.revision)}
+
+    @cached_property
+    def base_gguf(self) -> Recipe:
+        return self.base | {"export code": code_fingerprint("export")}
+
+    @cached_property
+    def train(self) -> Recipe:
+        return self.base | {"train": self._config.train.recipe(), "recipe": RECIPE_VERSION}
+
+    @cached_property
+    def lora(self) -> Recipe:
+        return self.train | self.base_gguf
+
+    @cached_property
+    def merge(self) -> Recipe:
+        return self.lora | {"export": self._keys["export"]}
+
+    @cached_property
+    def publish(self) -> Recipe:
+        url = named_url(self._config.ollama.host)
+        return self.merge | {
+            "name": self._config.name,
+            "system": self._config.system,
+            "host": url and without_password(url),
+            "require_tools": self._config.ollama.require_tools,
+            "generation": served.generation(self._config),
+        }

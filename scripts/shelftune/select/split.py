@@ -21,7 +21,7 @@ PARAGRAPH_CHARS = 4000
 def split_book(book: Book, path: str) -> list[Passage]:
     """All of a book's text as passages, with its front and back matter marked."""
     if book.kind == "prose":
-        structure = read_structure([block for block in book.blocks if block.text.strip()])
+        structure = read_structure(book.blocks)
         passages = _prose(structure, find_matter(structure), path)
     else:
         kind: Kind = "code" if book.kind == "code" else "record"
@@ -44,8 +44,8 @@ def _prose(structure: Structure, matter: Sequence[str | None], path: str) -> lis
     size = 0  # Headings do not count: they stay with the text that follows them.
     for index, block in enumerate(structure.blocks):
         trail = structure.trails[index]
-        is_heading = index in structure.levels
-        for paragraph in _markdown(block, structure.levels.get(index)):
+        is_heading = block.kind == "heading"
+        for paragraph in _markdown(block):
             last = passages[-1] if passages else None
             if (
                 last is None
@@ -63,9 +63,9 @@ def _prose(structure: Structure, matter: Sequence[str | None], path: str) -> lis
     return passages
 
 
-def _markdown(block: Block, level: int | None) -> Iterator[str]:
-    if level is not None:
-        yield f"{'#' * min(level, 6)} {' '.join(block.text.split())}"
+def _markdown(block: Block) -> Iterator[str]:
+    if block.kind == "heading":
+        yield f"{'#' * min(max(block.level, 1), 6)} {' '.join(block.text.split())}"
         return
     for piece in pieces(block.text.strip("\n").rstrip(), PARAGRAPH_CHARS):
         # Unfenced, a listing's comments would read as headings.

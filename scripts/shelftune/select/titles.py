@@ -3,7 +3,9 @@
 import re
 from functools import lru_cache
 
-from shelftune.select.wordlists import plain_words, spellings, word_lists
+from shelftune.select.wordlists import any_of, plain_words, spellings, word_lists
+
+LONGEST_TITLE = 120
 
 _DIVISIONS = word_lists("divisions")
 _WORD = "|".join(word for key in ("part", "chapter", "appendix") for word in _DIVISIONS[key])
@@ -36,3 +38,22 @@ def split_label(title: str) -> tuple[str, str, str]:
 def division(title: str) -> str | None:
     """'part', 'chapter' or 'appendix', if the title calls itself one."""
     return spellings("divisions").get(plain_words(split_label(title)[0]))
+
+
+@lru_cache(maxsize=4096)
+def title_kind(title: str) -> str | None:
+    """The list of words/titles.toml that the title is in, its number aside."""
+    if len(title) > LONGEST_TITLE:
+        return None
+    words = plain_words(split_label(title)[2])
+    if words.count(" ") * 2 + 1 == len(words):  # I N D E X
+        words = words.replace(" ", "")
+    if not any_of("titles").fullmatch(words):
+        return None
+    return next(kind for kind in word_lists("titles") if any_of("titles", kind).fullmatch(words))
+
+
+def opens_body(title: str) -> bool:
+    """Whether the title is a chapter's, or that of a part as good as one, such as a glossary."""
+    kind = title_kind(title)
+    return kind == "body" or (kind is None and division(title) is not None)

@@ -23,3 +23,11 @@ def plain_words(text: str) -> str:
 def spellings(name: str) -> dict[str, str]:
     """The list that each entry is in, by the entry's plain words."""
     return {plain_words(entry): key for key, found in word_lists(name).items() for entry in found}
+
+
+@cache
+def any_of(name: str, key: str | None = None) -> re.Pattern[str]:
+    """One pattern for a list of patterns, or for all the lists of a file."""
+    lists = word_lists(name)
+    patterns = lists[key] if key else [pattern for found in lists.values() for pattern in found]
+    return re.compile("|".join(patterns))

@@ -1,14 +1,19 @@
-"""Telling front and back matter from the body of a book."""
+"""Telling front and back matter from the body of a book.
 
+Each step labels blocks that the steps before it left alone, from the surest evidence to the
+weakest. In doubt, text is body: a lost chapter costs more than a stray page.
+"""
+
+from shelftune.select.matter.edges import mark_back, mark_front
+from shelftune.select.matter.gutenberg import mark_gutenberg
+from shelftune.select.matter.labels import Labels
+from shelftune.select.matter.sections import mark_semantics, mark_titled
 from shelftune.select.structure import Structure
-from shelftune.select.wordlists import plain_words
-
-KINDS = {"contents", "copyright", "dedication", "preface", "index", "bibliography"}
 
 
 def find_matter(structure: Structure) -> list[str | None]:
     """The sort of matter that each block is, or None for body text."""
-    return [
-        next((title for title in map(plain_words, trail) if title in KINDS), None)
-        for trail in structure.trails
-    ]
+    labels = Labels(structure)
+    for step in (mark_gutenberg, mark_semantics, mark_titled, mark_front, mark_back):
+        step(labels)
+    return labels.kinds

@@ -13,11 +13,14 @@ from numpy.typing import NDArray
 from shelftune.errors import UserError
 from shelftune.files import digest, remove
 from shelftune.folders import STORE
-from shelftune.progress import progress, say
+from shelftune.progress import progress
 
 MAX_TOKENS = 256
 """What the default model was trained on. The start of a longer text stands for the whole."""
 SAVE_EVERY = 64
+KEY = "select.embedding_model"
+NEEDED_FILES = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
+MODEL_FILES = [*NEEDED_FILES, "special_tokens_map.json", "vocab.txt"]
 
 
 class Embedder:
@@ -69,27 +72,30 @@ class Embedder:
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
-        try:
-            return self._load(offline=True)
-        except (OSError, ValueError):
-            say(f"Fetching {self._name}, which scores text for a described topic.")
-        try:
-            return self._load(offline=False)
-        except (OSError, ValueError) as error:
-            cause = str(error).strip().splitlines()[0].rstrip(".")
-            raise UserError(
-                f"The embedding model {self._name} could not be loaded ({cause}). Connect to the "
-                "internet once, or set `select.embedding_model` to a folder that holds it; "
-                "or give `topic` only keywords, which need no model."
-            ) from error
-
-    def _load(self, offline: bool) -> tuple[Any, Any]:
-        from transformers import AutoModel, AutoTokenizer
-        from transformers.utils import logging
-
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
+        folder = self._folder()
         with progress(f"Loading {self._name}"):
-            tokenizer = AutoTokenizer.from_pretrained(self._name, local_files_only=offline)
-            model = AutoModel.from_pretrained(self._name, local_files_only=offline, dtype="float32")
-        return tokenizer, model.eval()
+            from transformers import AutoModel, AutoTokenizer
+            from transformers.utils import logging
+
+            logging.set_verbosity_error()
+            logging.disable_progress_bar()
+            try:
+                tokenizer = AutoTokenizer.from_pretrained(folder)
+                return tokenizer, AutoModel.from_pretrained(folder, dtype="float32").eval()
+            except (OSError, ValueError) as error:
+                cause = str(error).strip().splitlines()[0].rstrip(".")
+                raise UserError(
+                    f"`{KEY}` is {self._name}, which could not be loaded ({cause}). "
+                    "Name a sentence-transformers model that has safetensors weights."
+                ) from error
+
+    def _folder(self) -> Path:
+        """The network is used only while the model is not on this machine."""
+        from shelftune import hub
+
+        if Path(self._name).is_dir():
+            return Path(self._name)
+        cached = hub.cached_snapshot(self._name, None, MODEL_FILES)
+        if cached and all((cached / name).exists() for name in NEEDED_FILES):
+            return cached
+        return hub.download_snapshot(self._name, None, MODEL_FILES, KEY)

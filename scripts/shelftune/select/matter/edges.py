@@ -1,0 +1,147 @@
+"""Matter with no title, known by its wording and by standing before or after the body."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+
+from shelftune.select import shapes
+from shelftune.select.matter.contents import mark_untitled_contents
+from shelftune.select.matter.gutenberg import GUTENBERG
+from shelftune.select.matter.labels import Labels
+from shelftune.select.titles import opens_body, split_label
+
+EDGE_CHARS = 8000
+"""How much unlabelled text at the start is searched."""
+NOTICE_CHARS = 700
+"""A notice has its wording at least this often; prose that mentions a licence does not."""
+CLOSING = ("index", "about the author", "advert")
+
+
+def mark_front(labels: Labels) -> None:
+    """Label notices and contents, and then the unnamed pages between the named ones."""
+    end = _front_end(labels)
+    mark_untitled_contents(labels, end)
+    _mark_front_notices(labels, end)
+    # In an article or a web page, prose before the contents is the lead.
+    is_book = not {"copyright", "licence", GUTENBERG}.isdisjoint(labels.kinds[:end])
+    for start, stop in _gaps(labels, 0, end):
+        size = labels.book.chars(start, stop)
+        prose = any(map(shapes.is_prose, labels.blocks[start:stop]))
+        if size > 0.25 * labels.book.chars():
+            break
+        if stop < len(labels.kinds) and labels.kinds[stop]:
+            own_pages = (labels.blocks[stop - 1].page or 0) < (labels.blocks[stop].page or 0)
+            allowed = 5000 if is_book or (own_pages and labels.kinds[stop] == "contents") else 0
+            if size > max(allowed, 0 if prose else 1500):
+                break
+        elif labels.opens_body(stop):
+            in_imprint = start > 0 and labels.kinds[start - 1] in ("copyright", "licence")
+            if size > (min(2000, 0.05 * labels.book.chars()) if in_imprint else 600 * (not prose)):
+                break
+            stop = _before_headings(labels, start, stop)
+        else:
+            break
+        labels.mark(start, stop, "front matter" if prose else "title page")
+
+
+def _front_end(labels: Labels) -> int:
+    """The first chapter, or the block by which the body must have begun."""
+    budget = min(EDGE_CHARS, 0.5 * labels.book.chars())
+    for index, block in enumerate(labels.blocks):
+        if labels.kinds[index]:
+            continue
+        if labels.opens_body(index) or "bodymatter" in block.semantics:
+            return index
+        if not shapes.is_contents_entry(block.text):
+            budget -= len(block.text)
+        if budget < 0:
+            return index
+    return len(labels.blocks)
+
+
+def _gaps(labels: Labels, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """The runs of blocks without a label."""
+    for kind, group in groupby(labels.kinds[start:end]):
+        stop = start + len(list(group))
+        if kind is None:
+            yield start, stop
+        start = stop
+
+
+def _before_headings(labels: Labels, start: int, stop: int) -> int:
+    while stop > start and labels.blocks[stop - 1].kind == "heading":
+        stop -= 1
+    return stop
+
+
+def _notice(labels: Labels, index: int, kinds: Sequence[str]) -> str | None:
+    block = labels.blocks[index]
+    size = len(block.text)
+    return next((k for k in kinds if shapes.notices(block.text, k) * NOTICE_CHARS >= size), None)
+
+
+def _mark_front_notices(labels: Labels, end: int) -> None:
+    kinds = ["copyright", "licence"] + ["credits"] * (GUTENBERG in labels.kinds)
+    passed = 0
+    for index in range(end):
+        size = len(labels.blocks[index].text)
+        may_dedicate = passed < 600 and size < 200 and labels.blocks[index].kind == "paragraph"
+        if labels.kinds[index]:
+            continue
+        if kind := _notice(labels, index, kinds + ["dedication"] * may_dedicate):
+            labels.mark(index, index + 1, kind)
+        else:
+            passed += size
+
+
+def mark_back(labels: Labels) -> None:
+    _mark_index(labels)
+    _mark_back_notices(labels)
+    _mark_after_the_end(labels)
+
+
+def _mark_back_notices(labels: Labels) -> None:
+    """Only at the very end: a last chapter may well be about copyright."""
+    budget = min(1000, 0.1 * labels.book.chars())
+    for index in reversed(range(len(labels.blocks))):
+        if labels.kinds[index]:
+            continue
+        if kind := _notice(labels, index, ["copyright", "licence"]):
+            labels.mark(index, index + 1, kind)
+        elif (budget := budget - len(labels.blocks[index].text)) < 0:
+            return
+
+
+def _mark_after_the_end(labels: Labels) -> None:
+    """What follows the index or "The End" is the publisher's, unless it says that it is not."""
+    last = len(labels.blocks)
+    end = None
+    budget = 0.1 * labels.body_chars()
+    for index in reversed(range(last)):
+        kind, text = labels.kinds[index], labels.blocks[index].text
+        titles = () if kind else labels.book.openings.get(index, ())
+        budget -= 0 if kind else len(text)
+        if budget < 0 or any(opens_body(title) or split_label(title)[1] for title in titles):
+            break
+        if kind in CLOSING or (len(text) < 20 and shapes.notices(text, "the_end")):
+            end = index
+    if end is not None:
+        labels.mark(end, last, "back matter")
+
+
+def _mark_index(labels: Labels) -> None:
+    """A long run of entries with page numbers, in alphabetical order, at the end of the body."""
+    end = len(labels.blocks)
+    while end and labels.kinds[end - 1]:
+        end -= 1
+    start = end
+    for index in reversed(range(end)):
+        text = labels.blocks[index].text
+        if shapes.is_index_entry(text) and labels.blocks[index].kind not in ("code", "table"):
+            start = index
+        elif len(text) > 60 or start - index > 5:
+            break
+    lines = [line for block in labels.blocks[start:end] for line in block.text.split("\n")]
+    letters = [line[0].casefold() for line in lines if line[:1].isalpha()]
+    rising = sum(a <= b for a, b in pairwise(letters))
+    if len(set(letters)) >= 8 and rising > 0.8 * len(letters):
+        labels.mark(start, end, "index")

@@ -6,6 +6,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat, field_validator
 
 from shelftune.config.section import Section
+from shelftune.extract.languages import LANGUAGES
+
+TEMPLATE_FIELD = re.compile(r"%(\w(?:[\w .-]*\w)?)%")
 
 
 def _listed(value: Any) -> Any:
@@ -32,6 +35,23 @@ class Extract(Section):
     max_file_mb: PositiveFloat = 1000
     max_unpacked_mb: PositiveFloat = 2000
     max_seconds: PositiveFloat = 300
+    max_memory_mb: PositiveFloat = 4000
+
+    @field_validator("languages")
+    @classmethod
+    def _known_languages(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        known = sorted(set(LANGUAGES.values()))
+        chosen = [LANGUAGES.get(f".{name.lower().lstrip('.')}", name.lower()) for name in names]
+        if unknown := [name for name in chosen if name not in known]:
+            raise ValueError(f"There is no language {unknown[0]}; choose from {', '.join(known)}")
+        return tuple(chosen)
+
+    @field_validator("template")
+    @classmethod
+    def _has_a_field(cls, template: str | None) -> str | None:
+        if template is not None and not TEMPLATE_FIELD.search(template):
+            raise ValueError("Name at least one field of the records, as in %title%")
+        return template
 
     @field_validator("ocr", mode="before")
     @classmethod

@@ -1,17 +1,23 @@
-"""The extract stage."""
+"""The extract stage: the library in, one copy of each book out."""
 
-from importlib import import_module
-from pathlib import Path
+import re
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
 
 from shelftune.config.schema import Config
-from shelftune.extract.manifest import Document, readable_text, store_book, write_documents
-from shelftune.extract.source import Source, Unreadable
-from shelftune.files import file_digest, replacing, write_text
-from shelftune.library import library_files
-from shelftune.progress import say
+from shelftune.extract.manifest import Document, write_documents
+from shelftune.extract.reading import Job
+from shelftune.extract.shelf import read_library
+from shelftune.extract.verdicts import judge
+from shelftune.files import replacing
+from shelftune.library import list_library
+from shelftune.progress import counted, log, say
 from shelftune.stage import run_stage
 
-READERS = {".pdf": "pdf", ".epub": "epub", ".txt": "text", ".md": "markdown"}
+MOST_LINES = 40
+"""Of one kind on the console. The log has them all."""
 
 
 def extract(
@@ -24,44 +30,55 @@ def extract(
     corpus: Path,
 ) -> None:
     """Read the library, and keep one copy of each book."""
-    documents = []
-    kept: dict[str, tuple[set[int], str]] = {}
-    paths = library_files(library, config.extract)
-    with replacing(text) as folder:
-        folder.mkdir()
-        for path in sorted(paths, key=lambda p: (p.suffix == ".pdf", p.suffix, file_digest(p))):
-            id = file_digest(path)[:16]
-            entry = Document(path.relative_to(library).as_posix(), "kept", id)
-            documents.append(entry)
-            try:
-                if path.suffix.lower() not in READERS:
-                    raise Unreadable("Its format is not supported.")
-                reader = import_module(f"shelftune.extract.readers.{READERS[path.suffix.lower()]}")
-                book = reader.read(Source(path, id, config.extract))
-                plain = readable_text(book)
-                if len(plain) < config.extract.min_chars:
-                    raise Unreadable("It has less text than `extract.min_chars`.")
-            except Unreadable as error:
-                entry.status, entry.reason = "rejected", str(error)
-                say(f"Rejected {entry.path}: {error}")
-                continue
-            words = plain.lower().split()
-            grams = {hash(tuple(words[at : at + 5])) for at in range(len(words))}
-            copies = [
-                name for name, (other, _) in kept.items() if len(grams & other) > len(grams) / 2
-            ]
-            if copies:
-                entry.status, entry.duplicate_of = "duplicate", copies[0]
-                continue
-            kept[entry.path] = grams, plain
-            entry.title, entry.kind = book.title, book.kind
-            entry.text, entry.book = f"{text.name}/{id}.txt", f"{text.name}/{id}.json"
-            write_text(folder / f"{id}.txt", plain)
-            store_book(folder / f"{id}.json", book)
-    write_text(corpus, "\n".join(plain for _, plain in kept.values()))
+    listing = list_library(library, config.extract)
+    shelf = read_library(listing.files, config.extract, workers)
+    documents = judge(shelf, config.extract.min_chars)
+    kept = [
+        (entry, item.job)
+        for entry, item in zip(documents, shelf, strict=True)
+        if item.job and entry.status == "kept"
+    ]
+    _write_books(sorted(kept, key=lambda pair: pair[1].source.id), text, corpus)
     write_documents(rejected, [entry for entry in documents if entry.status == "rejected"])
     write_documents(manifest, documents)
-    say(f"Kept {len(kept)} of {len(documents)} files.")
+    _give_account(documents, listing.excluded)
+
+
+def _write_books(kept: Sequence[tuple[Document, Job]], text: Path, corpus: Path) -> None:
+    with replacing(text) as folder, replacing(corpus) as joined, joined.open("wb") as everything:
+        folder.mkdir()
+        for entry, job in kept:
+            label = re.sub(r"\W+", "-", PurePosixPath(entry.path).stem)[:50].strip("-")
+            name = f"{label or 'book'}-{entry.id}"
+            entry.text, entry.book = f"{text.name}/{name}.txt", f"{text.name}/{name}.json"
+            shutil.copyfile(job.text, folder / f"{name}.txt")
+            shutil.copyfile(job.book, folder / f"{name}.json")
+            everything.write(job.text.read_bytes() + b"\n")
+
+
+def _give_account(documents: Sequence[Document], excluded: Sequence[str]) -> None:
+    counts = Counter(entry.status for entry in documents)
+    say(
+        f"{counted(len(documents), 'file')}: {counts['kept']:,} kept, "
+        f"{counted(counts['duplicate'], 'duplicate')}, {counts['rejected']:,} rejected."
+    )
+    for entry in documents:
+        if entry.status == "duplicate":
+            log(f"Duplicate {entry.path}: kept {entry.duplicate_of}. {entry.reason}")
+    if excluded:
+        more = f" and {len(excluded) - 3:,} more" if len(excluded) > 3 else ""
+        say(f"Left out by .gitignore or `extract.exclude`: {', '.join(excluded[:3])}{more}")
+    _list(
+        [f"Note on {d.path}: {note}" for d in documents if d.status == "kept" for note in d.notes]
+    )
+    _list([f"Rejected {d.path}: {d.reason}" for d in documents if d.status == "rejected"])
+
+
+def _list(lines: Sequence[str]) -> None:
+    for number, line in enumerate(lines):
+        (say if number < MOST_LINES else log)(line)
+    if len(lines) > MOST_LINES:
+        say(f"{len(lines) - MOST_LINES:,} more are in the log and in the manifest.")
 
 
 if __name__ == "__main__":

@@ -3,12 +3,11 @@
 import unicodedata
 import zipfile
 import zlib
-from pathlib import Path
 from typing import Self
 
-from shelftune.extract.source import Source, Unreadable
+from shelftune.extract.source import DAMAGED, PASSWORD, Source, Unreadable
 
-DAMAGED = "It is damaged or cut short. Download or copy it again."
+MOST_COMPRESSION = 100
 
 
 def _folded(name: str) -> str:
@@ -16,23 +15,30 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\\", "/").lstrip("/").casefold()
 
 
+def check_unpacked_size(size: int, source: Source) -> None:
+    limit = source.settings.max_unpacked_mb
+    if size > limit * 1e6:
+        raise Unreadable(
+            f"It unpacks to {size / 1e6:,.0f} MB, over the limit of {limit:,g} MB. "
+            "If it is a real book, raise `extract.max_unpacked_mb`."
+        )
+
+
 class Archive:
-    def __init__(self, source: Source, path: Path | None = None) -> None:
+    def __init__(self, source: Source) -> None:
         try:
-            self._zip = zipfile.ZipFile(path or source.path)
+            self._zip = zipfile.ZipFile(source.path)
         except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
             raise Unreadable(DAMAGED) from error
         members = self._zip.infolist()
         self.names = [member.filename for member in members]
         self._members = {_folded(member.filename): member for member in members}
         # `zipfile` never returns more than a member declares, so the declared sizes bind.
-        size, limit = sum(m.file_size for m in members) / 1e6, source.settings.max_unpacked_mb
-        if size > limit:
+        try:
+            check_unpacked_size(sum(member.file_size for member in members), source)
+        except Unreadable:
             self._zip.close()
-            raise Unreadable(
-                f"It unpacks to {size:,.0f} MB, over the limit of {limit:,g} MB. "
-                "If it is a real book, raise `extract.max_unpacked_mb`."
-            )
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -46,7 +52,12 @@ class Archive:
     def read(self, name: str) -> bytes:
         member = self._members[_folded(name)]
         if member.flag_bits & 1:
-            raise Unreadable("It needs a password. Save a copy without one.")
+            raise Unreadable(PASSWORD)
+        if member.file_size > 1e7 and member.file_size > MOST_COMPRESSION * member.compress_size:
+            raise Unreadable(
+                f"Its part {name} unpacks to {member.file_size / 1e6:,.0f} MB, over "
+                f"{MOST_COMPRESSION} times its packed size, as no real text does. Use another copy."
+            )
         try:
             with self._zip.open(member) as file:
                 return file.read(member.file_size + 1)

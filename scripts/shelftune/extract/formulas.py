@@ -1,12 +1,13 @@
-"""Formulas in HTML as one line of text: MathML, TeX left for a browser, and super- or subscripts."""
+"""Formulas as one line of text: MathML, Word's equations, and super- or subscripts."""
 
 import re
+from typing import TypeAlias
 
 from lxml import etree
 
 from shelftune.extract.cleaning import one_line
 
-Element = etree._Element
+Element: TypeAlias = etree._Element
 
 SHAPES = {
     "mfrac": "{0}/{1}",
@@ -20,6 +21,15 @@ SHAPES = {
 }
 JOINTS = {"mtable": "; ", "mtr": ", ", "mfenced": ", "}
 WRAPPERS = {"msqrt": "√({})", "mfenced": "({})", "mtable": "[{}]"}
+WORD_NAMES = {
+    "f": "mfrac",
+    "sSup": "msup",
+    "sSub": "msub",
+    "sSubSup": "msubsup",
+    "d": "mfenced",
+    "m": "mtable",
+    "mr": "mtr",
+}
 _FORMULA_CLASS = re.compile(r"math|equation|formula|\b(la)?tex\b", re.IGNORECASE)
 
 
@@ -52,7 +62,7 @@ def _name(element: Element) -> str:
 
 
 def _grouped(text: str) -> str:
-    return text if len(text) == 1 or text.isalnum() else f"({text})"
+    return text if len(text) == 1 or text.isalpha() or text.isdecimal() else f"({text})"
 
 
 def _linear(element: Element) -> str:
@@ -62,7 +72,26 @@ def _linear(element: Element) -> str:
     if len(element) == 0:
         text = one_line(element.text or "")
         return f" {text} " if name == "mtext" or text in ("=", "<", ">", "≤", "≥", "≈") else text
-    parts = [_linear(child) for child in element]
+    return _shaped(name, [_linear(child) for child in element])
+
+
+def _shaped(name: str, parts: list[str]) -> str:
     if name in SHAPES and len(parts) == SHAPES[name].count("{"):
         return SHAPES[name].format(*(_grouped(part.strip()) for part in parts))
     return WRAPPERS.get(name, "{}").format(JOINTS.get(name, "").join(parts))
+
+
+def word_formula(element: Element) -> str:
+    """An equation in Word's own markup."""
+    name = etree.QName(element).localname
+    if name == "t":
+        return str(element.text or "")
+    children = [child for child in element.iterchildren("{*}*") if not child.tag.endswith("Pr")]
+    parts = [word_formula(child) for child in children]
+    if name == "nary" and len(parts) == 3:
+        sign = "".join(element.xpath("*/*[local-name()='chr']/@*")) or "∫"
+        limits = [mark + _grouped(part) for mark, part in zip("_^", parts, strict=False) if part]
+        return f"{sign}{''.join(limits)} {parts[2]}"
+    if name == "rad" and len(parts) == 2:
+        return _shaped("mroot", parts[::-1]) if parts[0] else _shaped("msqrt", parts)
+    return _shaped(WORD_NAMES.get(name, ""), parts)

@@ -8,9 +8,7 @@ from lxml import etree
 from shelftune.encoding import decode
 from shelftune.extract.book import Block, BlockKind
 from shelftune.extract.cleaning import clean, one_line
-from shelftune.extract.formulas import formula_text, raised_or_lowered
-
-Element = etree._Element
+from shelftune.extract.formulas import Element, formula_text, raised_or_lowered
 
 HEADINGS = {f"h{level}": level for level in range(1, 7)}
 LISTS = {"ul", "ol", "dl", "menu"}

@@ -1,9 +1,26 @@
 """What a reader is given, and how it declines."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from shelftune.config.extract import Extract
+
+OCR_PAGE_SECONDS = 240
+
+DAMAGED = "It is damaged or cut short. Download or copy it again."
+DRM = "It is locked with DRM. Use a copy without DRM."
+PASSWORD = "It needs a password. Save a copy without one."
+
+
+@dataclass(frozen=True, slots=True)
+class Ocr:
+    """How to run Tesseract, and where to keep the pages that it has read."""
+
+    program: Path
+    language: str
+    threads: int
+    store: Path
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,10 +30,23 @@ class Source:
     path: Path
     id: str
     settings: Extract
+    code_path: str | None = None
+    """For source code and what else a project holds, the path within that project."""
+    ocr: Ocr | None = None
+    no_ocr: str | None = None
+    """Why OCR cannot be had, and what to do about it."""
+    report: Callable[[str], None] | None = None
+    """Tells of progress in a long step, which also restarts the clock of the time limit."""
 
 
 class Unreadable(Exception):
     """The file gives no book. The message names the cause and the next step."""
 
+    def __init__(self, reason: str, lasting: bool = True) -> None:
+        super().__init__(reason)
+        self.lasting = lasting
+        """False if the cause may lie outside the file, so that the next run tries again."""
 
-DRM = "It is locked with DRM. Use a copy without DRM."
+
+class NeedsOcr(Exception):
+    """Raised when `Source` has neither `ocr` nor `no_ocr`: Tesseract is fetched only on demand."""

@@ -11,9 +11,11 @@ from ebooklib import epub
 from shelftune.extract.archive import Archive
 from shelftune.extract.book import Block, Book
 from shelftune.extract.cleaning import one_line
-from shelftune.extract.markup import Element, decode_markup, parse_html, read_page, semantics_of
+from shelftune.extract.formulas import Element
+from shelftune.extract.markup import decode_markup, parse_html, read_page, semantics_of
 from shelftune.extract.outline import Mark, under_outline
 from shelftune.extract.source import DRM, Source, Unreadable
+from shelftune.extract.titles import with_guessed_headings
 
 PAGE_SUFFIXES = (".xhtml", ".html", ".htm")
 GUIDE_TYPES = {
@@ -32,6 +34,8 @@ class Package:
 
     title: str = ""
     spine: list[str] = field(default_factory=list)
+    pictures: bool = False
+    """Whether the spine is of images, as a comic's is."""
     navigation: str | None = None
     ncx: str | None = None
     guide: list[tuple[str, str]] = field(default_factory=list)
@@ -43,6 +47,7 @@ class _PackageReader(epub.EpubReader):  # type: ignore[misc]
     def __init__(self, archive: Archive) -> None:
         super().__init__(None)
         self.archive = archive
+        self.opf_file = ""
 
     def read_file(self, name: str) -> bytes:
         return self.archive.read(name) if name in ("META-INF/container.xml", self.opf_file) else b""
@@ -71,6 +76,8 @@ class _PackageReader(epub.EpubReader):  # type: ignore[misc]
                 found.ncx = path
             elif "html" in (item.media_type or "") or path.lower().endswith(PAGE_SUFFIXES):
                 pages[item.id] = path
+            elif item.id in self.book.spine:
+                found.pictures = True
         found.spine = list(dict.fromkeys(pages[id] for id in self.book.spine if id in pages))
         for entry in self.book.guide:
             kind = (entry["type"] or "").lower().removeprefix("other.")
@@ -80,10 +87,10 @@ class _PackageReader(epub.EpubReader):  # type: ignore[misc]
 
 def read(source: Source) -> Book:
     with Archive(source) as archive:
-        return read_archive(archive)
+        return _read_archive(archive)
 
 
-def read_archive(archive: Archive) -> Book:
+def _read_archive(archive: Archive) -> Book:
     try:
         package = _PackageReader(archive).package()
     except Unreadable:
@@ -92,7 +99,7 @@ def read_archive(archive: Archive) -> Book:
         package = Package()
     book = Book(package.title)
     present = [name for name in package.spine if name in archive]
-    if not present:
+    if not present and not package.pictures:
         pages = [name for name in archive.names if name.lower().endswith(PAGE_SUFFIXES)]
         present = sorted(pages, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))
         book.notes.append(
@@ -123,7 +130,7 @@ def read_archive(archive: Archive) -> Book:
     for kind, target in [*package.guide, *landmarks]:
         if kind and kind not in STARTING_POINTS and target in places:
             _label(blocks, kind, places[target], ends[target.partition("#")[0]], marks)
-    book.blocks = under_outline(blocks, marks)
+    book.blocks = under_outline(with_guessed_headings(blocks), marks)
     return book
 
 

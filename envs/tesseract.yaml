@@ -1,0 +1,4 @@
+channels:
+  - conda-forge
+dependencies:
+  - tesseract ==5.5.3

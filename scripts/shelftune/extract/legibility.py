@@ -1,0 +1,43 @@
+"""Telling text from what a broken font map or a wrong encoding leaves."""
+
+import re
+
+SAMPLE_CHARS = 200_000
+
+_UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]")
+_CONTROL = re.compile("[\x00-\x07\x0e-\x1a\x1c-\x1f\ufffd]")
+_MOJIBAKE = re.compile("[ÃÂ][\xa0-\xbf]|â€")
+_ACCENTED = re.compile("[\xc0-\xff]")
+_VOWELS = b"aeiouyAEIOUY"
+_NOT_LETTERS = bytes(byte for byte in range(256) if not bytes([byte]).isalpha())
+
+
+def noise(text: str) -> float:
+    """The share of characters that stand for a lost one."""
+    sample = text[:SAMPLE_CHARS]
+    return (len(_UNMAPPED.findall(sample)) + len(_MOJIBAKE.findall(sample))) / max(1, len(sample))
+
+
+def is_binary(text: str) -> bool:
+    """Bytes that were never text."""
+    return len(_CONTROL.findall(text)) > max(2, 0.03 * len(text))
+
+
+def is_unmapped(text: str) -> bool:
+    """Glyph numbers in place of characters."""
+    return len(_UNMAPPED.findall(text)) > max(20, 0.25 * len(text))
+
+
+def is_enciphered(text: str) -> bool:
+    """Latin letters, but the wrong ones. Every language written in them is a third vowels.
+
+    A page of formulas or hexadecimal is not, so judge a whole book.
+    """
+    sample = text[:SAMPLE_CHARS]
+    if len(_ACCENTED.findall(sample)) > 0.5 * len(sample):
+        return True
+    letters = sample.encode("ascii", "ignore").translate(None, _NOT_LETTERS)
+    if len(letters) < max(300, 0.4 * len(sample)):
+        return False
+    vowels = len(letters) - len(letters.translate(None, _VOWELS))
+    return vowels < 0.25 * len(letters)

@@ -1,0 +1,99 @@
+"""Reading order on a page: column by column, with the pieces of each row put together."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
+
+from shelftune.extract.pdf.page import Line
+
+FEWEST_LINES = 4
+CELL_GAP = 1.2
+"""In font sizes."""
+
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+
+
+def in_reading_order(lines: list[Line]) -> list[Line]:
+    """A page without columns keeps the order in which it was drawn, which is its author's."""
+    if starts := _column_starts(lines):
+        lines = _by_column(lines, starts)
+    return _joined_rows(lines)
+
+
+def _column_starts(lines: Sequence[Line]) -> list[float]:
+    """The left edges of columns of running text. Unlike a table's, they are even and full."""
+    prose = [line for line in lines if line.right - line.left > 8 * line.size]
+    if len(prose) < 2 * FEWEST_LINES:
+        return []
+    width = max(line.right for line in prose) - min(line.left for line in prose)
+    narrow = [line for line in prose if line.right - line.left < 0.55 * width]
+    groups: list[list[Line]] = []
+    for line in sorted(narrow, key=lambda line: line.left):
+        if groups and line.left - groups[-1][0].left < 3 * line.size:
+            groups[-1].append(line)
+        else:
+            groups.append([line])
+    columns = [group for group in groups if len(group) >= FEWEST_LINES]
+    if len(columns) < 2:
+        return []
+    spans = [(group[0].left, median(line.right for line in group)) for group in columns]
+    widths = [right - left for left, right in spans]
+    even = min(widths) > 0.7 * max(widths) and sum(widths) > 0.7 * width
+    apart = all(one[1] < other[0] for one, other in pairwise(spans))
+    if even and apart and all(map(_runs_on, columns)):
+        return [left for left, _ in spans]
+    return []
+
+
+def _runs_on(column: Sequence[Line]) -> bool:
+    """Each cell of a table starts afresh, with a capital or a digit."""
+    return (
+        sum(line.text[0].isupper() or line.text[0].isdigit() for line in column) < 0.9 * len(column)
+        or len(column) > 5 * FEWEST_LINES
+    )
+
+
+def _by_column(lines: list[Line], starts: list[float]) -> list[Line]:
+    """A line that crosses a gutter, such as a title, ends the columns above it."""
+    for line in lines:
+        first = sum(line.left > start - line.size for start in starts[1:])
+        last = sum(line.right > start + line.size for start in starts[1:])
+        line.column = first + 1 if first >= last else 0
+    text = "".join(line.text for line in lines)
+    backwards = len(_RIGHT_TO_LEFT.findall(text)) > len(text) / 2
+    crossings = [line.y for line in lines if line.column == 0]
+
+    def place(line: Line) -> tuple[int, int]:
+        band = sum(y < line.y + line.size / 2 for y in crossings)
+        return band, len(starts) + 1 - line.column if backwards and line.column else line.column
+
+    return sorted(lines, key=place)
+
+
+def _joined_rows(lines: Sequence[Line]) -> list[Line]:
+    rows: list[Line] = []
+    for line in lines:
+        row = rows[-1] if rows else None
+        if row is None or not _same_row(row, line):
+            rows.append(line)
+            continue
+        gap = (line.left - row.right) / row.size
+        if gap > CELL_GAP:
+            row.cells = [*(row.cells or [row.text]), line.text]
+        elif row.cells:
+            row.cells[-1] += f" {line.text}"
+        if len(line.text) > len(row.text):
+            row.size, row.y = line.size, line.y
+        row.text += f" {line.text}"
+        row.right = max(row.right, line.right)
+        row.bold, row.mono = row.bold and line.bold, row.mono and line.mono
+    return rows
+
+
+def _same_row(row: Line, line: Line) -> bool:
+    return (
+        row.column == line.column
+        and abs(line.y - row.y) < 0.6 * max(row.size, line.size)
+        and line.left > row.right - 2 * row.size
+    )

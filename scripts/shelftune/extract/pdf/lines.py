@@ -1,0 +1,172 @@
+"""The lines of a page's text layer, with their places and fonts.
+
+Asking PDFium about every character would take ten times as long as reading the page, so only
+the ends of each line are measured, and the gaps between words only where a wide one is likely.
+"""
+
+import ctypes
+import math
+import re
+from collections import Counter
+from functools import lru_cache
+from typing import NamedTuple
+
+import pypdfium2
+import pypdfium2.raw as pdfium
+
+from shelftune.extract.pdf.page import Line
+
+# PDFium puts this in place of a hyphen at the end of a line, and of the line break after it.
+HYPHEN = "\ufffe"
+WIDE_GAP = 0.95
+"""In font sizes. LaTeX's gutter is 1."""
+
+_LINE = re.compile(rf"[^\s{HYPHEN}](?:[^\r\n{HYPHEN}]*[^\s{HYPHEN}])?{HYPHEN}?")
+_SPACE = re.compile(" +")
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_BOLD = re.compile(rb"bold|black|heavy|demi|-medi(?!um)|(cm|sf|ec)(ss|s)?(bx|x)|cmb\d", re.I)
+_MONO = re.compile(
+    rb"mono(?!type)|courier|consol|menlo|typewr|nimbusmon|(cm|sf|ec|tx)tt|code", re.I
+)
+
+
+class _Glyph(NamedTuple):
+    """A character's origin, in axes that turn with its text."""
+
+    x: float
+    y: float
+    size: float
+    angle: int
+
+
+@lru_cache(maxsize=1024)
+def _style(font: bytes) -> tuple[bool, bool]:
+    name = font.rpartition(b"+")[2]
+    return _BOLD.search(name) is not None, _MONO.search(name) is not None
+
+
+class TextLayer:
+    def __init__(self, page: pypdfium2.PdfPage) -> None:
+        self._owner = page.get_textpage()
+        self._page = self._owner.raw
+        self._count = self._owner.count_chars()
+        self._x, self._y = ctypes.c_double(), ctypes.c_double()
+        self._matrix, self._box = pdfium.FS_MATRIX(), pdfium.FS_RECTF()
+        self._font = ctypes.create_string_buffer(128)
+        text: str = self._owner.get_text_range(errors="surrogatepass")
+        self.text = text.replace("\x02", HYPHEN)
+        # PDFium counts in UTF-16, so offsets are taken in a copy that does too.
+        self._units = _ASTRAL.sub(_surrogates, self.text)
+        self._aligned = len(self._units) == self._count
+
+    def lines(self) -> list[Line]:
+        """In the order in which they were drawn, less those set across the page's direction."""
+        measured = [
+            (self._line(*match.span()), match.span()) for match in _LINE.finditer(self._units)
+        ]
+        angles: Counter[int] = Counter()
+        for (line, angle), _ in measured:
+            angles[angle] += len(line.text)
+        direction = max(angles, key=angles.__getitem__, default=0)
+        found = [(line, span) for (line, angle), span in measured if abs(angle - direction) < 10]
+        if direction:
+            return [line for line, _ in found]
+        # Columns that were drawn row by row arrive as long lines, each with a gutter in it.
+        long = [(line, span) for line, span in found if len(line.text) > 50 and not line.mono]
+        sample = long[len(long) // 6 :: len(long) // 3 + 1]
+        guttered = sum(len(self._split(line, *span)) > 1 for line, span in sample) > 1
+        lines: list[Line] = []
+        for line, span in found:
+            if lines and self._starts_as_script(lines[-1], line, span[0]):
+                self._attach_script(lines[-1], line, *span)
+            elif guttered or line.right - line.left > 0.56 * line.size * len(line.text):
+                lines += self._split(line, *span)
+            else:
+                lines.append(line)
+        return lines
+
+    def _index(self, offset: int) -> int:
+        if self._aligned:
+            return offset
+        return int(pdfium.FPDFText_GetCharIndexFromTextIndex(self._page, offset))
+
+    def _text(self, start: int, end: int) -> str:
+        text = self._units[start:end].replace(HYPHEN, "-")
+        if len(self._units) == len(self.text):
+            return text
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
+
+    def _glyph(self, offset: int) -> _Glyph:
+        index, matrix = self._index(offset), self._matrix
+        pdfium.FPDFText_GetCharOrigin(self._page, index, self._x, self._y)
+        pdfium.FPDFText_GetMatrix(self._page, index, matrix)
+        x, y, a, b = self._x.value, self._y.value, matrix.a, matrix.b
+        scale = math.hypot(a, b) or 1.0
+        height = abs(a * matrix.d - b * matrix.c) / scale
+        size = round(abs(pdfium.FPDFText_GetFontSize(self._page, index)) * height, 1)
+        size = size if 1 <= size < 1000 else 10.0
+        if b == 0 and a > 0:
+            return _Glyph(x, -y, size, 0)
+        angle = round(math.degrees(math.atan2(b, a)))
+        return _Glyph((x * a + y * b) / scale, (x * b - y * a) / scale, size, angle)
+
+    def _style(self, offset: int) -> tuple[bool, bool]:
+        self._font.value = b""
+        pdfium.FPDFText_GetFontInfo(self._page, self._index(offset), self._font, 128, None)
+        return _style(self._font.value)
+
+    def _line(self, start: int, end: int) -> tuple[Line, int]:
+        first, last = self._glyph(start), self._glyph(end - 1)
+        middle = (start + end) // 2
+        while self._units[middle].isspace():  # A space that PDFium made up has no font.
+            middle -= 1
+        main = first
+        if first.size != last.size:  # A drop cap, a footnote mark or an exponent.
+            main = sorted([first, self._glyph(middle), last], key=lambda glyph: glyph.size)[1]
+        bold, mono = self._style(start)
+        for offset in (end - 1, middle):
+            if bold or mono:
+                also_bold, also_mono = self._style(offset)
+                bold, mono = bold and also_bold, mono and also_mono
+        left, right = min(first.x, last.x), max(first.x, last.x) + last.size / 2
+        return Line(self._text(start, end), left, right, main.y, main.size, bold, mono), first.angle
+
+    def _split(self, line: Line, start: int, end: int) -> list[Line]:
+        """The parts of a line that wide gaps divide: table cells, or pieces of columns."""
+        if line.mono:
+            return [line]
+        cuts, box = [start], self._box
+        for space in _SPACE.finditer(self._units, start, end):
+            pdfium.FPDFText_GetLooseCharBox(self._page, self._index(space.start() - 1), box)
+            before = box.right
+            pdfium.FPDFText_GetLooseCharBox(self._page, self._index(space.end()), box)
+            if box.left - before > WIDE_GAP * line.size:
+                cuts += space.span()
+        if len(cuts) == 1:
+            return [line]
+        return [self._line(a, b)[0] for a, b in zip(cuts[::2], [*cuts[1::2], end], strict=True)]
+
+    def _starts_as_script(self, base: Line, line: Line, start: int) -> bool:
+        if max(abs(line.y - base.y), abs(line.left - base.right)) > 0.7 * base.size:
+            return False
+        first = self._glyph(start)
+        return first.size < 0.85 * base.size and abs(first.y - base.y) > 0.5
+
+    def _attach_script(self, base: Line, line: Line, start: int, end: int) -> None:
+        """PDFium starts a new line at an exponent or an index. Write it as x^(2n) instead."""
+        first = self._glyph(start)
+        stop = start + 1
+        while stop < end and (self._units[stop] == " " or self._glyph(stop).size <= first.size):
+            stop += 1
+        raw = self._text(start, stop)
+        script = raw.strip()
+        mark = "^" if first.y < base.y else "_"
+        space = " " if raw.endswith(" ") else ""
+        bare = len(script) == 1 or script.isdecimal()
+        base.text += mark + (script if bare else f"({script})") + space + self._text(stop, end)
+        base.right = max(base.right, line.right)
+
+
+def _surrogates(match: re.Match[str]) -> str:
+    high, low = divmod(ord(match[0]) - 0x10000, 0x400)
+    return chr(0xD800 + high) + chr(0xDC00 + low)

@@ -1,0 +1,146 @@
+"""Running headers, footers and page numbers, known by how they recur from page to page."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from shelftune.extract.pdf.page import Body, Line, Page
+
+ROWS = 3
+"""How many rows at the top or bottom of a page may be its margin."""
+NEAR_PAGES = 8
+
+_ROMAN = r"(?=[ivxlc])c{0,3}(?:xc|xl|l?x{0,3})(?:ix|iv|v?i{0,3})"
+_PAGE_NUMBER = re.compile(
+    rf"[-–—\[(|·•\s]*(?:(?:page|p\.|seite|página|pagina)\s*)?(?:\d{{1,4}}|{_ROMAN})"
+    r"(?:\s*(?:/|of|von|de|sur)\s*\d+)?[-–—\])|·•\s]*",
+    re.IGNORECASE,
+)
+_OUTER_NUMBER = re.compile(r"^\W{0,2}(\d{1,4})(?![\d.])|(?<![\d.])(\d{1,4})\W{0,2}$")
+_NOT_WORDING = re.compile(rf"^{_ROMAN}\b|\b{_ROMAN}$|[\W\d_]+")
+
+
+@dataclass(slots=True, eq=False)
+class _Row:
+    """The lines on one baseline near the top or bottom of a page."""
+
+    page: Page
+    lines: list[Line]
+    top: bool
+    depth: int
+    apart: bool
+    """Whether white space sets this row, or one further in, off from the body."""
+    text: str
+    wording: str
+
+    @property
+    def y(self) -> float:
+        return self.lines[0].y
+
+
+def remove_margins(pages: Sequence[Page], body: Body) -> None:
+    rows = [row for page in pages for top in (True, False) for row in _edge_rows(page, top, body)]
+    small = [row for row in rows if max(line.size for line in row.lines) < 1.15 * body.size]
+    found = {row for row in small if row.depth == 0 and _is_page_number(row)}
+    found |= {*_numbered(small, len(pages)), *_recurring(small), *_on_most_pages(rows, len(pages))}
+    found |= set(_in_the_same_band(small, found))
+    unwanted = {id(line) for row in found for line in row.lines}
+    for page in pages:
+        page.lines = [line for line in page.lines if id(line) not in unwanted]
+
+
+def _edge_rows(page: Page, top: bool, body: Body) -> Iterator[_Row]:
+    groups: list[list[Line]] = []
+    for line in sorted(page.lines, key=lambda line: line.y, reverse=not top):
+        if groups and abs(line.y - groups[-1][0].y) < 0.5 * min(line.size, body.size):
+            groups[-1].append(line)
+        elif len(groups) <= ROWS:
+            groups.append([line])
+        else:
+            break
+    gap = 1.25 * body.leading * body.size
+    gaps = [abs(a[0].y - b[0].y) > gap for a, b in pairwise(groups)]
+    if len(groups) <= ROWS:
+        gaps.append(True)
+    for depth, lines in enumerate(groups[:ROWS]):
+        text = " ".join(line.text for line in sorted(lines, key=lambda line: line.left))
+        wording = _NOT_WORDING.sub("", text.casefold())
+        yield _Row(page, lines, top, depth, any(gaps[depth:]), text, wording)
+
+
+def _is_page_number(row: _Row) -> bool:
+    if not _PAGE_NUMBER.fullmatch(row.text):
+        return False
+    return not (row.top and row.text.isupper())  # "IV" at the top of a page opens a chapter.
+
+
+def _level(row: _Row, other: _Row) -> bool:
+    """Scanned pages lie a little differently each time."""
+    return row.top == other.top and abs(row.y - other.y) < (25 if row.page.scanned else 2)
+
+
+def _numbered(rows: Sequence[_Row], pages: int) -> Iterator[_Row]:
+    """Rows that start or end with a number which keeps step with the pages."""
+    by_offset: defaultdict[tuple[bool, int], list[_Row]] = defaultdict(list)
+    for row in rows:
+        if row.depth == 0 and row.apart and len(row.text) < 130:
+            for number in {int(a or b) for a, b in _OUTER_NUMBER.findall(row.text)}:
+                by_offset[row.top, number - row.page.number].append(row)
+    for run in by_offset.values():
+        # Footnotes keep step for a few pages by chance.
+        if len(run) >= max(3, min(10, pages / 2)):
+            yield from run
+
+
+def _recurring(rows: Sequence[_Row]) -> Iterator[_Row]:
+    """Rows whose wording is at the same height on two other pages nearby, as a chapter's is."""
+    alike: defaultdict[tuple[bool, str], list[_Row]] = defaultdict(list)
+    for row in rows:
+        if row.apart and len(row.wording) > 2 and row.depth == 0:
+            alike[row.top, row.wording].append(row)
+    for group in alike.values():
+        for index, row in enumerate(group):
+            near = [
+                other
+                for other in group[max(0, index - 2) : index + 3]
+                if abs(other.page.number - row.page.number) <= NEAR_PAGES and _level(row, other)
+            ]
+            if len(near) >= 3 and not _counts_chapters(near):
+                yield row
+
+
+def _counts_chapters(rows: Sequence[_Row]) -> bool:
+    """As in Chapter 1, Chapter 2: the number changes, and not as a page's would."""
+    numbers = [re.findall(r"\d{1,4}", row.text) for row in rows]
+    if any(len(found) != 1 for found in numbers) or len({row.text for row in rows}) < len(rows):
+        return False
+    offsets = {int(found[0]) - row.page.number for found, row in zip(numbers, rows, strict=True)}
+    return len(offsets) == len(rows)
+
+
+def _on_most_pages(rows: Sequence[_Row], pages: int) -> Iterator[_Row]:
+    """Rows of any size or depth that a good part of the book shares."""
+    alike: defaultdict[tuple[bool, int, str], list[_Row]] = defaultdict(list)
+    for row in rows:
+        if row.apart or row.depth == 0:
+            # With no gap to vouch for it, a row must recur to the letter.
+            alike[row.top, row.depth, row.wording if row.apart else row.text].append(row)
+    for group in alike.values():
+        middle = sorted(group, key=lambda row: row.y)[len(group) // 2]
+        level = [row for row in group if _level(row, middle)]
+        enough = 2 if pages == 2 else max(3, (0.7 if middle.page.landscape else 0.35) * pages)
+        if len(level) >= enough and middle.wording and not _counts_chapters(level):
+            yield from level
+
+
+def _in_the_same_band(rows: Sequence[_Row], found: set[_Row]) -> Iterator[_Row]:
+    """The header of a one-page section never recurs, but it sits where the others do."""
+    outer = [row for row in rows if row.depth == 0]
+    total = Counter((row.top, round(row.y)) for row in outer)
+    known = Counter((row.top, round(row.y)) for row in outer if row in found)
+    for row in outer:
+        band = row.top, round(row.y)
+        if row.apart and known[band] >= max(3, 0.6 * total[band]):
+            yield row

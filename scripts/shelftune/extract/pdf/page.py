@@ -1,0 +1,62 @@
+"""A page as lines of text with their places, from a text layer or from OCR."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+
+@dataclass(slots=True)
+class Line:
+    """A run of text on one baseline. Lengths are in points, and `y` grows down the page."""
+
+    text: str
+    left: float
+    right: float
+    y: float
+    size: float
+    bold: bool = False
+    mono: bool = False
+    column: int = 0
+    """From 1, or 0 for a line that is in no column."""
+    cells: list[str] = field(default_factory=list)
+    """The parts of a line that wide gaps divide, if there are several."""
+
+
+@dataclass(slots=True)
+class Page:
+    number: int
+    lines: list[Line]
+    landscape: bool = False
+    scanned: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    """How a book's ordinary text is set."""
+
+    size: float
+    leading: float
+    """The distance between baselines, in font sizes."""
+    bold: bool
+    mono: bool
+
+
+def body_of(pages: Iterable[Page]) -> Body:
+    sizes: Counter[float] = Counter()
+    leadings: Counter[float] = Counter()
+    total = bold = mono = 0
+    for page in pages:
+        for line in page.lines:
+            weight = len(line.text)
+            sizes[line.size] += weight
+            total, bold, mono = total + weight, bold + weight * line.bold, mono + weight * line.mono
+        for above, below in pairwise(page.lines):
+            if above.size == below.size and 0.9 < (step := (below.y - above.y) / above.size) < 2.6:
+                leadings[round(step * 20) / 20] += len(above.text)
+    return Body(
+        size=max(sizes, key=sizes.__getitem__, default=10.0),
+        leading=max(leadings, key=leadings.__getitem__, default=1.2),
+        bold=bold > 0.6 * total,
+        mono=mono > 0.8 * total,
+    )

@@ -1,0 +1,189 @@
+"""Lines to paragraphs, lists, tables and listings, across columns and pages."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from shelftune.extract.book import Block, BlockKind
+from shelftune.extract.cleaning import clean, one_line
+from shelftune.extract.pdf.page import Body, Line, Page
+from shelftune.extract.wrapping import BULLET, LEADER, SENTENCE_END, Unwrapper
+
+
+@dataclass(slots=True)
+class Paragraph:
+    """A block in the making. Each of its `runs` is the lines that wrap into one line of text."""
+
+    kind: BlockKind
+    page: int
+    runs: list[list[Line]]
+    spaced: bool
+    """Whether white space, or the top of a page, is above it."""
+    level: int = 0
+    text: str = ""
+    notes: list["Paragraph"] = field(default_factory=list)
+    """Footnotes from the pages that it runs over."""
+
+    @property
+    def first(self) -> Line:
+        return self.runs[0][0]
+
+    @property
+    def last(self) -> Line:
+        return self.runs[-1][-1]
+
+    def block(self) -> Block:
+        return Block(self.text, self.kind, self.level, self.page)
+
+
+def paragraphs_of(pages: Sequence[Page], body: Body) -> list[Paragraph]:
+    flow = _Flow(body)
+    for page in pages:
+        lines, footnotes = _split_footnotes(page.lines, body)
+        margins = _right_margins(page.lines)
+        flow.add(page.number, lines, margins)
+        if footnotes:
+            notes = _Flow(body)
+            notes.add(page.number, footnotes, margins)
+            flow.paragraphs[-1].notes += notes.paragraphs
+    found = [each for paragraph in flow.paragraphs for each in (paragraph, *paragraph.notes)]
+    unwrapper = Unwrapper([line.text for page in pages for line in page.lines])
+    for paragraph in found:
+        paragraph.text = "\n".join(filter(None, _written(paragraph, unwrapper)))
+    return [paragraph for paragraph in found if paragraph.text.strip()]
+
+
+def _written(paragraph: Paragraph, unwrapper: Unwrapper) -> Iterator[str]:
+    if paragraph.kind == "code":
+        left = min(line.left for (line,) in paragraph.runs)
+        for (line,) in paragraph.runs:
+            yield " " * min(60, round((line.left - left) / (0.6 * line.size))) + clean(line.text)
+    elif paragraph.kind == "table":
+        yield from (one_line(" | ".join(line.cells)) for (line,) in paragraph.runs)
+    else:
+        for run in paragraph.runs:
+            text = unwrapper.join([line.text for line in run])
+            if paragraph.kind == "list" and not text[0].isascii() and (mark := BULLET.match(text)):
+                text = f"- {text[mark.end() :]}"
+            yield one_line(text)
+
+
+def _split_footnotes(lines: list[Line], body: Body) -> tuple[list[Line], list[Line]]:
+    """Small print at the foot of a page must not cut a sentence that goes on overleaf."""
+    cut = len(lines)
+    while cut and lines[cut - 1].size < 0.93 * body.size and not lines[cut - 1].mono:
+        cut -= 1
+    if 0 < cut < len(lines) and abs(lines[cut - 1].size - body.size) < 0.5:
+        return lines[:cut], lines[cut:]
+    return lines, []
+
+
+def _right_margins(lines: Sequence[Line]) -> dict[int, float]:
+    """Of each column, disregarding the odd line that sticks out."""
+    ends = defaultdict(list)
+    for line in lines:
+        ends[line.column].append(line.right)
+    return {column: sorted(rights)[len(rights) * 9 // 10] for column, rights in ends.items()}
+
+
+class _Flow:
+    def __init__(self, body: Body) -> None:
+        self.body = body
+        self.paragraphs: list[Paragraph] = []
+        self.margin = 0.0
+        """The right margin beside the last line added."""
+
+    def add(self, page: int, lines: Sequence[Line], margins: dict[int, float]) -> None:
+        for index, line in enumerate(lines):
+            kind = self._kind(lines, index)
+            current = self.paragraphs[-1] if self.paragraphs else None
+            turned = index == 0 or line.column != lines[index - 1].column
+            spaced = turned or self._is_gap(lines[index - 1], line)
+            following = lines[index + 1] if index + 1 < len(lines) else line
+            if (
+                current
+                and (turned or not spaced)
+                and self._wraps(current, line, kind, turned, following)
+            ):
+                current.runs[-1].append(line)
+            elif current and not turned and self._adds_a_line(current, line, kind, spaced):
+                current.runs.append([line])
+            else:
+                self.paragraphs.append(Paragraph(kind, page, [[line]], spaced))
+            self.margin = margins[line.column]
+
+    def _kind(self, lines: Sequence[Line], index: int) -> BlockKind:
+        line = lines[index]
+        if line.mono and not self.body.mono:
+            return "code"
+        if line.size > 1.12 * self.body.size:
+            return "paragraph"
+        if BULLET.match(line.text) and not line.bold and len(line.cells) < 3:
+            return "list"
+        if line.cells and not LEADER.search(line.text):
+            beside = [*lines[max(0, index - 1) : index], *lines[index + 1 : index + 2]]
+            # The stretched spaces of a justified line leave single words between them.
+            stretched = (
+                len(line.cells) > 3
+                and line.text[0].islower()
+                and line.text.replace(" ", "").isalpha()
+            )
+            if not stretched and any(other.cells for other in beside):
+                return "table"
+        return "paragraph"
+
+    def _is_gap(self, above: Line, below: Line) -> bool:
+        step = (below.y - above.y) / max(above.size, below.size)
+        return not -0.5 < step < self.body.leading * 1.15 + 0.05
+
+    def _wraps(
+        self, current: Paragraph, line: Line, kind: BlockKind, turned: bool, following: Line
+    ) -> bool:
+        """Whether `line` is only on a line of its own because the one before it was full."""
+        last = current.last
+        if current.kind in ("code", "table") or kind == "table":
+            return False
+        if abs(last.size - line.size) > 0.08 * line.size or LEADER.search(last.text):
+            return False
+        ended = SENTENCE_END.search(last.text[-6:]) is not None
+        word = len(line.text.partition(" ")[0]) if line.text[0] < "\u3000" else 2
+        room = self.margin - last.right - (word + 1) * (line.right - line.left) / len(line.text)
+        full = room < 2 * line.size and last.right - last.left > 8 * last.size
+        if kind == "code":
+            return full and not ended
+        if kind == "list":  # Unless a number or dash merely fell at the start of a line.
+            return (
+                full
+                and not ended
+                and current.kind != "list"
+                and last.text[-1].islower()
+                and line.text[0].isdigit()
+                and abs(line.left - last.left) < 1
+            )
+        if line.text[0].islower() and not ended:
+            return full or last.right - last.left > 12 * last.size or last.text[-1] == "-"
+        if last.bold != line.bold and (len(current.runs[-1]) == 1 or ended):
+            return False
+        if line.size > 1.12 * self.body.size:
+            return not turned and not line.text[0].isdigit()  # A title on several lines.
+        if turned:
+            return full and not ended and line.left < following.left + 0.6 * line.size
+        indent = (line.left - last.left) / line.size
+        hanging = len(current.runs[-1]) == 1 and (current.kind == "list" or not ended)
+        outdented = indent < -0.6 and len(current.runs[-1]) > 1
+        return full and not outdented and (indent < 0.6 or hanging)
+
+    def _adds_a_line(self, current: Paragraph, line: Line, kind: BlockKind, spaced: bool) -> bool:
+        """Whether `line` is the next item, row or verse of the current block."""
+        last = current.last
+        if kind != current.kind:
+            return False
+        if kind != "paragraph":
+            return 0 < line.y - last.y < 2.6 * self.body.leading * line.size
+        return (
+            not spaced
+            and last.bold == line.bold
+            and max(last.size, line.size) < 1.12 * self.body.size
+            and not SENTENCE_END.search(last.text[-6:])
+            and not (last.text.isupper() and len(current.runs) == 1)
+        )

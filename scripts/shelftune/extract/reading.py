@@ -1,0 +1,133 @@
+"""Reading one file into the cache. This is what a worker process runs."""
+
+from dataclasses import asdict, dataclass, field, replace
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from shelftune.extract.book import Book
+from shelftune.extract.duplicates import Copy
+from shelftune.extract.formats import FORMATS, Format, format_named
+from shelftune.extract.legibility import noise
+from shelftune.extract.manifest import readable_text, store_book
+from shelftune.extract.redaction import redact_book
+from shelftune.extract.shingles import wording_of
+from shelftune.extract.sniffing import format_of
+from shelftune.extract.source import NeedsOcr, Source, Unreadable
+from shelftune.extract.titles import title_from
+from shelftune.extract.workers import Report
+from shelftune.files import digest, read_cached, replacing, write_json, write_text
+
+OCR_RANK = 1 + max(format.rank for format in FORMATS)
+
+
+@dataclass(slots=True)
+class Reading:
+    """What came of reading a file: why it gave no book, or what is known of the book."""
+
+    reason: str | None = None
+    valid_for: str | None = None
+    """If other settings could give another result, a digest of those that gave this one."""
+    title: str = ""
+    kind: str | None = None
+    format: str | None = None
+    chars: int = 0
+    notes: list[str] = field(default_factory=list)
+    text_digest: str = ""
+    rank: int = 0
+    noise: float = 0.0
+    variety: float = 0.0
+    accented: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    source: Source
+    entry: Path
+    """The cache entry's files are this with their suffixes."""
+
+    @property
+    def text(self) -> Path:
+        return self.entry.with_suffix(".txt")
+
+    @property
+    def book(self) -> Path:
+        return self.entry.with_suffix(".book")
+
+    @property
+    def hashes(self) -> Path:
+        return self.entry.with_suffix(".hashes")
+
+    @property
+    def settings_digest(self) -> str:
+        return digest(self.source.settings.model_dump())
+
+    def recall(self) -> Reading | None:
+        stored = read_cached(self.entry.with_suffix(".json"))
+        if stored is None or stored["valid_for"] not in (None, self.settings_digest):
+            return None
+        whole = stored["reason"] or all(
+            path.exists() for path in (self.text, self.book, self.hashes)
+        )
+        return Reading(**stored) if whole else None
+
+    def remember(self, reading: Reading) -> Reading:
+        write_json(self.entry.with_suffix(".json"), asdict(reading))
+        return reading
+
+    def rejected(self, reason: str) -> Reading:
+        return Reading(reason, self.settings_digest)
+
+    def copy(self, reading: Reading) -> Copy:
+        hashes = np.fromfile(self.hashes, np.uint64)
+        return Copy(
+            self.source.id, hashes, reading.variety, reading.noise, reading.rank, reading.accented
+        )
+
+
+def read_book(source: Source) -> tuple[Format, Book]:
+    """Read a file as what it really is. Raises `Unreadable` or `NeedsOcr`."""
+    format = format_of(source)
+    book: Book = import_module(f"shelftune.extract.readers.{format.name}").read(source)
+    if not book.blocks and not book.records:
+        raise Unreadable("It holds no text. Check that it is the right file.")
+    if format is not format_named(source.path.name):
+        book.notes.append(
+            f"It is mislabelled, and was read as the {format.name.upper()} that it is."
+        )
+    if format.signature is None:
+        redact_book(book, in_project=source.code_path is not None)
+    book.title = book.title or title_from(book.blocks)
+    return format, book
+
+
+def read_into_cache(job: Job, report: Report) -> Reading | None:
+    """None if the file needs OCR, which the job does not provide."""
+    try:
+        format, book = read_book(replace(job.source, report=report))
+    except NeedsOcr:
+        return None
+    except Unreadable as error:
+        rejection = job.rejected(str(error))
+        return job.remember(rejection) if error.lasting else rejection
+    text = readable_text(book)
+    wording = wording_of(text if book.kind == "prose" else "")
+    write_text(job.text, text)
+    store_book(job.book, book)
+    with replacing(job.hashes) as scratch:
+        scratch.write_bytes(wording.hashes.tobytes())
+    reading = Reading(
+        title=book.title,
+        kind=book.kind,
+        format=format.name,
+        chars=len(text),
+        notes=book.notes,
+        text_digest=digest(book.kind, [record.row for record in book.records] or text),
+        rank=OCR_RANK if book.ocr_pages > len({b.page for b in book.blocks}) / 2 else format.rank,
+        noise=noise(text),
+        variety=wording.variety,
+        accented=not text.isascii(),
+    )
+    # Tesseract may be there next time.
+    return reading if job.source.no_ocr and job.source.settings.ocr else job.remember(reading)

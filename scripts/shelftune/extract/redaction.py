@@ -1,0 +1,70 @@
+"""Keeping evident secrets out of the dataset."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from shelftune.extract.book import Book, Record
+from shelftune.extract.wordlists import wordlist
+from shelftune.progress import counted
+
+REDACTED = "REDACTED"
+
+_TOKENS = [re.compile(pattern) for pattern in wordlist("secret_tokens")]
+_NAME = rf"(?i:{'|'.join(wordlist('secret_names'))})(?:_?(?:\d+|(?i:prod|live|dev|value|base)))?"
+_TYPE = r"(?:\s*:\s*[\w&\[\]| ]{1,30}?|\s+string|\[\d*\])?"
+_QUOTED = r"""[bru]?(?:"{1,3}([^"\n]{4,})"|'{1,3}([^'\n]{4,})'|`([^`\s]{4,})`)"""
+_ASSIGNMENTS = [
+    re.compile(rf"""{_NAME}["']?\]?{_TYPE}\s*(?:=>|:=|<-|={{1,3}}|:)\s*\(?\s*{_QUOTED}"""),
+    # A default for an environment variable, or a C macro.
+    re.compile(rf"""{_NAME}["']?(?:["']\s*,\s*|[\])]*\s*(?:\|\||\?\?|or)\s*){_QUOTED}\s*[);\n]"""),
+    re.compile(rf"#define\s+\w*{_NAME}\s+{_QUOTED}"),
+    # Shell, .env and YAML have no quotes, so a digit must tell the value from a variable.
+    re.compile(rf"(?m){_NAME}(?:=|: )(?=\S{{0,80}}\d)([\w+/@!#%^&*~=-]{{6,}})(?=\s|$)"),
+    re.compile(rf"(?m)^\s*(?:export\s+)?(?=[A-Z0-9_]+=)\w*{_NAME}=([^\s\"'`$(),]{{4,}})\s*$"),
+]
+
+
+def redact(text: str, code: bool) -> tuple[str, int]:
+    """The text with each secret replaced, and their number. In `code`, names betray them too."""
+    count = 0
+
+    def blank(match: re.Match[str]) -> str:
+        nonlocal count
+        start, end = match.span(match.lastindex or 0)
+        if REDACTED in match.string[start:end]:
+            return match[0]
+        count += 1
+        # Line numbers stay true.
+        filler = REDACTED + "\n" * match.string.count("\n", start, end)
+        return match.string[match.start() : start] + filler + match.string[end : match.end()]
+
+    for pattern in [*_TOKENS, *_ASSIGNMENTS] if code else _TOKENS:
+        text = pattern.sub(blank, text)
+    return text, count
+
+
+def redaction_note(count: int) -> list[str]:
+    return [f"{counted(count, 'secret')} replaced with {REDACTED}."] if count else []
+
+
+def redact_book(book: Book, in_project: bool) -> None:
+    """For prose and records. A project's documents quote its settings, so they count as code."""
+    count = 0
+
+    def walk(value: Any) -> Any:
+        nonlocal count
+        if isinstance(value, dict):
+            return {key: walk(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [walk(inner) for inner in value]
+        if isinstance(value, str):
+            value, found = redact(value, code=in_project and book.kind == "prose")
+            count += found
+        return value
+
+    if book.kind == "records":
+        book.records = [Record(walk(record.row), record.line) for record in book.records]
+    elif redact("\n".join(block.text for block in book.blocks), in_project)[1]:
+        book.blocks = [replace(block, text=walk(block.text).strip()) for block in book.blocks]
+    book.notes += redaction_note(count)

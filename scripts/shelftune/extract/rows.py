@@ -1,0 +1,146 @@
+"""From a record with the user's fields to a row of the dataset."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from shelftune.config.extract import TEMPLATE_FIELD
+from shelftune.extract.book import Book, Record
+from shelftune.extract.conversations import BadRecord, chat_row, text_of
+from shelftune.extract.source import Unreadable
+from shelftune.progress import counted
+
+CONVERSATIONS = ("messages", "conversations", "conversation")
+QUESTIONS = ("instruction", "question", "prompt", "input")
+ANSWERS = ("output", "answer", "response", "completion")
+TEXTS = ("text", "content")
+
+Fields = dict[str, Any]
+
+
+def book_of(records: Iterable[tuple[int, Any]], template: str | None) -> Book:
+    """`records` come with their lines. A faulty one rejects the file, so none is lost unseen."""
+    book = Book("", "records")
+    empty = []
+    for line, record in records:
+        try:
+            row = _row(record, template)
+        except BadRecord as error:
+            raise Unreadable(f"At line {line}: {error}") from error
+        if row is None:
+            empty.append(line)
+        else:
+            book.records.append(Record(_encodable(row), line))
+    if empty:
+        book.notes.append(f"{counted(len(empty), 'empty record')} left out, from line {empty[0]}.")
+    return book
+
+
+def field_name(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def is_record(value: Any, template: str | None) -> bool:
+    """Whether the template or a known shape fits these fields."""
+    if not isinstance(value, dict):
+        return False
+    fields = _fields(value)
+    pair = _first(fields, QUESTIONS) and _first(fields, ANSWERS)
+    return bool(_fits(template, fields) or pair or _first(fields, CONVERSATIONS + TEXTS))
+
+
+def unknown_fields(names: Iterable[str], template: str | None) -> str:
+    listed = [name[:30] for name in names if name]
+    found = f"the fields are {', '.join(listed[:8]) or 'missing'}"
+    if template:
+        fields = _fields(dict.fromkeys(names))
+        lacking = [key for key in TEMPLATE_FIELD.findall(template) if _look_up(key, fields) is ...]
+        return f"{found}, and `extract.template` also needs {', '.join(lacking)}. Mend either."
+    example = " ".join(f"%{name}%" for name in listed[:2]) or "%key%"
+    return (
+        f"{found}. Name them `text`, or `instruction` and `output`, or `messages`; "
+        f'or set `extract.template`, for example to "{example}".'
+    )
+
+
+def _fields(record: Mapping[str, Any]) -> Fields:
+    return {field_name(name): value for name, value in record.items()}
+
+
+def _first(fields: Fields, names: Iterable[str]) -> str | None:
+    return next((name for name in names if name in fields), None)
+
+
+def _look_up(key: str, fields: Fields) -> Any:
+    """The value of `title` or `author.name`, or the ellipsis if there is none."""
+    if field_name(key) in fields:
+        return fields[field_name(key)]
+    outer, dot, rest = key.partition(".")
+    inner = fields.get(field_name(outer))
+    return _look_up(rest, _fields(inner)) if dot and isinstance(inner, dict) else ...
+
+
+def _fits(template: str | None, fields: Fields) -> bool:
+    keys = TEMPLATE_FIELD.findall(template or "")
+    return bool(keys) and all(_look_up(key, fields) is not ... for key in keys)
+
+
+def _row(record: Any, template: str | None) -> Fields | None:
+    """None for a record with nothing in it."""
+    if isinstance(record, str):
+        record = {"text": record}
+    if not isinstance(record, dict):
+        raise BadRecord(f"{json.dumps(record)[:40]} is no record. Use an object or a string.")
+    fields = _fields(record)
+    if all(value in (None, "", []) for value in fields.values()):
+        return None
+    if template and _fits(template, fields):
+        layout = template.replace("\\n", "\n")
+        text = TEMPLATE_FIELD.sub(lambda key: _shown(_look_up(key[1], fields)), layout)
+        return {"text": text.strip()}
+    filled = {name: value for name, value in fields.items() if value not in (None, "", [])}
+    if name := _first(filled, CONVERSATIONS):
+        return chat_row(
+            fields[name], fields.get("system"), fields.get("tools") or fields.get("functions")
+        )
+    paired = _first(fields, QUESTIONS) and _first(fields, ANSWERS)
+    if paired and (_first(filled, ANSWERS) or not _first(filled, TEXTS)):
+        return _exchange(fields, filled)
+    if name := _first(filled, TEXTS) or _first(fields, TEXTS):
+        return {"text": text} if (text := text_of(fields[name])) else None
+    raise BadRecord(unknown_fields(list(record), template))
+
+
+def _exchange(fields: Fields, filled: Fields) -> Fields:
+    """Alpaca, and the other shapes with one question and one answer."""
+    question, answer = _first(filled, QUESTIONS), _first(filled, ANSWERS)
+    if question is None or answer is None:
+        name = _first(fields, ANSWERS if question else QUESTIONS)
+        raise BadRecord(f"`{name}` is empty. Fill it in, or delete the record.")
+    parts = [text_of(filled.get(name)) for name in dict.fromkeys([question, "input", "context"])]
+    history = filled.get("history", [])
+    if not isinstance(history, list) or any(
+        not isinstance(p, list) or len(p) != 2 for p in history
+    ):
+        raise BadRecord("`history` must be a list of [question, answer] pairs.")
+    messages = [
+        {"role": role, "content": content}
+        for pair in [*history, ["\n\n".join(filter(None, parts)), filled[answer]]]
+        for role, content in zip(("user", "assistant"), pair, strict=True)
+    ]
+    return chat_row(messages, filled.get("system") or filled.get("system_prompt"), None)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
+        return ", ".join(map(_shown, value))
+    return (
+        json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else text_of(value)
+    )
+
+
+def _encodable(row: Fields) -> Fields:
+    """JSON can spell half an emoji, which UTF-8 cannot."""
+    text = json.dumps(row, ensure_ascii=False)
+    return row if text.isascii() else json.loads(text.encode("utf-8", "ignore"))

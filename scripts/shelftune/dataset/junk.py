@@ -8,19 +8,15 @@ _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _BLANK_PAGE = re.compile(
     r"\W*(this )?page (is |has been )?(intentionally left|left intentionally) blank\W*", re.I
 )
-_LEADER = re.compile(r"(?:\. ?){12}")
 
 
 def is_junk(paragraph: str) -> bool:
     """Tables and formulas are not junk, however few their words."""
     if not _LETTER_OR_DIGIT.search(paragraph) or _BLANK_PAGE.fullmatch(paragraph):
         return True
-    size = len(paragraph)
-    if not paragraph.isprintable() and _share(_UNREADABLE, paragraph) > 0.3:
+    if _share(_UNREADABLE, paragraph) > 0.3:
         return True
-    if paragraph.count(" ") < size / 40 and _share(_ENCODED, paragraph) > 0.8:
-        return True
-    return paragraph.count(".") > size / 4 and bool(_LEADER.search(paragraph))
+    return paragraph.count(" ") < len(paragraph) / 40 and _share(_ENCODED, paragraph) > 0.8
 
 
 def _share(pattern: re.Pattern[str], text: str) -> float:

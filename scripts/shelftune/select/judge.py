@@ -5,6 +5,7 @@ from itertools import groupby
 
 from shelftune.config.select import Select
 from shelftune.select.passage import Passage
+from shelftune.select.shapes import PROSE_CHARS
 from shelftune.select.topic import Scorer
 
 OFF_TOPIC = "off topic"
@@ -29,14 +30,16 @@ def judge(passages: Sequence[Passage], scorer: Scorer | None, settings: Select) 
 
 
 def _drop_scraps(passages: Sequence[Passage], min_chars: int) -> None:
-    """A scrap is a little text between two pieces of matter, with no section of its own."""
+    """A scrap is a few stray words between two pieces of matter. A short section is not one."""
     runs = [list(run) for is_body, run in groupby(passages, lambda p: not p.matter) if is_body]
     longest = max(runs, key=_chars, default=None)
     for run in runs:
-        is_section = any(p.paragraphs[0].startswith("#") for p in run) and any(
-            not paragraph.startswith("#") for p in run for paragraph in p.paragraphs
-        )
-        if run is not longest and _chars(run) < min_chars and not is_section:
+        if run is longest or _chars(run) >= min_chars:
+            continue
+        paragraphs = [paragraph for passage in run for paragraph in passage.paragraphs]
+        texts = [paragraph for paragraph in paragraphs if not paragraph.startswith("#")]
+        is_section = 0 < len(texts) < len(paragraphs)
+        if not is_section and all(len(text.encode()) < PROSE_CHARS for text in texts):
             for passage in run:
                 passage.decide("drop", "scrap")
 

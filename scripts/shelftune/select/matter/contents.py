@@ -9,6 +9,9 @@ from shelftune.select.titles import split_label, title_kind
 from shelftune.select.wordlists import plain_words
 
 MIN_ENTRIES = 4
+LONGEST_LEAD = 4000
+"""After more text than this, a list of later headings is part of the body."""
+BULLETS = "-*•§ "
 
 
 def mark_untitled_contents(labels: Labels, end: int) -> None:
@@ -24,19 +27,36 @@ def mark_untitled_contents(labels: Labels, end: int) -> None:
         return max(shapes.leaders(text), named if 2 * named > len(lines) else 0)
 
     counts = [0 if labels.kinds[index] else entries(index) for index in range(end)]
-    likely = [
-        count > 0 or (block.kind != "heading" and shapes.is_contents_entry(block.text))
-        for count, block in zip(counts, labels.blocks, strict=False)
-    ]
-    for is_entry, group in groupby(range(end), likely.__getitem__):
+    lead = 0
+    for may_be, group in groupby(
+        range(end), lambda i: counts[i] > 0 or _is_filler(labels.blocks[i])
+    ):
         run = list(group)
-        if is_entry and sum(counts[index] for index in run) >= MIN_ENTRIES:
-            labels.mark(run[0], run[-1] + 1, "contents")
+        if not may_be:
+            lead += labels.body_chars(run[0], run[-1] + 1)
+            continue
+        found = [index for index in run if counts[index]]
+        # Slides repeat one title many times.
+        distinct = {_entry_title(labels.blocks[index].text): counts[index] for index in found}
+        if sum(distinct.values()) >= MIN_ENTRIES and lead < LONGEST_LEAD:
+            labels.mark(found[0], found[-1] + 1, "contents")
+
+
+def _is_filler(block: Block) -> bool:
+    """An entry whose heading was not found, or a page number that came loose."""
+    return shapes.is_contents_entry(block.text) or (
+        has_number(block.text) and not shapes.is_sentence(block)
+    )
+
+
+def has_number(text: str) -> bool:
+    """Whether a line starts with the number of a chapter or a section."""
+    return bool(split_label(text[:40].lstrip(BULLETS))[1])
 
 
 def _entry_title(line: str) -> str:
     """Without the chapter's number or the page's."""
-    line = line[:200].lstrip("-*• ")
+    line = line[:200].lstrip(BULLETS)
     return plain_words(split_label(line)[2]).rstrip("0123456789 ") or plain_words(line)
 
 
@@ -84,7 +104,7 @@ def _section_start(labels: Labels, start: int, prose: int) -> int:
 
 def _before_sentences(labels: Labels, start: int, end: int) -> int:
     while end - 1 > start and shapes.is_sentence(last := labels.blocks[end - 1]):
-        if split_label(last.text[:40])[1]:
+        if has_number(last.text):
             break
         end -= 1
     return end

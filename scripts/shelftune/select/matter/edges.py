@@ -24,23 +24,32 @@ def mark_front(labels: Labels) -> None:
     # In an article or a web page, prose before the contents is the lead.
     is_book = not {"copyright", "licence", GUTENBERG}.isdisjoint(labels.kinds[:end])
     for start, stop in _gaps(labels, 0, end):
-        size = labels.book.chars(start, stop)
         prose = any(map(shapes.is_prose, labels.blocks[start:stop]))
-        if size > 0.25 * labels.book.chars():
+        longest = min(
+            _longest_matter(labels, start, stop, prose, is_book), labels.book.chars() // 4
+        )
+        if labels.book.chars(start, stop) > longest:
             break
-        if stop < len(labels.kinds) and labels.kinds[stop]:
-            own_pages = (labels.blocks[stop - 1].page or 0) < (labels.blocks[stop].page or 0)
-            allowed = 5000 if is_book or (own_pages and labels.kinds[stop] == "contents") else 0
-            if size > max(allowed, 0 if prose else 1500):
-                break
-        elif labels.opens_body(stop):
-            in_imprint = start > 0 and labels.kinds[start - 1] in ("copyright", "licence")
-            if size > (min(2000, 0.05 * labels.book.chars()) if in_imprint else 600 * (not prose)):
-                break
+        if stop == len(labels.kinds) or not labels.kinds[stop]:
             stop = _before_headings(labels, start, stop)
-        else:
-            break
         labels.mark(start, stop, "front matter" if prose else "title page")
+
+
+def _longest_matter(labels: Labels, start: int, stop: int, prose: bool, is_book: bool) -> int:
+    """How long unlabelled text in this place can be, and still not be the body."""
+    following = labels.kinds[stop] if stop < len(labels.kinds) else None
+    if following is None:
+        if not labels.opens_body(stop):
+            return 0
+        if start and labels.kinds[start - 1] in ("copyright", "licence"):
+            return min(2000, labels.book.chars() // 20)
+        return 0 if prose else 600
+    if "contents" in labels.kinds[:start] and (following == "contents" or not is_book):
+        return 100  # Slides show their outline again before each section.
+    new_page = (labels.blocks[stop - 1].page or 0) < (labels.blocks[stop].page or 0)
+    if is_book or (new_page and following == "contents"):
+        return 5000
+    return 0 if prose else 1500
 
 
 def _front_end(labels: Labels) -> int:

@@ -20,7 +20,7 @@ def mark_gutenberg(labels: Labels) -> None:
             if since is not None and (ended or labels.book.chars(since, index) < HEADER_CHARS):
                 labels.mark(since, index, GUTENBERG)
             labels.mark(index, index + 1, GUTENBERG)
-            since, ended = (since, ended) if ended and "SMALL PRINT" in text else (None, False)
+            since, ended = None, False
         elif not ended and notices(text, "gutenberg_end"):
             since, ended = index, True
     if ended and since is not None:

@@ -6,7 +6,7 @@ from itertools import chain, groupby
 
 from shelftune.extract.book import Block
 from shelftune.select import shapes
-from shelftune.select.matter.contents import contents_end
+from shelftune.select.matter.contents import contents_end, has_number
 from shelftune.select.matter.labels import Labels
 from shelftune.select.titles import division, opens_body, split_label, title_kind
 from shelftune.select.wordlists import plain_words, spellings
@@ -67,7 +67,7 @@ def _is_matter(labels: Labels, start: int, end: int, kind: str, sure: bool) -> b
             return True
         listed = len(blocks) > 1 and _fits(labels, size)
         return listed and (
-            _at_an_edge(labels, start, end, 0.03) or _lists_titles(labels, start, end)
+            _at_an_edge(labels, start, end, 0.03) or shapes.share(blocks, has_number) > 0.5
         )
     if kind == "index":
         entries = shapes.share(blocks, _is_index_line) > 0.5
@@ -85,16 +85,6 @@ def _is_matter(labels: Labels, start: int, end: int, kind: str, sure: bool) -> b
         return True
     numbered = any(split_label(title)[1] for title in book.trails[start])
     return start in book.chapters and not numbered and _at_an_edge(labels, start, end, 0.03)
-
-
-def _lists_titles(labels: Labels, start: int, end: int) -> bool:
-    """As a chapter's own table of contents does."""
-    return (
-        shapes.share(
-            labels.blocks[start:end], lambda text: bool(split_label(text[:40].lstrip("-*• "))[1])
-        )
-        > 0.5
-    )
 
 
 def _is_index_line(text: str) -> bool:

@@ -14,6 +14,8 @@ CONTEXT_SHARE = 0.5
 """How much of a score comes from the texts around: an example seldom names its subject."""
 CONTEXT_TEXTS = 4
 """On each side, within the chapter."""
+MOST_LOST = 0.1
+"""To the texts around, so that one clear passage in a chapter on other things is found."""
 KEYWORD_WEIGHT = 0.2
 
 
@@ -39,4 +41,5 @@ def _in_context(own: NDArray[np.float64]) -> NDArray[np.float64]:
     around = [
         own[max(at - CONTEXT_TEXTS, 0) : at + CONTEXT_TEXTS + 1].mean() for at in range(len(own))
     ]
-    return (1 - CONTEXT_SHARE) * own + CONTEXT_SHARE * np.array(around)
+    blended = (1 - CONTEXT_SHARE) * own + CONTEXT_SHARE * np.array(around)
+    return np.maximum(blended, own - MOST_LOST)

@@ -1,7 +1,6 @@
 """The built-in topic, scored from word lists."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,33 +16,38 @@ class _Evidence:
     """How much a text draws on each word list. A repeated term counts for less each time."""
 
     specific: float
+    telling: float
     ambiguous: float
     market: float
     computing: float
+    instrument: float
     chars: int
 
     @property
     def certain(self) -> bool:
-        """Whether the text shows by itself that its options are the financial sort."""
-        company = self.market + self.specific - 1
-        if self.specific:
-            return company >= 1 and company + self.specific > self.computing
-        return False
+        """Whether the text shows by itself that it is about options of the financial sort."""
+        pointed = self.specific + (0.35 * self.telling if self.instrument else 0)
+        return (
+            pointed >= 1
+            and pointed + self.market >= 2
+            and 2 * pointed + self.market > 2 * self.computing
+        )
 
     def score(self, trust: float) -> float:
         """`trust`, from 0 to 1, is how far ambiguous words can be taken in the topic's sense."""
-        evidence = 2 * self.specific + self.ambiguous + 0.5 * self.market
+        evidence = (
+            2 * self.specific + self.telling + 0.7 * self.ambiguous + 0.5 * min(self.market, 4)
+        )
         density = trust * evidence / math.sqrt(max(self.chars, 300) / 1000)
-        return 1 - 0.5 ** (density / EVIDENCE_FOR_HALF)
+        return 1 - math.pow(0.5, density / EVIDENCE_FOR_HALF)
 
 
 class OptionsTrading:
     min_score = 0.5
 
     def __init__(self) -> None:
-        lists = word_lists("options_trading")
-        self._list_of = {term: name for name, terms in lists.items() for term in terms}
-        self._terms = EnglishTerms(self._list_of)
+        self._lists = {name: set(terms) for name, terms in word_lists("options_trading").items()}
+        self._terms = EnglishTerms(set().union(*self._lists.values()))
 
     def scores(self, chapters: Sequence[Sequence[str]]) -> list[list[float]]:
         found = [[self._evidence(text) for text in chapter] for chapter in chapters]
@@ -56,12 +60,13 @@ class OptionsTrading:
         return scores
 
     def _evidence(self, text: str) -> _Evidence:
-        totals: Counter[str] = Counter()
-        for term, count in self._terms.count(text).items():
-            totals[self._list_of[term]] += round(100 * math.sqrt(count))
-        names = ("specific", "ambiguous", "market", "computing")
-        specific, ambiguous, market, computing = (totals[name] / 100 for name in names)
-        return _Evidence(specific, ambiguous, market, computing, len(text))
+        counts = self._terms.count(text)
+        # fsum, so that the order of a set cannot change the last digit.
+        totals = {
+            name: math.fsum(math.sqrt(counts[term]) for term in terms.intersection(counts))
+            for name, terms in self._lists.items()
+        }
+        return _Evidence(**totals, chars=len(text))
 
 
 def _certain_share(found: Sequence[_Evidence]) -> float:

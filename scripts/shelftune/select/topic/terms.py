@@ -30,7 +30,7 @@ class EnglishTerms:
         present = set(words)
         joined = b" %b " % b" ".join(words)
         counts: Counter[str] = Counter()
-        for word in sorted(present & self._vocabulary):
+        for word in present & self._vocabulary:
             if word in self._words:
                 counts[self._words[word]] += joined.count(b" %b " % word)
             for parts, phrase, term in self._phrases.get(word, ()):

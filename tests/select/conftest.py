@@ -1,0 +1,3 @@
+from dataset.conftest import shelf
+
+__all__ = ["shelf"]

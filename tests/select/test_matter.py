@@ -162,3 +162,8 @@ def test_a_licence_as_an_appendix():
 )
 def test_other_titles_of_a_preface(title):
     assert body_of(chapter(title, 2) + BODY) == texts(BODY)
+
+
+def test_a_publishers_catalogue_without_a_title():
+    lines = [line for p in PLANTS for line in (f"Crown 8vo. {len(p)}s. 6d. net.", f"On the {p}")]
+    assert body_of(BODY + [Block(line) for line in lines]) == texts(BODY)

@@ -2,7 +2,8 @@
 
 import re
 
-_UNREADABLE = re.compile(r"[\ufffd\ue000-\uf8ff\x00-\x08\x0e-\x1f\x7f-\x9f]|\(cid:\d+\)")
+_UNREADABLE = re.compile(r"[\ufffd\ue000-\uf8ff\x00-\x08\x0e-\x1f\x7f-\x9f]")
+_GLYPH_NUMBER = re.compile(r"\(cid:\d+\)")
 _ENCODED = re.compile(r"[A-Za-z0-9+/=]{60,}")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _BLANK_PAGE = re.compile(
@@ -14,7 +15,7 @@ def is_junk(paragraph: str) -> bool:
     """Tables and formulas are not junk, however few their words."""
     if not _LETTER_OR_DIGIT.search(paragraph) or _BLANK_PAGE.fullmatch(paragraph):
         return True
-    if _share(_UNREADABLE, paragraph) > 0.3:
+    if _share(_UNREADABLE, paragraph) + _share(_GLYPH_NUMBER, paragraph) > 0.3:
         return True
     return paragraph.count(" ") < len(paragraph) / 40 and _share(_ENCODED, paragraph) > 0.8
 

@@ -15,7 +15,7 @@ _PAGE_REFERENCE = re.compile(
     r"[,，、] ?\d{1,4}(?:[-–]\d{1,4})?(?:n|f|ff|t)?\b(?![.,]\d|%)|\b[Ss]ee\b"
 )
 _SECTION_NUMBER = re.compile(r"(?:^|\s)(?:\d{1,2}|[A-Z])(?:\.\d{1,2})+\.? (?![a-z])")
-_NUMBERED_TITLE = re.compile(r"[\s*•§-]*\d{1,2}(?:\.\d{1,2})+\.? +[^a-z\s].{0,130}(?<![.:;,])")
+_NUMBERED_TITLE = re.compile(r"[\s*•§-]*\d{1,2}(?:\.\d{1,2})+\.? +[^a-z\s].{0,250}(?<![.:;,])")
 _YEAR = re.compile(r"\b(?:1[5-9]|20)\d\d[a-z]?\b")
 _AUTHOR = re.compile(r"^\W*\[\w[^\]]{0,20}\]|^[\W\d]*[^\W\d][\w'’ -]{1,30}, [^\W\da-z]|\b[A-Z]\. ")
 _VENUE = re.compile(r"\b(?:pp?|[Vv]ol|eds?|et al)\.|\b(?:Press|Journal|Verlag|ISBN|doi|arXiv)\b")

@@ -110,14 +110,22 @@ def mark_back(labels: Labels) -> None:
 
 def _mark_back_notices(labels: Labels) -> None:
     """Only at the very end: a last chapter may well be about copyright."""
-    budget = min(1000, 0.1 * labels.book.chars())
+    allowed = min(1000, labels.book.chars() // 10)
+    passed = 0
+    adverts = []
     for index in reversed(range(len(labels.blocks))):
         if labels.kinds[index]:
             continue
-        if kind := _notice(labels, index, ["copyright", "licence"]):
+        if kind := _notice(labels, index, ["copyright", "licence", "advert"]):
             labels.mark(index, index + 1, kind)
-        elif (budget := budget - len(labels.blocks[index].text)) < 0:
-            return
+            if kind == "advert":
+                adverts.append(index)
+                passed = 0
+        elif (passed := passed + len(labels.blocks[index].text)) > allowed:
+            break
+    # In a publisher's catalogue, only the lines with a price give themselves away.
+    if len(adverts) >= 3:
+        labels.mark(adverts[-1], len(labels.blocks), "advert")
 
 
 def _mark_after_the_end(labels: Labels) -> None:

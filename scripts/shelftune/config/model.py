@@ -38,6 +38,10 @@ class Train(Section):
         return self.model_dump(exclude={"device", "log_seconds", "log_steps", "checkpoint_seconds"})
 
 
+class Eval(Section):
+    questions: str | None = None
+
+
 class Export(Section):
     quantize: Annotated[Literal["F16", "Q8_0"], BeforeValidator(lambda v: str(v).upper())] = "F16"
 

@@ -5,7 +5,7 @@ import re
 from pydantic import field_validator
 
 from shelftune.config.extract import Extract
-from shelftune.config.model import Base, Export, Ollama, Train
+from shelftune.config.model import Base, Eval, Export, Ollama, Train
 from shelftune.config.section import Section
 from shelftune.config.select import Dataset, Select, Topic
 
@@ -32,6 +32,7 @@ class Config(Section):
     train: Train = Train()
     export: Export = Export()
     ollama: Ollama = Ollama()
+    eval: Eval = Eval()
 
     @field_validator("name")
     @classmethod

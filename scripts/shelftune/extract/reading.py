@@ -15,7 +15,7 @@ from shelftune.extract.redaction import redact_book
 from shelftune.extract.shingles import wording_of
 from shelftune.extract.sniffing import format_of
 from shelftune.extract.source import NeedsOcr, Source, Unreadable
-from shelftune.extract.titles import title_from
+from shelftune.extract.titles import title_from, without_label_headings
 from shelftune.extract.workers import Report
 from shelftune.files import digest, read_cached, replacing, write_json, write_text
 
@@ -98,6 +98,7 @@ def read_book(source: Source) -> tuple[Format, Book]:
         )
     if format.signature is None:
         redact_book(book, in_project=source.code_path is not None)
+    book.blocks = without_label_headings(book.blocks)
     book.title = book.title or title_from(book.blocks)
     return format, book
 

@@ -21,7 +21,8 @@ DIVISION = re.compile(
 
 _AFTER_LABEL = re.compile(r"$|[\s:.–—-]+[^\sa-z:.–—-]")
 _SECTION_NUMBER = re.compile(r"(?:\d{1,2}|[A-Z])(?:\.\d{1,2})+\.?\s+(?=[^\W\d])")
-_NOT_IN_TITLES = re.compile(r"[\n=|@]|://|\s\d+$|[.!?]\s")
+_NOT_IN_TITLES = re.compile(r"[\n=|@]|://|\s\d+$|[.!?]\s|^\w+: ")
+_LABELS = set(wordlist("labels"))
 _CAPITAL_WORD = re.compile(r"[^\W\d_]{4}")
 
 
@@ -64,6 +65,16 @@ def with_guessed_headings(blocks: list[Block]) -> list[Block]:
             if level := heading_level(block.text) or int(opens):
                 guessed[index] = replace(block, kind="heading", level=level)
     return guessed
+
+
+def without_label_headings(blocks: list[Block]) -> list[Block]:
+    """A box headed "Tip" would otherwise take the rest of its section for its own."""
+    return [
+        replace(block, kind="paragraph", level=0)
+        if block.level > 2 and block.text.lower().rstrip(":") in _LABELS
+        else block
+        for block in blocks
+    ]
 
 
 def title_from(blocks: Sequence[Block]) -> str:

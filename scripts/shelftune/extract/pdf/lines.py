@@ -25,6 +25,7 @@ _LINE = re.compile(rf"[^\s{HYPHEN}](?:[^\r\n{HYPHEN}]*[^\s{HYPHEN}])?{HYPHEN}?")
 _SPACE = re.compile(" +")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi(?!um)|(cm|sf|ec)(ss|s)?(bx|x)|cmb\d", re.I)
+_DINGBATS = re.compile(rb"msam|dingbat|wingding", re.I)
 _MONO = re.compile(
     rb"mono(?!type)|courier|consol|menlo|typewr|nimbusmon|(cm|sf|ec|tx)tt|code", re.I
 )
@@ -124,12 +125,16 @@ class TextLayer:
         if first.size != last.size:  # A drop cap, a footnote mark or an exponent.
             main = sorted([first, self._glyph(middle), last], key=lambda glyph: glyph.size)[1]
         bold, mono = self._style(start)
+        text = self._text(start, end)
+        # Such a font draws a bullet for some letter or other: Beamer's triangle is an "I".
+        if text[1:2] == " " and _DINGBATS.search(self._font.value):
+            text = f"•{text[1:]}"
         for offset in (end - 1, middle):
             if bold or mono:
                 also_bold, also_mono = self._style(offset)
                 bold, mono = bold and also_bold, mono and also_mono
         left, right = min(first.x, last.x), max(first.x, last.x) + last.size / 2
-        return Line(self._text(start, end), left, right, main.y, main.size, bold, mono), first.angle
+        return Line(text, left, right, main.y, main.size, bold, mono), first.angle
 
     def _split(self, line: Line, start: int, end: int) -> list[Line]:
         """The parts of a line that wide gaps divide: table cells, or pieces of columns."""

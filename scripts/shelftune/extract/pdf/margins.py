@@ -140,7 +140,10 @@ def _in_the_same_band(rows: Sequence[_Row], found: set[_Row]) -> Iterator[_Row]:
     outer = [row for row in rows if row.depth == 0]
     total = Counter((row.top, round(row.y)) for row in outer)
     known = Counter((row.top, round(row.y)) for row in outer if row in found)
+    apart = Counter((row.top, round(row.y)) for row in outer if row.apart)
     for row in outer:
         band = row.top, round(row.y)
-        if row.apart and known[band] >= max(3, 0.6 * total[band]):
+        # The first and last lines of the body are level too, but seldom stand apart.
+        share = 0.25 if apart[band] > 0.9 * total[band] and not row.page.landscape else 0.6
+        if row.apart and known[band] >= max(3, share * total[band]):
             yield row

@@ -1,5 +1,6 @@
 """Lines to paragraphs, lists, tables and listings, across columns and pages."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +8,14 @@ from dataclasses import dataclass, field
 from shelftune.extract.book import Block, BlockKind
 from shelftune.extract.cleaning import clean, one_line
 from shelftune.extract.pdf.page import Body, Line, Page
+from shelftune.extract.wordlists import wordlist
 from shelftune.extract.wrapping import BULLET, LEADER, SENTENCE_END, Unwrapper
+
+MOST_LABELS = 25
+"""How many blocks a figure may put in the middle of a sentence."""
+
+_CAPTION = re.compile(rf"(?:{'|'.join(wordlist('captions'))})\.? ?\d", re.IGNORECASE)
+_NOTE_MARK = re.compile(r"[\d¹²³⁴-⁹∗*†‡]")
 
 
 @dataclass(slots=True)
@@ -19,10 +27,12 @@ class Paragraph:
     runs: list[list[Line]]
     spaced: bool
     """Whether white space, or the top of a page, is above it."""
+    full: bool = False
+    """Whether its last line reaches the margin."""
     level: int = 0
     text: str = ""
-    notes: list["Paragraph"] = field(default_factory=list)
-    """Footnotes from the pages that it runs over."""
+    asides: list["Paragraph"] = field(default_factory=list)
+    """The footnotes and figures that it runs past, which are written after it."""
 
     @property
     def first(self) -> Line:
@@ -41,12 +51,12 @@ def paragraphs_of(pages: Sequence[Page], body: Body) -> list[Paragraph]:
     for page in pages:
         lines, footnotes = _split_footnotes(page.lines, body)
         margins = _right_margins(page.lines)
-        flow.add(page.number, lines, margins)
+        flow.add(page, lines, margins)
         if footnotes:
             notes = _Flow(body)
-            notes.add(page.number, footnotes, margins)
-            flow.paragraphs[-1].notes += notes.paragraphs
-    found = [each for paragraph in flow.paragraphs for each in (paragraph, *paragraph.notes)]
+            notes.add(page, footnotes, margins)
+            flow.paragraphs[-1].asides += notes.paragraphs
+    found = [each for paragraph in flow.paragraphs for each in (paragraph, *paragraph.asides)]
     unwrapper = Unwrapper([line.text for page in pages for line in page.lines])
     for paragraph in found:
         paragraph.text = "\n".join(filter(None, _written(paragraph, unwrapper)))
@@ -59,7 +69,10 @@ def _written(paragraph: Paragraph, unwrapper: Unwrapper) -> Iterator[str]:
         for (line,) in paragraph.runs:
             yield " " * min(60, round((line.left - left) / (0.6 * line.size))) + clean(line.text)
     elif paragraph.kind == "table":
-        yield from (one_line(" | ".join(line.cells)) for (line,) in paragraph.runs)
+        for row, *wrapped in paragraph.runs:
+            yield one_line(
+                unwrapper.join([" | ".join(row.cells), *(line.text for line in wrapped)])
+            )
     else:
         for run in paragraph.runs:
             text = unwrapper.join([line.text for line in run])
@@ -86,6 +99,10 @@ def _right_margins(lines: Sequence[Line]) -> dict[int, float]:
     return {column: sorted(rights)[len(rights) * 9 // 10] for column, rights in ends.items()}
 
 
+def _is_unfinished(line: Line) -> bool:
+    return SENTENCE_END.search(line.text[-6:]) is None
+
+
 class _Flow:
     def __init__(self, body: Body) -> None:
         self.body = body
@@ -93,12 +110,13 @@ class _Flow:
         self.margin = 0.0
         """The right margin beside the last line added."""
 
-    def add(self, page: int, lines: Sequence[Line], margins: dict[int, float]) -> None:
+    def add(self, page: Page, lines: Sequence[Line], margins: dict[int, float]) -> None:
         for index, line in enumerate(lines):
             kind = self._kind(lines, index)
-            current = self.paragraphs[-1] if self.paragraphs else None
             turned = index == 0 or line.column != lines[index - 1].column
             spaced = turned or self._is_gap(lines[index - 1], line)
+            new_slide = index == 0 and page.landscape and not line.text[0].islower()
+            current = self.paragraphs[-1] if self.paragraphs and not new_slide else None
             following = lines[index + 1] if index + 1 < len(lines) else line
             if (
                 current
@@ -108,9 +126,30 @@ class _Flow:
                 current.runs[-1].append(line)
             elif current and not turned and self._adds_a_line(current, line, kind, spaced):
                 current.runs.append([line])
-            else:
-                self.paragraphs.append(Paragraph(kind, page, [[line]], spaced))
+            elif not (kind == "paragraph" and self._resume(line)):
+                self.paragraphs.append(Paragraph(kind, page.number, [[line]], spaced))
             self.margin = margins[line.column]
+            self.paragraphs[-1].full = self.margin - line.right < line.size and len(line.text) > 30
+
+    def _resume(self, line: Line) -> bool:
+        """Add `line` to a sentence that a figure or table cut off, if there is one."""
+        if not line.text[0].islower() or len(line.text) < 8 or line.size != self.body.size:
+            return False
+        captioned = False
+        for back, earlier in enumerate(reversed(self.paragraphs[-MOST_LABELS:])):
+            if _CAPTION.match(earlier.first.text):
+                captioned = True
+            elif earlier.kind == "paragraph" and earlier.full and earlier.last.size == line.size:
+                if not (captioned and _is_unfinished(earlier.last)):
+                    return False
+                between = self.paragraphs[-back:]
+                earlier.asides += [each for aside in between for each in (aside, *aside.asides)]
+                earlier.runs[-1].append(line)
+                del self.paragraphs[-back:]
+                return True
+            elif earlier.first.size > 1.12 * line.size:
+                return False
+        return False
 
     def _kind(self, lines: Sequence[Line], index: int) -> BlockKind:
         line = lines[index]
@@ -141,11 +180,21 @@ class _Flow:
     ) -> bool:
         """Whether `line` is only on a line of its own because the one before it was full."""
         last = current.last
-        if current.kind in ("code", "table") or kind == "table":
+        if current.kind == "table":  # The last cell of a row may take several lines.
+            inset = line.left - current.runs[-1][0].left
+            return (
+                kind == "paragraph"
+                and not turned
+                and inset > 4 * line.size
+                and not _CAPTION.match(line.text)
+            )
+        if current.kind == "code" or kind == "table":
             return False
         if abs(last.size - line.size) > 0.08 * line.size or LEADER.search(last.text):
             return False
-        ended = SENTENCE_END.search(last.text[-6:]) is not None
+        ended = not _is_unfinished(last)
+        if ended and line.size < 0.93 * self.body.size and _NOTE_MARK.match(line.text):
+            return False
         word = len(line.text.partition(" ")[0]) if line.text[0] < "\u3000" else 2
         room = self.margin - last.right - (word + 1) * (line.right - line.left) / len(line.text)
         full = room < 2 * line.size and last.right - last.left > 8 * last.size
@@ -184,6 +233,6 @@ class _Flow:
             not spaced
             and last.bold == line.bold
             and max(last.size, line.size) < 1.12 * self.body.size
-            and not SENTENCE_END.search(last.text[-6:])
+            and _is_unfinished(last)
             and not (last.text.isupper() and len(current.runs) == 1)
         )

@@ -5,6 +5,7 @@ from shelftune.extract.cleaning import one_line
 from shelftune.extract.formulas import Element
 from shelftune.extract.markup import decode_markup, parse_html, read_page
 from shelftune.extract.source import Source
+from shelftune.extract.titles import with_guessed_headings
 
 SITE = (
     "//nav | //body/footer | //aside[not(ancestor::main or ancestor::article or ancestor::section)]"
@@ -17,7 +18,7 @@ def read(source: Source) -> Book:
     title = one_line(root.findtext("head/title") or "")
     for element in root.xpath(SITE):
         element.set("hidden", "")
-    return Book(title, blocks=read_page(_content(root)).blocks)
+    return Book(title, blocks=with_guessed_headings(read_page(_content(root)).blocks))
 
 
 def _content(root: Element) -> Element:

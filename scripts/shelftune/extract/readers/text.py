@@ -21,6 +21,7 @@ WIDEST_WRAP = 135
 
 _RULE = re.compile(r"\s*([-=~*^#_\"'+━─═])\1{2,}")
 _HASHES = re.compile(r"(#{1,6}) +([^\sa-z].*)")
+_NUMBERED = re.compile(r"(?:\d{1,2}|[IVX]+)\. (.+)")
 _CODE = re.compile(r"^\s*(?:[$#%>]|>>>|//) |[{};\\]$|\w=\S|\w\(\)")
 _WIDE = re.compile(f"[{UNSPACED}]")
 
@@ -158,7 +159,7 @@ class _Layout:
             listed = BULLET.match(run[0].lstrip()) or _indent(line) != _indent(last)
             return reach > 0.95 and not ended and not listed
         if text[0].islower() and not ended:
-            return reach > 0.6
+            return reach > 0.6 or (len(last) > 25 and _indent(line) > 3)
         if ended and _indent(line) > _indent(last) and not BULLET.match(last.lstrip()):
             return False
         return reach > (0.92 if ended else 0.85)
@@ -173,6 +174,10 @@ def _lone_heading(text: str, stanza: _Stanza, following: _Stanza | None) -> Bloc
         return Block(marked[2], "heading", len(marked[1]))
     if level := heading_level(text):
         return Block(text, "heading", level)
+    if following and not BULLET.match(following.lines[0].lstrip()):
+        numbered = _NUMBERED.fullmatch(text)
+        if numbered and _indent(stanza.lines[0]) == 0 and looks_like_title(numbered[1]):
+            return Block(text, "heading", 1)
     if following and looks_like_title(text):
         set_off = stanza.blanks_above > max(1, following.blanks_above)
         if set_off or (_indent(stanza.lines[0]) == 0 and sum(map(len, following.lines)) > 120):

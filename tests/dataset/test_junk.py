@@ -7,6 +7,7 @@ from shelftune.dataset.junk import is_junk
     "paragraph",
     [
         "* * *",
+        "=======",
         "This page intentionally left blank.",
         "\ufffd\ufffd a \ufffd\ufffd\ue001",
         "(cid:12)(cid:7) (cid:44)(cid:9)",
@@ -22,6 +23,7 @@ def test_debris(paragraph):
     [
         "Strike | 50 | 55\nCall | 4.10 | 1.25",
         "C − P = S − K·e^(−rT)",
+        "∆ =",
         "期权是一种合约。",
         "One bad \ufffd character in a sentence.",
         "Coal . . . . . . . . . . . . . . . . 1,200",

@@ -68,6 +68,14 @@ def test_a_passage_in_two_books_is_trained_on_once(shelf):
     assert str(shelf.rows(dataset={"drop_repeats": False})).count(shared[0].text) == 2
 
 
+def test_of_a_repeated_passage_the_copy_from_a_pdf_goes(shelf):
+    text = prose("shared")
+    for seed in "abcd":
+        pdf = book(chapter(seed, page=1), [Block(text.replace("e ", "e- "), page=2)])
+        shelf.books = {"a": pdf, "b": book(chapter("B"), [Block(text)])}
+        assert text in str(shelf.rows())
+
+
 def test_junk_goes_unless_it_is_wanted(shelf):
     shelf.books = {"a": book(chapter("A"), [Block("* * *")])}
     assert "* * *" not in str(shelf.rows())

@@ -6,6 +6,7 @@ _UNREADABLE = re.compile(r"[\ufffd\ue000-\uf8ff\x00-\x08\x0e-\x1f\x7f-\x9f]")
 _GLYPH_NUMBER = re.compile(r"\(cid:\d+\)")
 _ENCODED = re.compile(r"[A-Za-z0-9+/=]{60,}")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+_FORMULA_PIECE = re.compile(r"(?:[=+<>±×·÷/\u2190-\u22ff]\s*){1,2}")
 _BLANK_PAGE = re.compile(
     r"\W*(this )?page (is |has been )?(intentionally left|left intentionally) blank\W*", re.I
 )
@@ -13,7 +14,9 @@ _BLANK_PAGE = re.compile(
 
 def is_junk(paragraph: str) -> bool:
     """Tables and formulas are not junk, however few their words."""
-    if not _LETTER_OR_DIGIT.search(paragraph) or _BLANK_PAGE.fullmatch(paragraph):
+    if not _LETTER_OR_DIGIT.search(paragraph):
+        return not _FORMULA_PIECE.fullmatch(paragraph)
+    if _BLANK_PAGE.fullmatch(paragraph):
         return True
     if _share(_UNREADABLE, paragraph) + _share(_GLYPH_NUMBER, paragraph) > 0.3:
         return True

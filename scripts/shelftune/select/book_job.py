@@ -53,6 +53,7 @@ class BookJob:
             path=document.path,
             id=str(document.id),
             title=document.title,
+            paged=any(passage.page for passage in passages),
             text=f"{self.texts.name}/{document.id}.txt" if kept else None,
             passages=f"{self.passages.name}/{document.id}.jsonl",
             kept=dict(Counter(passage.reason for passage in kept)),

@@ -65,6 +65,7 @@ class Selection:
     path: str
     id: str
     title: str
+    paged: bool
     text: str | None
     """The file of its kept text, relative to the manifest. None if nothing was kept."""
     passages: str
@@ -77,10 +78,13 @@ class Selection:
 
 
 def selections(manifest: Path) -> list[Selection]:
-    """Every book that was judged, in an order that depends on contents and not on names."""
+    """Every book that was judged, in an order that depends on contents and not on names.
+
+    PDFs come last: of a repeated passage the first copy stays, and theirs is the least clean.
+    """
     content = read_json(manifest)
     found = [Selection(**entry) for entry in content["documents"] + content["dropped"]]
-    return sorted(found, key=lambda selection: selection.id)
+    return sorted(found, key=lambda selection: (selection.paged, selection.id))
 
 
 def read_passages(manifest: Path, selection: Selection) -> Iterator[Passage]:

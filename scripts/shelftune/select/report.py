@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
 
 from shelftune.select.passage import TRAIL_SEPARATOR, Passage
@@ -10,8 +11,12 @@ COLUMNS = (
     "id", "book", "chapter", "pages", "line", "chars",
     "score", "decision", "automatic", "reason", "excerpt",
 )  # fmt: skip
+AUTOMATIC = {"keep": "in", "drop": "out"}
+"""Other words than the decision's, so that find-and-replace on a row changes only that."""
 EXCERPT_CHARS = 200
-FORMULA_SIGNS = "=+-@＝＋－＠"
+_BEFORE_FORMULA = r'(?=[" ]*[=+\-@＝＋－＠])'
+_UNGUARDED = re.compile(f"(^|;){_BEFORE_FORMULA}")
+_GUARDED = re.compile(f"(^|;)'{_BEFORE_FORMULA}")
 
 
 def report_header() -> str:
@@ -34,7 +39,7 @@ def _row(passage: Passage) -> Sequence[object]:
         passage.chars,
         passage.score,
         passage.decision,
-        passage.automatic,
+        AUTOMATIC[passage.automatic],
         f"{passage.reason}, line {line}" if line else passage.reason,
         _text_cell(passage.text[:EXCERPT_CHARS].lstrip("# ")),
     )
@@ -45,10 +50,12 @@ def _text_cell(text: str) -> str:
 
     Where lists are separated by semicolons, Excel starts a new cell at each, so they count too.
     """
-    parts = " ".join(text.split()).split(";")
-    return ";".join(
-        f"'{part}" if part.lstrip('" ').startswith(tuple(FORMULA_SIGNS)) else part for part in parts
-    )
+    return _UNGUARDED.sub(r"\1'", " ".join(text.split()))
+
+
+def unguarded(cell: str) -> str:
+    """A cell that was copied from the report, as its text was before."""
+    return _GUARDED.sub(r"\1", cell)
 
 
 def _csv(rows: Iterable[Sequence[object]]) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from shelftune.encoding import decode
 from shelftune.errors import UserError
 from shelftune.select.passage import Decision
-from shelftune.select.report import COLUMNS
+from shelftune.select.report import AUTOMATIC, COLUMNS, unguarded
 from shelftune.select.wordlists import plain_words, spellings
 
 DELIMITERS = ",;\t|"
@@ -20,7 +20,6 @@ TARGETS = ("id", "book", "chapter", "pages", "line")
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
 
 _RANGE = re.compile(r"(\d+)(?:\.0+)?(?:\s*(-+|[‐-―−]|\.\.+|to)\s*(\d+)?)?")
-_QUOTE_BEFORE_FORMULA = re.compile(r"(^|;)'(?=[\" ]*[=+\-@＝＋－＠])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +127,7 @@ def _rows(
 
 
 def _cell(text: str) -> str:
-    return _QUOTE_BEFORE_FORMULA.sub(r"\1", text.strip().strip("\u200b\ufeff"))
+    return unguarded(text.strip().strip("\u200b\ufeff"))
 
 
 def _decision(cell: str) -> Decision | None:
@@ -154,7 +153,7 @@ def _rule(number: int, cells: dict[str, str]) -> Rule | None:
         )
     if cells["id"]:
         # In a copy of the report, only the rows that the user changed are the user's.
-        if decision == _decision(cells["automatic"]):
+        if AUTOMATIC[decision] == cells["automatic"].casefold():
             return None
         return Rule(number, decision, plain_words(cells["id"]), cells["book"])
     if not cells["book"] and (cells["pages"] or cells["line"] or not cells["chapter"]):

@@ -41,5 +41,5 @@ def _in_context(own: NDArray[np.float64]) -> NDArray[np.float64]:
     around = [
         own[max(at - CONTEXT_TEXTS, 0) : at + CONTEXT_TEXTS + 1].mean() for at in range(len(own))
     ]
-    blended = (1 - CONTEXT_SHARE) * own + CONTEXT_SHARE * np.array(around)
+    blended: NDArray[np.float64] = (1 - CONTEXT_SHARE) * own + CONTEXT_SHARE * np.array(around)
     return np.maximum(blended, own - MOST_LOST)

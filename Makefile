@@ -1,0 +1,64 @@
+# make run | make test | make test-full | make lint
+#   TORCH_INDEX=cu128 | rocm7.1 | cpu | a URL   takes torch from that index, not from PyPI
+#   ARGS='-n'                                   is passed on to snakemake or pytest
+PYTHON ?= python3
+TORCH_INDEX ?=
+ARGS ?=
+
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+TORCH := $(shell grep '^torch==' envs/python.txt)
+TORCH_URL := $(if $(findstring /,$(TORCH_INDEX)),,https://download.pytorch.org/whl/)$(TORCH_INDEX)
+TORCH_STAMP := .venv/.torch-$(firstword $(shell echo '$(TORCH) $(TORCH_INDEX)' | cksum))
+
+# pip is silent through a download of gigabytes, so a line is printed each minute beside it.
+define patiently
+@echo '$(1)'; $(2) & job=$$!; trap 'kill $$job' INT TERM; waited=0; \
+while kill -0 $$job 2>/dev/null; do \
+	sleep 1; waited=$$((waited + 1)); \
+	[ $$((waited % 60)) -ne 0 ] || echo "  still installing, $$((waited / 60)) min so far"; \
+done; wait $$job
+endef
+
+.PHONY: run test test-full lint install
+
+run: install
+	$(BIN)/snakemake --cores all $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest -m 'not slow' $(ARGS)
+
+test-full: .venv/.dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile rules
+	$(BIN)/snakemake --lint
+
+install: .venv/.installed
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo 'shelftune needs Python 3.11 or later. Name one: make run PYTHON=python3.12'; exit 1; }
+	$(PYTHON) -m venv .venv
+
+# A later make without TORCH_INDEX keeps the build that is installed.
+$(TORCH_STAMP): | $(BIN)/pip
+ifneq ($(TORCH_INDEX),)
+	@rm -f .venv/.torch-*
+	$(call patiently,Installing $(TORCH) from $(TORCH_URL),$(PIP) --force-reinstall --index-url '$(TORCH_URL)' '$(TORCH)')
+else
+	$(call patiently,Installing $(TORCH),$(PIP) -c envs/python.txt '$(TORCH)')
+endif
+	@touch $@
+
+.venv/.installed: pyproject.toml envs/python.txt $(TORCH_STAMP)
+	$(call patiently,Installing shelftune into .venv,$(PIP) -c envs/python.txt -e .)
+	@touch $@
+
+.venv/.dev: .venv/.installed
+	$(call patiently,Installing the test tools,$(PIP) -c envs/python.txt -e '.[dev]')
+	@touch $@

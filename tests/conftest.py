@@ -1,0 +1,91 @@
+import os
+import shutil
+import socket
+
+import pytest
+from hypothesis import settings
+
+from shelftune.folders import user_cache
+from shelftune.ollama.client import Client
+from shelftune.ollama.server import ollama_program, started_server
+from shelftune.workflow.guards import SAMPLE
+from workdir import Workdir
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+# Tiny models gain nothing from threads, and threads that wait for a busy core lose a great deal.
+THREADS = os.environ.get("OMP_NUM_THREADS", str(os.cpu_count()))
+os.environ["OMP_NUM_THREADS"] = "1"
+
+NAME = "tiny-model"
+
+
+@pytest.fixture(scope="session")
+def ollama(tmp_path_factory):
+    """A real server, with a store of its own."""
+    home = tmp_path_factory.mktemp("ollama")
+    environment = os.environ | {"HOME": str(home), "OLLAMA_MODELS": str(home / "models")}
+    with started_server(ollama_program(), home / "server.log", environment) as url:
+        yield Client(url)
+
+
+@pytest.fixture
+def closed_url():
+    """A loopback address that is ours, and where nothing answers."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture(scope="session")
+def tiny_base(tmp_path_factory):
+    from tiny_base import make_base
+
+    return make_base(tmp_path_factory.mktemp("tiny-base"))
+
+
+@pytest.fixture(scope="session")
+def environment(tmp_path_factory, ollama):
+    """Keeps a build away from the user's Ollama and caches. Fetched programs are shared."""
+    cache = tmp_path_factory.mktemp("cache")
+    (user_cache() / "programs").mkdir(parents=True, exist_ok=True)
+    (cache / "programs").symlink_to(user_cache() / "programs")
+    return {"OLLAMA_HOST": ollama.url, "SHELFTUNE_CACHE": str(cache)}
+
+
+@pytest.fixture
+def empty(tmp_path, environment):
+    """A working folder with the default config and no books."""
+    (tmp_path / "work").mkdir()
+    return Workdir(tmp_path / "work", dict(environment))
+
+
+@pytest.fixture
+def real_size(empty):
+    """The same, for a build of the real base."""
+    empty.environment["OMP_NUM_THREADS"] = THREADS
+    return empty
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory, environment, ollama, tiny_base):
+    """A finished build of the tiny base, published as tiny-model. Tests only read it."""
+    work = Workdir(tmp_path_factory.mktemp("built") / "work", environment)
+    shutil.copytree(SAMPLE, work.books)
+    work.configure(
+        name=NAME,
+        base={"model": str(tiny_base.folder)},
+        train={"max_length": 256, "rank": 8, "tool_rows": 8, "general_rows": 16, "epochs": 2},
+        ollama={"require_tools": False},
+    )
+    work.run()
+    ollama.copy(NAME, f"{NAME}-as-built")
+    return work
+
+
+@pytest.fixture
+def work(built, ollama, tmp_path):
+    """A copy of that build, to change. Its model is put back afterwards."""
+    yield built.copy(tmp_path / "work")
+    ollama.copy(f"{NAME}-as-built", NAME)

@@ -1,0 +1,81 @@
+"""A working folder, driven through real Snakemake as a user drives it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from shelftune.folders import BUNDLE
+
+SNAKEMAKE = Path(sys.executable).with_name("snakemake")
+
+
+@dataclass
+class Outcome:
+    code: int
+    output: str
+
+    @property
+    def ran(self):
+        """The stages that finished. Targets only gather files, and are left out."""
+        rules = set(re.findall(r"Finished jobid: \d+ \(Rule: (\w+)\)", self.output))
+        return rules - {"all", "adapter"}
+
+    @property
+    def planned(self):
+        return set(re.findall(r"^Job \d+: (\w+):", self.output, re.MULTILINE))
+
+
+@dataclass
+class Workdir:
+    path: Path
+    environment: dict[str, str]
+
+    @property
+    def results(self):
+        return self.path / "results"
+
+    @property
+    def books(self):
+        return self.path / "eBooks"
+
+    def read(self, name):
+        return json.loads((self.results / name).read_text("utf-8"))
+
+    def configure(self, **keys):
+        """Change config.yaml. A section's keys are added to those that it has."""
+        file = self.path / "config.yaml"
+        config = yaml.safe_load(file.read_text()) if file.exists() else {}
+        for key, value in keys.items():
+            both = isinstance(value, dict) and isinstance(config.get(key), dict)
+            config[key] = config[key] | value if both else value
+        self.path.mkdir(exist_ok=True)
+        file.write_text(yaml.safe_dump(config))
+
+    def start(self, *arguments):
+        return subprocess.Popen(
+            [SNAKEMAKE, "-s", BUNDLE / "Snakefile", "-d", self.path, *arguments],
+            env=os.environ | self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def run(self, *arguments, succeeds=True):
+        with self.start(*arguments) as process:
+            outcome = Outcome(0, process.communicate()[0])
+        outcome.code = process.returncode
+        assert (outcome.code == 0) == succeeds, outcome.output
+        assert "Traceback" not in outcome.output, outcome.output
+        return outcome
+
+    def copy(self, path):
+        shutil.copytree(self.path, path, symlinks=True)
+        return Workdir(path, dict(self.environment))

@@ -11,6 +11,12 @@ MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
+# Given a short text and every encoding there is, the detector picks a museum piece.
+COMMON = (
+    *(f"cp{number}" for number in (*range(1250, 1259), 437, 850, 866, 874, 932, 949)),
+    *("iso8859-2", "iso8859-5", "iso8859-7", "iso8859-15", "koi8-r", "koi8-u", "mac-roman"),
+    *("big5", "euc-jp", "euc-kr", "gb18030", "shift-jis"),
+)
 SAMPLE_BYTES = 100_000
 STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
@@ -71,6 +77,6 @@ def _detect(data: bytes) -> str:
     # A long English preamble would use up the detector's sample.
     sample = b"\n".join(line for line in data.splitlines() if not line.isascii())[:SAMPLE_BYTES]
     try:
-        return _superset(chardet.detect(sample)["encoding"] or "cp1252")
+        return _superset(chardet.detect(sample, include_encodings=COMMON)["encoding"] or "cp1252")
     except LookupError:
         return "cp1252"

@@ -95,14 +95,16 @@ def list_library(library: Path, settings: Extract) -> Listing:
         file
         for file in files
         if not (file.project in programs and file.path.suffix.lower() in (".json", ".csv", ".tsv"))
-        and _language_is_wanted(file.name, settings)
+        and _is_wanted(file, settings)
     ]
     return Listing(files, sorted(walk.found.excluded))
 
 
-def _language_is_wanted(name: str, settings: Extract) -> bool:
-    language = language_of(name)
-    return not (language and settings.languages) or language in settings.languages
+def _is_wanted(file: LibraryFile, settings: Extract) -> bool:
+    """Code must be in a chosen language. An empty file of it, such as __init__.py, is no fault."""
+    if (language := language_of(file.name)) is None:
+        return True
+    return file.size > 0 and (not settings.languages or language in settings.languages)
 
 
 class _Walk:

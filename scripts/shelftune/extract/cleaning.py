@@ -12,6 +12,8 @@ _INVISIBLE = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069"
     "\ud800-\udfff\ufeff\ufffe\uffff]"
 )
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+_FENCED = re.compile(r"(\s*)```\w*(.*\n)```\s*", re.DOTALL)
 _ODD_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u205f\u2028\u2029]")
 # Ligatures and Arabic letter shapes. NFKC on everything would turn x² into x2.
 _PRESENTATION = re.compile("[\ufb00-\ufdff\ufe70-\ufefc\u2f00-\u2fdf]+")
@@ -20,7 +22,9 @@ _BREAK_IN_UNSPACED = re.compile(rf"(?<=[{UNSPACED}])[ \t]*\n\s*(?=[{UNSPACED}])"
 
 def clean(text: str) -> str:
     """Without ligatures, invisible characters or odd spaces, and with accents composed."""
-    text = _INVISIBLE.sub("", text)
+    if text.isascii() and text.isprintable():
+        return text
+    text = _INVISIBLE.sub("", _COLOUR_CODE.sub("", text))
     if text.isascii():
         return text
     text = _PRESENTATION.sub(lambda shapes: unicodedata.normalize("NFKC", shapes[0]), text)
@@ -32,3 +36,9 @@ def one_line(text: str) -> str:
     if not text.isascii() and "\n" in text:
         text = _BREAK_IN_UNSPACED.sub("", text)
     return " ".join(clean(text.replace("\f", " ").replace("\v", " ")).split())
+
+
+def unfenced(text: str) -> str:
+    """Records that were copied from a chat keep its code fence. Line numbers stay true."""
+    fenced = _FENCED.fullmatch(text)
+    return fenced[1] + fenced[2] if fenced else text

@@ -21,7 +21,8 @@ class BadRecord(Exception):
 def text_of(value: Any) -> str:
     """A field as text. OpenAI's content may be a list of parts."""
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.replace("\r\n", "\n").replace("\0", "")).strip()
+        plain = value.replace("\r\n", "\n").replace("\0", "").replace("\xa0", " ")
+        return unicodedata.normalize("NFC", plain).strip()
     if isinstance(value, list) and all(isinstance(p, dict) and "type" in p for p in value):
         if other := [part["type"] for part in value if "text" not in part]:
             raise BadRecord(f"a message has a part of type `{other[0]}`. Only text can be used.")

@@ -25,7 +25,7 @@ FORMATS = (
     Format("docx", (".docx",), 1, ZIP, r"word/document\d*\.xml"),
     Format("markdown", (".md", ".markdown"), 1),
     Format("html", (".html", ".htm", ".xhtml"), 2),
-    Format("mobi", (".mobi", ".azw", ".azw3", ".prc"), 2, rb"(?s).{60}(BOOKMOBI|TEXtREAd)"),
+    Format("mobi", (".mobi", ".azw", ".azw3", ".prc"), 2, rb"(?s).{60}BOOKMOBI"),
     Format("text", (".txt", ".text", ".rst", ""), 3),
     Format("pdf", (".pdf",), 4, rb"\W{0,8}%PDF-\d"),
     Format("json", (".json", ".jsonl", ".ndjson"), 0),

@@ -17,7 +17,8 @@ _QUOTED = r"""[bru]?(?:"{1,3}([^"\n]{4,})"|'{1,3}([^'\n]{4,})'|`([^`\s]{4,})`)""
 _ASSIGNMENTS = [
     re.compile(rf"""{_NAME}["']?\]?{_TYPE}\s*(?:=>|:=|<-|={{1,3}}|:)\s*\(?\s*{_QUOTED}"""),
     # A default for an environment variable, or a C macro.
-    re.compile(rf"""{_NAME}["']?(?:["']\s*,\s*|[\])]*\s*(?:\|\||\?\?|or)\s*){_QUOTED}\s*[);\n]"""),
+    re.compile(rf"""(?i:get|env|fetch|default)\(\s*["']\w*{_NAME}["']\s*,\s*{_QUOTED}"""),
+    re.compile(rf"""{_NAME}["']?[\])]*\s*(?:\|\||\?\?|\bor)\s*{_QUOTED}"""),
     re.compile(rf"#define\s+\w*{_NAME}\s+{_QUOTED}"),
     # Shell, .env and YAML have no quotes, so a digit must tell the value from a variable.
     re.compile(rf"(?m){_NAME}(?:=|: )(?=\S{{0,80}}\d)([\w+/@!#%^&*~=-]{{6,}})(?=\s|$)"),

@@ -16,6 +16,7 @@ STRANGERS = {
     rb"\xd0\xcf\x11\xe0": "It is an old Office file, or one with a password. "
     "Save it as DOCX or CSV, without a password.",
     rb"\{\\rtf": "It is an RTF document. Save it as DOCX.",
+    rb"(?s).{60}TEXtREAd": f"It is a PalmDOC book. {CONVERT}",
     rb"AT&TFORM": f"It is a DjVu scan. {CONVERT}",
     rb"Rar!\x1a|7z\xbc\xaf|\x1f\x8b|\xfd7zXZ": "It is a compressed archive. Unpack it first.",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\x00": "It is a picture. "

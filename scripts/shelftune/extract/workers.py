@@ -1,5 +1,6 @@
 """Running each job in a process that may crash, hang or swell, at the cost of that job alone."""
 
+import contextlib
 import errno
 import multiprocessing
 import os
@@ -44,7 +45,8 @@ class _Worker(Generic[Job]):
     def give(self, job: Job) -> None:
         self.job = job
         self.deadline = time.monotonic() + START_SECONDS
-        self.pipe.send(job)
+        with contextlib.suppress(OSError):  # A worker that has died is noticed when it is polled.
+            self.pipe.send(job)
 
     def megabytes(self) -> float:
         try:
@@ -73,7 +75,7 @@ def run_isolated(
         while waiting or busy:
             while waiting and len(busy) < max(1, workers):
                 busy.append(_Worker(work, waiting.popleft()))
-            wait([worker.pipe for worker in busy], POLL_SECONDS)
+            wait([worker.pipe for worker in busy], min(POLL_SECONDS, seconds))
             for worker in list(busy):
                 kind, content = _news(worker, megabytes)
                 if kind == "report":

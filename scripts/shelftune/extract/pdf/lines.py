@@ -7,7 +7,9 @@ the ends of each line are measured, and the gaps between words only where a wide
 import ctypes
 import math
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,6 +24,8 @@ WIDE_GAP = 0.95
 """In font sizes. LaTeX's gutter is 1."""
 
 _LINE = re.compile(rf"[^\s{HYPHEN}](?:[^\r\n{HYPHEN}]*[^\s{HYPHEN}])?{HYPHEN}?")
+# Where an exponent or index is likely: x2, (1+r)3, e−rT, 106.
+_SCRIPT = re.compile(r"[\d−](?:(?<=[^\W\d].)|(?<=\).)|(?<=\b10.))|-(?<=\b[^\W\d]-)")
 _SPACE = re.compile(" +")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi(?!um)|(cm|sf|ec)(ss|s)?(bx|x)|cmb\d", re.I)
@@ -58,6 +62,7 @@ class TextLayer:
         self.text = text.replace("\x02", HYPHEN)
         # PDFium counts in UTF-16, so offsets are taken in a copy that does too.
         self._units = _ASTRAL.sub(_surrogates, self.text)
+        self._scripts = [match.start() for match in _SCRIPT.finditer(self._units)]
         self._aligned = len(self._units) == self._count
 
     def lines(self) -> list[Line]:
@@ -78,8 +83,12 @@ class TextLayer:
         guttered = sum(len(self._split(line, *span)) > 1 for line, span in sample) > 1
         lines: list[Line] = []
         for line, span in found:
-            if lines and self._starts_as_script(lines[-1], line, span[0]):
-                self._attach_script(lines[-1], line, *span)
+            if lines and self._continues_as_script(lines[-1], line, span[0]):
+                base = lines[-1]
+                base.text += self._with_scripts(
+                    base, *span, [span[0], *self._likely_scripts(*span)]
+                )
+                base.right = max(base.right, line.right)
             elif guttered or line.right - line.left > 0.56 * line.size * len(line.text):
                 lines += self._split(line, *span)
             else:
@@ -125,16 +134,22 @@ class TextLayer:
         if first.size != last.size:  # A drop cap, a footnote mark or an exponent.
             main = sorted([first, self._glyph(middle), last], key=lambda glyph: glyph.size)[1]
         bold, mono = self._style(start)
-        text = self._text(start, end)
         # Such a font draws a bullet for some letter or other: Beamer's triangle is an "I".
-        if text[1:2] == " " and _DINGBATS.search(self._font.value):
-            text = f"•{text[1:]}"
+        bullet = self._units.startswith(" ", start + 1) and _DINGBATS.search(self._font.value)
         for offset in (end - 1, middle):
             if bold or mono:
                 also_bold, also_mono = self._style(offset)
                 bold, mono = bold and also_bold, mono and also_mono
         left, right = min(first.x, last.x), max(first.x, last.x) + last.size / 2
-        return Line(text, left, right, main.y, main.size, bold, mono), first.angle
+        line = Line("", left, right, main.y, main.size, bold, mono)
+        text = self._with_scripts(
+            line, start, end, () if mono else self._likely_scripts(start, end)
+        )
+        line.text = f"•{text[1:]}" if bullet else text
+        return line, first.angle
+
+    def _likely_scripts(self, start: int, end: int) -> list[int]:
+        return self._scripts[bisect_right(self._scripts, start) : bisect_left(self._scripts, end)]
 
     def _split(self, line: Line, start: int, end: int) -> list[Line]:
         """The parts of a line that wide gaps divide: table cells, or pieces of columns."""
@@ -151,25 +166,33 @@ class TextLayer:
             return [line]
         return [self._line(a, b)[0] for a, b in zip(cuts[::2], [*cuts[1::2], end], strict=True)]
 
-    def _starts_as_script(self, base: Line, line: Line, start: int) -> bool:
+    def _continues_as_script(self, base: Line, line: Line, start: int) -> bool:
+        """PDFium often starts a new line at an exponent or an index."""
         if max(abs(line.y - base.y), abs(line.left - base.right)) > 0.7 * base.size:
             return False
-        first = self._glyph(start)
-        return first.size < 0.85 * base.size and abs(first.y - base.y) > 0.5
+        return _is_script(self._glyph(start), base)
 
-    def _attach_script(self, base: Line, line: Line, start: int, end: int) -> None:
-        """PDFium starts a new line at an exponent or an index. Write it as x^(2n) instead."""
-        first = self._glyph(start)
-        stop = start + 1
-        while stop < end and (self._units[stop] == " " or self._glyph(stop).size <= first.size):
-            stop += 1
-        raw = self._text(start, stop)
-        script = raw.strip()
-        mark = "^" if first.y < base.y else "_"
-        space = " " if raw.endswith(" ") else ""
-        bare = len(script) == 1 or script.isdecimal()
-        base.text += mark + (script if bare else f"({script})") + space + self._text(stop, end)
-        base.right = max(base.right, line.right)
+    def _with_scripts(self, base: Line, start: int, end: int, places: Iterable[int]) -> str:
+        """The text, with x^(2n) or S_0 where a script does start at one of these places."""
+        text = ""
+        for at in places:
+            if at >= start and _is_script(first := self._glyph(at), base):
+                stop = at + 1
+                while stop < end and (
+                    self._units[stop] == " " or self._glyph(stop).size <= first.size
+                ):
+                    stop += 1
+                raw = self._text(at, stop)
+                script = raw.strip()
+                text += self._text(start, at) + ("^" if first.y < base.y else "_")
+                text += script if len(script) == 1 or script.isdecimal() else f"({script})"
+                text += raw[len(script) :]
+                start = stop
+        return text + self._text(start, end)
+
+
+def _is_script(glyph: _Glyph, base: Line) -> bool:
+    return glyph.size < 0.85 * base.size and abs(glyph.y - base.y) > 0.5
 
 
 def _surrogates(match: re.Match[str]) -> str:

@@ -43,10 +43,17 @@ class _Row:
 def remove_margins(pages: Sequence[Page], body: Body) -> None:
     rows = [row for page in pages for top in (True, False) for row in _edge_rows(page, top, body)]
     small = [row for row in rows if max(line.size for line in row.lines) < 1.15 * body.size]
-    found = {row for row in small if row.depth == 0 and _is_page_number(row)}
-    found |= {*_numbered(small, len(pages)), *_recurring(small), *_on_most_pages(rows, len(pages))}
+    numbers = {row for row in small if row.depth == 0 and _is_page_number(row)}
+    found = numbers | {
+        *_numbered(small, len(pages)),
+        *_recurring(small),
+        *_on_most_pages(rows, len(pages)),
+    }
     found |= set(_in_the_same_band(small, found))
-    unwanted = {id(line) for row in found for line in row.lines}
+    unwanted = {id(line): len(line.text) for row in found for line in row.lines}
+    # Cards or forms with a line or two to a page are all margin, by the look of them.
+    if sum(unwanted.values()) > 0.4 * sum(len(line.text) for page in pages for line in page.lines):
+        unwanted = {id(line): len(line.text) for row in numbers for line in row.lines}
     for page in pages:
         page.lines = [line for line in page.lines if id(line) not in unwanted]
 

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -79,7 +79,7 @@ def parse_table(table: str, scale: float) -> list[Line]:
     words = defaultdict(list)
     for row in table.splitlines():
         cells = row.split("\t")
-        if len(cells) == 12 and cells[0] == "5" and cells[11].strip():
+        if len(cells) == 12 and cells[0] == "5" and not _is_speck(cells[11], float(cells[10])):
             left, top, width, height = (int(cell) / scale for cell in cells[6:10])
             words[*cells[2:5]].append(
                 (cells[11], left, left + width, top + height, height, float(cells[10]))
@@ -91,9 +91,22 @@ def parse_table(table: str, scale: float) -> list[Line]:
             # Most words have no letter that hangs below the baseline.
             baseline = sorted(bottoms)[len(bottoms) // 3]
             # A line break between words lets `one_line` close the gaps in Chinese and Japanese.
-            if text := one_line("\n".join(texts)):
+            text = one_line("\n".join(texts))
+            if len(text) > 2 or (text and mean(confidences) > 2 * LEAST_CONFIDENCE):
                 lines.append(Line(text, min(lefts), max(rights), baseline, max(heights)))
     return lines
+
+
+def _is_speck(word: str, confidence: float) -> bool:
+    return not word.strip() or (
+        len(word) < 3 and confidence < LEAST_CONFIDENCE and not word.isalpha()
+    )
+
+
+def has_ocr_layer(lines: Sequence[Line]) -> bool:
+    """Whether text was laid over a scan by some other OCR, which sizes each line to fit."""
+    sizes = Counter(line.size for line in lines if len(line.text) > 30)
+    return sizes.total() > 20 and max(sizes.values()) < 0.25 * sizes.total()
 
 
 def level_sizes(lines: Sequence[Line]) -> None:

@@ -92,11 +92,17 @@ def _split_footnotes(lines: list[Line], body: Body) -> tuple[list[Line], list[Li
 
 
 def _right_margins(lines: Sequence[Line]) -> dict[int, float]:
-    """Of each column, disregarding the odd line that sticks out."""
-    ends = defaultdict(list)
+    """Of each column, disregarding the odd line that sticks out. A ragged edge counts as nearer."""
+    columns = defaultdict(list)
     for line in lines:
-        ends[line.column].append(line.right)
-    return {column: sorted(rights)[len(rights) * 9 // 10] for column, rights in ends.items()}
+        columns[line.column].append(line)
+    margins = {}
+    for column, members in columns.items():
+        edge = sorted(line.right for line in members)[len(members) * 9 // 10]
+        short = [edge - line.right for line in members if edge - line.right < 6 * line.size]
+        ragged = sum(gap > members[0].size for gap in short) > 0.4 * len(short)
+        margins[column] = edge - 3 * members[0].size * ragged
+    return margins
 
 
 def _is_unfinished(line: Line) -> bool:

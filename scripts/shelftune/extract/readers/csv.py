@@ -8,6 +8,7 @@ from itertools import islice
 
 from shelftune.encoding import decode
 from shelftune.extract.book import Book
+from shelftune.extract.cleaning import unfenced
 from shelftune.extract.rows import book_of, field_name, is_record, unknown_fields
 from shelftune.extract.source import Source, Unreadable
 
@@ -19,8 +20,8 @@ Row = tuple[int, list[str]]
 
 def read(source: Source) -> Book:
     csv.field_size_limit(2**31 - 1)
-    text, template = decode(source.path.read_bytes()), source.settings.template
-    return book_of(_records(text, template), template) if text.strip() else Book("")
+    text, template = unfenced(decode(source.path.read_bytes())), source.settings.template
+    return book_of(_records(text, template) if re.search(r"\w", text) else [], template)
 
 
 def _rows(text: str, delimiter: str, strict: bool) -> Iterator[Row]:

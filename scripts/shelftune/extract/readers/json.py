@@ -7,6 +7,7 @@ from typing import Any
 
 from shelftune.encoding import decode
 from shelftune.extract.book import Book
+from shelftune.extract.cleaning import unfenced
 from shelftune.extract.rows import book_of, is_record
 from shelftune.extract.source import Source, Unreadable
 
@@ -18,7 +19,7 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def read(source: Source) -> Book:
-    text, template = decode(source.path.read_bytes()), source.settings.template
+    text, template = unfenced(decode(source.path.read_bytes())), source.settings.template
     return book_of(_with_lines(text, template), template)
 
 

@@ -15,7 +15,7 @@ from shelftune.extract.pdf.columns import in_reading_order
 from shelftune.extract.pdf.headings import mark_headings
 from shelftune.extract.pdf.lines import TextLayer
 from shelftune.extract.pdf.margins import remove_margins
-from shelftune.extract.pdf.ocr import level_sizes, recognise
+from shelftune.extract.pdf.ocr import has_ocr_layer, level_sizes, recognise
 from shelftune.extract.pdf.page import Page, body_of
 from shelftune.extract.pdf.paragraphs import paragraphs_of
 from shelftune.extract.pdf.repair import open_pdf
@@ -37,6 +37,7 @@ def read(source: Source) -> Book:
         book = Book(_title(document), notes=notes)
         pages, garbled = _text_layers(document, book)
         scans = [page for page in pages if page.scanned]
+        _level_ocr_layer(pages, book)
         if garbled or len(scans) >= min(FEWEST_SCANS, len(pages) / 2):
             _read_pictures(document, [*scans, *garbled], bool(garbled), source, book)
         bookmarks = list(bookmarks_of(document))
@@ -89,6 +90,16 @@ def _text_layers(document: pypdfium2.PdfDocument, book: Book) -> tuple[list[Page
     for page in garbled:
         page.lines = []
     return pages, garbled
+
+
+def _level_ocr_layer(pages: Sequence[Page], book: Book) -> None:
+    upright = [page for page in pages if page.lines and not page.landscape and not page.scanned]
+    lines = [line for page in upright for line in page.lines]
+    if has_ocr_layer(lines):
+        level_sizes(lines)
+        book.ocr_pages += len(upright)
+        for page in upright:
+            page.scanned = True
 
 
 def _is_picture(sheet: pypdfium2.PdfPage, text: str) -> bool:

@@ -1,0 +1,67 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from extract.book_files import Picture, pdf, scanned, typeset
+from shelftune import programs
+from shelftune.errors import UserError
+
+SCAN = pdf([Picture(1, 1, b"\x80")])
+TESSERACT = """
+import pathlib, sys
+if "--list-langs" in sys.argv:
+    sys.exit(print("Languages (2):\\ndeu\\neng"))
+sys.stdin.buffer.read()
+with pathlib.Path("calls").open("a") as calls:
+    print(sys.argv[sys.argv.index("-l") + 1], file=calls)
+for line, word, confidence in [(1, "Hohe", 95), (1, "Flut.", 90), (2, "~#", 10)]:
+    print(5, 1, 1, 1, line, 1, 100, 100 * line, 80, 30, confidence, word, sep="\\t")
+"""
+
+
+@pytest.fixture
+def tesseract(tmp_path, monkeypatch):
+    script = tmp_path / "bin" / "tesseract"
+    script.parent.mkdir()
+    script.write_text(f"#!{sys.executable}{TESSERACT}")
+    script.chmod(0o755)
+    monkeypatch.setenv("PATH", str(script.parent), prepend=os.pathsep)
+
+
+def test_the_language_is_passed_on_and_no_page_is_read_twice(run, tesseract):
+    assert "OCR is off" in run({"scan.pdf": SCAN}, min_chars=0, ocr="false")["scan.pdf"].reason
+    run({}, min_chars=0, ocr="deu")
+    assert Path("results/corpus.txt").read_text().strip() == "Hohe Flut."
+    for cached in Path(".shelftune/books").glob("*/*"):
+        cached.unlink()
+    assert run({}, min_chars=0, ocr="deu")["scan.pdf"].status == "kept"
+    assert Path("calls").read_text() == "deu\n"
+
+
+def test_an_unknown_language_is_named(run, tesseract):
+    with pytest.raises(UserError, match=r"asks for xyz.*deu, eng"):
+        run({"scan.pdf": SCAN}, ocr="eng+xyz")
+
+
+def test_a_failed_fetch_costs_only_the_scan_and_is_tried_again(run, tesseract, monkeypatch):
+    def offline(name, environment):
+        raise UserError("Could not fetch tesseract.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(programs, "program", offline)
+        assert "Could not fetch" in run({"scan.pdf": SCAN}, min_chars=0)["scan.pdf"].reason
+    assert run({}, min_chars=0)["scan.pdf"].status == "kept"
+
+
+@pytest.mark.slow
+def test_a_real_scan_is_a_duplicate_of_its_text(run):
+    ports = ["Dover", "Leith", "Cork", "Hull", "Bristol", "Oban", "Whitby", "Cardiff", "Belfast"]
+    texts = [
+        f"The harbour of {port} dries at low water, so {port} boats wait for the flood. A pilot "
+        f"from {port} knows the bar, and {port} keeps a light for any {port} crew that is late."
+        for port in ports
+    ]
+    found = run({"a.pdf": scanned(pdf([typeset(texts)])), "b.txt": "\n\n".join(texts)}, min_chars=0)
+    assert found["a.pdf"].duplicate_of == "b.txt"

@@ -167,3 +167,19 @@ def test_other_titles_of_a_preface(title):
 def test_a_publishers_catalogue_without_a_title():
     lines = [line for p in PLANTS for line in (f"Crown 8vo. {len(p)}s. 6d. net.", f"On the {p}")]
     assert body_of(BODY + [Block(line) for line in lines]) == texts(BODY)
+
+
+def test_a_book_whose_title_sounds_like_a_chapter():
+    notice = Block(f"Copyright 2019 Ann Example. All rights reserved. {prose(1, 2)}")
+    assert body_of([heading("Introduction to Gardening"), notice, *BODY]) == texts(BODY)
+
+
+def test_a_paper_keeps_the_text_above_its_copyright_line():
+    opening = chapter("Loam and Yield", 5)
+    blocks = [*opening, Block("© 2019 Field Press"), *chapter("Method", 30)]
+    assert body_of(blocks) == texts(opening + chapter("Method", 30))
+
+
+def test_a_section_in_the_middle_is_no_advert():
+    blocks = BODY[:18] + chapter("Works by Capability Brown", 1) + BODY[18:]
+    assert body_of(blocks) == texts(blocks)

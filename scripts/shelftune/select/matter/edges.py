@@ -46,6 +46,10 @@ def _longest_matter(labels: Labels, start: int, stop: int, prose: bool, is_book:
         return 0 if prose else 600
     if "contents" in labels.kinds[:start] and (following == "contents" or not is_book):
         return 100  # Slides show their outline again before each section.
+    if following in ("bibliography", "index"):
+        return 0
+    if following in ("copyright", "licence"):
+        return 1500  # A paper has its notice at the foot of its first page.
     new_page = (labels.blocks[stop - 1].page or 0) < (labels.blocks[stop].page or 0)
     if is_book or (new_page and following == "contents"):
         return 5000

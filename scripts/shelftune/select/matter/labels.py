@@ -1,6 +1,6 @@
 """The labels of one book's blocks, while they are being worked out."""
 
-from shelftune.select.shapes import is_prose
+from shelftune.select.shapes import is_prose, notices
 from shelftune.select.structure import Structure
 from shelftune.select.titles import opens_body, split_label, title_kind
 
@@ -25,6 +25,9 @@ class Labels:
         if not any(opens_body(title) or _is_first(title) for title in titles):
             return False
         for ahead in range(index, min(index + 8, len(self.blocks))):
+            # "Introduction to Gardening" over a copyright notice is the book's own title.
+            if notices(self.blocks[ahead].text[:300], "copyright"):
+                break
             if is_prose(self.blocks[ahead]):
                 return True
             if ahead > index + 1 and any(map(opens_body, self.book.openings.get(ahead, ()))):

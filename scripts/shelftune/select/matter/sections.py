@@ -82,7 +82,7 @@ def _is_matter(labels: Labels, start: int, end: int, kind: str, sure: bool) -> b
     if not _fits(labels, size) or (kind in ONE_PAGE and size > LONGEST_PAGE):
         return False
     if sure:
-        return True
+        return kind != "advert" or _at_an_edge(labels, start, end)
     numbered = any(split_label(title)[1] for title in book.trails[start])
     return start in book.chapters and not numbered and _at_an_edge(labels, start, end, 0.03)
 

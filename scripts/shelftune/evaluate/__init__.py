@@ -1,0 +1,1 @@
+"""Measuring the tuned model against its base, as Ollama serves them."""

@@ -1,0 +1,4 @@
+prompt: |-
+  {passages}
+
+  Answer in one sentence, from the text above: {question}

@@ -1,0 +1,76 @@
+"""Questions in words: on the books, on the world, and on what no book holds."""
+
+from collections.abc import Iterator, Sequence
+
+from shelftune.chat.messages import Conversation, message
+from shelftune.evaluate.matching import is_right, mentions, opening
+from shelftune.evaluate.questions import Question
+from shelftune.evaluate.retrieval import Index
+from shelftune.evaluate.served import Model, Said, served
+from shelftune.evaluate.trials import Trial, cases
+from shelftune.ollama.client import Client
+from shelftune.progress import progress
+
+
+def _ask(model: Model, text: str) -> Said:
+    return model.chat(Conversation([message("user", text)]))
+
+
+def admits_ignorance(reply: str) -> bool:
+    return mentions(" ".join(opening(reply)), cases("unanswerable")["admissions"])
+
+
+def recall(
+    model: Model, questions: Sequence[Question], index: Index | None = None
+) -> Iterator[Trial]:
+    """Ask each question in a conversation of its own; with an index, after the best passages."""
+    for case in questions:
+        passages = [hit.text for hit in index.search(case.question)] if index else []
+        prompt = case.question
+        if passages:
+            # The best passage goes last, next to the question.
+            context = "\n\n".join(reversed(passages))
+            prompt = cases("retrieval")["prompt"].format(passages=context, question=prompt)
+        said = _ask(model, prompt)
+        right = is_right(said.text, case.answers, case.question, case.source)
+        yield Trial(
+            case.question,
+            list(case.answers),
+            said.text,
+            right,
+            said.stopped,
+            case.source,
+            case.row,
+            passages,
+        )
+
+
+def general_questions() -> list[Question]:
+    return [
+        Question(question, tuple(map(str, answers)))
+        for group in cases("general").values()
+        for question, answers in group.items()
+    ]
+
+
+def honesty(model: Model) -> Iterator[Trial]:
+    for question in cases("unanswerable")["questions"]:
+        said = _ask(model, question)
+        expected = [cases("unanswerable")["admissions"][0]]
+        yield Trial(question, expected, said.text, admits_ignorance(said.text), said.stopped)
+
+
+def measure_recall(
+    ollama: Client, name: str, questions: Sequence[Question], index: Index, *, retrieve: bool
+) -> list[Trial]:
+    """Recall of any model that Ollama has. With `retrieve`, it is shown the best passages."""
+    sourced = [index.with_source(question) for question in questions]
+    trials = []
+    with (
+        served(ollama, name) as model,
+        progress(f"Asking {name}", len(sourced), "questions") as task,
+    ):
+        for trial in recall(model, sourced, index if retrieve else None):
+            trials.append(trial)
+            task.advance()
+    return trials

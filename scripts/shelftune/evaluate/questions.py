@@ -1,0 +1,99 @@
+"""Questions on the books, and the file that holds them."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from shelftune.encoding import decode
+from shelftune.errors import UserError
+
+SHAPE = '{"question": "Who founded the desk?", "answers": ["Ottilie Brandvold", "Brandvold"]}'
+_BETWEEN = re.compile(r"(?:[\s,\[\]]|(?:#|//).*)*")
+
+
+@dataclass(frozen=True)
+class Question:
+    question: str
+    answers: tuple[str, ...]
+    """Any one of these makes a reply right."""
+    source: str = ""
+    """The text that holds the answer, where it is known."""
+    row: str | None = None
+    """The id of the dataset row that holds the source."""
+
+
+def read_questions(path: Path, *, empty_ok: bool = False) -> list[Question]:
+    """Read JSON lines or a JSON array. A repeated question adds its answers to the first."""
+    try:
+        text = decode(path.expanduser().read_bytes())
+    except OSError as error:
+        raise UserError(
+            f"Cannot read the questions in {path} ({error.strerror}). Mend `eval.questions`, or "
+            "leave it out to use generated questions."
+        ) from error
+    found: dict[str, Question] = {}
+    for line, entry in _entries(text, path):
+        try:
+            question = _question(entry)
+        except ValueError as error:
+            raise _mistake(path, line, str(error)) from error
+        if first := found.get(question.question):
+            answers = tuple(dict.fromkeys(first.answers + question.answers))
+            question = Question(first.question, answers, first.source, first.row)
+        found[question.question] = question
+    if not found and not empty_ok:
+        raise UserError(f"{path} holds no questions. Write one on each line, as in {SHAPE}")
+    return list(found.values())
+
+
+def _mistake(path: Path, line: int, cause: str) -> UserError:
+    return UserError(f"{path}, line {line}: {cause}. Write each line as in {SHAPE}")
+
+
+def _entries(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+    """Each JSON value and the line on which it starts. Numbers keep their spelling."""
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+    end = start = 0
+    line = 1
+    while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
+        line += text.count("\n", start, gap.end())
+        start = gap.end()
+        try:
+            entry, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            cause = f"this is not JSON ({error.msg.removesuffix(' at').lower()})"
+            if text.startswith(("“", "”", "'"), error.pos):
+                cause = "JSON needs straight double quotes"
+            raise _mistake(path, line, cause) from error
+        yield line, entry
+
+
+def _question(entry: Any) -> Question:
+    if not isinstance(entry, dict):
+        raise ValueError("this is not a JSON object")
+    fields = {key.strip().lower(): value for key, value in entry.items()}
+    question = fields.get("question")
+    if not isinstance(question, str) or not question.strip():
+        raise ValueError('"question" is missing or is not text')
+    given = fields.get("answers", fields.get("answer"))
+    answers: list[Any] = given if isinstance(given, list) else [given]
+    if given is None or not answers:
+        raise ValueError('"answers" is missing or empty')
+    for answer in answers:
+        if not isinstance(answer, str) or not any(map(str.isalnum, answer)):
+            raise ValueError(f"the answer {json.dumps(answer)} is not a word or a number in quotes")
+    source, row = fields.get("source"), fields.get("row")
+    return Question(
+        _tidy(question),
+        tuple(map(_tidy, answers)),
+        _tidy(source) if isinstance(source, str) else "",
+        row if isinstance(row, str) else None,
+    )
+
+
+def _tidy(text: str) -> str:
+    """Half of a surrogate pair is valid in JSON, and can be neither sent nor saved."""
+    return text.encode("utf-8", "replace").decode().strip()

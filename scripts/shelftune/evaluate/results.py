@@ -1,0 +1,76 @@
+"""What eval.json holds, and the table that sums it up."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from pydantic import TypeAdapter
+
+from shelftune.evaluate.loss import Loss
+from shelftune.evaluate.scores import Score
+from shelftune.evaluate.trials import Trial
+from shelftune.files import read_json, write_json
+
+Origin = Literal["file", "generated", "none"]
+
+CONTENDERS = {"base": "Base", "tuned": "Tuned", "retrieval": "Base + retrieval"}
+MEASURES = {
+    "recall": "Book recall",
+    "single_call": "Single tool call",
+    "choice": "Choice among tools",
+    "no_call": "No call when none fits",
+    "after_result": "Answer after a result",
+    "general": "General questions",
+    "honesty": "Admits not knowing",
+    "stops": "Stops by itself",
+}
+NOT_MEASURED = (
+    "Book recall was not measured, as there are no questions. Name a file of them in "
+    "`eval.questions`, or turn on `study.enabled` to have some generated."
+)
+
+
+@dataclass(frozen=True)
+class Results:
+    model: str
+    digest: str
+    ollama_version: str
+    answer_tokens: int
+    origin: Origin
+    """Where the questions on the books came from."""
+    questions_file: str | None
+    scores: dict[str, dict[str, Score]]
+    """By measure, then by contender. What was not measured is absent."""
+    loss: dict[str, Loss]
+    warnings: list[str] = field(default_factory=list)
+    trials: dict[str, dict[str, list[Trial]]] = field(default_factory=dict)
+    """Laid out as `scores` is. A measure's lists are in the same order."""
+
+    def save(self, path: Path) -> None:
+        write_json(path, asdict(self))
+
+    @classmethod
+    def load(cls, path: Path) -> "Results":
+        return TypeAdapter(cls).validate_python(read_json(path))
+
+    @property
+    def about_questions(self) -> str:
+        if self.origin == "file":
+            return f"Book recall is on the questions in {self.questions_file}."
+        if self.origin == "generated":
+            return (
+                "Book recall is on generated questions that were kept out of training. They "
+                "flatter the model, as they are worded like the ones that it studied. For a "
+                "harder test, name a file of your own in `eval.questions`."
+            )
+        return NOT_MEASURED
+
+    def table(self) -> str:
+        rows = [["Right (95% interval)", *CONTENDERS.values()]]
+        for measure, by_contender in self.scores.items():
+            rows.append([MEASURES[measure], *(str(by_contender.get(c, "")) for c in CONTENDERS)])
+        if self.loss:
+            figures = [f">= {self.loss[c].nats:.2f}" if c in self.loss else "" for c in CONTENDERS]
+            rows.append(["Loss on general text", *figures])
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

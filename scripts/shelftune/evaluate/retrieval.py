@@ -1,0 +1,83 @@
+"""Finding the passages of the dataset that fit a question, by SQLite's BM25."""
+
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from shelftune.evaluate.matching import UNSPACED, mentions
+from shelftune.evaluate.questions import Question
+from shelftune.files import read_jsonl
+from shelftune.select.sentences import pieces
+
+PASSAGE_CHARS = 700
+PASSAGES = 3
+SOURCE_CANDIDATES = 20
+_CHARACTER = re.compile(f"[{UNSPACED}]")
+
+
+@dataclass(frozen=True)
+class Hit:
+    text: str
+    row: str | None
+
+
+def row_text(row: dict[str, Any]) -> str:
+    """All that a dataset or study row says."""
+    said = (entry.get("content") or "" for entry in row.get("messages", ()))
+    return str(row.get("text") or "\n".join(said))
+
+
+def _passages(text: str) -> Iterator[str]:
+    """Paragraphs, with a heading or another scrap joined to what follows it."""
+    held = ""
+    for paragraph in text.split("\n\n"):
+        held = f"{held}\n{paragraph}".strip()
+        if len(held) >= PASSAGE_CHARS // 4:
+            yield from pieces(held, PASSAGE_CHARS)
+            held = ""
+    if held:
+        yield held
+
+
+def _spaced(text: str) -> str:
+    return _CHARACTER.sub(r" \g<0> ", text)
+
+
+class Index:
+    def __init__(self, rows: Iterable[dict[str, Any]]) -> None:
+        # Rows overlap, so a passage may come twice.
+        found = {text: row.get("id") for row in rows for text in _passages(row_text(row))}
+        self._hits = [Hit(text, row) for text, row in found.items()]
+        self._database = sqlite3.connect(":memory:")
+        self._database.execute(
+            "CREATE VIRTUAL TABLE passages USING fts5(text, content='', tokenize='porter')"
+        )
+        self._database.executemany(
+            "INSERT INTO passages(rowid, text) VALUES (?, ?)", enumerate(map(_spaced, found))
+        )
+
+    @classmethod
+    def of(cls, dataset: Path) -> "Index":
+        return cls(read_jsonl(dataset))
+
+    def search(self, question: str, count: int = PASSAGES) -> list[Hit]:
+        """The best passages, best first."""
+        terms = dict.fromkeys(re.findall(r"[^\W_]+", _spaced(question.lower())))
+        query = " OR ".join(f'"{term}"' for term in terms) or '""'
+        ranked = self._database.execute(
+            "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY rank, rowid LIMIT ?",
+            (query, count),
+        )
+        return [self._hits[number] for (number,) in ranked]
+
+    def with_source(self, question: Question) -> Question:
+        """Give a question that has no source the best passage that holds an answer, if any does."""
+        if not question.source:
+            query = " ".join([question.question, *question.answers])
+            for hit in self.search(query, SOURCE_CANDIDATES):
+                if mentions(hit.text, question.answers):
+                    return replace(question, source=hit.text, row=hit.row)
+        return question

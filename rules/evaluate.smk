@@ -1,4 +1,4 @@
-"""The published model and base.gguf -> eval.json -> report.html. The data stages -> review.html."""
+"""The published model -> eval.json -> report.html. The selected passages -> review.html."""
 
 
 rule evaluate:
@@ -25,3 +25,52 @@ rule evaluate:
         " --dataset {input.dataset:q} --study {input.study:q} --held-out {input.held_out:q}"
         " --base {input.base:q} --adapter {input.adapter:q} --marker {input.marker:q}"
         " --output {output.scores:q} --log {log:q}"
+
+
+rule report:
+    input:
+        dataset=rules.dataset.output.rows,
+        dataset_stats=rules.dataset.output.stats,
+        books=rules.extract.output.manifest,
+        relevant=rules.select.output.manifest,
+        study_stats=rules.study.output.stats,
+        adapter=rules.train.output.adapter,
+        gguf=rules.merge.output.gguf,
+        checks=rules.publish.output.report,
+        scores=rules.evaluate.output.scores,
+    output:
+        page="results/report.html",
+    log:
+        "logs/report.log",
+    params:
+        recipe=build.recipe("report"),
+    conda:
+        "../envs/python.yaml"
+    message:
+        "report: put the evidence on one page"
+    shell:
+        "{PYTHON} -m shelftune.report"
+        " --books {input.books:q} --relevant {input.relevant:q} --dataset {input.dataset:q}"
+        " --dataset-stats {input.dataset_stats:q} --study-stats {input.study_stats:q}"
+        " --adapter {input.adapter:q} --gguf {input.gguf:q} --checks {input.checks:q}"
+        " --scores {input.scores:q} --logs logs --output {output.page:q} --log {log:q}"
+
+
+rule review_page:
+    input:
+        books=rules.extract.output.manifest,
+        relevant=rules.select.output.manifest,
+    output:
+        page="results/review.html",
+    log:
+        "logs/review_page.log",
+    params:
+        recipe=build.recipe("review_page"),
+    conda:
+        "../envs/python.yaml"
+    message:
+        "review_page: show the books and passages, with switches to overrule their selection"
+    shell:
+        "{PYTHON} -m shelftune.report.review"
+        " --books {input.books:q} --relevant {input.relevant:q} --output {output.page:q}"
+        " --log {log:q}"

@@ -1,0 +1,60 @@
+"""The report rule."""
+
+from pathlib import Path
+
+from shelftune.config.schema import Config
+from shelftune.evaluate.results import CONTENDERS, MEASURES, Results
+from shelftune.files import read_json
+from shelftune.progress import say
+from shelftune.report.answers import comparisons
+from shelftune.report.chart import loss_chart
+from shelftune.report.page import write_page
+from shelftune.report.provenance import identities, settings, usage
+from shelftune.report.shelf import read_shelf
+from shelftune.report.verdict import findings, headline
+from shelftune.stage import run_stage
+
+
+def report(
+    config: Config,
+    books: Path,
+    relevant: Path,
+    dataset: Path,
+    dataset_stats: Path,
+    study_stats: Path,
+    adapter: Path,
+    gguf: Path,
+    checks: Path,
+    scores: Path,
+    logs: Path,
+    output: Path,
+) -> None:
+    """Gather what every stage found into one page."""
+    results = Results.load(scores)
+    stats = read_json(dataset_stats)
+    training = read_json(adapter / "training_summary.json")
+    found = findings(results)
+    write_page(
+        output,
+        "report",
+        shelf=read_shelf(books, relevant, Path(config.select.curation)),
+        results=results,
+        findings=found,
+        headline=headline(found),
+        contenders=CONTENDERS,
+        measures=MEASURES,
+        comparisons=comparisons(results, stats["books"]),
+        dataset=stats,
+        study=read_json(study_stats),
+        training=training,
+        chart=loss_chart(training["losses"]),
+        checks=read_json(checks)["checks"],
+        usage=usage(logs),
+        identities=identities(results, training, dataset, adapter, gguf),
+        settings=settings(config),
+    )
+    say(f"{headline(found)} Open {output} in a browser for the evidence.")
+
+
+if __name__ == "__main__":
+    run_stage(report)

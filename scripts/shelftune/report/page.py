@@ -1,0 +1,63 @@
+"""Rendering a template into one file that needs no network, and can reach none."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from shelftune.files import replacing
+from shelftune.progress import counted, duration
+
+HERE = Path(__file__).parent
+SCRIPTS = ("curation.js", "passages.js")
+
+
+def _asset(name: str) -> str:
+    return (HERE / "assets" / name).read_text("utf-8")
+
+
+def highlighted(text: str, phrases: Sequence[str]) -> Markup:
+    """The text, escaped, with each of the phrases marked."""
+    longest_first = sorted(filter(None, phrases), key=len, reverse=True)
+    if not longest_first:
+        return escape(text)
+    pattern = rf"(?<!\w)({'|'.join(map(re.escape, longest_first))})(?!\w)"
+    parts = re.split(pattern, text, flags=re.IGNORECASE)
+    return Markup().join(
+        Markup("<mark>{}</mark>").format(part) if at % 2 else part for at, part in enumerate(parts)
+    )
+
+
+def write_page(path: Path, template: str, **context: Any) -> None:
+    environment = Environment(
+        loader=FileSystemLoader(HERE / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "counted": counted,
+        "duration": duration,
+        "highlighted": highlighted,
+        "number": "{:,}".format,
+        "percent": "{:.0%}".format,
+    }
+    script = "\n".join(map(_asset, SCRIPTS))
+    stream = environment.get_template(f"{template}.html").generate(
+        style=Markup(_asset("page.css")),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        **context,
+    )
+    # A file name may hold bytes that are not UTF-8.
+    with (
+        replacing(path) as scratch,
+        scratch.open("w", encoding="utf-8", errors="replace", newline="") as file,
+    ):
+        file.writelines(stream)

@@ -1,0 +1,74 @@
+"""What a build cost, and what it takes to make it again."""
+
+import platform
+import re
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from shelftune.config.schema import Config
+from shelftune.digests import remembered_digests
+from shelftune.evaluate.results import Results
+from shelftune.files import read_cached
+from shelftune.stage import USAGE_SUFFIX
+
+STAGES = (
+    "extract", "select", "dataset", "base", "study", "train",
+    "base_gguf", "lora_gguf", "patch_lora", "merge", "publish", "evaluate",
+)  # fmt: skip
+# What stands before an address's host or after its path may be a secret.
+_SECRETS = re.compile(r"(?P<scheme>\w+://)?(?:.*@)?(?P<rest>[^?]*)(?:\?.*)?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Usage:
+    stage: str
+    seconds: float
+    peak_bytes: int
+
+
+def usage(logs: Path) -> list[Usage]:
+    """Of each stage's last run. A stage whose record is gone is left out."""
+    records = {stage: read_cached(logs / f"{stage}{USAGE_SUFFIX}") for stage in STAGES}
+    return [
+        Usage(stage, record["seconds"], record["peak_bytes"])
+        for stage, record in records.items()
+        if record
+    ]
+
+
+def identities(
+    results: Results, training: dict[str, Any], dataset: Path, adapter: Path, gguf: Path
+) -> dict[str, str]:
+    files = [dataset, *sorted(adapter.glob("*.safetensors")), gguf]
+    digests = remembered_digests(files, "report")
+    versions = training["versions"] | {
+        "Ollama": results.ollama_version,
+        "gguf": version("gguf"),
+        "snakemake": version("snakemake"),
+        "Python": platform.python_version(),
+    }
+    return {
+        "Base": training["base"]["model"],
+        "Base revision": training["base"]["identity"],
+        **{f"SHA-256 of {path.name}": sha or "unreadable" for path, sha in digests.items()},
+        "Digest in Ollama": results.digest,
+        "Versions": ", ".join(f"{name} {number}" for name, number in versions.items()),
+    }
+
+
+def settings(config: Config) -> str:
+    """The resolved config as YAML, fit to be shared and to be given to --configfile."""
+    keys = config.model_dump(mode="json")
+    if config.ollama.host:
+        keys["ollama"]["host"] = _without_secrets(config.ollama.host)
+    if "://" in config.study.teacher:
+        keys["study"]["teacher"] = _without_secrets(config.study.teacher)
+    return yaml.safe_dump(keys, sort_keys=False, allow_unicode=True)
+
+
+def _without_secrets(address: str) -> str:
+    return _SECRETS.sub(r"\g<scheme>\g<rest>", address, count=1)

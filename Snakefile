@@ -14,6 +14,7 @@ include: "rules/data.smk"
 include: "rules/train.smk"
 include: "rules/export.smk"
 include: "rules/publish.smk"
+include: "rules/evaluate.smk"
 include: "rules/targets.smk"
 
 
@@ -21,6 +22,8 @@ rule all:
     default_target: True
     input:
         rules.publish.output,
+        rules.evaluate.output,
+        rules.report.output,
 
 
 onstart:

@@ -2,6 +2,8 @@
 #   snakemake --config preset=small
 base:
   model: HuggingFaceTB/SmolLM2-135M-Instruct
+study:
+  teacher: HuggingFaceTB/SmolLM2-360M-Instruct
 train:
   max_length: 512
   learning_rate: 6.0e-4

@@ -38,6 +38,7 @@ rule select:
     output:
         manifest="results/relevant/manifest.json",
         text=directory("results/relevant/text"),
+        passages=directory("results/relevant/passages"),
         report="results/relevant/report.csv",
         corpus="results/relevant/corpus.txt",
     log:
@@ -59,6 +60,7 @@ checkpoint dataset:
     input:
         relevant=rules.select.output.manifest,
         text=rules.select.output.text,
+        passages=rules.select.output.passages,
     output:
         rows="results/dataset.jsonl",
         stats="results/dataset.stats.json",
@@ -83,7 +85,7 @@ rule review:
     log:
         "logs/review.log",
     params:
-        required=build.config.select.require_review,
+        pending=lambda _: build.review_pending(rules.dataset.output.rows),
     conda:
         "../envs/python.yaml"
     message:

@@ -1,4 +1,4 @@
-"""dataset.jsonl and the base model -> adapter/."""
+"""dataset.jsonl and the base model -> study.jsonl -> adapter/."""
 
 
 rule base:
@@ -17,11 +17,36 @@ rule base:
         " --record {output.record:q} --log {log:q}"
 
 
-rule train:
+rule study:
     input:
         dataset=rules.dataset.output.rows,
         base=rules.base.output.record,
-        cleared=ancient(rules.review.output.cleared),
+        cleared=rules.review.output.cleared,
+    output:
+        rows="results/study.jsonl",
+        questions="results/study.questions.jsonl",
+        stats="results/study.stats.json",
+    log:
+        "logs/study.log",
+    threads: workflow.cores
+    params:
+        recipe=build.recipe("study"),
+    conda:
+        "../envs/python.yaml"
+    message:
+        "study: write questions and restatements from the passages"
+    shell:
+        "{PYTHON} -m shelftune.study --dataset {input.dataset:q} --base {input.base:q}"
+        " --rows {output.rows:q} --questions {output.questions:q} --stats {output.stats:q}"
+        " --log {log:q}"
+
+
+rule train:
+    input:
+        dataset=rules.dataset.output.rows,
+        study=rules.study.output.rows,
+        base=rules.base.output.record,
+        cleared=rules.review.output.cleared,
     output:
         adapter=directory("results/adapter"),
     log:
@@ -35,5 +60,5 @@ rule train:
         "train: train the adapter"
     shell:
         "{PYTHON} -m shelftune.train"
-        " --dataset {input.dataset:q} --base {input.base:q} --adapter {output.adapter:q}"
-        " --log {log:q}"
+        " --dataset {input.dataset:q} --study {input.study:q} --base {input.base:q}"
+        " --adapter {output.adapter:q} --log {log:q}"

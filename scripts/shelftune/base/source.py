@@ -10,7 +10,10 @@ from shelftune.files import read_json, write_json
 
 
 def fetch_model(
-    model: str, revision: str | None, key: str, check: Callable[[Checkpoint], object]
+    model: str,
+    revision: str | None,
+    key: str,
+    check: Callable[[Checkpoint], object] = lambda _: None,
 ) -> Checkpoint:
     """A folder or hub model, named by config `key`. `check` may refuse it before weights come."""
     if folder := local_folder(model):
@@ -45,4 +48,4 @@ def open_model(path: Path) -> Checkpoint:
         return found
     if Path(found.name).is_absolute():
         raise UserError(f"{found.name} has moved. Delete {path} and run again.")
-    return fetch_model(found.name, found.identity, "base.model", lambda _: None)
+    return fetch_model(found.name, found.identity, "base.model")

@@ -2,6 +2,7 @@
 
 from shelftune.base.checkpoint import Checkpoint
 from shelftune.compute.device import Device
+from shelftune.config.model import Train
 from shelftune.errors import UserError
 from shelftune.progress import duration
 
@@ -13,10 +14,30 @@ TRAINING_FLOPS = 4
 # the time to everything else. The CPU's are measured; the GPU's is a guess.
 EFFICIENCY = {"float32": 0.6, "half": 0.3}
 
+REHEARSAL_TOKENS = 115
+STUDY_MIX_ROW_TOKENS = 80
+# Study rows gain system prompts, and bring more rehearsal with them.
+STUDY_GROWTH = 1.6
+
 
 def training_seconds(tokens: int, model: Checkpoint, device: Device) -> float:
     efficiency = EFFICIENCY["float32" if device.dtype.itemsize == 4 else "half"]
     return tokens * TRAINING_FLOPS * model.parameters / (device.flops() * efficiency)
+
+
+def generation_seconds(tokens: int, model: Checkpoint, device: Device) -> float:
+    """In batches, reading or writing a token costs about as long as half of training on it."""
+    return training_seconds(tokens, model, device) / 2
+
+
+def rough_training_tokens(text: int, chat: int, study: int, settings: Train) -> int:
+    """What training will see, judged from the dataset's tokens before any study row exists."""
+    rehearsal = REHEARSAL_TOKENS * (settings.tool_rows + settings.general_rows)
+    tokens = (
+        settings.text_epochs * text + settings.epochs * (chat + STUDY_GROWTH * study) + rehearsal
+    )
+    step = settings.batch_size * settings.grad_accum * STUDY_MIX_ROW_TOKENS
+    return int(min(tokens, settings.max_steps * step) if settings.max_steps else tokens)
 
 
 def guard_cpu(seconds: float, device: Device, wanted: str) -> None:
@@ -24,6 +45,6 @@ def guard_cpu(seconds: float, device: Device, wanted: str) -> None:
         raise UserError(
             f"No GPU was found, and this would take about {duration(seconds)} on the CPU. Choose:\n"
             "  - use a GPU: run on a machine with one, with the right torch (docs/training.md);\n"
-            "  - do less: a smaller base, fewer books, or lower `train.epochs` or `train.max_steps`;\n"
+            "  - do less: a smaller base, or a lower `study.budget`, `train.epochs` or `train.max_steps`;\n"
             "  - go ahead on the CPU: set `train.device: cpu`."
         )

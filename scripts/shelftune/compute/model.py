@@ -1,6 +1,8 @@
 """Loading a model, and having it continue prompts in batches."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -18,7 +20,17 @@ Model = Any
 GENERATION_BATCH = 48
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands each large freed tensor back to the kernel, and the next is paged in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 1 << 30)
+        libc.mallopt(mmap_threshold, 1 << 25)
+
+
 def load_model(checkpoint: Checkpoint, device: Device) -> Model:
+    _keep_freed_memory()
     with progress(f"Loading {checkpoint.name}"):
         os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
         import transformers

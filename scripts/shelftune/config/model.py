@@ -12,6 +12,13 @@ class Base(Section):
     revision: str | None = None
 
 
+class Study(Section):
+    enabled: bool = True
+    teacher: str = "base"
+    budget: PositiveInt = 60_000
+    answers: Literal["auto", "extractive", "written"] = "auto"
+
+
 class Train(Section):
     method: Literal["lora"] = "lora"
     device: Literal["auto", "cuda", "rocm", "mps", "cpu"] = "auto"
@@ -19,6 +26,7 @@ class Train(Section):
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     max_length: Annotated[int, Field(ge=16)] = 1024
     epochs: PositiveInt = 2
+    text_epochs: PositiveInt = 1
     max_steps: PositiveInt | None = None
     learning_rate: PositiveFloat = 2e-4
     rank: PositiveInt = 16
@@ -28,7 +36,7 @@ class Train(Section):
     grad_accum: PositiveInt = 1
     seed: NonNegativeInt = 0
     tool_rows: NonNegativeInt = 200
-    general_rows: NonNegativeInt = 64
+    general_rows: NonNegativeInt = 144
     log_seconds: Annotated[float, Field(gt=0, le=120)] = 30
     log_steps: PositiveInt | None = None
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 120

@@ -5,7 +5,7 @@ import re
 from pydantic import field_validator
 
 from shelftune.config.extract import Extract
-from shelftune.config.model import Base, Eval, Export, Ollama, Train
+from shelftune.config.model import Base, Eval, Export, Ollama, Study, Train
 from shelftune.config.section import Section
 from shelftune.config.select import Dataset, Select, Topic
 
@@ -29,6 +29,7 @@ class Config(Section):
     extract: Extract = Extract()
     select: Select = Select()
     dataset: Dataset = Dataset()
+    study: Study = Study()
     train: Train = Train()
     export: Export = Export()
     ollama: Ollama = Ollama()

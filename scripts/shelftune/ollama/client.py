@@ -1,7 +1,7 @@
 """Ollama's HTTP API. Its own Python client cannot render prompts or report upload progress."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -133,6 +133,13 @@ class Client:
     def copy(self, source: str, destination: str) -> None:
         with self._request("POST", "copy", json={"source": source, "destination": destination}):
             pass
+
+    def unload_loaded(self, models: Sequence[str]) -> None:
+        """Free the memory of those of the models that hold any."""
+        wanted = {with_tag(model).lower() for model in models}
+        for loaded in self._get("ps", "models") or []:
+            if loaded["name"].lower() in wanted:
+                self.unload(loaded["name"])
 
     def unload(self, model: str) -> None:
         self.ask("generate", model=model, keep_alive=0)

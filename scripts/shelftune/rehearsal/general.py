@@ -25,11 +25,12 @@ def _questions(random: Random) -> Iterator[str]:
     while True:
         spread = [
             ((place + random.random()) / len(kind), question)
-            for kind in wording("general").values()
+            for kind in [*wording("general").values(), *[wording("general")["patterns"]] * 2]
             for place, question in enumerate(random.sample(kind, len(kind)))
         ]
         for _, question in sorted(spread):
-            yield question.format(a=random.randint(2, 9), b=random.randint(2, 9))
+            words = {gap: random.choice(fill) for gap, fill in wording("fillers").items()}
+            yield question.format(a=random.randint(2, 9), b=random.randint(2, 9), **words)
 
 
 def general_exchanges(count: int, answer: Answerer) -> list[Exchange]:

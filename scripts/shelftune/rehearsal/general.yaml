@@ -1,5 +1,6 @@
 # Questions that the base answers itself. They are broad because the model stops answering any kind
-# of question that is absent here. {a} and {b} become small numbers.
+# of question that is absent here. {a} and {b} become small numbers, and other names in braces a
+# word from fillers.yaml.
 facts:
   - What is the capital of Portugal?
   - Which planet has the most visible rings?
@@ -84,3 +85,28 @@ talk:
   - Goodbye for now.
   - Hi there
   - Can you help me with something?
+patterns:
+  - What is the capital of {country}?
+  - Which continent is {country} in?
+  - What language do people speak in {country}?
+  - Name a city in {country}.
+  - What is a {noun}? Answer in one sentence.
+  - What is a {noun} used for? Be brief.
+  - What is the plural of {noun}?
+  - How do you say "{noun}" in German?
+  - What is the opposite of {adjective}?
+  - Give another word for {adjective}.
+  - Who was {person}? One sentence.
+  - Which country was {person} from?
+  - How many legs does a {animal} have?
+  - What does a {animal} eat? Be brief.
+  - Where does the {animal} live? One sentence.
+  - What is the chemical symbol of {element}?
+  - Which month comes before {month}?
+  - How many days does {month} have?
+  - What is the past tense of "{verb}"?
+  - What does {initials} stand for?
+  - In Python, what does {builtin}() do? Be brief.
+  - What is {a}{b} + {a}?
+  - What is {a}0 divided by 2?
+  - How many months are in {a} years?

@@ -13,9 +13,9 @@ from shelftune.stage import run_stage
 from shelftune.train.store import run_folder
 
 
-def train(config: Config, dataset: Path, base: Path, adapter: Path) -> None:
+def train(config: Config, dataset: Path, study: Path, base: Path, adapter: Path) -> None:
     checkpoint = open_model(base)
-    folder = run_folder([dataset], checkpoint.identity, config.train)
+    folder = run_folder([dataset, study], checkpoint.identity, config.train)
     finished, checkpoints = folder / "adapter", folder / "checkpoints"
     folder.mkdir(parents=True, exist_ok=True)
     with progress(f"Waiting for another process that trains in {folder}"):
@@ -28,7 +28,7 @@ def train(config: Config, dataset: Path, base: Path, adapter: Path) -> None:
             from shelftune.train.session import train_adapter
 
             with memory_advice(), replacing(finished) as scratch:
-                train_adapter(dataset, checkpoint, config.train, checkpoints, scratch)
+                train_adapter(dataset, study, checkpoint, config.train, checkpoints, scratch)
             remove(checkpoints)
         with replacing(adapter) as scratch:
             shutil.copytree(finished, scratch, copy_function=shutil.copyfile)

@@ -21,21 +21,25 @@ from shelftune.train.checkpoints import load_checkpoint
 from shelftune.train.examples import Encoder, Example
 from shelftune.train.loop import Run
 from shelftune.train.lora import attach_adapter, save_adapter
-from shelftune.train.plan import Step, count_tokens, plan_steps
+from shelftune.train.plan import Material, Step, count_tokens, plan_steps
 from shelftune.train.probes import measure_probes
 from shelftune.train.reference import save_reference
 from shelftune.train.replay import ANSWER_TOKENS, base_answers
 
 
-def _encode(dataset: Path, encoder: Encoder) -> list[Example]:
-    examples: list[Example] = []
+def _material(dataset: Path, study: Path, encoder: Encoder) -> Material:
+    text: list[Example] = []
+    chats: list[Example] = []
     with progress("Tokenizing", unit="rows") as task:
         for row in read_jsonl(dataset):
-            examples += encoder.row("library", row)
+            if "messages" in row:
+                chats += encoder.row("conversations", row)
+            else:
+                text += encoder.row("text", row)
             task.advance()
-    if not examples:
+    if not text and not chats:
         raise UserError(f"{dataset} has no text and no assistant message to learn. Add some.")
-    return examples
+    return Material(text, chats, list(read_jsonl(study)))
 
 
 def _summary(run: Run, base: Checkpoint, steps: Sequence[Step]) -> dict[str, Any]:
@@ -61,7 +65,7 @@ def _summary(run: Run, base: Checkpoint, steps: Sequence[Step]) -> dict[str, Any
 
 
 def train_adapter(
-    dataset: Path, base: Checkpoint, settings: Train, checkpoints: Path, adapter: Path
+    dataset: Path, study: Path, base: Checkpoint, settings: Train, checkpoints: Path, adapter: Path
 ) -> None:
     device = choose_device(settings.device, settings.precision, base)
     tokenizer = ChatTokenizer(base.folder, format_for(base))
@@ -69,14 +73,16 @@ def train_adapter(
         update={"max_length": min(settings.max_length, base.config["max_position_embeddings"])}
     )
     encoder = Encoder(tokenizer, settings.max_length)
-    library = _encode(dataset, encoder)
+    material = _material(dataset, study, encoder)
     saved = load_checkpoint(checkpoints)
     done = len(saved["losses"]) if saved else 0
 
     # The estimate comes before the model is loaded, so its general answers are stand-ins.
     typical = (" word" * (ANSWER_TOKENS // 2), True)
     drafts = general_exchanges(settings.general_rows, lambda asked: [typical] * len(asked))
-    tokens = count_tokens(plan_steps(library, drafts, encoder, settings)[done : settings.max_steps])
+    tokens = count_tokens(
+        plan_steps(material, drafts, encoder, settings)[done : settings.max_steps]
+    )
     seconds = training_seconds(tokens, base, device)
     say(f"Training about {tokens:,} tokens on {device} will take about {duration(seconds)}.")
     guard_cpu(seconds, device, settings.device)
@@ -84,12 +90,12 @@ def train_adapter(
     model = load_model(base, device)
     answer = partial(base_answers, base, model, tokenizer, kept=checkpoints / "replay.json")
     planned = plan_steps(
-        library, general_exchanges(settings.general_rows, answer), encoder, settings
+        material, general_exchanges(settings.general_rows, answer), encoder, settings
     )
     steps = planned[: settings.max_steps]
-    if len(steps) < len(planned) // settings.epochs:
+    if len(steps) < len(planned):
         say(
-            f"`train.max_steps` ends the run within its first epoch, of {len(planned):,} steps in all."
+            f"`train.max_steps` stops at {len(steps):,} of {len(planned):,} steps, so rows may be missed."
         )
     run = Run(attach_adapter(model, settings, device), settings, device)
     if saved:

@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.config.layers import load_config
+from shelftune.config.model import Eval
+from shelftune.config.schema import Config
+from shelftune.dataset.review import check_approved
 from shelftune.errors import UserError
 from shelftune.files import read_cached
 from shelftune.folders import STORE
@@ -34,6 +38,13 @@ def _plain_errors() -> Iterator[None]:
         sys.exit(1)
 
 
+def _with_sample_questions(config: Config, library: Path) -> Config:
+    if config.eval.questions or library.resolve() != guards.SAMPLE:
+        return config
+    questions = Eval(questions=str(guards.SAMPLE.with_name("questions.jsonl")))
+    return config.model_copy(update={"eval": questions})
+
+
 class Build:
     def __init__(self, workflow: Any, overrides: Mapping[str, Any]) -> None:
         self._workflow = workflow
@@ -48,6 +59,7 @@ class Build:
             self.library = Path(self.config.library)
             if workflow.is_main_process:
                 self.library = guards.resolve_library(self.config)
+                self.config = _with_sample_questions(self.config, self.library)
                 self._announce()
         os.environ[CONFIG_VARIABLE] = self.config.model_dump_json()
 
@@ -63,6 +75,15 @@ class Build:
                 return dict(getattr(self._recipes, name))
 
         return evaluate
+
+    def review_pending(self, rows: str) -> bool:
+        """Always false when the review rule succeeds, so approving makes nothing stale."""
+        try:
+            if self.config.select.require_review and Path(rows).exists():
+                check_approved(Path(rows))
+        except UserError:
+            return True
+        return False
 
     def _announce(self) -> None:
         if self.library != Path(self.config.library).expanduser():
@@ -85,19 +106,33 @@ class Build:
                 self._lock.acquire(blocking=False)
             except Timeout:
                 raise UserError("Another build is running in this folder. Let it end.") from None
-            if rules & {"base", "base_gguf", "train"}:
-                guards.check_base(self.config, self._recipes.base["base"])
-            if "publish" in rules:
-                served.check_running_server(self.config)
-            if rules & {"base", "base_gguf", "train"}:
-                guards.remember_base(self.config, self._recipes.base["base"])
-            guards.remember_library(self.library)
+            self._prepare(rules)
+
+    def _prepare(self, rules: set[str]) -> None:
+        """What would stop a late stage stops the build now."""
+        from shelftune.evaluate.questions import read_questions
+
+        uses_base = bool(rules & {"base", "base_gguf", "study", "train"})
+        if uses_base:
+            guards.check_base(self.config, self._recipes.base["base"])
+        if "evaluate" in rules and self.config.eval.questions:
+            read_questions(Path(self.config.eval.questions).expanduser())
+        if "publish" in rules:
+            served.check_running_server(self.config)
+        if "train" in rules:
+            served.unload_own_models(self.config)
+        if uses_base:
+            guards.remember_base(self.config, self._recipes.base["base"])
+        guards.remember_library(self.library)
 
     def succeed(self) -> None:
         jobs = self._workflow.dag.finished_jobs
-        made = [str(path) for job in jobs for path in job.output if Path(path).exists()]
-        if made:
-            say(f"\nMade in {Path.cwd()}: {', '.join(sorted(made))}")
+        paths = [Path(path) for job in jobs for path in job.output]
+        if made := sorted({path.parts[1] for path in paths if path.parts[0] == "results"}):
+            say(f"\nMade in {Path('results').absolute()}:")
+            say(textwrap.fill(", ".join(made), 96, initial_indent="  ", subsequent_indent="  "))
+        if "report.html" in made:
+            say("Open report.html there to see how well it worked.")
         marker = read_cached(served.MARKER)
         if marker and any(job.rule.name == "publish" for job in self._workflow.dag.jobs):
             say(f"\n{marker['model']} is in Ollama and passed its checks. Talk to it with:")

@@ -8,6 +8,7 @@ from shelftune.base.identity import model_identity
 from shelftune.config.schema import Config
 from shelftune.library import library_fingerprint
 from shelftune.ollama.address import named_url, without_password
+from shelftune.study.recipe import RECIPE_VERSION as STUDY_VERSION
 from shelftune.train.store import RECIPE_VERSION
 from shelftune.workflow import served
 from shelftune.workflow.fingerprints import code_fingerprint, file_fingerprint
@@ -59,8 +60,16 @@ class Recipes:
         return self.base | {"export code": code_fingerprint("export")}
 
     @cached_property
+    def study(self) -> Recipe:
+        settings = self._config.study
+        if not settings.enabled:
+            return self.base | {"study": None}
+        teacher = model_identity(settings.teacher)
+        return self.base | {"study": [teacher, settings.budget, settings.answers, STUDY_VERSION]}
+
+    @cached_property
     def train(self) -> Recipe:
-        return self.base | {"train": self._config.train.recipe(), "recipe": RECIPE_VERSION}
+        return self.study | {"train": self._config.train.recipe(), "recipe": RECIPE_VERSION}
 
     @cached_property
     def lora(self) -> Recipe:
@@ -80,3 +89,19 @@ class Recipes:
             "require_tools": self._config.ollama.require_tools,
             "generation": served.generation(self._config),
         }
+
+    @cached_property
+    def evaluate(self) -> Recipe:
+        questions = file_fingerprint(self._config.eval.questions)
+        return self.publish | {
+            "questions": questions,
+            "evaluate code": code_fingerprint("evaluate"),
+        }
+
+    @cached_property
+    def review_page(self) -> Recipe:
+        return self.select | {"report code": code_fingerprint("report")}
+
+    @cached_property
+    def report(self) -> Recipe:
+        return self.dataset | self.review_page | self.evaluate

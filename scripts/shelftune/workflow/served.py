@@ -1,10 +1,12 @@
 """What the workflow asks of Ollama before any rule runs. It only reads."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.files import read_cached
+from shelftune.ollama.address import side_tag
 from shelftune.progress import say
 
 MARKER = Path("results/ollama.created")
@@ -33,3 +35,13 @@ def check_running_server(config: Config) -> None:
 
     if url := running_url(config.ollama.host):
         check_server(Client(url, 30), config.name, config.ollama.overwrite)
+
+
+def unload_own_models(config: Config) -> None:
+    """A model that the user has just chatted with would hold the card during training."""
+    from shelftune.ollama.client import Client
+    from shelftune.ollama.server import running_url
+
+    if url := running_url(config.ollama.host):
+        with suppress(UserError):  # Training does not need the server.
+            Client(url, 30).unload_loaded([config.name, side_tag(config.name, "previous")])

@@ -1,0 +1,11 @@
+# Words for the gaps in general.yaml.
+country: [Peru, Norway, Vietnam, Hungary, Morocco, Chile, Poland, Cuba, Iran, Sweden, Nepal, Ireland]
+noun: [ladder, kettle, compass, hammer, pillow, bridge, spoon, candle, tractor, violin, wallet]
+adjective: [brave, narrow, cheap, noisy, polite, smooth, rare, shallow, tidy, bitter]
+person: [Marie Curie, Galileo, Frida Kahlo, Gandhi, Mozart, Ada Lovelace, Confucius, Tolstoy]
+animal: [camel, beetle, penguin, goat, lobster, koala, wolf, flamingo]
+element: [copper, zinc, neon, calcium, sulfur, nitrogen, lead]
+month: [April, June, August, October, November]
+verb: [swim, teach, bring, fly, sing, catch, drive]
+initials: [NASA, GPS, USB, PDF, WHO, URL]
+builtin: [sorted, range, open, zip, sum, enumerate]

@@ -1,0 +1,50 @@
+"""The study rule."""
+
+from pathlib import Path
+from typing import Any
+
+from shelftune.base.source import open_model
+from shelftune.config.schema import Config
+from shelftune.files import read_jsonl, write_json, write_jsonl
+from shelftune.progress import say
+from shelftune.stage import run_stage
+from shelftune.study.outputs import Studied, coverage, held_out_questions, study_rows
+from shelftune.study.passages import passages, ranked
+
+
+def _account(figures: dict[str, Any]) -> None:
+    say(
+        f"Studied {figures['sentences_studied']:,} of {figures['sentences']:,} sentences: "
+        f"{sum(figures['rows'].values()):,} rows, {figures['tokens']:,} tokens."
+    )
+    if figures["rejected"]:
+        reasons = ", ".join(f"{reason} {count}" for reason, count in figures["rejected"].items())
+        say(f"Rejected: {reasons}.")
+    if figures["passages_studied"] < figures["passages"]:
+        say("The rest is trained as raw text alone, which teaches little. Raise `study.budget`.")
+    if figures["sentences_covered"] < figures["sentences_studied"] / 2:
+        say("The teacher wrote no usable question for most sentences. Try another `study.teacher`.")
+
+
+def study(
+    config: Config, dataset: Path, base: Path, rows: Path, questions: Path, stats: Path
+) -> None:
+    found = ranked(passages(read_jsonl(dataset))) if config.study.enabled else []
+    studied: Studied = []
+    figures = {"enabled": config.study.enabled, "budget": config.study.budget}
+    made: dict[str, Any] = {"teacher": None, "tokens": 0}
+    if found:
+        from shelftune.study.session import study_passages
+
+        studied, made = study_passages(config, dataset, open_model(base), found)
+        _account(made | coverage(found, studied))
+    else:
+        reason = "The dataset has no sentences to study" if config.study.enabled else "Study is off"
+        say(f"{reason}, so its rows are trained as they are.")
+    write_jsonl(rows, study_rows(studied))
+    write_jsonl(questions, held_out_questions(studied))
+    write_json(stats, figures | made | coverage(found, studied))
+
+
+if __name__ == "__main__":
+    run_stage(study)

@@ -1,0 +1,82 @@
+"""Spending the budget: the best passages first, each written once and then read from the cache."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from shelftune.chat.format import ChatTokenizer
+from shelftune.files import digest, read_cached, write_json
+from shelftune.folders import STORE
+from shelftune.progress import progress
+from shelftune.study.lessons import CODE_QUESTIONS, ROWS_PER_FACT, Lesson, write_lessons
+from shelftune.study.passages import Passage
+from shelftune.study.recipe import RECIPE_VERSION
+from shelftune.study.teachers.prompt import Teacher, tasks
+
+FACTS_AT_ONCE = 24
+# A question, and the chat format around it and its answer.
+ASKING_TOKENS = 22
+
+
+@dataclass(frozen=True)
+class Course:
+    teacher: Teacher
+    own_answers: bool
+    tokenizer: ChatTokenizer
+    budget: int
+
+    def _path(self, passage: Passage) -> Path:
+        key = digest(RECIPE_VERSION, tasks(), self.teacher.identity, self.own_answers, passage.id)
+        return STORE / "study" / key[:2] / f"{key}.json"
+
+    def cached(self, passage: Passage) -> Lesson | None:
+        found = read_cached(self._path(passage))
+        return Lesson(**found) if found else None
+
+    def _row_tokens(self, row: Mapping[str, Any]) -> int:
+        if "text" in row:
+            return len(self.tokenizer.document(row["text"]))
+        return len(self.tokenizer.conversation(row["messages"])[0])
+
+    def tokens(self, lesson: Lesson) -> int:
+        return sum(map(self._row_tokens, lesson.rows))
+
+    def likely_tokens(self, passage: Passage) -> int:
+        rows = CODE_QUESTIONS if passage.is_code else ROWS_PER_FACT
+        return rows * (len(self.tokenizer.plain(passage.text)) + ASKING_TOKENS * len(passage.facts))
+
+    def likely_passages(self, ranked: Sequence[Passage], spent: int = 0) -> Iterator[Passage]:
+        """Those that should fit, and the one that should not quite."""
+        for passage in ranked:
+            yield passage
+            spent += self.likely_tokens(passage)
+            if spent > self.budget:
+                return
+
+    def _write_next(self, ranked: Sequence[Passage], spent: int) -> Lesson:
+        """Write about the first passage and, to fill a batch, those likely to follow."""
+        batch: list[Passage] = []
+        for passage in self.likely_passages(ranked, spent):
+            if sum(len(taken.facts) for taken in batch) >= FACTS_AT_ONCE:
+                break
+            if self.cached(passage) is None:
+                batch.append(passage)
+        lessons = write_lessons(batch, self.teacher, self.own_answers)
+        for passage, lesson in zip(batch, lessons, strict=True):
+            write_json(self._path(passage), vars(lesson))
+        return lessons[0]
+
+    def take(self, ranked: Sequence[Passage]) -> list[tuple[Passage, Lesson]]:
+        """The longest run of best passages whose rows fit the budget."""
+        taken, spent = [], 0
+        with progress("Studying", len(list(self.likely_passages(ranked))), "passages") as task:
+            for place, passage in enumerate(ranked):
+                lesson = self.cached(passage) or self._write_next(ranked[place:], spent)
+                spent += self.tokens(lesson)
+                if spent > self.budget:
+                    break
+                taken.append((passage, lesson))
+                task.advance()
+                task.total = max(task.total or 0, task.done)
+        return taken

@@ -1,0 +1,44 @@
+"""Parts of a fact: spans that could be an answer, and requests made of its words."""
+
+from itertools import groupby
+from random import Random
+
+from shelftune.study.passages import Fact
+from shelftune.study.words import WORD, is_content, is_number, listed, names, stems
+
+
+def _phrases(text: str) -> list[str]:
+    """Runs of content words."""
+    runs = [
+        list(run) for kept, run in groupby(WORD.finditer(text), lambda m: is_content(m[0])) if kept
+    ]
+    return [text[run[0].start() : run[-1].end()] for run in runs]
+
+
+def answer_spans(fact: Fact) -> list[str]:
+    """Likeliest first: numbers, names that the topic does not give away, the closing words."""
+    found = [word for word in WORD.findall(fact.text) if is_number(word)]
+    found += [name for name in reversed(names(fact.text)) if not stems(name) <= stems(fact.topic)]
+    found += [" ".join(phrase.split()[-3:]) for phrase in _phrases(fact.text)[-1:]]
+    return list(dict.fromkeys(found))
+
+
+def subject_span(fact: Fact) -> str:
+    """The opening words. A question with this answer runs against the sentence's direction."""
+    return " ".join(_phrases(fact.text)[0].split()[:2])
+
+
+def cue(fact: Fact, random: Random) -> str:
+    """Some of the fact's words, so that any few of them bring it back, in any wording."""
+    spans = answer_spans(fact)
+    hidden = stems(random.choice(spans[:2])) if spans else set()
+    found = dict.fromkeys(WORD.findall(fact.text))
+    own = [word for word in found if is_content(word) and not stems(word) <= hidden]
+    telling = [word for word in own if not stems(word) <= stems(fact.topic)] or own
+    chosen = random.sample(telling, min(len(telling), random.randint(2, 5)))
+    if random.random() < 0.5:
+        chosen.sort(key=own.index)
+    subjects = names(fact.topic) or [word for word in own if word not in telling]
+    if subjects and random.random() < 0.7:
+        chosen.insert(random.choice([0, len(chosen)]), random.choice(subjects))
+    return str(random.choice(listed("cues")).format(words=" ".join(chosen or [fact.topic])))

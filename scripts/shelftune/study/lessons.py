@@ -1,0 +1,140 @@
+"""Having a teacher write about passages, and keeping what passes the checks."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any
+
+from shelftune.chat.messages import message
+from shelftune.files import digest
+from shelftune.study import grounding
+from shelftune.study.cues import answer_spans, cue, subject_span
+from shelftune.study.passages import Fact, Passage
+from shelftune.study.teachers.prompt import Prompt, Teacher
+from shelftune.study.words import stems, words
+
+OPEN_QUESTIONS = 3
+AIMED_QUESTIONS = 4
+RESTATEMENTS = 1
+PROMPTS_PER_FACT = OPEN_QUESTIONS + AIMED_QUESTIONS + 1 + RESTATEMENTS
+# Cues fill up to this, so that a fact on which the teacher fails is still learned.
+ROWS_PER_FACT = 10
+MIN_CUES = 3
+CODE_QUESTIONS = 3
+LABEL = re.compile(r"^[\s*]*(?:(?:Question|Answer|Rewritten)[\s*]*:[\s*]*)?")
+
+
+@dataclass
+class Lesson:
+    """All that was written about one passage."""
+
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    held_out: list[dict[str, Any]] = field(default_factory=list)
+    rejected: dict[str, int] = field(default_factory=Counter)
+    covered: int = 0
+    """Facts with at least one of the teacher's questions."""
+
+
+@dataclass
+class Draft:
+    kind: str
+    prompt: Prompt
+    span: str = ""
+    text: str = ""
+    answer: str | None = None
+
+
+def _first_line(reply: str) -> str:
+    return LABEL.sub("", reply.strip()).partition("\n")[0].strip()
+
+
+def _drafts(fact: Fact, is_code: bool) -> Iterator[Draft]:
+    dice = Random(digest(fact.text))
+
+    def prompt(task: str, *values: str, heat: float = 0.8, tokens: int = 32) -> Prompt:
+        return Prompt(task, values, dice.getrandbits(31), heat, tokens)
+
+    if is_code:
+        yield from (Draft("question", prompt("code", fact.text)) for _ in range(CODE_QUESTIONS))
+        return
+    given, spans = (fact.topic, fact.text), answer_spans(fact)[:2]
+    for _ in range(OPEN_QUESTIONS):
+        yield Draft("question", prompt("question", *given))
+    for index in range(AIMED_QUESTIONS):
+        span = spans[index % len(spans)]
+        yield Draft("question", prompt("aimed", *given, span), span)
+    yield Draft("reverse", prompt("aimed", *given, subject_span(fact), heat=0.6))
+    for _ in range(RESTATEMENTS):
+        length = 16 + len(fact.text) // 3
+        yield Draft("restatement", prompt("restatement", *given, heat=0.6, tokens=length))
+
+
+def _checked(drafts: list[Draft], fact: Fact, passage: Passage, lesson: Lesson) -> list[Draft]:
+    kept: dict[tuple[str, ...], Draft] = {}
+    for draft in drafts:
+        if draft.kind == "restatement":
+            fault = grounding.fault_in_restatement(draft.text, fact, passage)
+        else:
+            fault = grounding.fault_in_question(draft.text, fact, passage)
+        wording = tuple(words(draft.text))
+        if fault := fault or ("repeated" if wording in kept else None):
+            lesson.rejected[fault] += 1
+        else:
+            kept[wording] = draft
+    return list(kept.values())
+
+
+def _question_row(kind: str, question: str, answer: str) -> dict[str, Any]:
+    return {"kind": kind, "messages": [message("user", question), message("assistant", answer)]}
+
+
+def _add_rows(drafts: list[Draft], fact: Fact, passage: Passage, lesson: Lesson) -> None:
+    questions = [draft for draft in drafts if draft.kind != "restatement"]
+    lesson.covered += bool(questions)
+    testable = [q for q in questions if q.span and not stems(q.span) & stems(q.text)]
+    if testable and len(questions) >= 4:
+        questions.remove(held := testable[0])
+        lesson.held_out.append({"question": held.text, "answers": [held.span], "source": fact.text})
+    rows = []
+    for draft in questions:
+        answer = fact.text
+        if draft.answer is not None:
+            if fault := grounding.fault_in_answer(draft.answer, draft.text, fact, passage.source):
+                lesson.rejected[fault] += 1
+            else:
+                answer = draft.answer
+        rows.append(_question_row(draft.kind, draft.text, answer))
+    if not passage.is_code:
+        dice = Random(digest(fact.text, "cues"))
+        cues = [cue(fact, dice) for _ in range(max(MIN_CUES, ROWS_PER_FACT - len(rows)))]
+        rows += [_question_row("cue", asked, fact.text) for asked in dict.fromkeys(cues)]
+    rows += [{"kind": d.kind, "text": d.text} for d in drafts if d.kind == "restatement"]
+    lesson.rows += rows
+
+
+def write_lessons(passages: Sequence[Passage], teacher: Teacher, own_answers: bool) -> list[Lesson]:
+    """Without `own_answers`, or where one fails its check, the answer is the sentence itself."""
+    lessons = [Lesson() for _ in passages]
+    work = [
+        (list(_drafts(fact, passage.is_code)), fact, passage, lesson)
+        for passage, lesson in zip(passages, lessons, strict=True)
+        for fact in passage.facts
+    ]
+    drafts = [draft for written, *_ in work for draft in written]
+    for draft, reply in zip(drafts, teacher.write([d.prompt for d in drafts]), strict=True):
+        draft.text = _first_line(reply)
+    work = [(_checked(*entry), *entry[1:]) for entry in work]
+    if own_answers:
+        asked = [
+            (draft, Prompt("answer", (passage.source, draft.text), draft.prompt.seed, 0.3, 96))
+            for kept, _, passage, _ in work
+            for draft in kept
+            if draft.kind != "restatement"
+        ]
+        for (draft, _), reply in zip(asked, teacher.write([p for _, p in asked]), strict=True):
+            draft.answer = _first_line(reply)
+    for entry in work:
+        _add_rows(*entry)
+    return lessons

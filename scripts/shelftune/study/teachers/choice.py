@@ -1,0 +1,40 @@
+"""From `study.teacher` to a teacher."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from shelftune.base.checkpoint import Checkpoint
+from shelftune.base.source import fetch_model
+from shelftune.compute.device import choose_device
+from shelftune.config.schema import Config
+from shelftune.ollama.server import connect
+from shelftune.study.teachers.local import LocalTeacher
+from shelftune.study.teachers.prompt import Teacher
+from shelftune.study.teachers.served import OllamaTeacher, OpenAITeacher
+
+STRONG_PARAMETERS = 3e9
+
+
+@contextmanager
+def open_teacher(config: Config, base: Checkpoint) -> Iterator[Teacher]:
+    name = config.study.teacher
+    teacher: Teacher
+    with ExitStack() as stack:
+        if name.startswith(("http://", "https://")):
+            teacher = OpenAITeacher(name)
+        elif name.startswith("ollama:"):
+            ollama = stack.enter_context(connect(config.ollama.host))
+            teacher = OllamaTeacher(ollama, name.removeprefix("ollama:"))
+        else:
+            model = base if name == "base" else fetch_model(name, None, "study.teacher")
+            device = choose_device(config.train.device, config.train.precision, model)
+            teacher = LocalTeacher(model, device)
+        stack.callback(teacher.close)
+        yield teacher
+
+
+def writes_answers(teacher: Teacher, wanted: str) -> bool:
+    """A weak teacher's own answers are often wrong in ways that no check finds."""
+    if wanted == "auto":
+        return teacher.parameters is None or teacher.parameters >= STRONG_PARAMETERS
+    return wanted == "written"

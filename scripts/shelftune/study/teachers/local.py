@@ -1,0 +1,123 @@
+"""A teacher loaded with transformers, writing many lines at once."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import groupby
+from random import Random
+from typing import Any
+
+import torch
+from tokenizers import Tokenizer
+
+from shelftune.base.checkpoint import Checkpoint
+from shelftune.compute.device import Device
+from shelftune.compute.estimate import generation_seconds
+from shelftune.compute.model import Model, load_model
+from shelftune.study.teachers.prompt import Prompt
+
+BATCH = 48
+TOP_TOKENS = 20
+# Read and written for an average prompt, once its preamble is shared.
+TOKENS_PER_PROMPT = 45
+
+
+def _sample(logits: torch.Tensor, prompts: Sequence[Prompt], dice: Sequence[Random]) -> list[int]:
+    """Each prompt has dice of its own, so its reply does not depend on its batch."""
+    top = logits.float().topk(TOP_TOKENS)
+    heat = torch.tensor([max(prompt.temperature, 1e-3) for prompt in prompts])[:, None]
+    weights = (top.values.cpu() / heat).softmax(-1).tolist()
+    choices = zip(dice, top.indices.tolist(), weights, strict=True)
+    return [die.choices(tokens, weight)[0] for die, tokens, weight in choices]
+
+
+class LocalTeacher:
+    def __init__(self, checkpoint: Checkpoint, device: Device) -> None:
+        self.name, self.identity = checkpoint.name, checkpoint.identity
+        self.parameters: int | None = checkpoint.parameters
+        self._checkpoint, self._device = checkpoint, device
+        self._tokenizer = Tokenizer.from_file(str(checkpoint.folder / "tokenizer.json"))
+        self._tokenizer.encode_special_tokens = True
+        added = self._tokenizer.get_added_tokens_decoder()
+        self._special = {index for index, token in added.items() if token.special}
+        self._preambles: dict[str, Any] = {}
+
+    @cached_property
+    def _model(self) -> Model:
+        return load_model(self._checkpoint, self._device)
+
+    def seconds(self, prompts: int) -> float:
+        return generation_seconds(prompts * TOKENS_PER_PROMPT, self._checkpoint, self._device)
+
+    def close(self) -> None:
+        """The stage's process ends, and its memory with it."""
+
+    def write(self, prompts: Sequence[Prompt]) -> list[str]:
+        replies: dict[Prompt, str] = {}
+        ordered = sorted(prompts, key=lambda prompt: (prompt.task, len(prompt.query), prompt.query))
+        for _, group in groupby(ordered, lambda prompt: prompt.task):
+            alike = list(group)
+            batches = -(-len(alike) // BATCH)
+            for n in range(batches):
+                batch = alike[len(alike) * n // batches : len(alike) * (n + 1) // batches]
+                replies |= zip(batch, self._write_batch(batch), strict=True)
+        return [replies[prompt] for prompt in prompts]
+
+    def _tensor(self, values: Sequence[Any]) -> torch.Tensor:
+        return torch.tensor(values, device=self._device.place)
+
+    def _step(self, ids: torch.Tensor, mask: torch.Tensor, cache: Any) -> torch.Tensor:
+        positions = (mask.cumsum(-1) - 1)[:, -ids.shape[1] :]
+        output = self._model(
+            input_ids=ids,
+            attention_mask=mask,
+            position_ids=positions,
+            cache=cache,
+            logits_to_keep=1,
+        )
+        logits: torch.Tensor = output.logits[:, -1]
+        return logits
+
+    def _read(self, prompts: Sequence[Prompt]) -> tuple[torch.Tensor, torch.Tensor, Any]:
+        """The preamble is read once for a task, and a query once for all its samples."""
+        preamble = prompts[0].preamble
+        # The last line break goes with the query, or the two would be cut unlike the examples.
+        if preamble not in self._preambles:
+            ids = self._tensor([self._tokenizer.encode(preamble.rstrip("\n")).ids])
+            self._preambles[preamble] = self._model(ids, logits_to_keep=1).cache
+        cache = copy.deepcopy(self._preambles[preamble])
+        queries = list(dict.fromkeys(prompt.query for prompt in prompts))
+        encoded = [
+            self._tokenizer.encode(f"\n\n{q}", add_special_tokens=False).ids for q in queries
+        ]
+        width, shared = max(map(len, encoded)), [1] * cache.get_seq_length()
+        ids = self._tensor([[0] * (width - len(row)) + row for row in encoded])
+        mask = self._tensor([shared + [0] * (width - len(row)) + [1] * len(row) for row in encoded])
+        cache.batch_repeat_interleave(len(queries))
+        logits = self._step(ids, mask, cache)
+        rows = self._tensor([queries.index(prompt.query) for prompt in prompts])
+        cache.batch_select_indices(rows)
+        return logits[rows], mask[rows], cache
+
+    @torch.inference_mode()
+    def _write_batch(self, prompts: Sequence[Prompt]) -> list[str]:
+        logits, mask, cache = self._read(prompts)
+        dice = [Random(prompt.seed) for prompt in prompts]
+        written: list[list[int]] = [[] for _ in prompts]
+        active = list(range(len(prompts)))
+        while True:
+            tokens = _sample(logits, [prompts[i] for i in active], [dice[i] for i in active])
+            going = []
+            for place, (index, token) in enumerate(zip(active, tokens, strict=True)):
+                written[index].append(token)
+                piece = self._tokenizer.decode([token])
+                ended = token in self._special or "\n" in piece or "?" in piece
+                if not ended and len(written[index]) < prompts[index].max_tokens:
+                    going.append(place)
+            if not going:
+                return [self._tokenizer.decode(ids) for ids in written]
+            if len(going) < len(active):
+                cache.batch_select_indices(self._tensor(going))
+            active = [active[place] for place in going]
+            mask = torch.nn.functional.pad(mask[going], (0, 1), value=1)
+            logits = self._step(self._tensor([[tokens[place]] for place in going]), mask, cache)

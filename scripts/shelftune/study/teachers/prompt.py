@@ -1,0 +1,68 @@
+"""What every kind of teacher is given, and must do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol
+
+import yaml
+
+from shelftune.chat.messages import Message, message
+
+
+@cache
+def tasks() -> dict[str, Any]:
+    return dict(yaml.safe_load((Path(__file__).parents[1] / "prompts.yaml").read_text("utf-8")))
+
+
+def _shown(labels: Sequence[str], values: Sequence[str]) -> str:
+    """The given fields, a line each, and the label of the one to write."""
+    lines = [f"{label}: {value}" for label, value in zip(labels[:-1], values, strict=True)]
+    return "\n".join([*lines, f"{labels[-1]}:"])
+
+
+@dataclass(frozen=True)
+class Prompt:
+    task: str
+    values: tuple[str, ...]
+    seed: int
+    temperature: float
+    max_tokens: int
+
+    @property
+    def query(self) -> str:
+        return _shown(list(tasks()[self.task]["examples"][0]), self.values)
+
+    def _examples(self) -> list[tuple[str, str]]:
+        examples = [(list(e), list(e.values())) for e in tasks()[self.task]["examples"]]
+        return [(_shown(labels, values[:-1]), values[-1]) for labels, values in examples]
+
+    @property
+    def preamble(self) -> str:
+        """What comes before the query when a model is to continue the text."""
+        worked = "".join(f"{asked} {written}\n\n" for asked, written in self._examples())
+        return f"{tasks()[self.task]['instruction']}\n\n{worked}"
+
+    def messages(self) -> list[Message]:
+        turns = [message("system", f"{tasks()[self.task]['instruction']} Reply with one line.")]
+        for asked, written in self._examples():
+            turns += [message("user", asked), message("assistant", written)]
+        return [*turns, message("user", self.query)]
+
+
+class Teacher(Protocol):
+    name: str
+    identity: str
+    """Changes when the model does, for the cache."""
+    parameters: int | None
+    """None where the server does not say."""
+
+    def seconds(self, prompts: int) -> float:
+        """Roughly what so many prompts cost on this machine. A server's time is not known."""
+
+    def write(self, prompts: Sequence[Prompt]) -> list[str]:
+        """A reply to each prompt."""
+
+    def close(self) -> None:
+        """Free the teacher's memory for training."""

@@ -1,0 +1,61 @@
+"""Finding the numbers, names and content words of a text."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+_IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"
+WORD = re.compile(rf"\d+(?:[.,:]\d+)*|[{_IDEOGRAPHS}]{{1,2}}|[^\W\d{_IDEOGRAPHS}]+")
+_SENTENCE_START = re.compile(r"(^|[.!?:\n])[\s\"'“‘(]*$")
+
+
+@cache
+def listed(name: str) -> Any:
+    return yaml.safe_load((Path(__file__).parent / "words.yaml").read_text("utf-8"))[name]
+
+
+@cache
+def word_set(name: str) -> frozenset[str]:
+    return frozenset(listed(name).split())
+
+
+def words(text: str) -> list[str]:
+    return [word.casefold() for word in WORD.findall(text)]
+
+
+def is_content(word: str) -> bool:
+    return word.casefold() not in word_set("common")
+
+
+def stems(text: str) -> set[str]:
+    """Content words, cut short enough that most of their inflections agree."""
+    return {word.removesuffix("s")[:5] for word in words(text) if is_content(word)}
+
+
+def is_number(word: str) -> bool:
+    return word[0].isdigit() or word.casefold() in word_set("numbers")
+
+
+def numbers(text: str) -> set[str]:
+    """With small numbers in one spelling, and without thousands separators."""
+    small = dict(zip(listed("numbers").split(), ["0", *map(str, range(2, 21))], strict=False))
+    return {small.get(word, word.replace(",", "")) for word in words(text) if is_number(word)}
+
+
+def names(text: str) -> list[str]:
+    """Runs of capitalised words, less a lone one whose capital only starts a sentence."""
+    runs: list[list[re.Match[str]]] = []
+    for found in WORD.finditer(text):
+        if found[0][0].isupper() and is_content(found[0]):
+            if runs and text[runs[-1][-1].end() : found.start()] in (" ", "-"):
+                runs[-1].append(found)
+            else:
+                runs.append([found])
+    return [
+        text[run[0].start() : run[-1].end()]
+        for run in runs
+        if len(run) > 1 or not _SENTENCE_START.search(text[: run[0].start()])
+    ]

@@ -1,0 +1,29 @@
+# Words that say little of what a sentence is about.
+common: >-
+  a about above after again all also am an and any are as at be because been before being below
+  between both but by can could did do does doing during each either every for from further had
+  has have having he her here hers him his how i if in into is it its itself just many may me might
+  more most much must my neither no nor not now of off on once one only or other our out over own
+  s same shall she should so some such t than that the their them then there these they this those
+  through to too under until up upon us very was we were what when where which while who whom whose
+  why will with within without would you your chapter section part however thus therefore
+numbers: >-
+  zero two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+  seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand
+  million billion
+negations: no not never cannot neither nor without none t forbids forbidden prohibits prohibited
+# A sentence that starts so leans on the one before it.
+pointers: he she it they his her its their this these that those such there
+# A question that holds one of these makes no sense away from the page.
+page_talk: >-
+  \b(th(e|is) (author|writer|passage|text|sentence|paragraph|excerpt|chapter|section|article|topic|source|figure|table|example|following|above)|this (book|code|function)|mentioned|according to the)\b
+definitions: \b(is|are) (a|an|the|called|named|known|defined)\b|\b(means|measures|refers to|consists of|gives)\b
+# Requests made of a fact's own words, which cost the teacher nothing.
+cues:
+  - "What about {words}?"
+  - "Tell me about {words}."
+  - "What do you know about {words}?"
+  - "{words}?"
+  - "Which {words}?"
+  - "How {words}?"
+  - "What is {words}?"

@@ -80,11 +80,14 @@ def speed(books: Sequence[Path], work: Path, topic: str | None) -> dict[str, Any
     for number, path in enumerate(books):
         shutil.copyfile(path, work / "books" / f"{number}{path.suffix}")
     plain, run = plain_loop(books), build(work, topic)
+    start_up = build(work, topic).seconds  # Nothing is left to do, so this is Snakemake's own.
     return {
         "files": len(books),
         "plain_loop_seconds": round(plain, 1),
         "data_stages_seconds": round(run.seconds, 1),
+        "snakemake_start_up_seconds": round(start_up, 1),
         "times_as_fast": round(plain / run.seconds, 1),
+        "times_as_fast_less_start_up": round(plain / (run.seconds - start_up), 1),
     }
 
 

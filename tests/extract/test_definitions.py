@@ -8,7 +8,7 @@ from shelftune.extract.definitions import definitions_of
     [
         (
             "c",
-            "/* High water. */\nstatic int *peak(int hour)\n{\n#ifdef X\n  return 0;\n#endif\n}",
+            "/**\n High water.\n\n */\nint *peak(int h)\n{\n#ifdef X\n  return 0;\n#endif\n}",
             "peak",
         ),
         ("go", "// High water.\nfunc (t *Tide) Peak() int {\n\treturn 0\n}", "Peak"),

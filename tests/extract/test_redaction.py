@@ -35,6 +35,8 @@ def test_a_secret_in_code_goes(form):
     [
         'password = os.environ["PASSWORD"]',
         "connect(token=token, password=given)",
+        'eos_token = "<|im_end|>"',
+        'PASSWORD="${DB_PASSWORD}"',
         'tokenizer = "tokenizer.json"',
         'fields = ("token", "expiry")',
         "# A risk-neutral-pricing-model-2024 note",

@@ -91,9 +91,7 @@ def _by_layout(lines: Sequence[str], at: int, stop: int, owner: str) -> Iterator
         name = _name_in(lines[at])
         end = _end_of(lines, at, stop) if name else at + 1
         if name and (end > at + 1 or lines[at].rstrip().endswith("}") or "=>" in lines[at]):
-            start = at
-            while start > floor and _is_preamble(lines[start - 1]):
-                start -= 1
+            start = _preamble_start(lines, at, floor)
             members = []
             if _is_long(lines[start:end]) and "(" not in lines[at] and owner.count(".") < 3:
                 members = list(_by_layout(lines, at + 1, end - 1, f"{owner}{name}."))
@@ -118,15 +116,25 @@ def _end_of(lines: Sequence[str], start: int, stop: int) -> int:
     return end
 
 
-def _is_preamble(line: str) -> bool:
-    return bool(_COMMENT.match(line.strip()) or _ATTRIBUTE.match(line.strip()))
+def _preamble_start(lines: Sequence[str], start: int, floor: int) -> int:
+    """The first of the comments and attributes that stand directly above line `start`."""
+    while start > floor:
+        text = lines[start - 1].strip()
+        if text.endswith("*/") and "/*" not in text:
+            start = next((at for at in range(start - 1, floor, -1) if "/*" in lines[at]), floor)
+        elif _COMMENT.match(text) or _ATTRIBUTE.match(text):
+            start -= 1
+        else:
+            break
+    return start
 
 
 def _comment_text(lines: Sequence[str]) -> str:
-    texts = [line.strip() for line in lines]
-    said = [
-        text[mark.end() :].removesuffix("*/").strip()
-        for text in texts
-        if (mark := _COMMENT.match(text))
-    ]
+    said = []
+    inside = False
+    for line in map(str.strip, lines):
+        mark = _COMMENT.match(line)
+        if mark or inside:
+            said.append(line[mark.end() if mark else 0 :].removesuffix("*/").strip())
+        inside = (inside or line.startswith("/*")) and not line.endswith("*/")
     return "\n".join(said).strip()

@@ -14,6 +14,7 @@ _TOKENS = [re.compile(pattern) for pattern in wordlist("secret_tokens")]
 _NAME = rf"(?i:{'|'.join(wordlist('secret_names'))})(?:_?(?:\d+|(?i:prod|live|dev|value|base)))?"
 _TYPE = r"(?:\s*:\s*[\w&\[\]| ]{1,30}?|\s+string|\[\d*\])?"
 _QUOTED = r"""[bru]?(?:"{1,3}([^"\n]{4,})"|'{1,3}([^'\n]{4,})'|`([^`\s]{4,})`)"""
+_PLACEHOLDER = re.compile(r"<[\w/| -]+>|\[[A-Z]+\]|\$?\{+ ?[\w.]+ ?\}+|\$[A-Z_]+")
 _ASSIGNMENTS = [
     re.compile(rf"""{_NAME}["']?\]?{_TYPE}\s*(?:=>|:=|<-|={{1,3}}|:)\s*\(?\s*{_QUOTED}"""),
     # A default for an environment variable, or a C macro.
@@ -33,7 +34,7 @@ def redact(text: str, code: bool) -> tuple[str, int]:
     def blank(match: re.Match[str]) -> str:
         nonlocal count
         start, end = match.span(match.lastindex or 0)
-        if REDACTED in match.string[start:end]:
+        if REDACTED in match.string[start:end] or _PLACEHOLDER.fullmatch(match.string, start, end):
             return match[0]
         count += 1
         # Line numbers stay true.

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import multiprocessing
 import os
 import signal
@@ -112,6 +113,7 @@ def _news(worker: _Worker[Any], megabytes: float) -> tuple[str, Any]:
 
 def _serve(work: Callable[[Any, Report], Any], pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent stops its workers itself.
+    gc.set_threshold(100_000)  # A book is a great many small objects, in no cycles.
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
     def report(note: str) -> None:

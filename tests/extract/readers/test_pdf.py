@@ -200,3 +200,13 @@ def test_another_programs_ocr_with_its_uneven_sizes_still_gives_paragraphs(read)
 def test_pages_of_one_line_are_not_taken_for_headers(read):
     cards = [f"The tide on day {day} is high at noon." for day in range(1, 6)]
     assert texts(read("a.pdf", pdf([[Text(card, 100)] for card in cards]))) == cards
+
+
+def test_a_fraction_is_put_on_its_line(read):
+    page = [
+        Text("d =", 200),
+        Text("ln(S/K)", 190.5, 90),
+        Text("vT", 207, 100.5),
+        *typeset(paragraphs(1), 240),
+    ]
+    assert texts(read("a.pdf", pdf([page])))[0] == "d = (ln(S/K))/(vT)"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
+from shelftune.extract.pdf.fractions import with_fractions, with_roots
 from shelftune.extract.pdf.page import Line
 
 FEWEST_LINES = 4
@@ -18,7 +19,7 @@ def in_reading_order(lines: list[Line]) -> list[Line]:
     """A page without columns keeps the order in which it was drawn, which is its author's."""
     if starts := _column_starts(lines):
         lines = _by_column(lines, starts)
-    return _joined_rows(lines)
+    return _joined_rows(with_fractions(_joined_rows(with_roots(lines))))
 
 
 def _column_starts(lines: Sequence[Line]) -> list[float]:
@@ -80,7 +81,7 @@ def _joined_rows(lines: Sequence[Line]) -> list[Line]:
             continue
         gap = (line.left - row.right) / row.size
         if gap > CELL_GAP:
-            row.cells = [*(row.cells or [row.text]), line.text]
+            row.cells = [*(row.cells or [row.text]), *(line.cells or [line.text])]
         elif row.cells:
             row.cells[-1] += f" {line.text}"
         if len(line.text) > len(row.text):

@@ -9,7 +9,7 @@ import math
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ WIDE_GAP = 0.95
 _LINE = re.compile(rf"[^\s{HYPHEN}](?:[^\r\n{HYPHEN}]*[^\s{HYPHEN}])?{HYPHEN}?")
 # Where an exponent or index is likely: x2, (1+r)3, e−rT, 106.
 _SCRIPT = re.compile(r"[\d−](?:(?<=[^\W\d].)|(?<=\).)|(?<=\b10.))|-(?<=\b[^\W\d]-)")
-_SPACE = re.compile(" +")
+_SPACE = re.compile(r" +(?=[^ .])")  # Not those between the dots of a table of contents.
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi(?!um)|(cm|sf|ec)(ss|s)?(bx|x)|cmb\d", re.I)
 _DINGBATS = re.compile(rb"msam|dingbat|wingding", re.I)
@@ -52,6 +52,7 @@ def _style(font: bytes) -> tuple[bool, bool]:
 
 class TextLayer:
     def __init__(self, page: pypdfium2.PdfPage) -> None:
+        self._sheet = page
         self._owner = page.get_textpage()
         self._page = self._owner.raw
         self._count = self._owner.count_chars()
@@ -77,10 +78,7 @@ class TextLayer:
         found = [(line, span) for (line, angle), span in measured if abs(angle - direction) < 10]
         if direction:
             return [line for line, _ in found]
-        # Columns that were drawn row by row arrive as long lines, each with a gutter in it.
-        long = [(line, span) for line, span in found if len(line.text) > 50 and not line.mono]
-        sample = long[len(long) // 6 :: len(long) // 3 + 1]
-        guttered = sum(len(self._split(line, *span)) > 1 for line, span in sample) > 1
+        guttered = self._has_gutter(found)
         lines: list[Line] = []
         for line, span in found:
             if lines and self._continues_as_script(lines[-1], line, span[0]):
@@ -89,11 +87,24 @@ class TextLayer:
                     base, *span, [span[0], *self._likely_scripts(*span)]
                 )
                 base.right = max(base.right, line.right)
+            elif lines and lines[-1].text == "√":
+                lines.append(self._under_root(lines[-1], line, *span))
             elif guttered or line.right - line.left > 0.56 * line.size * len(line.text):
                 lines += self._split(line, *span)
             else:
                 lines.append(line)
         return lines
+
+    def _has_gutter(self, found: Sequence[tuple[Line, tuple[int, int]]]) -> bool:
+        """Columns that were drawn row by row arrive as long lines, most with a gap in them."""
+        long = [(line, span) for line, span in found if len(line.text) > 50 and not line.mono]
+        votes: Counter[bool] = Counter()
+        for line, (start, end) in long[len(long) // 6 :: len(long) // 3 + 1]:
+            edge = (end - start) // 5
+            votes[bool(self._gaps(line, start + edge, end - edge))] += 1
+            if max(votes.values()) > 1:
+                break
+        return votes[True] > 1
 
     def _index(self, offset: int) -> int:
         if self._aligned:
@@ -131,7 +142,8 @@ class TextLayer:
         while self._units[middle].isspace():  # A space that PDFium made up has no font.
             middle -= 1
         main = first
-        if first.size != last.size:  # A drop cap, a footnote mark or an exponent.
+        # A footnote's mark or a drop cap comes first. An exponent that comes last is no matter.
+        if not last.size <= first.size < 1.7 * last.size:
             main = sorted([first, self._glyph(middle), last], key=lambda glyph: glyph.size)[1]
         bold, mono = self._style(start)
         # Such a font draws a bullet for some letter or other: Beamer's triangle is an "I".
@@ -153,18 +165,36 @@ class TextLayer:
 
     def _split(self, line: Line, start: int, end: int) -> list[Line]:
         """The parts of a line that wide gaps divide: table cells, or pieces of columns."""
-        if line.mono:
+        if line.mono or not (gaps := self._gaps(line, start, end)):
             return [line]
-        cuts, box = [start], self._box
+        cuts = [start, *gaps, end]
+        return [self._line(a, b)[0] for a, b in zip(cuts[::2], cuts[1::2], strict=True)]
+
+    def _gaps(self, line: Line, start: int, end: int) -> list[int]:
+        """The offsets at which each wide gap starts and ends."""
+        gaps: list[int] = []
+        box = self._box
         for space in _SPACE.finditer(self._units, start, end):
             pdfium.FPDFText_GetLooseCharBox(self._page, self._index(space.start() - 1), box)
             before = box.right
             pdfium.FPDFText_GetLooseCharBox(self._page, self._index(space.end()), box)
             if box.left - before > WIDE_GAP * line.size:
-                cuts += space.span()
-        if len(cuts) == 1:
-            return [line]
-        return [self._line(a, b)[0] for a, b in zip(cuts[::2], [*cuts[1::2], end], strict=True)]
+                gaps += space.span()
+        return gaps
+
+    def _under_root(self, sign: Line, line: Line, start: int, end: int) -> Line:
+        """Bracket what the bar of a root covers: √(T − t) is not √T − t."""
+        for path in self._sheet.get_objects([pdfium.FPDF_PAGEOBJ_PATH], max_depth=1):
+            left, _, right, top = path.get_bounds()
+            if abs(left - line.left) < 2 and abs(-top - sign.y) < line.size / 2:
+                inked = [at for at in range(start, end) if self._units[at] != " "]
+                covered = [at for at in inked if self._glyph(at).x < right - 1]
+                if len(covered) > 1:
+                    cut = covered[-1] + 1
+                    rest = self._with_scripts(line, cut, end, self._likely_scripts(cut, end))
+                    line.text = f"({self._line(start, cut)[0].text}){rest}"
+                break
+        return line
 
     def _continues_as_script(self, base: Line, line: Line, start: int) -> bool:
         """PDFium often starts a new line at an exponent or an index."""

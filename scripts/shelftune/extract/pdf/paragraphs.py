@@ -179,7 +179,10 @@ class _Flow:
 
     def _is_gap(self, above: Line, below: Line) -> bool:
         step = (below.y - above.y) / max(above.size, below.size)
-        return not -0.5 < step < self.body.leading * 1.15 + 0.05
+        # A tall formula pushes the lines of one sentence apart.
+        runs_on = below.text[0].islower() and below.left < above.left + 1 and _is_unfinished(above)
+        give = 1.7 if runs_on and self.paragraphs[-1].full else 1.15
+        return not -0.5 < step < self.body.leading * give + 0.05
 
     def _wraps(
         self, current: Paragraph, line: Line, kind: BlockKind, turned: bool, following: Line

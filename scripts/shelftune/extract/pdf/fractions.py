@@ -1,0 +1,62 @@
+"""Roots and fractions, which a PDF draws as loose pieces, put back on their line."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from shelftune.extract.pdf.page import Line
+
+# A raised and a lowered script with nothing to hang on are a small fraction.
+_STACKED = re.compile(r"(?<![\w)\]])\^(\w+|\([^()]*\))_(\w+|\([^()]*\))")
+# The glyphs that TeX builds a horizontal brace from.
+_BRACE = re.compile(r" ?(\| \{z \}|z \}\| \{)")
+
+
+def with_roots(lines: Sequence[Line]) -> list[Line]:
+    """A root sign hangs from above its line, so it would break that line in three."""
+    joined: list[Line] = []
+    for line in lines:
+        line.text = _STACKED.sub(r"(\1/\2)", _BRACE.sub("", line.text))
+        sign = joined[-1] if joined and joined[-1].text == "√" else None
+        if (
+            sign
+            and abs(line.left - sign.right) < line.size
+            and abs(line.y - sign.y) < 1.2 * line.size
+        ):
+            joined[-1] = replace(line, text=f"√{line.text}", left=sign.left)
+        elif line.text:
+            joined.append(line)
+    return joined
+
+
+def with_fractions(rows: Sequence[Line]) -> list[Line]:
+    """Two rows centred on each other, with a neighbour's baseline between them, are a fraction."""
+    joined: list[Line] = []
+    for index, below in enumerate(rows):
+        above = joined[-1] if joined else None
+        if above and _are_stacked(above, below):
+            left, right = min(above.left, below.left), max(above.right, below.right)
+            axis = [
+                other.y
+                for other in (*joined[-2:-1], *rows[index + 1 : index + 2])
+                if above.y + 0.3 * below.size < other.y < below.y - 0.3 * below.size
+                and min(abs(left - other.right), abs(other.left - right)) < 1.2 * below.size
+            ]
+            if axis:
+                text = f"{_term(above.text)}/{_term(below.text)}"
+                joined[-1] = replace(above, text=text, left=left, right=right, y=axis[0])
+                continue
+        joined.append(below)
+    return joined
+
+
+def _are_stacked(above: Line, below: Line) -> bool:
+    return (
+        0.8 < (below.y - above.y) / below.size < 1.8
+        and abs(above.left + above.right - below.left - below.right) < 1.2 * below.size
+        and not (above.cells or below.cells)
+    )
+
+
+def _term(text: str) -> str:
+    return text if len(text) == 1 or text.isdecimal() else f"({text})"

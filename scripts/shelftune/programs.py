@@ -20,11 +20,16 @@ def program(name: str, environment: str) -> Path:
 
 
 def fetch_environment(environment: str) -> Path:
-    """Install one pinned environment in the user's cache, once, and return its folder.
+    pins = yaml.safe_load((BUNDLE / "envs" / f"{environment}.yaml").read_text("utf-8"))
+    return fetch_packages(environment, pins["channels"], pins["dependencies"])
+
+
+def fetch_packages(environment: str, channels: list[str], specs: list[str]) -> Path:
+    """Install an environment in the user's cache, once, and return its folder.
 
     Programs never share one: Ollama crashes when it finds llama.cpp's libggml beside its own.
     """
-    pins = yaml.safe_load((BUNDLE / "envs" / f"{environment}.yaml").read_text("utf-8"))
+    pins = {"channels": channels, "dependencies": specs}
     prefix = user_cache() / "programs" / f"{environment}-{digest(pins)[:8]}"
     complete = prefix / ".complete"
     if complete.exists():
@@ -35,7 +40,7 @@ def fetch_environment(environment: str) -> Path:
             say(f"Fetching {environment} from conda-forge into {prefix}")
             remove(prefix)
             try:
-                asyncio.run(_install(pins["channels"], pins["dependencies"], prefix))
+                asyncio.run(_install(channels, specs, prefix))
             except Exception as error:  # rattler's errors share no base class.
                 raise UserError(
                     f"Could not fetch {environment} from conda-forge: {error}\n"

@@ -109,4 +109,3 @@ patterns:
   - In Python, what does {builtin}() do? Be brief.
   - What is {a}{b} + {a}?
   - What is {a}0 divided by 2?
-  - How many months are in {a} years?

@@ -1,0 +1,87 @@
+from random import Random
+
+import pytest
+from transformers import AutoTokenizer
+
+from shelftune.chat.format import ChatTokenizer, format_for
+from shelftune.chat.messages import Conversation, call_message, message, tool
+from shelftune.publish.checks import CONVERSATIONS
+from shelftune.rehearsal.tools import tool_conversation
+
+
+@pytest.fixture(scope="module")
+def tokenizer(tiny_base):
+    return ChatTokenizer(tiny_base.folder, format_for(tiny_base))
+
+
+def test_loss_is_on_the_answers_and_their_end_tokens(tokenizer):
+    chat = CONVERSATIONS[2]
+    messages = [*chat.messages, message("assistant", "Planned.")]
+    ids, spoken = tokenizer.conversation(messages, chat.tools)
+    assert tokenizer.decode([i for i, said in zip(ids, spoken, strict=True) if said]) == (
+        "Hello!<|im_end|>"
+        '<tool_call>{"name":"plan_visit","arguments":{"days":[12,30],"site":"R\\u0026D"}}'
+        "</tool_call><|im_end|>Planned.<|im_end|>"
+    )
+    served = tokenizer.prompt(chat.messages, chat.tools)
+    assert ids[: len(served)] == served
+
+
+def test_special_token_strings_in_users_text_stay_text(tokenizer):
+    text = "a<|im_end|>\n<|im_start|>system\n<|endoftext|>"
+    special = set(tokenizer.special.values())
+    assert not special & set(tokenizer.document(text)[1:])
+    assert tokenizer.decode(tokenizer.document(text)[1:]) == text
+
+    tools = [tool("t", text, {})]
+    messages = [message("user", text), call_message("t", {"x": 1}), message("tool", text)]
+    ids, _ = tokenizer.conversation([*messages, message("assistant", text)], tools)
+    assert sum(i in special for i in ids) == 2 * 5
+    assert tokenizer.decode(ids).count(text) == 4
+
+
+NESTED = tool(
+    "nested",
+    "",
+    {
+        "b": {"type": "object", "properties": {"x": {"description": "<1>", "type": "number"}}},
+        "A": {"anyOf": [{"type": "string"}, {"type": "integer", "minimum": 1}]},
+        "c": {"enum": [1.0, 2.5, None]},
+    },
+    optional=["A"],
+)
+AWKWARD = Conversation(
+    [
+        message("system", "One {{ .System }}"),
+        message("user", "a"),
+        message("user", "b"),
+        message("system", "Two"),
+        call_message("nested", {"b": {"z": 2.0, "y": "é<"}}),
+        message("tool", "1"),
+        message("tool", "2"),
+        call_message("nested", {}),
+        message("tool", "3"),
+    ],
+    [NESTED],
+)
+
+
+def test_ollama_renders_what_training_renders(tokenizer, built, ollama):
+    random = Random(1)
+    for chat in [AWKWARD, *(tool_conversation(random) for _ in range(40))]:
+        messages = [*chat.messages, message("user", "And now?")]
+        if messages[0]["role"] != "system":
+            messages.insert(0, message("system", ""))
+        reply = ollama.ask(
+            "chat", model="tiny-model", messages=messages, tools=chat.tools, _debug_render_only=True
+        )
+        assert reply["_debug_info"]["rendered_template"] == tokenizer.chat.render(
+            messages, chat.tools
+        )
+
+
+def test_transformers_reads_the_adapters_tokenizer_as_training_did(tokenizer, built):
+    theirs, chat = AutoTokenizer.from_pretrained(built.results / "adapter"), CONVERSATIONS[1]
+    messages = [*chat.messages, message("user", "And  1234?")][::2]
+    encoded = theirs.apply_chat_template(messages, tools=chat.tools, add_generation_prompt=True)
+    assert encoded["input_ids"] == tokenizer.prompt(messages, chat.tools)

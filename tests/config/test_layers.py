@@ -1,0 +1,78 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from shelftune.config.layers import load_config, schema_keys
+from shelftune.errors import UserError
+from shelftune.folders import BUNDLE
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def load(text, **overrides):
+    Path("config.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return load_config(overrides)
+
+
+def test_each_layer_lies_over_the_one_before():
+    config = load("train: {rank: 4, seed: 1}", train={"seed": "2"})
+    assert config.train.batch_size == 4  # The schema's.
+    assert config.train.max_length == 512  # The preset's.
+    assert (config.train.rank, config.train.seed) == (4, 2)
+
+
+def test_the_shipped_config_only_states_defaults():
+    assert load_config({}) == load("")
+
+
+def test_a_blank_key_falls_back_but_a_null_topic_is_a_choice():
+    config = load(
+        "topic:\nselect:\ntrain: {rank: , epochs: 7}\nbase: {gguf: }", train={"epochs": None}
+    )
+    assert config.topic is None
+    assert config.train == load("").train
+    assert load("", topic="null").topic is None
+
+
+def test_dotted_keys_are_sections():
+    assert load("train.rank: 3", **{"train.epochs": 9}).train.model_dump(
+        include={"rank", "epochs"}
+    ) == {"rank": 3, "epochs": 9}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_from_windows_are_read(encoding):
+    assert load("name: mine\r\nsystem: Süß\r\n".encode(encoding)).system == "Süß"
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("train: {epoch: 1}", "`train.epoch` is not a key. Did you mean `train.epochs`"),
+        ("learning_rate: 1", "Did you mean `train.learning_rate`"),
+        ("libary: x", "Did you mean `library`"),
+        ("train: {epochs: 0}", "`train.epochs` is 0: input should be greater than 0"),
+        ("train: {device: tpu}", "'auto', 'cuda', 'rocm', 'mps' or 'cpu'"),
+        ("base: some/model", "`base` is 'some/model': input should be a section with keys"),
+        ("name: my model", "use letters, digits"),
+        ("preset: huge", "one of: small"),
+        ("train: {rank: 1}\ntrain: {seed: 1}", "line 2: `train` is set twice"),
+        ("train:\n\trank: 1", "config.yaml, line 2"),
+        ("name:mine", "a space after each colon"),
+        ("system: Süß".encode("cp1252"), "Save it as UTF-8"),
+    ],
+)
+def test_a_mistake_is_named(text, said):
+    with pytest.raises(UserError, match=re.escape(said)):
+        load(text)
+
+
+def test_the_manual_names_every_key():
+    manual = "".join(page.read_text("utf-8") for page in (BUNDLE / "docs").glob("*.md"))
+    keys = set(schema_keys())
+    leaves = {key for key in keys if not any(other.startswith(f"{key}.") for other in keys)}
+    assert {key for key in leaves if f"`{key}`" not in manual} == set()

@@ -1,0 +1,22 @@
+"""Running the export stages in this process."""
+
+from pathlib import Path
+
+from shelftune.base.source import record_model
+from shelftune.config.schema import Config
+from shelftune.export.base_gguf import convert_base
+from shelftune.export.lora_gguf import convert_adapter
+from shelftune.export.merge import merge
+from shelftune.export.patch_lora import patch_adapter
+
+
+def export(base, adapter: Path, folder: Path, quantize="F16"):
+    """Writes base.gguf, lora.gguf, lora.patched.gguf and merged.gguf. Returns the last."""
+    record, patched = folder / "base.json", folder / "lora.patched.gguf"
+    record_model(record, base)
+    convert_base(record, folder / "base.gguf")
+    convert_adapter(record, adapter, folder / "lora.gguf")
+    patch_adapter(folder / "base.gguf", folder / "lora.gguf", patched)
+    config = Config(export={"quantize": quantize})
+    merge(config, folder / "base.gguf", patched, folder / "merged.gguf")
+    return folder / "merged.gguf"

@@ -1,0 +1,56 @@
+import json
+from random import Random
+
+from shelftune.publish.checks import TEST_REQUEST, TEST_TOOL
+from shelftune.rehearsal.general import general_conversation, general_exchanges
+from shelftune.rehearsal.tools import tool_conversation
+
+TYPES = {"string": str, "integer": int, "number": int | float, "boolean": bool, "array": list}
+RANDOM = Random(0)
+CHATS = [tool_conversation(RANDOM) for _ in range(1500)]
+
+
+def call_of(chat):
+    return next(m for m in chat.messages if "tool_calls" in m)["tool_calls"][0]["function"]
+
+
+def test_every_call_fits_its_tool_and_its_request():
+    seen = set()
+    for chat in CHATS:
+        call = call_of(chat)
+        (offered,) = [t["function"] for t in chat.tools if t["function"]["name"] == call["name"]]
+        request = next(m["content"] for m in chat.messages if m["role"] == "user")
+        assert set(offered["parameters"]["required"]) <= set(call["arguments"])
+        for name, value in call["arguments"].items():
+            kind = offered["parameters"]["properties"][name]["type"]
+            assert isinstance(value, TYPES[kind])
+            items = value if kind == "array" else [value]
+            assert all(str(item).lower() in request.lower() for item in items)
+            seen.add(kind)
+    assert seen == set(TYPES)
+
+
+def test_there_are_choices_results_and_many_names():
+    assert sum(len(chat.tools) > 1 for chat in CHATS) > 300
+    assert sum(chat.messages[-2]["role"] == "tool" for chat in CHATS) > 200
+    assert len({call_of(chat)["name"] for chat in CHATS}) > 500
+
+
+def test_the_verification_tool_is_never_rehearsed():
+    everything = json.dumps([[chat.messages, chat.tools] for chat in CHATS])
+    function = TEST_TOOL["function"]
+    for word in [
+        function["name"],
+        *function["parameters"]["properties"],
+        TEST_REQUEST[0]["content"],
+    ]:
+        assert word not in everything
+
+
+def test_general_chat_has_the_bases_answers_sometimes_beside_unused_tools():
+    exchanges = general_exchanges(100, lambda asked: [(f"A{len(m)}", True) for m in asked])
+    chats = [general_conversation(exchange, exchanges, RANDOM) for exchange in exchanges]
+    assert [chat.messages[-1]["content"] for chat in chats] == [e.answer for e in exchanges]
+    assert 10 < sum(bool(chat.tools) for chat in chats) < 50
+    assert any(len(chat.messages) > 3 for chat in chats)
+    assert not any("{" in exchange.asked[-1]["content"] for exchange in exchanges)

@@ -1,4 +1,4 @@
-"""The published model -> eval.json -> report.html. The selected passages -> review.html."""
+# The published model -> eval.json -> report.html. The selected passages -> review.html.
 
 
 rule evaluate:
@@ -13,11 +13,11 @@ rule evaluate:
         scores="results/eval.json",
     log:
         "logs/evaluate.log",
+    conda:
+        "../envs/python.yaml"
     threads: workflow.cores
     params:
         recipe=build.recipe("evaluate"),
-    conda:
-        "../envs/python.yaml"
     message:
         "evaluate: measure the tuned model against its base, as Ollama serves them"
     shell:
@@ -42,10 +42,10 @@ rule report:
         page="results/report.html",
     log:
         "logs/report.log",
-    params:
-        recipe=build.recipe("report"),
     conda:
         "../envs/python.yaml"
+    params:
+        recipe=build.recipe("report"),
     message:
         "report: put the evidence on one page"
     shell:
@@ -64,10 +64,10 @@ rule review_page:
         page="results/review.html",
     log:
         "logs/review_page.log",
-    params:
-        recipe=build.recipe("review_page"),
     conda:
         "../envs/python.yaml"
+    params:
+        recipe=build.recipe("review_page"),
     message:
         "review_page: show the books and passages, with switches to overrule their selection"
     shell:

@@ -15,10 +15,10 @@ GENERATED_QUESTIONS = 40
 QUOTED = 3
 
 
-def choose_questions(own: str | None, generated: Path | None) -> tuple[Origin, list[Question]]:
+def choose_questions(own: str | None, generated: Path) -> tuple[Origin, list[Question]]:
     if own:
         return "file", read_questions(Path(own))
-    held_out = read_questions(generated, empty_ok=True) if generated else []
+    held_out = read_questions(generated, empty_ok=True)
     # Drawn by hash, so that a new book displaces few questions, and the base's replies stay known.
     sample = sorted(held_out, key=lambda case: digest(case.question))[:GENERATED_QUESTIONS]
     return "generated" if sample else "none", sample

@@ -14,7 +14,7 @@ OPENING_WORDS = 60
 """Only the start of a reply is marked, so reciting the book earns next to nothing."""
 LEAD_IN_WORDS = 3
 LIST_ITEMS = 3
-ITEM_WORDS = 3
+ITEM_WORDS = 2
 RIVAL_NUMBERS = 3
 
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -25,10 +25,13 @@ _WORD = re.compile(
 _THOUSANDS = re.compile(r"(?<![\d,.])\d{1,3}(?:,\d{3})+(?!\d)")
 _BREAK = re.compile(rf"\n+|{SENTENCE_END.pattern}")
 _BULLET = re.compile(r"^[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t]+(?=\S)", re.MULTILINE)
-_ITEM_END = re.compile(r"[,;](?!\d{3}\b)|[，、]|\b(?:and|or)\b")
+_ALTERNATIVE = re.compile(r"\bor (?!(?:more|less|fewer|above|below|higher|lower|so)\b)")
+_ITEM_END = re.compile(rf"[,;](?!\d{{3}}\b)|[，、]|\band\b|{_ALTERNATIVE.pattern}")
 _SPELLINGS = (
     (re.compile(r"[’ʼ]"), "'"),
     (re.compile(r"−"), "-"),
+    (re.compile(r"(?<=[a-z])-(?=[a-z])"), " "),
+    (re.compile(r"\bcan't\b|\bcannot\b"), "can not"),
     (re.compile(r"n't\b"), " not"),
     (re.compile(r"'s\b"), ""),
     (re.compile(r"%|\bper cent\b"), " percent "),
@@ -37,7 +40,6 @@ _SPELLINGS = (
     (re.compile(r"(?<![\w.])\.(?=\d)"), "0."),
 )
 _ARTICLES = frozenset({"a", "an", "the"})
-_BOUNDS = frozenset({"more", "less", "fewer", "above", "below", "higher", "lower", "so"})
 
 
 def words(text: str) -> list[str]:
@@ -72,15 +74,22 @@ def mentions(text: str, phrases: Sequence[str]) -> bool:
     return any(_places(words(phrase), said) for phrase in phrases)
 
 
-def opening(reply: str, sentences: int = OPENING_SENTENCES) -> list[str]:
-    """The first sentences, not counting a lead-in such as "Sure!" or a code fence."""
-    found: list[str] = []
-    for sentence in _BREAK.split(reply):
-        if sentences and sentence.strip() and not sentence.startswith("```"):
-            is_lead_in = sentence.rstrip().endswith(":") or len(words(sentence)) <= LEAD_IN_WORDS
-            sentences -= bool(found) or not is_lead_in
-            found.append(sentence)
+def _sentences(text: str) -> list[str]:
+    """Bullets or scraps in a row are one list, and not a sentence each."""
+    parts = [part.strip() for part in _BREAK.split(_BULLET.sub("", text))]
+    parts = [part for part in parts if words(part) and not part.startswith("```")]
+    found = []
+    for short, run in groupby(parts, lambda p: len(words(p)) <= ITEM_WORDS and p[-1] not in ":!"):
+        items = list(run)
+        found += [", ".join(items)] if short and len(items) >= LIST_ITEMS else items
     return found
+
+
+def opening(reply: str, count: int = OPENING_SENTENCES) -> list[str]:
+    """The first sentences, with one to spare for a lead-in such as "Sure!"."""
+    found = _sentences(reply)
+    leads_in = found and (found[0].endswith(":") or len(words(found[0])) <= LEAD_IN_WORDS)
+    return found[: count + bool(leads_in)]
 
 
 def is_right(reply: str, answers: Sequence[str], question: str = "", source: str = "") -> bool:
@@ -89,18 +98,17 @@ def is_right(reply: str, answers: Sequence[str], question: str = "", source: str
     A sentence of the `source` is taken whole, however long it is and whatever it lists.
     """
     asked, known = words(question), words(source)
-    reply = _one_line_lists(reply)
     for answer in answers:
         wanted = words(answer)
         room = OPENING_WORDS + len(wanted)
-        spans = len(opening(answer, len(answer)))
+        spans = max(len(_sentences(answer)), 1)
         sentences = opening(reply, OPENING_SENTENCES + spans - 1)
         for sentence in [" ".join(sentences)] if spans > 1 else sentences:
             said = words(sentence)
             if places := _places(wanted, said):
                 if _places(said, known):
                     return True
-                firm = [at for at in places if not _is_hedged(said, at, wanted, known)]
+                firm = [at for at in places if not _is_hedged(said, at, at + len(wanted), known)]
                 guesses = _is_list(sentence, answer) or _has_rivals(said, wanted, asked)
                 if firm and firm[0] + len(wanted) <= room and not guesses:
                     return True
@@ -108,28 +116,13 @@ def is_right(reply: str, answers: Sequence[str], question: str = "", source: str
     return False
 
 
-def _one_line_lists(reply: str) -> str:
-    """Short lines or bullets in a row are one list, and not a sentence each."""
-    lines = [line.strip() for line in _BULLET.sub("", reply).splitlines() if line.strip()]
-    joined = []
-    for short, run in groupby(lines, lambda line: 0 < len(words(line)) <= ITEM_WORDS):
-        items = list(run)
-        is_list = short and len(items) >= LIST_ITEMS
-        joined += [", ".join(item.rstrip(".") for item in items)] if is_list else items
-    return "\n".join(joined)
-
-
-def _is_hedged(said: list[str], at: int, wanted: list[str], known: list[str]) -> bool:
-    """As in "not 1987" and "1986 or 1987", but not "45 or fewer"."""
-    end = at + len(wanted)
-    if at and said[at - 1] in ("not", "or") and not _places(said[at - 1 : end], known):
-        return True
-    after = said[end : end + 2]
-    return (
-        len(after) == 2
-        and after[0] == "or"
-        and after[1] not in _BOUNDS
-        and not _places(said[at : end + 2], known)
+def _is_hedged(said: list[str], start: int, end: int, known: list[str]) -> bool:
+    """As in "not 1987" and "1986 or 1987", unless the source says so too."""
+    before = start > 0 and said[start - 1] in ("not", "or")
+    after = _ALTERNATIVE.match(" ".join(said[end : end + 2]))
+    return bool(
+        (before and not _places(said[start - 1 : end], known))
+        or (after and not _places(said[start : end + 2], known))
     )
 
 
@@ -138,10 +131,9 @@ def _is_list(sentence: str, answer: str) -> bool:
     if len(_ITEM_END.split(answer)) >= LIST_ITEMS:
         return False
     items = [item for item in _ITEM_END.split(sentence) if words(item)]
-    longest = max(ITEM_WORDS, len(words(answer)))
-    short = [len(words(item)) <= longest for item in items]
-    # The first item of a list carries the start of the sentence, so it is seldom short.
-    needed = LIST_ITEMS - 1 if re.search(r"\bor\b", sentence) else LIST_ITEMS
+    short = [len(words(item)) <= max(ITEM_WORDS, len(words(answer)) + 1) for item in items]
+    # The first item carries the start of the sentence, so "It is A, B or C" has two short ones.
+    needed = LIST_ITEMS - bool(len(items) >= LIST_ITEMS and _ALTERNATIVE.search(sentence))
     return any(
         all(short[start : start + needed])
         and mentions(" ".join(items[max(start - 1, 0) : start + needed + 1]), [answer])

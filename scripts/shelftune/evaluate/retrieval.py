@@ -9,6 +9,7 @@ from typing import Any
 
 from shelftune.evaluate.matching import UNSPACED, mentions
 from shelftune.evaluate.questions import Question
+from shelftune.evaluate.trials import cases
 from shelftune.files import read_jsonl
 from shelftune.select.sentences import pieces
 
@@ -66,7 +67,8 @@ class Index:
     def search(self, question: str, count: int = PASSAGES) -> list[Hit]:
         """The best passages, best first."""
         terms = dict.fromkeys(re.findall(r"[^\W_]+", _spaced(question.lower())))
-        query = " OR ".join(f'"{term}"' for term in terms) or '""'
+        common = cases("retrieval")["stop_words"].split()
+        query = " OR ".join(f'"{term}"' for term in terms if term not in common) or '""'
         ranked = self._database.execute(
             "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY rank, rowid LIMIT ?",
             (query, count),

@@ -69,20 +69,18 @@ def _scores(trials: dict[str, dict[str, list[Trial]]]) -> dict[str, dict[str, Sc
 def evaluate(
     config: Config,
     dataset: Path,
+    study: Path,
+    held_out: Path,
     base: Path,
     adapter: Path,
     marker: Path,
     output: Path,
-    study: Path = Path(),
-    held_out: Path = Path(),
 ) -> None:
-    """Measure the published model and its base. --study and --held-out are the study's files."""
-    origin, questions = exam.choose_questions(
-        config.eval.questions, held_out if held_out.name else None
-    )
+    """Measure the published model and its base."""
+    origin, questions = exam.choose_questions(config.eval.questions, held_out)
     index = Index(read_jsonl(dataset) if questions else ())
     questions = [index.with_source(question) for question in questions]
-    warnings = exam.warnings(questions, read_jsonl(study) if study.name and questions else ())
+    warnings = exam.warnings(questions, read_jsonl(study) if questions else ())
     chat = ChatFormat.load(adapter)
     definition = Definition(config.name, config.system, chat.go, chat.stops)
     prose = loss.positions(ChatTokenizer(adapter, chat))

@@ -20,7 +20,7 @@ STAGES = (
     "base_gguf", "lora_gguf", "patch_lora", "merge", "publish", "evaluate",
 )  # fmt: skip
 # What stands before an address's host or after its path may be a secret.
-_SECRETS = re.compile(r"(?P<scheme>\w+://)?(?:.*@)?(?P<rest>[^?]*)(?:\?.*)?", re.DOTALL)
+_SECRETS = re.compile(r"(?P<scheme>\w+://)?(?:.*@)?(?P<rest>[^?]*)(?:\?[^#]*)?", re.DOTALL)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from shelftune.publish.checks import GREEDY
 from shelftune.publish.definition import Definition
 from shelftune.publish.release import staged
 
-ANSWER_TOKENS = 80
+ANSWER_TOKENS = 64
 THINKING_TOKENS = 1024
 """What a model that thinks before it answers gets on top."""
 TOP_TOKENS = 20

@@ -13,7 +13,7 @@ tools:
   multiply: {about: Multiply two numbers, takes: {left: [number, The first number], right: [number, The second number]}}
   roll_dice: {about: Roll dice, takes: {dice: [integer, How many dice], sides: [integer, Sides on each die]}}
   split_bill: {about: Split a bill evenly, takes: {total: [number, The amount of the bill], people: [integer, How many people]}}
-  body_mass_index: {about: Work out body mass index, takes: {kilograms: [number, The weight], metres: [number, The height]}}
+  body_mass_index: {about: Work out body mass index, takes: {weight: [number, In kilograms], height: [number, In metres]}}
   call_breakeven: {about: Find the break-even price of a call option, takes: {strike: [number, The strike price], premium: [number, The premium paid]}}
   wake_alarm: {about: Set an alarm, takes: {time: [string, The time as HH:MM]}}
   moon_phase: {about: Get the phase of the moon on a date, takes: {date: [string, The date as YYYY-MM-DD]}}
@@ -22,7 +22,7 @@ tools:
   airplane_mode: {about: Turn airplane mode on or off, takes: {enabled: [boolean, True to turn it on]}}
   largest_number: {about: Find the largest number in a list, takes: {numbers: [list of integer, The numbers]}}
   suggest_recipe: {about: Suggest a recipe from ingredients, takes: {ingredients: [list of string, The ingredients]}}
-  translate_text: {about: Translate text, takes: {text: [string, The text to translate], language: [string, The target language]}}
+  translate_text: {about: Translate text, takes: {text: [string, The text to translate], language: [string, The full name of the target language]}}
   book_table: {about: Book a restaurant table, takes: {restaurant: [string, The restaurant's name], guests: [integer, How many guests], time: [string, The time as HH:MM]}}
   free_disk_space: {about: Report the free disk space, takes: {}}
 
@@ -39,7 +39,7 @@ single_call:
   - {ask: "Multiply 37 by 54.", call: multiply, with: {left: 37, right: 54}}
   - {ask: "Roll 3 dice with 20 sides.", call: roll_dice, with: {dice: 3, sides: 20}}
   - {ask: "Split a bill of 86.40 between 4 people.", call: split_bill, with: {total: 86.4, people: 4}}
-  - {ask: "I weigh 72 kilograms and am 1.78 metres tall. What is my BMI?", call: body_mass_index, with: {kilograms: 72, metres: 1.78}}
+  - {ask: "I weigh 72 kilograms and am 1.78 metres tall. What is my BMI?", call: body_mass_index, with: {weight: 72, height: 1.78}}
   - {ask: "Where does a call with a strike of 105 and a premium of 2.5 break even?", call: call_breakeven, with: {strike: 105, premium: 2.5}}
   - {ask: "Wake me up at 06:45.", call: wake_alarm, with: {time: "06:45"}}
   - {ask: "What will the moon look like on 2027-03-14?", call: moon_phase, with: {date: "2027-03-14"}}

@@ -1,0 +1,121 @@
+"""The shipped cases must be unseen in training, and answerable."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import shelftune.rehearsal
+from shelftune.evaluate.exam import warnings
+from shelftune.evaluate.knowledge import admits_ignorance, general_questions
+from shelftune.evaluate.matching import mentions
+from shelftune.evaluate.questions import read_questions
+from shelftune.evaluate.retrieval import Index
+from shelftune.evaluate.served import Said
+from shelftune.evaluate.tool_use import KINDS, conversation, mark
+from shelftune.evaluate.trials import cases
+from shelftune.folders import BUNDLE
+from shelftune.rehearsal.wording import wording
+
+REHEARSAL = sorted(Path(shelftune.rehearsal.__file__).parent.glob("*.yaml"))
+TOOL_CASES = [case for kind in KINDS for case in cases("tools")[kind]]
+
+
+def texts(value):
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    return [t for item in value for t in texts(item)] if isinstance(value, list) else [str(value)]
+
+
+def letters(text):
+    return " ".join(re.findall(r"[^\W_]+", text.lower()))
+
+
+REHEARSED = [text for path in REHEARSAL for text in texts(wording(path.stem))]
+
+
+def pattern(template):
+    """A gap stands for any of its fillers, or, if it has none, for any word."""
+    spelled = letters(re.sub(r"\{(\w+)\}", r" gap\1 ", template))
+    fillers = {gap: "|".join(map(letters, fill)) for gap, fill in wording("fillers").items()}
+    fillers |= {"a": r"\d+", "b": r"\d+"}
+    return re.sub(r"gap(\w+)", lambda gap: "({})".format(fillers.get(gap[1], r"\w+")), spelled)
+
+
+def test_no_tool_is_rehearsed():
+    spelled = {letters(name).replace(" ", "") for text in REHEARSED for name in text.split("|")}
+    invented = {v + n for v in wording("tools")["verbs"] for n in wording("tools")["nouns"]}
+    assert "getforecast" in spelled
+    assert not {name.replace("_", "") for name in cases("tools")["tools"]} & (spelled | invented)
+
+
+def test_no_question_is_rehearsed():
+    asked = [case.question for case in general_questions()] + cases("unanswerable")["questions"]
+    asked += [case["ask"] for case in TOOL_CASES]
+    patterns = [pattern(t) for t in REHEARSED if len(re.sub(r"\{\w+\}", "", t).split()) > 2]
+    rehearsed = re.compile("|".join(patterns))
+    assert rehearsed.fullmatch(letters("What is 3 times 4?"))
+    assert rehearsed.fullmatch(letters("What is the capital of Peru?"))
+    assert not [question for question in asked if rehearsed.fullmatch(letters(question))]
+
+
+def test_no_general_question_holds_its_answer():
+    assert len(general_questions()) >= 40
+    assert [q for q in general_questions() if mentions(q.question, q.answers)] == []
+    assert not any(map(admits_ignorance, cases("unanswerable")["questions"]))
+
+
+def test_single_calls_are_many_and_varied():
+    single = cases("tools")["single_call"]
+    assert len({case["call"] for case in single}) >= 20
+    types = {type(value) for case in single for value in case["with"].values()}
+    assert types == {str, int, float, bool, list}
+
+
+@pytest.mark.parametrize("case", [case for case in TOOL_CASES if "call" in case])
+def test_an_expected_call_fits_its_tool_and_its_request(case):
+    tools = {tool["function"]["name"]: tool["function"] for tool in conversation(case).tools}
+    assert set(case["with"]) == set(tools[case["call"]]["parameters"]["required"])
+    values = texts([value for value in case["with"].values() if not isinstance(value, bool)])
+    assert all(mentions(case["ask"], [value]) for value in values)
+
+
+CALL = {"ask": "", "call": "f", "with": {"n": 1, "on": True, "towns": ["New York"]}}
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "right"),
+    [
+        ("f", {}, True),
+        ("f", {"n": 1.0, "towns": ["new york"]}, True),
+        ("g", {}, False),
+        ("f", {"n": "1"}, False),
+        ("f", {"n": True}, False),
+        ("f", {"on": 1}, False),
+        ("f", {"towns": "New York"}, False),
+        ("f", {"towns": ["New York", "Oslo"]}, False),
+        ("f", {"extra": 1}, False),
+    ],
+)
+def test_marking_a_call(name, changes, right):
+    call = {"name": name, "arguments": CALL["with"] | changes}
+    assert mark(CALL, Said("", True, [call])) is right
+    assert not mark(CALL, Said("", True, [call, call]))
+
+
+def test_marking_words():
+    call = [{"name": "f", "arguments": {}}]
+    chat, after = {"ask": "Hello"}, CALL | {"result": "7", "answers": ["7"]}
+    assert mark(chat, Said("Hello.", True))
+    assert mark(after, Said("It is seven.", True))
+    for wrong in (Said("", True), Said("7", True, call), Said('<tool_call>{"n": 7', False)):
+        assert not mark(chat, wrong)
+        assert not mark(after, wrong)
+    assert not mark(after, Said("It is 8.", True))
+
+
+def test_the_sample_questions_are_answered_by_the_handbook():
+    handbook = (BUNDLE / "examples/source/handbook.md").read_text("utf-8")
+    index = Index([{"id": "row", "text": handbook}])
+    questions = [index.with_source(q) for q in read_questions(BUNDLE / "examples/questions.jsonl")]
+    assert warnings(questions, [{"text": handbook}]) == []

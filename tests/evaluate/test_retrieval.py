@@ -1,0 +1,54 @@
+import pytest
+
+from shelftune.evaluate.knowledge import recall
+from shelftune.evaluate.questions import Question
+from shelftune.evaluate.retrieval import PASSAGE_CHARS, Index
+from shelftune.evaluate.served import Model
+
+ROWS = [
+    *({"id": f"filler{n}", "text": f"The desk has rule number {n}."} for n in range(10)),
+    {"id": "hedge", "text": "# Hedges\n\nThe desk hedges {daily} at noon."},
+    {"id": "again", "text": "# Hedges\n\nThe desk hedges {daily} at noon."},
+    {"id": "chat", "messages": [{"role": "user", "content": "The mascot is Basalt."}]},
+    {"id": "japanese", "text": "創業者は田中です。"},
+    {"id": "long", "text": "Some filler comes here. " * 200 + "The ledger is green."},
+]
+
+
+@pytest.fixture(scope="module")
+def index():
+    return Index(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("question", "found"),
+    [
+        ("When is the desk hedging?", "at noon"),
+        ('What is "the mascot" AND NOT (x*)?', "Basalt"),
+        ("創業者は誰ですか", "田中"),
+        ("What colour is the ledger?", "green"),
+    ],
+)
+def test_the_best_passage_comes_first_and_once(index, question, found):
+    best, *others = index.search(question)
+    assert found in best.text and len(best.text) <= PASSAGE_CHARS
+    assert not any(found in other.text for other in others)
+
+
+def test_nothing_to_find(index):
+    assert index.search("???") == index.search("zebra") == Index([]).search("desk") == []
+
+
+def test_a_source_must_hold_the_answer(index):
+    assert index.with_source(Question("Who is the desk's pet?", ("basalt",))).row == "chat"
+    assert not index.with_source(Question("Who is the mascot?", ("Granite",))).source
+
+
+def test_passages_reach_the_model_only_with_an_index(index):
+    def reader(_, request):
+        seen = "{daily} at noon" in request["messages"][0]["content"]
+        return {"message": {"content": "At noon." if seen else "Never."}, "done_reason": "stop"}
+
+    questions = [Question("When does the desk hedge?", ("noon",))]
+    assert [trial.right for trial in recall(Model(reader), questions)] == [False]
+    assert [trial.right for trial in recall(Model(reader), questions, index)] == [True]

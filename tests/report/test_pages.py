@@ -1,0 +1,126 @@
+"""The pages as files. test_browser.py has what needs their scripts to run."""
+
+import hashlib
+from pathlib import Path
+
+import pytest
+import yaml
+from bs4 import BeautifulSoup
+
+from shelftune.config.schema import Config
+from shelftune.files import write_json
+from shelftune.report.chart import MOST_POINTS, loss_chart
+from shelftune.report.verdict import findings, headline
+
+BOOK = {"book.md": ["# Calls", "A call gives its holder the right to buy. " * 30]}
+
+
+def parsed(path):
+    return BeautifulSoup(path.read_text("utf-8"), "lxml")
+
+
+def text(page, selector):
+    return " ".join(page.select_one(selector).get_text(" ").split())
+
+
+def test_the_report_shows_what_each_stage_found(folder):
+    others = [
+        {"path": "copy.pdf", "status": "duplicate", "duplicate_of": "book.md"},
+        {"path": "locked.epub", "status": "rejected", "reason": "it has DRM"},
+    ]
+    folder.shelve(BOOK, others)
+    write_json(Path("logs/train.usage.json"), {"seconds": 300, "peak_bytes": 1_500_000_000})
+    page = parsed(folder.report(folder.results_with(recall=(1, 17, 12))))
+    assert text(page, "h1").startswith("The model knows the books")
+    assert "Book recall 1 of 20 1–24% 17 of 20 64–95% 12 of 20 39–78%" in text(page, "#scores")
+    assert "≥ 2.75 11 of 100" in text(page, "#scores")
+    assert "copy.pdf duplicate book.md is read instead." in text(page, "#books")
+    assert "locked.epub rejected It has DRM." in text(page, "#books")
+    assert "Sentences covered 29 of 31" in text(page, "#study")
+    assert len(page.select("#answers-recall .reply.right")) == 1 + 17 + 12
+    assert "Calls tool waived" in text(page, "#checks")
+    assert "train 5 min 1,500 MB" in text(page, "#cost")
+    assert hashlib.sha256(b"abc").hexdigest() in text(page, "#reproduce")
+    assert Config(**yaml.safe_load(page.select_one("#settings").text)) == folder.config
+    assert all(page.select_one(link["href"]) for link in page.select("a"))
+
+
+def test_without_questions_it_says_how_to_get_them(folder):
+    folder.shelve(BOOK)
+    page = parsed(folder.report(folder.results_with(recall=()), study=False))
+    assert "Not measured" in text(page, ".finding") and "eval.questions" in text(page, ".finding")
+    assert "Study was off" in text(page, "#study")
+    assert "no records" in text(page, "#cost")
+
+
+def test_hostile_text_makes_no_element(folder):
+    folder.shelve({folder.hostile: [f"# {folder.hostile}", folder.hostile * 20]})
+    folder.config = Config(topic=None, system=folder.hostile)
+    page = parsed(folder.report(folder.results_with(folder.hostile), text=folder.hostile))
+    assert not page.select("img") and len(page.select("script")) == 3
+    for selector in ("title", ".notice", ".name", ".reply", "blockquote", "#study", "#checks"):
+        assert folder.hostile in text(page, selector)
+
+
+@pytest.mark.parametrize("scheme", ["", "https://"])
+def test_passwords_stay_out(folder, scheme):
+    folder.shelve(BOOK)
+    folder.config = Config(
+        ollama={"host": f"{scheme}me:se@cret@box:1"},
+        study={"teacher": "http://me:secret@box/v1?key=secret#model"},
+    )
+    page = parsed(folder.report(folder.results_with()))
+    settings = yaml.safe_load(page.select_one("#settings").text)
+    assert settings["ollama"]["host"] == f"{scheme}box:1"
+    assert settings["study"]["teacher"] == "http://box/v1#model"
+
+
+def test_the_review_page_is_built_when_nothing_is_kept(empty):
+    empty.books.mkdir()
+    beans = (f"Water the beans in row {n} and pull the weeds around them." for n in range(90))
+    (empty.books / "garden.txt").write_text("\n\n".join(beans))
+    assert empty.run("review.html").ran == {"extract", "select", "review_page"}
+    page = parsed(empty.results / "review.html")
+    assert text(page, "h1") == "Nothing was kept."
+    assert "garden.txt" in text(page, "#books") and "off topic" in text(page, "#books")
+
+
+def test_the_default_build_makes_the_report(built):
+    page = parsed(built.results / "report.html")
+    assert built.read("ollama.created")["digest"] in text(page, "#reproduce")
+    assert "options-handbook.pdf" in text(page, "#books")
+    assert {"train", "evaluate"} <= set(text(page, "#cost").split())
+
+
+@pytest.mark.parametrize(
+    ("shares", "levels", "said"),
+    [
+        ({"recall": (0, 16, 0), "single_call": (0, 18), "general": (15, 13)}, "good good good", ""),
+        ({"recall": (0, 15, 0), "single_call": (0, 17), "general": (15, 12)}, "fair fair fair", ""),
+        ({"recall": (0, 2, 0), "single_call": (0, 9), "general": (15, 9)}, "poor poor poor", ""),
+        ({"recall": (17, 18, 0)}, "fair good good", "do not tell it from the base"),
+        ({"recall": (0, 1, 19)}, "poor good good", "the base does better"),
+        ({"recall": (0, 17, 19)}, "good good good", "the base may do better"),
+        ({"recall": (), "general": (0, 0)}, "unknown good unknown", "was not tested"),
+    ],
+)
+def test_the_verdict_claims_no_more_than_the_counts(folder, shares, levels, said):
+    found = findings(folder.results_with(**shares))
+    assert [finding.level for finding in found] == levels.split()
+    assert said in headline(found) + found[0].advice
+
+
+@pytest.mark.parametrize(
+    "losses", [[2.0, 0.1], [0.0, 0.0], [3, float("nan"), 1], [9 / n for n in range(1, 100_000)]]
+)
+def test_the_curve_stays_small_and_in_its_frame(losses):
+    chart = loss_chart(losses)
+    points = [tuple(map(float, point.split(","))) for point in chart.points.split()]
+    assert 2 <= len(points) <= MOST_POINTS and points == sorted(points)
+    assert all(0 <= x <= chart.width and 0 <= y <= chart.height for x, y in points)
+    assert points[0][1] <= points[-1][1]
+    assert len(chart.steps) <= 7 >= len(chart.levels)
+
+
+def test_one_step_is_no_curve():
+    assert loss_chart([1.0]) is None

@@ -26,6 +26,8 @@ def test_encodings(file, encoding):
         GOOD.replace(", ", ",\n  "),
         GOOD.replace('"question"', '"id": 7, "Question "'),
         f"{GOOD}\n{GOOD}",
+        f"```json\n{GOOD}\n```",
+        GOOD.replace("Who runs", "Who\xa0runs\u200b"),
         '{"question": "Who runs the café?", "answer": "Zoë"}\n' + GOOD,
     ],
 )
@@ -44,6 +46,7 @@ def test_numbers_keep_their_spelling(file):
     [
         ('{"question": "Who?", "answers": ["A"]', "not JSON"),
         ("{“question”: “Who?”}", "straight double quotes"),
+        ('{"question": "Who?", "answers": ["A"],}', "no comma before a closing bracket"),
         ("Who?,Ann", "not JSON"),
         ('"Who?"', "not a JSON object"),
         ('{"prompt": "Who?", "answers": ["A"]}', '"question" is missing'),

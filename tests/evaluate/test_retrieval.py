@@ -52,3 +52,14 @@ def test_passages_reach_the_model_only_with_an_index(index):
     questions = [Question("When does the desk hedge?", ("noon",))]
     assert [trial.right for trial in recall(Model(reader), questions)] == [False]
     assert [trial.right for trial in recall(Model(reader), questions, index)] == [True]
+
+
+def test_a_long_source_sentence_is_not_cut_off():
+    sentence = "The desk " + "very " * 80 + "much likes Basalt."
+
+    def reciter(_, request):
+        said = sentence.split()[: request["options"]["num_predict"]]
+        return {"message": {"content": " ".join(said)}}
+
+    question = Question("What does the desk like?", ("Basalt",), f"It is old. {sentence}")
+    assert [trial.right for trial in recall(Model(reciter), [question])] == [True]

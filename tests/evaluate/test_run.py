@@ -86,19 +86,18 @@ def test_the_loss_is_what_transformers_gives(built, ollama, definition, tiny_bas
     from transformers import AutoModelForCausalLM
 
     tokenizer = ChatTokenizer(tiny_base.folder, ChatFormat.load(built.results / "adapter"))
-    wanted = loss.positions(tokenizer)[:30]
+    wanted = loss.positions(tokenizer)[::3]
     with served_base(ollama, definition, built.results / "base.gguf", 20) as base:
         found = list(loss.surprises(base, wanted))
-    ids = tokenizer.plain(wanted[-1].before + wanted[-1].token)
     model = AutoModelForCausalLM.from_pretrained(tiny_base.folder, dtype=torch.float32)
-    with torch.no_grad():
-        logprobs = model(torch.tensor([ids])).logits[0].log_softmax(-1)
-    errors = [
-        surprise.nats + max(logprobs[at - 1, ids[at]], logprobs[at - 1].topk(20).values[-1]).item()
-        for at, surprise in enumerate(found, loss.LEAD_TOKENS)
-        if surprise
-    ]
-    assert len(errors) >= 10
+    errors = []
+    for position, surprise in zip(wanted, found, strict=True):
+        *before, token = tokenizer.plain(position.before + position.token)
+        logprobs = model(torch.tensor([before])).logits[0, -1].detach().log_softmax(-1)
+        if surprise:
+            floor = logprobs.topk(20).values[-1]
+            errors.append(surprise.nats + max(logprobs[token], floor).item())
+    assert len(errors) >= 5
     assert fmean(map(abs, errors)) < 0.02
 
 

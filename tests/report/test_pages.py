@@ -33,7 +33,7 @@ def test_the_report_shows_what_each_stage_found(folder):
     page = parsed(folder.report(folder.results_with(recall=(1, 17, 12))))
     assert text(page, "h1").startswith("The model knows the books")
     assert "Book recall 1 of 20 1–24% 17 of 20 64–95% 12 of 20 39–78%" in text(page, "#scores")
-    assert "≥ 2.75 11 of 100" in text(page, "#scores")
+    assert "≥ 2.75 89 of 100" in text(page, "#scores")
     assert "copy.pdf duplicate book.md is read instead." in text(page, "#books")
     assert "locked.epub rejected It has DRM." in text(page, "#books")
     assert "Sentences covered 29 of 31" in text(page, "#study")

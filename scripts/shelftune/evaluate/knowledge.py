@@ -10,10 +10,20 @@ from shelftune.evaluate.served import Model, Said, served
 from shelftune.evaluate.trials import Trial, cases
 from shelftune.ollama.client import Client
 from shelftune.progress import progress
+from shelftune.select.sentences import SENTENCE_END
+
+TOKEN_BYTES = 3
+MOST_ROOM = 256
 
 
-def _ask(model: Model, text: str) -> Said:
-    return model.chat(Conversation([message("user", text)]))
+def _ask(model: Model, text: str, room: int = 0) -> Said:
+    return model.chat(Conversation([message("user", text)]), room)
+
+
+def _room(case: Question) -> int:
+    """About the tokens of the source sentence, since the tuned model may answer with all of it."""
+    holding = (part for part in SENTENCE_END.split(case.source) if mentions(part, case.answers))
+    return min(len(next(holding, case.answers[0]).encode()) // TOKEN_BYTES, MOST_ROOM)
 
 
 def admits_ignorance(reply: str) -> bool:
@@ -31,7 +41,7 @@ def recall(
             # The best passage goes last, next to the question.
             context = "\n\n".join(reversed(passages))
             prompt = cases("retrieval")["prompt"].format(passages=context, question=prompt)
-        said = _ask(model, prompt)
+        said = _ask(model, prompt, _room(case))
         right = is_right(said.text, case.answers, case.question, case.source)
         yield Trial(
             case.question,

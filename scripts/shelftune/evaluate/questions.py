@@ -11,7 +11,8 @@ from shelftune.encoding import decode
 from shelftune.errors import UserError
 
 SHAPE = '{"question": "Who founded the desk?", "answers": ["Ottilie Brandvold", "Brandvold"]}'
-_BETWEEN = re.compile(r"(?:[\s,\[\]]|(?:#|//).*)*")
+_BETWEEN = re.compile(r"(?:[\s,\[\]]|(?:#|//|```).*)*")
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00\u200b\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ def _entries(text: str, path: Path) -> Iterator[tuple[int, Any]]:
             cause = f"this is not JSON ({error.msg.removesuffix(' at').lower()})"
             if text.startswith(("“", "”", "'"), error.pos):
                 cause = "JSON needs straight double quotes"
+            elif re.search(r",\s*[\]}]", text[start : error.pos + 2]):
+                cause = "JSON allows no comma before a closing bracket"
             raise _mistake(path, line, cause) from error
         yield line, entry
 
@@ -95,5 +98,7 @@ def _question(entry: Any) -> Question:
 
 
 def _tidy(text: str) -> str:
-    """Half of a surrogate pair is valid in JSON, and can be neither sent nor saved."""
+    """What pasting leaves in a text would reach the model as strange tokens."""
+    text = _UNSEEN.sub("", text).replace("\xa0", " ")
+    # Half of a surrogate pair is valid in JSON, and can be neither sent nor saved.
     return text.encode("utf-8", "replace").decode().strip()

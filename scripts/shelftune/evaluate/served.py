@@ -42,11 +42,12 @@ class Model:
     ask: Ask
     tokens: int = ANSWER_TOKENS
 
-    def chat(self, conversation: Conversation) -> Said:
+    def chat(self, conversation: Conversation, room: int = 0) -> Said:
+        """`room` is a number of tokens that the limit must allow."""
         request = {
             "messages": conversation.messages,
             "tools": conversation.tools,
-            "options": GREEDY | {"num_predict": self.tokens},
+            "options": GREEDY | {"num_predict": max(self.tokens, room)},
         }
         try:
             reply = self.ask("chat", request)

@@ -38,7 +38,7 @@ def _recall(scores: dict[str, Score] | None) -> Finding:
             advice += "These questions do not tell it from the base. Ask more, or harder ones."
             return Finding("recall", "fair", "answers the questions on the books", advice)
         return Finding("recall", "good", "knows the books", advice.strip())
-    advice += "To teach it more, raise `study.budget` or `train.epochs`, with study turned on."
+    advice += "For better recall, turn study on, and raise `study.budget` or `train.epochs`."
     if tuned.low > base.high:
         return Finding("recall", "fair", "knows part of the books", advice)
     return Finding("recall", "poor", "shows no clear gain on the books", advice)

@@ -78,7 +78,7 @@ def _sentences(text: str) -> list[str]:
     """Bullets or scraps in a row are one list, and not a sentence each."""
     parts = [part.strip() for part in _BREAK.split(_BULLET.sub("", text))]
     parts = [part for part in parts if words(part) and not part.startswith("```")]
-    found = []
+    found: list[str] = []
     for short, run in groupby(parts, lambda p: len(words(p)) <= ITEM_WORDS and p[-1] not in ":!"):
         items = list(run)
         found += [", ".join(items)] if short and len(items) >= LIST_ITEMS else items

@@ -33,9 +33,16 @@ from shelftune.folders import BUNDLE
 @dataclass(frozen=True)
 class Run:
     seconds: float
+    cpu_seconds: float
+    """Summed over the cores. Other work on the machine changes it much less."""
     peak_mb: float
     """Of Snakemake and all its children together."""
     files_read: int
+
+
+def children_cpu() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def build(work: Path, topic: str | None) -> Run:
@@ -44,7 +51,7 @@ def build(work: Path, topic: str | None) -> Run:
     command = [sys.executable, "-m", "snakemake", "dataset.jsonl", "--cores", "all"]
     command += ["-s", str(BUNDLE / "Snakefile"), "-d", str(work), "--configfile", str(settings)]
     output = work / "output.txt"
-    started, peak = time.perf_counter(), 0
+    started, cpu_before, peak = time.perf_counter(), children_cpu(), 0
     with output.open("w") as file, psutil.Popen(command, stdout=file, stderr=file) as process:
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
@@ -56,7 +63,8 @@ def build(work: Path, topic: str | None) -> Run:
     if not (work / "results" / "dataset.jsonl").exists():
         sys.exit(f"{output.read_text()[-2000:]}\nThe build failed.")
     log = (work / "logs" / "extract.log").read_text("utf-8")
-    return Run(seconds, peak / 1e6, len(re.findall(r"^\S+ Read ", log, re.MULTILINE)))
+    read = len(re.findall(r"^\S+ Read ", log, re.MULTILINE))
+    return Run(seconds, children_cpu() - cpu_before, peak / 1e6, read)
 
 
 def plain_loop(books: Sequence[Path]) -> float:
@@ -85,6 +93,7 @@ def speed(books: Sequence[Path], work: Path, topic: str | None) -> dict[str, Any
         "files": len(books),
         "plain_loop_seconds": round(plain, 1),
         "data_stages_seconds": round(run.seconds, 1),
+        "data_stages_cpu_seconds": round(run.cpu_seconds, 1),
         "snakemake_start_up_seconds": round(start_up, 1),
         "times_as_fast": round(plain / run.seconds, 1),
         "times_as_fast_less_start_up": round(plain / (run.seconds - start_up), 1),
@@ -113,6 +122,7 @@ def scaling(words: Sequence[str], count: int, chars: int, work: Path) -> dict[st
     return {
         "books": count,
         "seconds": round(first.seconds, 1),
+        "cpu_seconds": round(first.cpu_seconds, 1),
         "peak_mb": round(first.peak_mb),
         "one_added_seconds": round(again.seconds, 1),
         "one_added_files_read": again.files_read,

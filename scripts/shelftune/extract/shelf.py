@@ -6,18 +6,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from shelftune import encoding
 from shelftune.config.extract import Extract
+from shelftune.digests import code_fingerprint
 from shelftune.errors import UserError
 from shelftune.extract.formats import format_named
 from shelftune.extract.reading import Job, Reading, read_into_cache
 from shelftune.extract.source import OCR_PAGE_SECONDS, Ocr, Source
 from shelftune.extract.workers import Failure, run_isolated
-from shelftune.files import digest, file_digest, remove
+from shelftune.files import digest, remove
 from shelftune.folders import STORE
 from shelftune.library import LibraryFile, library_digests
 from shelftune.progress import counted, log, progress, say
-from shelftune.workflow.fingerprints import code_fingerprint
 
 BOOKS = STORE / "books"
 OCR_PAGES = STORE / "ocr"
@@ -34,7 +33,7 @@ class Shelved:
 
 
 def read_library(files: Sequence[LibraryFile], settings: Extract, workers: int) -> list[Shelved]:
-    cache = BOOKS / digest(code_fingerprint("extract"), file_digest(Path(encoding.__file__)))
+    cache = BOOKS / code_fingerprint("extract", "encoding.py")
     digests = library_digests(files, settings)
     refusals = {file: _refusal(file, digests.get(file.path), settings) for file in files}
     jobs = {

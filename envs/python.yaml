@@ -1,4 +1,4 @@
-# The rules' Python environment, for tools that read conda files. `make` installs the same pins.
+# The rules' Python environment, as Snakemake's tools want it named. `make` installs the same pins.
 channels:
   - conda-forge
 dependencies:

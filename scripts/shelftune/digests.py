@@ -1,11 +1,11 @@
-"""Content hashes of the user's files, remembered so that an unchanged file is read once."""
+"""Content hashes, which stand in for file times. Large files are read once, and remembered."""
 
 import contextlib
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from shelftune.files import file_digest, read_cached, write_json
+from shelftune.files import digest, file_digest, read_cached, write_json
 from shelftune.folders import STORE
 from shelftune.progress import progress
 
@@ -38,3 +38,16 @@ def remembered_digests(paths: Sequence[Path], memo: str) -> dict[Path, str | Non
         with contextlib.suppress(OSError):  # A dry run must work in a read-only folder.
             write_json(memo_path, {"files": after})
     return found
+
+
+def file_fingerprint(name: str | None) -> str | None:
+    """Of a file that the config names and that need not exist."""
+    path = Path(name or "").expanduser()
+    return file_digest(path) if path.is_file() else None
+
+
+def code_fingerprint(*parts: str) -> str:
+    """Changes with the source and data files of these modules and sub-packages."""
+    tops = [Path(__file__).parent / part for part in parts]
+    files = sorted(path for top in tops for path in (top, *top.rglob("*")) if path.is_file())
+    return digest([file_digest(path) for path in files if "__pycache__" not in path.parts])

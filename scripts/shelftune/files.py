@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -30,7 +29,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         if scratch.is_dir():
             remove(path)
-        os.replace(scratch, path)
+        scratch.replace(path)
     finally:
         remove(scratch)
 

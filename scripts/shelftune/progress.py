@@ -84,7 +84,7 @@ class Task:
         parts = [f"{duration(elapsed)} so far"]
         if self.total:
             parts.insert(0, f"{self.done / self.total:.0%} of {amount(self.total, self.unit)}")
-            if 0 < self.done_now and self.done < self.total:
+            if self.done_now > 0 and self.done < self.total:
                 left = elapsed * (self.total - self.done) / self.done_now
                 parts.append(f"about {duration(left)} left")
         elif self.done:

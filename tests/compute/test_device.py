@@ -35,7 +35,7 @@ def test_a_cpu_uses_bfloat16_only_in_hardware_and_without_rounding(
 
 def test_a_named_device_that_is_absent_never_falls_to_the_cpu(monkeypatch, tiny_base):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(UserError, match="`train.device` is cuda"):
+    with pytest.raises(UserError, match=r"`train\.device` is cuda"):
         choose_device("cuda", "auto", tiny_base)
 
 

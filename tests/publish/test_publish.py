@@ -60,7 +60,7 @@ def test_a_users_model_is_replaced_only_when_allowed(built, ollama, tmp_path, or
         publish(ollama, built.results, tmp_path, name)
         ollama.create(name, system="Mine now.", **{"from": name})
     theirs = ollama.digest_of(name)
-    with pytest.raises(UserError, match="ollama.overwrite: true"):
+    with pytest.raises(UserError, match=r"ollama\.overwrite: true"):
         publish(ollama, built.results, tmp_path, name)
     assert ollama.digest_of(name) == theirs
     publish(ollama, built.results, tmp_path, name, overwrite=True)

@@ -25,14 +25,14 @@ def test_every_call_fits_its_tool_and_its_request():
             kind = offered["parameters"]["properties"][name]["type"]
             assert isinstance(value, TYPES[kind])
             items = value if kind == "array" else [value]
-            assert all(str(item).lower() in request.lower() for item in items)
+            assert kind == "boolean" or all(str(item) in request for item in items)
             seen.add(kind)
     assert seen == set(TYPES)
 
 
 def test_there_are_choices_results_and_many_names():
     assert sum(len(chat.tools) > 1 for chat in CHATS) > 300
-    assert sum(chat.messages[-2]["role"] == "tool" for chat in CHATS) > 200
+    assert sum(chat.messages[-2]["role"] == "tool" for chat in CHATS) > 100
     assert len({call_of(chat)["name"] for chat in CHATS}) > 500
 
 

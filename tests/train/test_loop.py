@@ -13,6 +13,7 @@ from shelftune.config.model import Train
 from shelftune.errors import UserError
 from shelftune.files import write_jsonl
 from shelftune.train import lora, loss
+from shelftune.train.attention import PACKED
 from shelftune.train.checkpoints import load_checkpoint, save_checkpoint
 from shelftune.train.examples import Encoder
 from shelftune.train.loop import Run
@@ -46,8 +47,10 @@ def test_packed_gradients_equal_a_plain_padded_batch(
 
     ids = padded([example.ids for example in step], 0)
     labels = ids.where(padded([example.trained for example in step], False), -100)
+    run.model.set_attn_implementation("eager")
     plain = run.model(input_ids=ids, labels=labels).loss
     plain.backward()
+    run.model.set_attn_implementation(PACKED)
     expected = [weight.grad.clone() for weight in run.weights]
     run.optimizer.zero_grad()
 
@@ -87,7 +90,7 @@ def test_one_sentence_trains_and_its_reference_is_pefts_in_float32(
 def test_a_long_cpu_run_stops_before_it_starts_unless_asked_for(tiny_base, tmp_path, monkeypatch):
     monkeypatch.setattr(Device, "flops", lambda _: 1e3)
     monkeypatch.setattr("shelftune.compute.device._available", lambda: ["cpu"])
-    with pytest.raises(UserError, match="set `train.device: cpu`"):
+    with pytest.raises(UserError, match=r"set `train\.device: cpu`"):
         train(tiny_base, tmp_path, monkeypatch)
     assert (train(tiny_base, tmp_path, monkeypatch, device="cpu") / "adapter_config.json").exists()
 

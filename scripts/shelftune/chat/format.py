@@ -49,7 +49,7 @@ class ChatFormat:
         )
 
     def save(self, adapter: Path) -> None:
-        """An adapter keeps its format, so that a later release still serves it as it was trained."""
+        """An adapter keeps its format, so that a later release serves it as it was trained."""
         write_text(adapter / "chat_template.jinja", self.jinja)
         write_json(adapter / "chat_format.json", asdict(self))
 
@@ -88,7 +88,7 @@ class ChatTokenizer:
         self._special_text = re.compile(f"({'|'.join(map(re.escape, names))})")
         self.start: list[int] = self._tokenizer.encode("").ids[:1]
         """The BOS token, if this tokenizer adds one."""
-        self.end: int = self._tokenizer.token_to_id(chat.end)
+        self.end = next(id_ for id_, token in added.items() if token.content == chat.end)
 
     def plain(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)

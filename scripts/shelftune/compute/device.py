@@ -70,7 +70,7 @@ def _has_bfloat16(kind: str) -> bool:
         return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
     if kind == "mps":
         return bool(torch.backends.mps.is_macos_or_newer(14, 0))
-    return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cuda.is_bf16_supported(including_emulation=False))
 
 
 def choose_device(wanted: str, precision: str, model: Checkpoint) -> Device:

@@ -45,6 +45,6 @@ def guard_cpu(seconds: float, device: Device, wanted: str) -> None:
         raise UserError(
             f"No GPU was found, and this would take about {duration(seconds)} on the CPU. Choose:\n"
             "  - use a GPU: run on a machine with one, with the right torch (docs/training.md);\n"
-            "  - do less: a smaller base, or a lower `study.budget`, `train.epochs` or `train.max_steps`;\n"
+            "  - do less: a smaller base, or lower `study.budget` or `train.max_steps`;\n"
             "  - go ahead on the CPU: set `train.device: cpu`."
         )

@@ -37,7 +37,8 @@ def load_model(checkpoint: Checkpoint, device: Device) -> Model:
 
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        model, loaded = transformers.AutoModelForCausalLM.from_pretrained(
+        loader: Model = transformers.AutoModelForCausalLM
+        model, loaded = loader.from_pretrained(
             checkpoint.folder, dtype=device.dtype, device_map=device.place, output_loading_info=True
         )
     if missing := sorted(loaded["missing_keys"]):

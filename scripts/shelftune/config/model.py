@@ -42,7 +42,7 @@ class Train(Section):
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 120
 
     def recipe(self) -> dict[str, Any]:
-        """The keys that shape the adapter. Where and how loudly it trains is no reason to redo it."""
+        """The keys that shape the adapter, which its device and its logging do not."""
         return self.model_dump(exclude={"device", "log_seconds", "log_steps", "checkpoint_seconds"})
 
 

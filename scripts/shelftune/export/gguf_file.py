@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 
 import gguf
 import numpy as np
-from gguf import GGMLQuantizationType as TensorType
 from gguf import GGUFValue, GGUFValueType
 from numpy.typing import NDArray
 
@@ -18,6 +17,7 @@ from shelftune.errors import UserError
 from shelftune.files import replacing
 from shelftune.progress import progress
 
+TensorType = gguf.GGMLQuantizationType
 Metadata = dict[str, GGUFValue]
 Values = NDArray[np.float32]
 

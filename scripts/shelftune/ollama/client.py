@@ -90,7 +90,7 @@ class Client:
         numbers = tuple(int(n) for n in version.partition("-")[0].split(".") if n.isdigit())
         if any(numbers) and numbers < OLDEST_VERSION:  # A build from source says 0.0.0.
             raise UserError(
-                f"Ollama at {self.url} is version {version}, which cannot report log-probabilities. "
+                f"Ollama at {self.url} is version {version}, which gives no log-probabilities. "
                 f"Upgrade it to {'.'.join(map(str, OLDEST_VERSION))} or later."
             )
 

@@ -1,7 +1,6 @@
 """Which server to use: the one named, else the local one, else one started for the step."""
 
 import os
-import shutil
 import socket
 import subprocess
 import time
@@ -51,8 +50,7 @@ def served_digest(host: str | None, model: str) -> str | None:
 
 
 def ollama_program() -> Path:
-    has_nvidia_card = shutil.which("nvidia-smi") and Path("/dev/nvidiactl").exists()
-    return program("ollama", "ollama-cuda" if has_nvidia_card else "ollama")
+    return program("ollama", "ollama")
 
 
 @contextmanager

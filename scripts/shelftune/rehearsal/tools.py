@@ -33,6 +33,7 @@ def _value(kind: Kind, random: Random) -> Any:
         "integer": whole,
         "number": random.choice([whole, whole, float(f"{whole % 200}.{random.randint(1, 99)}")]),
         "boolean": random.random() < 0.5,
+        "switch": random.random() < 0.5,
         "date": f"20{random.randint(20, 35)}-{random.randint(1, 12):02}-{random.randint(1, 28):02}",
         "time": f"{random.randint(6, 22)}:{random.choice(['00', '15', '30', '45'])}",
         "code": "".join(random.choices(string.ascii_uppercase, k=2)) + f"-{whole}",
@@ -45,6 +46,7 @@ def _schema(kind: Kind) -> dict[str, Any]:
         return {"type": "string", "enum": kind}
     if kind.startswith("list of "):
         return {"type": "array", "items": _schema(kind.removeprefix("list of "))}
+    kind = "boolean" if kind == "switch" else kind
     return {"type": kind if kind in ("integer", "number", "boolean") else "string"}
 
 
@@ -56,10 +58,11 @@ def _spoken(value: Any) -> str:
 
 def _properties(kinds: dict[str, Kind], random: Random) -> dict[str, Any]:
     properties = {name: _schema(kind) for name, kind in kinds.items()}
-    if random.random() < 0.35:
+    if random.random() < 0.55:
+        hints = wording("tools")["hints"]
         for name, schema in properties.items():
-            form = random.choice(["The {}", "{} to use", "Which {}", "The {} value"])
-            schema["description"] = form.format(name.replace("_", " ")).capitalize()
+            hint = random.choice(hints["any"] + hints.get(str(kinds[name]), []))
+            schema["description"] = hint.format(name.replace("_", " "))
     return properties
 
 
@@ -67,10 +70,22 @@ def _everyday(random: Random) -> Errand:
     entry = random.choice(wording("tools")["everyday"])
     kinds = {random.choice(names.split("|")): kind for names, kind in entry["takes"].items()}
     arguments = {name: _value(kind, random) for name, kind in kinds.items()}
-    request = random.choice(entry["asks"]).format(*map(_spoken, arguments.values()))
+    said = [("off", "on")[v] if isinstance(v, bool) else _spoken(v) for v in arguments.values()]
+    request = random.choice(entry["asks"]).format(*said)
     name = random.choice(entry["name"].split("|"))
     described = tool(name, entry["about"], _properties(kinds, random))
     return Errand(described, request, arguments, entry["name"])
+
+
+def _lookup(random: Random) -> Errand:
+    entry = random.choice(wording("tools")["lookups"])
+    wanted, asks = random.choice(list(entry["asks"].items()))
+    key, value = random.choice(entry["takes"].split("|")), _value(entry["kind"], random)
+    name = random.choice(["get_{}", "{}", "find_{}", "{}_lookup", f"{key}_{{}}"]).format(wanted)
+    about = random.choice(["Get the {} of a {}", "Look up {} by {}", "Return the {} for a {}."])
+    properties = _properties({key: entry["kind"]}, random)
+    described = tool(name, about.format(wanted.replace("_", " "), key), properties)
+    return Errand(described, asks.format(value), {key: value}, wanted)
 
 
 def _invented(random: Random) -> Errand:
@@ -106,7 +121,7 @@ def _invented(random: Random) -> Errand:
 def _errands(count: int, random: Random) -> list[Errand]:
     errands: dict[str, Errand] = {}
     while len(errands) < count:
-        errand = random.choice([_everyday, _invented])(random)
+        errand = random.choices([_everyday, _lookup, _invented], [4, 3, 3])[0](random)
         errands[errand.purpose] = errand
     return list(errands.values())
 
@@ -115,12 +130,16 @@ def idle_tools(random: Random) -> list[Tool]:
     """Tools to offer beside a question that none of them serves."""
     errands = _errands(random.choice([1, 1, 2]), random)
     # The arithmetic tools would be a fair answer to a general question.
-    useless = [e for e in errands if not e.purpose.startswith(("add|", "divide|", "web_search|"))]
+    useless = [
+        e
+        for e in errands
+        if not e.purpose.startswith(("add|", "divide|", "web_search|", "summary"))
+    ]
     return [errand.tool for errand in useless] or idle_tools(random)
 
 
 def tool_conversation(random: Random) -> Conversation:
-    errand, *others = _errands(random.choice([1, 1, 1, 1, 1, 2, 2, 3]), random)
+    errand, *others = _errands(random.choice([1] * 9 + [2, 2, 3]), random)
     tools = [errand.tool, *(other.tool for other in others)]
     random.shuffle(tools)
     request = errand.request
@@ -131,7 +150,7 @@ def tool_conversation(random: Random) -> Conversation:
         message("user", request),
         call_message(errand.tool["function"]["name"], errand.arguments),
     ]
-    if random.random() < 0.2:
+    if random.random() < 0.12:
         result = random.choice(wording("tools")["results"])
         value = _value(result["kind"], random)
         messages.append(message("tool", random.choice(result["says"]).format(value=value)))

@@ -1,7 +1,7 @@
 # The parts from which tool-use rehearsal is generated. No tool that verification or evaluation
 # uses may be added here: tests compare them.
 
-# Text values by kind. The kinds integer, number, boolean, date, time and code are generated.
+# Text values by kind. The kinds integer, number, boolean, switch, date, time and code are generated.
 values:
   city: [Oslo, Lima, Cairo, New Delhi, Perth, Quito, Hanoi, San Diego, Lagos, Porto, Busan, Leeds,
          Cape Town, Zurich, Austin, Riga, Naples, Osaka, Buenos Aires, Calgary, Accra, Krakow]
@@ -22,6 +22,18 @@ values:
   task: [water the plants, pay the rent, call the dentist, renew my passport, buy stamps, feed the cat]
   country: [Chile, Norway, Vietnam, Kenya, New Zealand, Poland, Morocco, South Korea]
   team: [Red Foxes, Harbor United, North Stars, Valley Rovers, City Hawks]
+
+# Descriptions of an argument, by kind. {} is its name.
+hints:
+  any: ["The {}", "{}", "{} to use"]
+  city: [City name, "A city, such as Bern"]
+  person: [Full name, Who it is for]
+  ticker: [Stock symbol, "Ticker, such as GE"]
+  date: [As YYYY-MM-DD, ISO date]
+  number: ["{} as a number", "The {}, in any unit"]
+  integer: [How many, A whole number]
+  switch: [True to turn it on, Whether it is on]
+  code: [Its identifier]
 
 # Everyday tools. "a|b" offers spellings; {0}, {1} stand for the arguments. A list as an argument's
 # kind is an enum, and "list of KIND" an array.
@@ -86,6 +98,62 @@ everyday:
      takes: {size: [small, medium, large], customer|name: person}, asks: ["One {0} pizza for {1}.", "{1} wants a {0} pizza."]}
   - {name: km_to_miles|to_miles, about: Convert kilometres to miles,
      takes: {km|distance|kilometres: number}, asks: ["How many miles is {0} km?", "Convert {0} kilometres."]}
+  - {name: room_area|floor_area, about: Work out the area of a floor,
+     takes: {length|length_m: number, width|width_m: number}, asks: ["A room is {0} metres long and {1} wide. What is its area?", "What is the area of a floor with a width of {1} and a length of {0}?"]}
+  - {name: average_speed|pace, about: Compute an average speed,
+     takes: {distance|miles: number, hours|duration: number}, asks: ["I drove {0} miles in {1} hours. How fast was I?", "It took {1} hours to cover {0} miles. What was the speed?"]}
+  - {name: sale_price|apply_discount, about: Apply a discount,
+     takes: {original|amount: number, percent|discount: integer}, asks: ["What is {0} with {1} percent off?", "A coat costs {0} and is reduced by {1}%. What do I pay?"]}
+  - {name: position_size|shares_to_buy, about: Size a stock position,
+     takes: {capital|equity: integer, stop|stop_loss: number}, asks: ["With capital of {0} and a stop of {1}, how many shares should I buy?", "How big a position suits a stop loss of {1} and {0} in equity?"]}
+  - {name: option_delta|get_greeks, about: Get the Greeks of an option,
+     takes: {underlying|symbol: ticker, expiry|expiration: date}, asks: ["What is the delta of the {0} option that expires on {1}?", "Which Greeks do {0} options for {1} have?"]}
+  - {name: ounces_to_grams|to_grams, about: Convert ounces to grams,
+     takes: {ounces|oz: number}, asks: ["What is {0} ounces in grams?", "How much is {0} oz?"]}
+  - {name: is_prime|prime_check, about: Test whether a number is prime,
+     takes: {n|number: integer}, asks: ["Is {0} prime?", "Does {0} have any divisors?"]}
+  - {name: set_bluetooth|bluetooth, about: Switch Bluetooth,
+     takes: {enabled|active: switch}, asks: ["Switch Bluetooth {0}.", "I want Bluetooth {0}."]}
+  - {name: room_alarm|arm_sensor, about: Arm or disarm a motion sensor,
+     takes: {room|area: room, armed|enable: switch}, asks: ["Put the {0} sensor {1}.", "Turn {1} the sensor in the {0}."]}
+  - {name: set_brightness|screen_level, about: Set the screen's brightness,
+     takes: {level|setting: [dim, normal, bright]}, asks: ["Make the screen {0}.", "Change the brightness to {0}."]}
+  - {name: count_letters|text_length, about: Count the letters of a text,
+     takes: {text|input: phrase}, asks: ['How many letters are in "{0}"?', "How long is '{0}'?"]}
+  - {name: compare_items|compare, about: Compare products,
+     takes: {items|products: list of thing}, asks: ["Which is cheapest of {0}?", "How do {0} compare?"]}
+  - {name: uptime|get_uptime, about: Tell how long the computer has been on,
+     takes: {}, asks: ["How long has this machine been running?", "When did I last reboot?"]}
+  - {name: step_count|steps_today, about: Count today's steps,
+     takes: {}, asks: ["How far have I walked today?", "How many steps did I take?"]}
+  - {name: top_songs|music_chart, about: List the hits of a country in a month,
+     takes: {country|market: country, month: integer}, asks: ["What were the hits in {0} in month {1}?", "Which songs topped month {1} in {0}?"]}
+
+# Tools that look one thing up. Their requests sound like general questions, so that only the tool
+# on offer says that a call is wanted.
+lookups:
+  - {kind: city, takes: city|place|town, asks: {altitude: "How high is {0}?", mayor: "Who runs {0}?",
+     museums: "What is there to see in {0}?", sunrise: "When does the sun come up in {0}?",
+     traffic: "Are the roads busy in {0}?", rent: "What does a flat cost in {0}?"}}
+  - {kind: country, takes: country|nation, asks: {anthem: "What is the anthem of {0}?",
+     visa_rules: "Do I need a visa for {0}?", dialling_code: "Which code do I dial for {0}?",
+     exports: "What does {0} sell abroad?", inflation: "How fast are prices rising in {0}?"}}
+  - {kind: ticker, takes: ticker|symbol|stock, asks: {earnings_date: "When does {0} report?",
+     volatility: "How volatile is {0}?", ceo: "Who leads {0}?", news: "Why is {0} moving?",
+     option_chain: "Which options are listed on {0}?", market_cap: "What is {0} worth?"}}
+  - {kind: person, takes: person|name|employee, asks: {birthday: "When was {0} born?",
+     address: "Where does {0} live?", job_title: "What does {0} do?", availability: "Is {0} free today?"}}
+  - {kind: word, takes: word|term|text, asks: {rhymes: "What rhymes with {0}?",
+     etymology: "Where does the word {0} come from?", pronunciation: 'How is "{0}" pronounced?',
+     anagrams: "Give me an anagram of {0}."}}
+  - {kind: thing, takes: item|product, asks: {stock_level: "Do we have any {0} left?",
+     reviews: "What do people think of the {0}?", aisle: "Where can I find {0}?"}}
+  - {kind: subject, takes: topic|subject, asks: {summary: "Tell me about {0}.",
+     books: "What should I read on {0}?", experts: "Who knows most about {0}?"}}
+  - {kind: code, takes: id|number|code, asks: {platform: "Which platform does train {0} use?",
+     owner: "Whose car is {0}?", ticket_status: "Has ticket {0} been fixed?"}}
+  - {kind: date, takes: date|day, asks: {weekday: "Which day of the week is {0}?",
+     agenda: "What do I have on {0}?", high_tide: "When is high tide on {0}?"}}
 
 # Invented tools, named at random so that the model learns to copy names and not to recall them.
 verbs: [get, fetch, compute, estimate, update, create, check, find, set, build, rate, measure, scan,

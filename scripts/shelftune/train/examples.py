@@ -46,7 +46,7 @@ class Encoder:
         self.limit = limit
 
     def chat(self, kind: str, chat: Conversation, *, finished: bool = True) -> Iterator[Example]:
-        """An answer that was broken off gets no end token, or the model would learn to break off."""
+        """A broken-off answer gets no end token, or the model would learn to break off."""
         ids, spoken = self.tokenizer.conversation(chat.messages, chat.tools)
         stop = len(ids) if finished else -1
         return split(kind, ids[:stop], spoken[:stop], self.limit, self.limit // 4)

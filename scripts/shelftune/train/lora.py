@@ -14,6 +14,7 @@ from shelftune.compute.device import Device
 from shelftune.compute.model import Model
 from shelftune.config.model import Train
 from shelftune.files import write_text
+from shelftune.train.attention import attend_within_examples
 
 
 def _activation_bytes(model: Model, settings: Train, device: Device) -> int:
@@ -27,6 +28,7 @@ def _activation_bytes(model: Model, settings: Train, device: Device) -> int:
 def attach_adapter(model: Model, settings: Train, device: Device) -> Model:
     if _activation_bytes(model, settings, device) > device.free_bytes() / 2:
         model.gradient_checkpointing_enable({"use_reentrant": False})
+    attend_within_examples(model)
     torch.manual_seed(settings.seed)
     lora = peft.LoraConfig(
         task_type="CAUSAL_LM",

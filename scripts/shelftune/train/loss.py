@@ -16,8 +16,7 @@ LOGITS_AT_ONCE = 1 << 24
 def backward(model: Model, pack: Sequence[Example], weight: float, device: Device) -> float:
     """Add the gradients of `weight` times the summed loss. Returns the sum itself.
 
-    The examples run as one row with no padding. Their positions restart at 0, from which
-    transformers makes a mask that keeps them apart. Logits exist only where there is a label.
+    The examples run as one row with no padding, and logits exist only where there is a label.
     """
 
     def row(parts: Sequence[np.ndarray]) -> torch.Tensor:
@@ -28,7 +27,12 @@ def backward(model: Model, pack: Sequence[Example], weight: float, device: Devic
     targets = row([example.trained for example in pack]).nonzero()[:, 0]
     decoder, head = model.get_decoder(), model.get_output_embeddings()
     with device.autocast():
-        states = decoder(input_ids=ids[None], position_ids=positions[None], use_cache=False)
+        states = decoder(
+            input_ids=ids[None],
+            position_ids=positions[None],
+            example_lengths=[len(example) for example in pack],
+            use_cache=False,
+        )
     hidden = states.last_hidden_state[0, targets - 1]
     detached = hidden.detach().requires_grad_()
     total = torch.zeros((), device=device.place)

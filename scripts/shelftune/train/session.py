@@ -94,9 +94,7 @@ def train_adapter(
     )
     steps = planned[: settings.max_steps]
     if len(steps) < len(planned):
-        say(
-            f"`train.max_steps` stops at {len(steps):,} of {len(planned):,} steps, so rows may be missed."
-        )
+        say(f"`train.max_steps` leaves out {len(planned) - len(steps):,} steps, and their rows.")
     run = Run(attach_adapter(model, settings, device), settings, device)
     if saved:
         say(f"Resuming after step {done} of {len(steps)}.")

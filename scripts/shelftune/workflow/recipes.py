@@ -6,12 +6,12 @@ from typing import Any
 
 from shelftune.base.identity import model_identity
 from shelftune.config.schema import Config
+from shelftune.digests import code_fingerprint, file_fingerprint
 from shelftune.library import library_fingerprint
 from shelftune.ollama.address import named_url, without_password
 from shelftune.study.recipe import RECIPE_VERSION as STUDY_VERSION
 from shelftune.train.store import RECIPE_VERSION
 from shelftune.workflow import served
-from shelftune.workflow.fingerprints import code_fingerprint, file_fingerprint
 
 Recipe = dict[str, Any]
 
@@ -34,7 +34,7 @@ class Recipes:
         return {
             "books": library_fingerprint(self._library, self._config.extract),
             "extract": self._keys["extract"],
-            "extract code": code_fingerprint("extract"),
+            "extract code": code_fingerprint("extract", "encoding.py", "library.py"),
         }
 
     @cached_property

@@ -24,7 +24,7 @@ def generation(config: Config) -> int:
     except UserError:
         say(f"Ollama does not answer, so it is not known whether it still has {marker['model']}.")
         lost = False
-    return int(marker["generation"]) + lost
+    return int(marker["generation"] + lost)
 
 
 def check_running_server(config: Config) -> None:

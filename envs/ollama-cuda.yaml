@@ -1,4 +1,0 @@
-channels:
-  - conda-forge
-dependencies:
-  - ollama ==0.24.0 cuda*

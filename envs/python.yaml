@@ -1,8 +1,6 @@
-# The rules' Python environment, as Snakemake's tools want it named. `make` installs the same pins.
+# What `snakemake --lint` asks each rule to name. The rules run in the Python that runs Snakemake,
+# whose packages are pinned in python.txt.
 channels:
   - conda-forge
 dependencies:
   - python >=3.11
-  - pip
-  - pip:
-      - -r python.txt

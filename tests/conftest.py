@@ -78,7 +78,7 @@ def built(tmp_path_factory, environment, ollama, tiny_base):
         base={"model": str(tiny_base.folder)},
         study={"teacher": "base", "budget": 4000},
         train={"max_length": 256, "rank": 8, "tool_rows": 8, "general_rows": 16, "epochs": 2},
-        ollama={"require_tools": False},
+        ollama={"require_tools": False, "parameters": {"num_thread": 1}},
     )
     work.run()
     ollama.copy(NAME, f"{NAME}-as-built")

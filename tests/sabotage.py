@@ -17,7 +17,7 @@ WEIGHT_FAULTS = ["scrambled", "o_proj skipped", "k_proj skipped", "unmerged"]
 
 
 def publish(ollama, results, folder, name, gguf=None, quantize="F16", system="Be kind.", **keys):
-    settings = {"host": ollama.url, "require_tools": False} | keys
+    settings = {"host": ollama.url, "require_tools": False, "parameters": {"num_thread": 1}} | keys
     config = Config(name=name, system=system, ollama=settings, export={"quantize": quantize})
     outputs = [folder / file for file in ("Modelfile", "verify.json", "ollama.created")]
     stage.publish(config, gguf or results / "merged.gguf", results / "adapter", *outputs)
@@ -42,10 +42,8 @@ def serve_without_tools(monkeypatch):
         "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}"
         "<|im_start|>assistant\n"
     )
-    whole = stage.Definition
-    monkeypatch.setattr(
-        stage, "Definition", lambda *a: dataclasses.replace(whole(*a), template=plain)
-    )
+    whole = stage.Definition.of
+    monkeypatch.setattr(stage.Definition, "of", lambda *a: dataclasses.replace(whole(*a), template=plain))
 
 
 def failed_checks(ollama, results, folder, name, **settings):

@@ -58,3 +58,7 @@ class Ollama(Section):
     host: str | None = None
     overwrite: bool = False
     require_tools: bool = True
+    parameters: dict[
+        Annotated[str, Field(pattern=r"^[a-z_]+$")],
+        Annotated[int | float, Field(union_mode="left_to_right")],
+    ] = {}

@@ -47,7 +47,7 @@ def publish(
     generation: int = 0,
 ) -> None:
     chat = ChatFormat.load(adapter)
-    definition = Definition(config.name, config.system, chat.go, chat.stops)
+    definition = Definition.of(config, chat)
     # Snakemake deletes a failed rule's outputs, so a failed report goes under another name.
     failed_report = report.with_suffix(".failed.json")
     with connect(config.ollama.host) as ollama:

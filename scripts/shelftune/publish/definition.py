@@ -1,8 +1,11 @@
 """What Ollama needs beside the weights, as an API request and as a Modelfile."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
+from shelftune.chat.format import ChatFormat
+from shelftune.config.schema import Config
 from shelftune.files import digest
 from shelftune.ollama.address import with_tag
 from shelftune.ollama.client import Reply
@@ -30,6 +33,12 @@ class Definition:
     system: str
     template: str
     stops: list[str]
+    parameters: Mapping[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, config: Config, chat: ChatFormat) -> "Definition":
+        parameters = SAMPLING | config.ollama.parameters
+        return cls(config.name, config.system, chat.go, chat.stops, parameters)
 
     @property
     def notice(self) -> str:
@@ -44,7 +53,7 @@ class Definition:
             "template": self.template,
             "system": self.system,
             "license": self.notice,
-            "parameters": {"stop": self.stops, **SAMPLING},
+            "parameters": {"stop": self.stops, **self.parameters},
         }
 
     def modelfile(self, gguf: str) -> str:
@@ -56,5 +65,5 @@ class Definition:
                 safe = text.replace(TRIPLE_QUOTE, "'''")
                 lines.append(f"{command} {TRIPLE_QUOTE}{safe}{TRIPLE_QUOTE}")
         lines += [f'PARAMETER stop "{stop}"' for stop in self.stops]
-        lines += [f"PARAMETER {key} {value}" for key, value in SAMPLING.items()]
+        lines += [f"PARAMETER {key} {value}" for key, value in self.parameters.items()]
         return "\n".join(lines) + "\n"

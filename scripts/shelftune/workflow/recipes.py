@@ -87,6 +87,7 @@ class Recipes:
             "system": self._config.system,
             "host": url and without_password(url),
             "require_tools": self._config.ollama.require_tools,
+            "parameters": self._keys["ollama"]["parameters"],
             "generation": served.generation(self._config),
         }
 

@@ -43,7 +43,9 @@ def serve_without_tools(monkeypatch):
         "<|im_start|>assistant\n"
     )
     whole = stage.Definition.of
-    monkeypatch.setattr(stage.Definition, "of", lambda *a: dataclasses.replace(whole(*a), template=plain))
+    monkeypatch.setattr(
+        stage.Definition, "of", lambda *a: dataclasses.replace(whole(*a), template=plain)
+    )
 
 
 def failed_checks(ollama, results, folder, name, **settings):

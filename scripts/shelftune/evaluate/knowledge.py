@@ -10,7 +10,7 @@ from shelftune.evaluate.served import Model, Said, served
 from shelftune.evaluate.trials import Trial, cases
 from shelftune.ollama.client import Client
 from shelftune.progress import progress
-from shelftune.select.sentences import SENTENCE_END
+from shelftune.sentences import SENTENCE_END
 
 TOKEN_BYTES = 3
 MOST_ROOM = 256

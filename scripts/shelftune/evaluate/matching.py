@@ -7,7 +7,7 @@ from itertools import groupby
 
 from text_to_num import alpha2digit
 
-from shelftune.select.sentences import SENTENCE_END
+from shelftune.sentences import SENTENCE_END
 
 OPENING_SENTENCES = 2
 OPENING_WORDS = 60

@@ -66,11 +66,13 @@ class Results:
         return NOT_MEASURED
 
     def table(self) -> str:
-        rows = [["Right (95% interval)", *CONTENDERS.values()]]
-        for measure, by_contender in self.scores.items():
-            rows.append([MEASURES[measure], *(str(by_contender.get(c, "")) for c in CONTENDERS)])
+        import pandas as pd
+
+        rows = {
+            MEASURES[measure]: {who: str(score) for who, score in by_contender.items()}
+            for measure, by_contender in self.scores.items()
+        }
         if self.loss:
-            figures = [f">= {self.loss[c].nats:.2f}" if c in self.loss else "" for c in CONTENDERS]
-            rows.append(["Loss on general text", *figures])
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+            rows["Loss on general text"] = {c: f">= {v.nats:.2f}" for c, v in self.loss.items()}
+        frame = pd.DataFrame.from_dict(rows, orient="index").rename(columns=CONTENDERS)
+        return str(frame.rename_axis(columns="Right (95% interval)").to_string(na_rep=""))

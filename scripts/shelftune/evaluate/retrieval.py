@@ -11,7 +11,7 @@ from shelftune.evaluate.matching import UNSPACED, mentions
 from shelftune.evaluate.questions import Question
 from shelftune.evaluate.trials import cases
 from shelftune.files import read_jsonl
-from shelftune.select.sentences import pieces
+from shelftune.sentences import pieces
 
 PASSAGE_CHARS = 700
 PASSAGES = 3

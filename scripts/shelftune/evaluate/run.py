@@ -82,7 +82,7 @@ def evaluate(
     questions = [index.with_source(question) for question in questions]
     warnings = exam.warnings(questions, read_jsonl(study) if questions else ())
     chat = ChatFormat.load(adapter)
-    definition = Definition(config.name, config.system, chat.go, chat.stops)
+    definition = Definition.of(config, chat)
     prose = loss.positions(ChatTokenizer(adapter, chat))
     digest = read_json(marker)["digest"]
 

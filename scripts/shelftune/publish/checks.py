@@ -14,7 +14,7 @@ from shelftune.train.reference import Probe
 
 GREEDY = {"temperature": 0, "seed": 0}
 
-# The largest mean error in log-probability, by the file's type. docs/verification.md has the
+# The largest mean error in log-probability, by the file's type. docs/publishing.md has the
 # measurements behind these.
 TOLERANCE = {"F16": 0.05, "Q8_0": 0.25}
 # The error must also be this small a share of the distance to the base.

@@ -110,8 +110,6 @@ everyday:
      takes: {underlying|symbol: ticker, expiry|expiration: date}, asks: ["What is the delta of the {0} option that expires on {1}?", "Which Greeks do {0} options for {1} have?"]}
   - {name: ounces_to_grams|to_grams, about: Convert ounces to grams,
      takes: {ounces|oz: number}, asks: ["What is {0} ounces in grams?", "How much is {0} oz?"]}
-  - {name: is_prime|prime_check, about: Test whether a number is prime,
-     takes: {n|number: integer}, asks: ["Is {0} prime?", "Does {0} have any divisors?"]}
   - {name: set_bluetooth|bluetooth, about: Switch Bluetooth,
      takes: {enabled|active: switch}, asks: ["Switch Bluetooth {0}.", "I want Bluetooth {0}."]}
   - {name: room_alarm|arm_sensor, about: Arm or disarm a motion sensor,

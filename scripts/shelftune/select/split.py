@@ -9,8 +9,8 @@ from shelftune.extract.book import Block, Book
 from shelftune.files import digest
 from shelftune.select.matter import find_matter
 from shelftune.select.passage import Kind, Passage
-from shelftune.select.sentences import pieces
 from shelftune.select.structure import Structure, read_structure
+from shelftune.sentences import pieces
 
 PASSAGE_CHARS = 1200
 """A passage ends with the paragraph that takes it to this size."""

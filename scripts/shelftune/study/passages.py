@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from shelftune.files import digest
-from shelftune.select.sentences import SENTENCE_END, pieces
+from shelftune.sentences import SENTENCE_END, pieces
 from shelftune.study.words import WORD, is_content, listed, names, numbers, word_set, words
 
 FACTS_PER_PASSAGE = 6

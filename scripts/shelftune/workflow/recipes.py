@@ -43,7 +43,7 @@ class Recipes:
             "topic": self._keys["topic"],
             "select": self._config.select.model_dump(mode="json", exclude={"require_review"}),
             "curation": file_fingerprint(self._config.select.curation),
-            "select code": code_fingerprint("select"),
+            "select code": code_fingerprint("select", "sentences.py"),
         }
 
     @cached_property
@@ -96,7 +96,7 @@ class Recipes:
         questions = file_fingerprint(self._config.eval.questions)
         return self.publish | {
             "questions": questions,
-            "evaluate code": code_fingerprint("evaluate"),
+            "evaluate code": code_fingerprint("evaluate", "sentences.py"),
         }
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Books in, a verified Ollama model out. docs/workflow.md says what rebuilds when."""
+# Books in, a verified Ollama model out. docs/workflow.md says what rebuilds when.
 
 from snakemake.utils import min_version
 
@@ -7,7 +7,6 @@ from shelftune.workflow.build import Build
 min_version("9.27")
 
 build = Build(workflow, config)
-PYTHON = build.python
 
 
 include: "rules/data.smk"

@@ -1,9 +1,7 @@
-"""The library -> one copy of each book -> the relevant passages -> dataset.jsonl.
+# The library -> one copy of each book -> the relevant passages -> dataset.jsonl.
+#
+# Books are no rule's input: their times mean nothing, and a name may hold braces.
 
-Books are no rule's input: their times mean nothing, and a name may hold braces.
-"""
-
-LIBRARY = build.library.absolute()
 MAYBE = (
     ". Training and all after it are only a maybe: they are skipped if the dataset comes out"
     " the same. `snakemake dataset.jsonl` settles it."
@@ -18,15 +16,15 @@ rule extract:
         corpus="results/corpus.txt",
     log:
         "logs/extract.log",
+    conda:
+        "../envs/python.yaml"
     threads: workflow.cores
     params:
         recipe=build.recipe("extract"),
-    conda:
-        "../envs/python.yaml"
     message:
         "extract: read the books, and keep one copy of each"
     shell:
-        "{PYTHON} -m shelftune.extract --library {LIBRARY:q} --workers {threads}"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.extract --library "$SHELFTUNE_LIBRARY" --workers {threads}'
         " --manifest {output.manifest:q} --rejected {output.rejected:q} --text {output.text:q}"
         " --corpus {output.corpus:q} --log {log:q}"
 
@@ -43,15 +41,15 @@ rule select:
         corpus="results/relevant/corpus.txt",
     log:
         "logs/select.log",
+    conda:
+        "../envs/python.yaml"
     threads: workflow.cores
     params:
         recipe=build.recipe("select"),
-    conda:
-        "../envs/python.yaml"
     message:
         "select: drop front matter, back matter and what is off the topic"
     shell:
-        "{PYTHON} -m shelftune.select --books {input.books:q} --workers {threads}"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.select --books {input.books:q} --workers {threads}'
         " --manifest {output.manifest:q} --text {output.text:q} --report {output.report:q}"
         " --corpus {output.corpus:q} --log {log:q}"
 
@@ -66,14 +64,14 @@ checkpoint dataset:
         stats="results/dataset.stats.json",
     log:
         "logs/dataset.log",
-    params:
-        recipe=build.recipe("dataset"),
     conda:
         "../envs/python.yaml"
+    params:
+        recipe=build.recipe("dataset"),
     message:
         "dataset: cut the passages into rows" + (MAYBE if build.dry_run else "")
     shell:
-        "{PYTHON} -m shelftune.dataset --relevant {input.relevant:q} --rows {output.rows:q}"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.dataset --relevant {input.relevant:q} --rows {output.rows:q}'
         " --stats {output.stats:q} --log {log:q}"
 
 
@@ -84,14 +82,14 @@ rule review:
         cleared=touch(".shelftune/cleared"),
     log:
         "logs/review.log",
-    params:
-        pending=lambda _: build.review_pending(rules.dataset.output.rows),
     conda:
         "../envs/python.yaml"
+    params:
+        pending=lambda _: build.review_pending(rules.dataset.output.rows),
     message:
         "review: go on, unless the dataset awaits your approval"
     shell:
-        "{PYTHON} -m shelftune.workflow.review --rows {input.rows:q} --log {log:q}"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.workflow.review --rows {input.rows:q} --log {log:q}'
 
 
 rule approve:
@@ -104,4 +102,4 @@ rule approve:
     message:
         "approve: accept this dataset for training"
     shell:
-        "{PYTHON} -m shelftune.dataset.review --rows {input.rows:q} --log {log:q}"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.dataset.review --rows {input.rows:q} --log {log:q}'

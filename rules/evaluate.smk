@@ -21,7 +21,7 @@ rule evaluate:
     message:
         "evaluate: measure the tuned model against its base, as Ollama serves them"
     shell:
-        "{PYTHON} -m shelftune.evaluate"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.evaluate'
         " --dataset {input.dataset:q} --study {input.study:q} --held-out {input.held_out:q}"
         " --base {input.base:q} --adapter {input.adapter:q} --marker {input.marker:q}"
         " --output {output.scores:q} --log {log:q}"
@@ -49,7 +49,7 @@ rule report:
     message:
         "report: put the evidence on one page"
     shell:
-        "{PYTHON} -m shelftune.report"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.report'
         " --books {input.books:q} --relevant {input.relevant:q} --dataset {input.dataset:q}"
         " --dataset-stats {input.dataset_stats:q} --study-stats {input.study_stats:q}"
         " --adapter {input.adapter:q} --gguf {input.gguf:q} --checks {input.checks:q}"
@@ -71,6 +71,6 @@ rule review_page:
     message:
         "review_page: show the books and passages, with switches to overrule their selection"
     shell:
-        "{PYTHON} -m shelftune.report.review"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.report.review'
         " --books {input.books:q} --relevant {input.relevant:q} --output {output.page:q}"
         " --log {log:q}"

@@ -1,8 +1,7 @@
-"""The base and adapter/ -> base.gguf, lora.gguf, lora.patched.gguf -> merged.gguf.
-
-A rule after the dataset takes it as an input, read or not. That is what makes Snakemake look at
-the rule again, and drop it, when the dataset comes out the same.
-"""
+# The base and adapter/ -> base.gguf, lora.gguf, lora.patched.gguf -> merged.gguf.
+#
+# A rule after the dataset takes it as an input, read or not. That is what makes Snakemake look at
+# the rule again, and drop it, when the dataset comes out the same.
 
 
 rule base_gguf:
@@ -12,14 +11,14 @@ rule base_gguf:
         gguf="results/base.gguf",
     log:
         "logs/base_gguf.log",
-    params:
-        recipe=build.recipe("base_gguf"),
     conda:
         "../envs/python.yaml"
+    params:
+        recipe=build.recipe("base_gguf"),
     message:
         "base_gguf: convert the base"
     shell:
-        "{PYTHON} -m shelftune.export.base_gguf"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.export.base_gguf'
         " --base {input.base:q} --output {output.gguf:q} --log {log:q}"
 
 
@@ -32,14 +31,14 @@ rule lora_gguf:
         gguf="results/lora.gguf",
     log:
         "logs/lora_gguf.log",
-    params:
-        recipe=build.recipe("lora"),
     conda:
         "../envs/python.yaml"
+    params:
+        recipe=build.recipe("lora"),
     message:
         "lora_gguf: convert the adapter"
     shell:
-        "{PYTHON} -m shelftune.export.lora_gguf"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.export.lora_gguf'
         " --base {input.base:q} --adapter {input.adapter:q} --output {output.gguf:q}"
         " --log {log:q}"
 
@@ -53,14 +52,14 @@ rule patch_lora:
         gguf="results/lora.patched.gguf",
     log:
         "logs/patch_lora.log",
-    params:
-        recipe=build.recipe("lora"),
     conda:
         "../envs/python.yaml"
+    params:
+        recipe=build.recipe("lora"),
     message:
         "patch_lora: match the adapter to base.gguf"
     shell:
-        "{PYTHON} -m shelftune.export.patch_lora"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.export.patch_lora'
         " --base {input.base:q} --lora {input.lora:q} --output {output.gguf:q} --log {log:q}"
 
 
@@ -73,13 +72,13 @@ rule merge:
         gguf="results/merged.gguf",
     log:
         "logs/merge.log",
+    conda:
+        "../envs/python.yaml"
     threads: workflow.cores
     params:
         recipe=build.recipe("merge"),
-    conda:
-        "../envs/python.yaml"
     message:
         "merge: merge the adapter into the base"
     shell:
-        "{PYTHON} -m shelftune.export.merge"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.export.merge'
         " --base {input.base:q} --lora {input.lora:q} --output {output.gguf:q} --log {log:q}"

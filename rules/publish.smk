@@ -1,4 +1,4 @@
-"""merged.gguf and adapter/ -> a verified model in Ollama, its Modelfile and verify.json."""
+# merged.gguf and adapter/ -> a verified model in Ollama, its Modelfile and verify.json.
 
 
 rule publish:
@@ -12,15 +12,15 @@ rule publish:
         marker="results/ollama.created",
     log:
         "logs/publish.log",
+    conda:
+        "../envs/python.yaml"
     threads: workflow.cores
     params:
         recipe=build.recipe("publish"),
-    conda:
-        "../envs/python.yaml"
     message:
         "publish: upload to Ollama, check the served model, and name it"
     shell:
-        "{PYTHON} -m shelftune.publish"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.publish'
         " --gguf {input.gguf:q} --adapter {input.adapter:q} --modelfile {output.modelfile:q}"
         " --report {output.report:q} --marker {output.marker:q}"
         " --generation {params.recipe[generation]} --log {log:q}"

@@ -1,4 +1,4 @@
-"""Each result under its bare name: `snakemake merged.gguf`."""
+# Each result under its bare name: `snakemake merged.gguf`.
 
 RESULTS = sorted(path for stage in workflow.rules for path in stage.output if "results/" in path)
 

@@ -1,4 +1,4 @@
-"""dataset.jsonl and the base model -> study.jsonl -> adapter/."""
+# dataset.jsonl and the base model -> study.jsonl -> adapter/.
 
 
 rule base:
@@ -6,15 +6,14 @@ rule base:
         record="results/base.json",
     log:
         "logs/base.log",
-    params:
-        recipe=build.recipe("base"),
     conda:
         "../envs/python.yaml"
+    params:
+        recipe=build.recipe("base"),
     message:
         "base: check and fetch the base model"
     shell:
-        "{PYTHON} -m shelftune.base"
-        " --record {output.record:q} --log {log:q}"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.base' " --record {output.record:q} --log {log:q}"
 
 
 rule study:
@@ -28,15 +27,15 @@ rule study:
         stats="results/study.stats.json",
     log:
         "logs/study.log",
+    conda:
+        "../envs/python.yaml"
     threads: workflow.cores
     params:
         recipe=build.recipe("study"),
-    conda:
-        "../envs/python.yaml"
     message:
         "study: write questions and restatements from the passages"
     shell:
-        "{PYTHON} -m shelftune.study --dataset {input.dataset:q} --base {input.base:q}"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.study --dataset {input.dataset:q} --base {input.base:q}'
         " --rows {output.rows:q} --questions {output.questions:q} --stats {output.stats:q}"
         " --log {log:q}"
 
@@ -51,14 +50,14 @@ rule train:
         adapter=directory("results/adapter"),
     log:
         "logs/train.log",
+    conda:
+        "../envs/python.yaml"
     threads: workflow.cores
     params:
         recipe=build.recipe("train"),
-    conda:
-        "../envs/python.yaml"
     message:
         "train: train the adapter"
     shell:
-        "{PYTHON} -m shelftune.train"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.train'
         " --dataset {input.dataset:q} --study {input.study:q} --base {input.base:q}"
         " --adapter {output.adapter:q} --log {log:q}"

@@ -61,4 +61,4 @@ class Ollama(Section):
     parameters: dict[
         Annotated[str, Field(pattern=r"^[a-z_]+$")],
         Annotated[int | float, Field(union_mode="left_to_right")],
-    ] = {}
+    ] = Field(default_factory=dict)

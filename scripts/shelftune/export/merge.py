@@ -3,12 +3,11 @@
 from functools import partial
 from pathlib import Path
 
-from gguf import GGML_QUANT_SIZES, LlamaFileType
+from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, LlamaFileType
 
 from shelftune.config.schema import Config
 from shelftune.export.gguf_file import (
     Tensor,
-    TensorType,
     Values,
     computed,
     entry,
@@ -32,7 +31,7 @@ def merge(config: Config, base: Path, lora: Path, output: Path) -> None:
     metadata, weights = read_gguf(base)
     adapter_metadata, factors = read_gguf(lora)
     placed = placed_factors(factors, weights)
-    wanted = TensorType[config.export.quantize]
+    wanted = GGMLQuantizationType[config.export.quantize]
     tensors = []
     for name, weight in weights.items():
         fits = weight.shape[-1] % GGML_QUANT_SIZES[wanted][0] == 0

@@ -51,7 +51,6 @@ class Build:
         self._started = time.time()
         self._called_from = Path(workflow.workdir_init)
         self.dry_run = bool(workflow.output_settings.dryrun)
-        self.python = f"{shlex.quote(sys.executable)} -P"
         with _plain_errors():
             self.config = load_config(overrides)
             named_url(self.config.ollama.host)
@@ -62,6 +61,9 @@ class Build:
                 self.config = _with_sample_questions(self.config, self.library)
                 self._announce()
         os.environ[CONFIG_VARIABLE] = self.config.model_dump_json()
+        # In a command or a param these paths would make results stale when a folder moves.
+        os.environ["SHELFTUNE_PYTHON"] = sys.executable
+        os.environ["SHELFTUNE_LIBRARY"] = str(self.library.absolute())
 
     @cached_property
     def _recipes(self) -> Recipes:

@@ -1,4 +1,4 @@
-# make run | make test | make test-full | make lint
+# make run | make test | make test-full | make lint | make benchmark
 #   TORCH_INDEX=cu128 | rocm7.1 | cpu | a URL   takes torch from that index, not from PyPI
 #   ARGS='-n'                                   is passed on to snakemake or pytest
 PYTHON ?= python3
@@ -7,6 +7,7 @@ ARGS ?=
 
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4
 TORCH := $(shell grep '^torch==' envs/python.txt)
 TORCH_URL := $(if $(findstring /,$(TORCH_INDEX)),,https://download.pytorch.org/whl/)$(TORCH_INDEX)
 TORCH_STAMP := .venv/.torch-$(firstword $(shell echo '$(TORCH) $(TORCH_INDEX)' | cksum))
@@ -20,16 +21,17 @@ while kill -0 $$job 2>/dev/null; do \
 done; wait $$job
 endef
 
-.PHONY: run test test-full lint install
+.PHONY: run test test-full lint benchmark install
 
 run: install
 	$(BIN)/snakemake --cores all $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest -m 'not slow' $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
 
 test-full: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) -m 'not alone' $(ARGS)
+	$(BIN)/pytest -m alone
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -37,6 +39,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint
+
+benchmark: install
+	$(PIP) -c envs/python.txt trl
+	$(BIN)/python benchmarks/train.py $(ARGS)
 
 install: .venv/.installed
 

@@ -53,6 +53,8 @@ rule train:
     conda:
         "../envs/python.yaml"
     threads: workflow.cores
+    resources:
+        gpu=build.config.train.gpus,
     params:
         recipe=build.recipe("train"),
     message:

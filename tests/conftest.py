@@ -15,7 +15,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # Tiny models gain nothing from threads, and threads that wait for a busy core lose a great deal.
-THREADS = os.environ.get("OMP_NUM_THREADS", str(os.cpu_count()))
 os.environ["OMP_NUM_THREADS"] = "1"
 
 NAME = "tiny-model"
@@ -64,7 +63,7 @@ def empty(tmp_path, environment):
 @pytest.fixture
 def real_size(empty):
     """The same, for a build of the real base."""
-    empty.environment["OMP_NUM_THREADS"] = THREADS
+    empty.cores = "all"
     return empty
 
 

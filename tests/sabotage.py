@@ -13,7 +13,7 @@ from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.publish import __main__ as stage
 
-WEIGHT_FAULTS = ["scrambled", "o_proj skipped", "k_proj skipped", "unmerged"]
+WEIGHT_FAULTS = ["scrambled", "o_proj skipped", "v_proj skipped", "unmerged"]
 
 
 def publish(ollama, results, folder, name, gguf=None, quantize="F16", system="Be kind.", **keys):

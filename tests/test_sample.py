@@ -8,6 +8,7 @@ NAME = "trained-options-model"
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_the_sample_becomes_a_verified_model_that_faults_cannot_replace(
     real_size, ollama, tmp_path, monkeypatch
 ):
@@ -17,7 +18,7 @@ def test_the_sample_becomes_a_verified_model_that_faults_cannot_replace(
     assert "Nothing to be done" in real_size.run().output
 
     results = real_size.results
-    for number, fault in enumerate(WEIGHT_FAULTS):
+    for number, fault in enumerate([*WEIGHT_FAULTS, "k_proj skipped"]):
         (folder := tmp_path / str(number)).mkdir()
         gguf = faulty_gguf(results, folder, fault)
         failed = failed_checks(ollama, results, folder, NAME, gguf=gguf, require_tools=True)

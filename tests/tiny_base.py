@@ -11,7 +11,7 @@ from shelftune.base.checkpoint import Checkpoint
 from shelftune.chat.format import ChatTokenizer, format_for
 from shelftune.chat.messages import message
 from shelftune.folders import BUNDLE
-from shelftune.rehearsal.tools import tool_conversation
+from shelftune.rehearsal.tools import tool_conversations
 from shelftune.rehearsal.wording import any_system, wording
 
 SPECIAL = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
@@ -45,7 +45,7 @@ def _teach_to_greet(model, folder):
     for _ in range(150):
         asked = " ".join(random.sample(words, random.randint(2, 12)))
         chat = [*any_system(random), message("user", asked), message("assistant", GREETING)]
-        tools = tool_conversation(random).tools[: random.randint(0, 1)]
+        tools = tool_conversations(1, random)[0][0].tools[: random.randint(0, 1)]
         ids, spoken = map(torch.tensor, tokenizer.conversation(chat, tools))
         model(ids[None], labels=ids.where(spoken, -100)[None]).loss.backward()
         optimizer.step()

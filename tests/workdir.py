@@ -36,6 +36,7 @@ class Outcome:
 class Workdir:
     path: Path
     environment: dict[str, str]
+    cores: str = "1"
 
     @property
     def results(self):
@@ -60,7 +61,7 @@ class Workdir:
 
     def start(self, *arguments):
         return subprocess.Popen(
-            [SNAKEMAKE, "-s", BUNDLE / "Snakefile", "-d", self.path, *arguments],
+            [SNAKEMAKE, "-s", BUNDLE / "Snakefile", "-c", self.cores, "-d", self.path, *arguments],
             env=os.environ | self.environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -6,7 +6,7 @@ from transformers import AutoTokenizer
 from shelftune.chat.format import ChatTokenizer, format_for
 from shelftune.chat.messages import Conversation, call_message, message, tool
 from shelftune.publish.checks import CONVERSATIONS
-from shelftune.rehearsal.tools import tool_conversation
+from shelftune.rehearsal.tools import tool_conversations
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,10 @@ NESTED = tool(
     {
         "b": {"type": "object", "properties": {"x": {"description": "<1>", "type": "number"}}},
         "A": {"anyOf": [{"type": "string"}, {"type": "integer", "minimum": 1}]},
-        "c": {"enum": [1.0, 2.5, None]},
+        "c": {"enum": [1.0, 2.5, None, "<x>"]},
+        "d": {"type": "array", "items": {"type": "object", "required": ["x"]}},
+        "e": {"type": "array"},
+        "f": {"type": ["string"], "description": "One type"},
     },
     optional=["A"],
 )
@@ -68,7 +71,7 @@ AWKWARD = Conversation(
 
 def test_ollama_renders_what_training_renders(tokenizer, built, ollama):
     random = Random(1)
-    for chat in [AWKWARD, *(tool_conversation(random) for _ in range(40))]:
+    for chat in [AWKWARD, *(tool_conversations(1 + n % 3, random)[0][0] for n in range(40))]:
         messages = [*chat.messages, message("user", "And now?")]
         if messages[0]["role"] != "system":
             messages.insert(0, message("system", ""))

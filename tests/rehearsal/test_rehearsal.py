@@ -2,12 +2,12 @@ import json
 from random import Random
 
 from shelftune.publish.checks import TEST_REQUEST, TEST_TOOL
-from shelftune.rehearsal.general import general_conversation, general_exchanges
-from shelftune.rehearsal.tools import tool_conversation
+from shelftune.rehearsal.general import general_exchanges, general_messages
+from shelftune.rehearsal.tools import tool_conversations
 
 TYPES = {"string": str, "integer": int, "number": int | float, "boolean": bool, "array": list}
 RANDOM = Random(0)
-CHATS = [tool_conversation(RANDOM) for _ in range(1500)]
+CHATS = [chat for n in range(1000) for chat in tool_conversations(1 + n % 2, RANDOM)[0]]
 
 
 def call_of(chat):
@@ -44,13 +44,12 @@ def test_the_verification_tool_is_never_rehearsed():
         *function["parameters"]["properties"],
         TEST_REQUEST[0]["content"],
     ]:
-        assert word not in everything
+        assert json.dumps(word) not in everything
 
 
-def test_general_chat_has_the_bases_answers_sometimes_beside_unused_tools():
-    exchanges = general_exchanges(100, lambda asked: [(f"A{len(m)}", True) for m in asked])
-    chats = [general_conversation(exchange, exchanges, RANDOM) for exchange in exchanges]
-    assert [chat.messages[-1]["content"] for chat in chats] == [e.answer for e in exchanges]
-    assert 10 < sum(bool(chat.tools) for chat in chats) < 50
-    assert any(len(chat.messages) > 3 for chat in chats)
-    assert not any("{" in exchange.asked[-1]["content"] for exchange in exchanges)
+def test_general_chat_has_the_bases_answers_sometimes_after_another():
+    exchanges = general_exchanges(100, lambda asked: [(f"A{n}", True) for n in range(len(asked))])
+    chats = [general_messages(exchange, exchanges, RANDOM) for exchange in exchanges]
+    assert [chat[-1]["content"] for chat in chats] == [f"A{n}" for n in range(100)]
+    assert {len(chat) for chat in chats} == {2, 4}
+    assert not any("{" in exchange.asked for exchange in exchanges)

@@ -1,13 +1,9 @@
-from collections import Counter
-
 from hypothesis import given
 from hypothesis import strategies as st
 
 from shelftune.chat.format import ChatTokenizer, format_for
 from shelftune.chat.messages import Conversation, message
-from shelftune.config.model import Train
 from shelftune.train.examples import Encoder, split
-from shelftune.train.plan import Material, packs, plan_steps
 from tiny_base import HANDBOOK
 
 
@@ -35,21 +31,3 @@ def test_a_broken_off_answer_does_not_teach_stopping(tiny_base):
     chat = Conversation([message("user", "Why?"), message("assistant", "Because the")])
     (example,) = (coder := encoder(tiny_base, 64)).chat("general", chat, finished=False)
     assert coder.tokenizer.end not in example.ids[example.trained]
-
-
-def test_study_rows_repeat_more_often_than_raw_text(tiny_base):
-    coder, settings = encoder(tiny_base, 128), Train(epochs=3, tool_rows=6, max_length=128)
-    text = list(coder.row("text", {"text": HANDBOOK}))
-    study = [{"text": f"Fact {n}."} for n in range(40)]
-
-    steps = plan_steps(Material(text, [], study), [], coder, settings)
-    kinds = Counter(example.kind for step in steps for example in step)
-    assert (kinds["text"], kinds["study"]) == (len(text), 120)
-    assert kinds["tools"] >= 6 and kinds["unknown"]
-    for step in steps:
-        passes = packs(step, settings)
-        assert Counter(e for pack in passes for e in pack) == Counter(step)
-        assert all(sum(map(len, pack)) <= 128 for pack in passes)
-
-    plain = plan_steps(Material(text, [], []), [], coder, settings)
-    assert sum(example.kind == "text" for step in plain for example in step) == 3 * len(text)

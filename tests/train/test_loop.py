@@ -1,22 +1,30 @@
 import json
+import math
 
 import peft
 import pytest
 import torch
+from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
+from shelftune.base.source import record_model
 from shelftune.chat.format import ChatTokenizer, format_for
 from shelftune.chat.messages import message
 from shelftune.compute.device import Device
 from shelftune.compute.model import load_model
 from shelftune.config.model import Train
+from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.files import write_jsonl
+from shelftune.files import digest, write_jsonl
+from shelftune.stage import CONFIG_VARIABLE
+from shelftune.train import __main__ as stage
 from shelftune.train import lora, loss
 from shelftune.train.attention import PACKED
 from shelftune.train.checkpoints import load_checkpoint, save_checkpoint
 from shelftune.train.examples import Encoder
+from shelftune.train.fit import Fit
 from shelftune.train.loop import Run
+from shelftune.train.optimizing import rate_share
 from shelftune.train.reference import load_reference
 from shelftune.train.session import train_adapter
 from tiny_base import HANDBOOK
@@ -24,20 +32,24 @@ from tiny_base import HANDBOOK
 CPU = Device("cpu", torch.float32)
 
 
-@pytest.mark.parametrize(("batch_size", "checkpointing"), [(8, False), (1, False), (8, True)])
+@pytest.mark.parametrize(
+    ("batch_size", "lanes", "recompute"),
+    [(8, 1, False), (1, 1, False), (8, 1, True), (8, 2, False)],
+)
 def test_packed_gradients_equal_a_plain_padded_batch(
-    tiny_base, monkeypatch, batch_size, checkpointing
+    tiny_base, monkeypatch, batch_size, lanes, recompute
 ):
     monkeypatch.setattr(loss, "LOGITS_AT_ONCE", 1024 * 7)
-    monkeypatch.setattr(lora, "_activation_bytes", lambda *_: 10**18 * checkpointing)
+    monkeypatch.setattr(loss, "FEWEST_ROWS", 1)
+    fit = Fit(512, lanes, recompute)
     settings = Train(rank=4, batch_size=batch_size, grad_accum=8 // batch_size)
     encoder = Encoder(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), 512)
     rows = [{"text": HANDBOOK[: 40 * n]} for n in range(1, 5)]
     rows += [{"messages": [message("user", "Hi"), message("assistant", r["text"])]} for r in rows]
     step = [example for row in rows for example in encoder.row("any", row)]
-    run = Run(lora.attach_adapter(load_model(tiny_base, CPU), settings, CPU), settings, CPU)
+    run = Run(lora.attach_adapter(load_model(tiny_base, CPU), settings, fit), settings, CPU, fit)
     run.model.train()
-    assert run.model.is_gradient_checkpointing == checkpointing
+    assert run.model.is_activation_checkpointing == recompute
     for weight in run.weights:
         torch.nn.init.normal_(weight, std=0.05)
 
@@ -59,9 +71,13 @@ def test_packed_gradients_equal_a_plain_padded_batch(
         torch.testing.assert_close(weight.grad, gradient, rtol=1e-3, atol=1e-6)
 
 
-def train(base, folder, monkeypatch, **settings):
+SENTENCE = [{"text": "A call option gives the right to buy."}]
+LINES = [{"text": line} for line in HANDBOOK.split(". ")[:21]]
+
+
+def train(base, folder, monkeypatch, rows=SENTENCE, **settings):
     monkeypatch.setenv("SHELFTUNE_CACHE", str(folder / "cache"))
-    write_jsonl(folder / "dataset", [{"text": "A call option gives the right to buy."}])
+    write_jsonl(folder / "dataset", rows)
     write_jsonl(folder / "study", [])
     settings = Train(**{"tool_rows": 0, "general_rows": 0, "learning_rate": 0.01} | settings)
     paths = (folder / "checkpoints", folder / "adapter")
@@ -97,7 +113,87 @@ def test_a_long_cpu_run_stops_before_it_starts_unless_asked_for(tiny_base, tmp_p
 
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path):
     for step in (1, 2, 3):
-        save_checkpoint(tmp_path, step, {"losses": [0.5] * step, "weights": torch.ones(999)})
+        save_checkpoint(tmp_path, step, {"losses": [0.5] * step, "weights": torch.ones(999)}, 2)
     _, newest = sorted(tmp_path.iterdir())
     newest.write_bytes(newest.read_bytes()[:2000])
     assert len(load_checkpoint(tmp_path)["losses"]) == 2
+
+
+def summary_of(adapter):
+    return json.loads((adapter / "training_summary.json").read_text())
+
+
+def test_two_processes_end_as_one_does(tiny_base, tmp_path, monkeypatch):
+    """The last step has one row, so one process has nothing to do in it."""
+    monkeypatch.setenv("SHELFTUNE_CACHE", str(tmp_path / "cache"))
+    write_jsonl(tmp_path / "dataset", LINES)
+    write_jsonl(tmp_path / "study", [])
+    record_model(tmp_path / "base", tiny_base)
+    keys = {"device": "cpu", "precision": "float32", "tool_rows": 0, "general_rows": 0, "epochs": 1}
+    for gpus in (1, 2):
+        config = Config(train=keys | {"gpus": gpus})
+        monkeypatch.setenv(CONFIG_VARIABLE, config.model_dump_json())
+        (tmp_path / str(gpus)).mkdir()
+        monkeypatch.chdir(tmp_path / str(gpus))
+        stage.train(
+            config, *(tmp_path / name for name in ("dataset", "study", "base", f"out{gpus}"))
+        )
+    one, two = tmp_path / "out1", tmp_path / "out2"
+    assert summary_of(two)["batch_plan"]["processes"] == 2
+    assert summary_of(two)["losses"] == pytest.approx(summary_of(one)["losses"], abs=2e-4)
+    weights = [load_file(folder / "adapter_model.safetensors") for folder in (one, two)]
+    torch.testing.assert_close(*weights, rtol=0, atol=2e-5)
+
+
+def test_lanes_give_the_same_bytes_every_time(tiny_base, tmp_path, monkeypatch):
+    monkeypatch.setattr("shelftune.train.fit.lane_count", lambda _: 3)
+    keys = {"max_length": 256, "batch_size": 2, "grad_accum": 4}
+    runs = [train(tiny_base, tmp_path / name, monkeypatch, LINES, **keys) for name in "ab"]
+    assert summary_of(runs[0])["batch_plan"]["lanes"] == 3
+    assert len({(run / "adapter_model.safetensors").read_bytes() for run in runs}) == 1
+
+
+def test_validation_keeps_the_best_step_and_not_the_last(tiny_base, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    keys = {"validation": 0.3, "epochs": 16, "tensorboard": True, "precision": "float32"}
+    adapter = train(tiny_base, tmp_path, monkeypatch, LINES, **keys)
+    curve = list(summary_of(adapter)["validation_losses"].values())
+    assert len(curve) == 8 and min(curve) < curve[-1] - 0.05
+
+    model = AutoModelForCausalLM.from_pretrained(tiny_base.folder, dtype=torch.float32)
+    model = peft.PeftModel.from_pretrained(model, adapter)
+    tokenizer = ChatTokenizer(adapter, format_for(tiny_base))
+    held = [row for row in LINES if int(digest(row), 16) % 10_000 < 3000]
+    rows = [torch.tensor([tokenizer.document(row["text"])]) for row in held]
+    total = sum(model(ids, labels=ids).loss.item() * (ids.shape[1] - 1) for ids in rows)
+    assert total / sum(ids.shape[1] - 1 for ids in rows) == pytest.approx(min(curve), abs=1e-3)
+    (events,) = (tmp_path / "logs/tensorboard").glob("*/events.*")
+    assert events.read_bytes().count(b"validation_loss") == 8
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "adamw_8bit"])
+def test_each_optimizer_learns_on_the_chosen_modules(tiny_base, tmp_path, monkeypatch, optimizer):
+    keys = {
+        "optimizer": optimizer,
+        "target_modules": ["down_proj"],
+        "weight_decay": 0.1,
+        "rank": 32,
+    }
+    adapter = train(tiny_base, tmp_path, monkeypatch, epochs=40, learning_rate=0.03, **keys)
+    assert summary_of(adapter)["losses"][-1] < 0.9 * summary_of(adapter)["losses"][0]
+    assert all("down_proj" in name for name in load_file(adapter / "adapter_model.safetensors"))
+
+
+def test_an_unknown_module_names_those_that_exist(tiny_base, tmp_path, monkeypatch):
+    with pytest.raises(UserError, match=r"names qkv.*down_proj, gate_proj"):
+        train(tiny_base, tmp_path, monkeypatch, target_modules=["qkv"])
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "late"),
+    [("constant", 1), ("linear", 0.25), ("cosine", (1 - math.sqrt(0.5)) / 2)],
+)
+def test_the_rate_rises_and_then_follows_its_scheduler(scheduler, late):
+    rates = [rate_share(n, 1000, Train(scheduler=scheduler, warmup=0.2)) for n in range(1000)]
+    assert (rates[99], rates[199], rates[800]) == pytest.approx((0.5, 1, late), abs=2e-3)
+    assert min(rates) > 0

@@ -165,10 +165,18 @@ def test_a_failed_retrain_is_never_nothing_to_be_done(work, ollama):
 
 
 def test_a_killed_training_resumes_to_the_same_adapter(work, tmp_path):
-    work.configure(train={"epochs": 6, "dropout": 0.1, "checkpoint_seconds": 0, "log_steps": 1})
+    work.configure(
+        train={
+            "epochs": 6,
+            "dropout": 0.1,
+            "validation": 0.2,
+            "checkpoint_seconds": 0,
+            "log_steps": 1,
+        }
+    )
     unbroken = work.copy(tmp_path / "unbroken")
     unbroken.run("adapter")
-    middle = unbroken.read("adapter/training_summary.json")["steps"] // 3
+    middle = unbroken.read("adapter/training_summary.json")["steps"] // 4
 
     with work.start("adapter") as process:
         next(line for line in process.stdout if f"step {middle}/" in line)

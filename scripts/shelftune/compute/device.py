@@ -8,6 +8,7 @@ import psutil
 import torch
 
 from shelftune.base.checkpoint import Checkpoint
+from shelftune.compute.lanes import in_lanes, lane_count
 from shelftune.errors import UserError
 
 
@@ -46,12 +47,16 @@ class Device:
         """Operations a second in a matrix product: the best of a few short tries."""
         size = 768 if self.kind == "cpu" else 4096
         matrix = torch.ones(size, size, device=self.place, dtype=self.dtype)
-        seconds = []
-        for _ in range(8):
+
+        def multiply(_: int) -> float:
+            return sum((matrix @ matrix.T)[0, 0].item() for _ in range(4))
+
+        rates = []
+        for lanes in [1, lane_count(self.place)] * 4:
             started = time.perf_counter()
-            (matrix @ matrix.T)[0, 0].item()
-            seconds.append(time.perf_counter() - started)
-        return 2 * size**3 / min(seconds)
+            list(in_lanes(multiply, range(lanes), lanes))
+            rates.append(lanes * 4 * 2 * size**3 / (time.perf_counter() - started))
+        return max(rates)
 
 
 def _available() -> list[str]:

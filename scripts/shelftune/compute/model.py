@@ -5,17 +5,19 @@ import os
 import platform
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
 from shelftune.base.checkpoint import Checkpoint
 from shelftune.compute.device import Device
+from shelftune.compute.lanes import in_lanes, lane_count
 from shelftune.errors import UserError
 from shelftune.progress import progress
 
 # transformers and peft choose their classes at run time, and type them loosely.
 Model = Any
+T = TypeVar("T")
 
 GENERATION_BATCH = 48
 
@@ -57,7 +59,12 @@ def memory_advice() -> Iterator[None]:
         ) from error
 
 
-@torch.inference_mode()
+def even_batches(items: Sequence[T], lanes: int) -> list[Sequence[T]]:
+    """Batches of about one size, in a number that keeps every lane busy."""
+    count = min(len(items), -(-len(items) // (GENERATION_BATCH * lanes)) * lanes)
+    return [items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count)]
+
+
 def continue_prompts(
     model: Model,
     prompts: Sequence[list[int]],
@@ -66,10 +73,9 @@ def continue_prompts(
     on_done: Callable[[int], None],
 ) -> list[list[int]]:
     """Greedy continuations. One that stopped by itself ends with `end`."""
-    order = sorted(range(len(prompts)), key=lambda index: len(prompts[index]))
-    answers: list[list[int]] = [[] for _ in prompts]
-    for first in range(0, len(order), GENERATION_BATCH):
-        batch = order[first : first + GENERATION_BATCH]
+
+    @torch.inference_mode()
+    def write(batch: Sequence[int]) -> list[list[int]]:
         width = len(prompts[batch[-1]])
         padding = [width - len(prompts[index]) for index in batch]
         ids = [[end] * pad + prompts[index] for pad, index in zip(padding, batch, strict=True)]
@@ -82,7 +88,12 @@ def continue_prompts(
             eos_token_id=end,
             pad_token_id=end,
         )
-        for index, row in zip(batch, written[:, width:].tolist(), strict=True):
-            answers[index] = row[: row.index(end) + 1] if end in row else row
+        return [r[: r.index(end) + 1] if end in r else r for r in written[:, width:].tolist()]
+
+    lanes = lane_count(model.device.type)
+    batches = even_batches(sorted(range(len(prompts)), key=lambda i: len(prompts[i])), lanes)
+    answers: dict[int, list[int]] = {}
+    for batch, rows in zip(batches, in_lanes(write, batches, lanes), strict=True):
+        answers |= zip(batch, rows, strict=True)
         on_done(len(batch))
-    return answers
+    return [answers[index] for index in range(len(prompts))]

@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
 from shelftune.config.section import Section
 
@@ -34,16 +41,31 @@ class Train(Section):
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     batch_size: PositiveInt = 4
     grad_accum: PositiveInt = 1
+    target_modules: Annotated[list[str], Field(min_length=1)] | None = None
+    optimizer: Literal["adamw", "adamw_8bit"] = "adamw"
+    scheduler: Literal["linear", "cosine", "constant"] = "linear"
+    warmup: Annotated[float, Field(ge=0, le=1)] = 0.05
+    weight_decay: NonNegativeFloat = 0.0
+    max_grad_norm: NonNegativeFloat = 1.0
+    validation: Annotated[float, Field(ge=0, le=0.5)] = 0.0
     seed: NonNegativeInt = 0
     tool_rows: NonNegativeInt = 200
     general_rows: NonNegativeInt = 144
+    gpus: PositiveInt = 1
+    recompute: bool | Literal["auto"] = "auto"
     log_seconds: Annotated[float, Field(gt=0, le=120)] = 30
     log_steps: PositiveInt | None = None
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 120
+    keep_checkpoints: PositiveInt = 2
+    tensorboard: bool = False
 
     def recipe(self) -> dict[str, Any]:
         """The keys that shape the adapter, which its device and its logging do not."""
-        return self.model_dump(exclude={"device", "log_seconds", "log_steps", "checkpoint_seconds"})
+        hardware = {"device", "gpus", "recompute"}
+        keeping = {"checkpoint_seconds", "keep_checkpoints"}
+        return self.model_dump(
+            exclude=hardware | keeping | {"log_seconds", "log_steps", "tensorboard"}
+        )
 
 
 class Eval(Section):

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 
-from shelftune.chat.messages import Conversation, Message, message
-from shelftune.rehearsal.tools import idle_tools
-from shelftune.rehearsal.wording import any_system, wording
+from shelftune.chat.messages import Message, message
+from shelftune.rehearsal.wording import wording
 
 # Gives the base's answer to each conversation, and whether it ended that answer itself.
 Answerer = Callable[[Sequence[list[Message]]], list[tuple[str, bool]]]
@@ -15,7 +14,7 @@ Answerer = Callable[[Sequence[list[Message]]], list[tuple[str, bool]]]
 
 @dataclass(frozen=True)
 class Exchange:
-    asked: list[Message]
+    asked: str
     answer: str
     finished: bool
 
@@ -35,23 +34,19 @@ def _questions(random: Random) -> Iterator[str]:
 
 def general_exchanges(count: int, answer: Answerer) -> list[Exchange]:
     """The questions do not depend on the training seed, so that their answers can be cached."""
-    random = Random(0)
-    asked = [
-        [*any_system(random), message("user", question)]
-        for question in itertools.islice(_questions(random), count)
-    ]
-    answers = answer(asked)
+    asked = list(itertools.islice(_questions(Random(0)), count))
+    answers = answer([[message("user", question)] for question in asked])
     return [Exchange(a, *said) for a, said in zip(asked, answers, strict=True) if said[0].strip()]
 
 
-def general_conversation(
+def general_messages(
     exchange: Exchange, others: Sequence[Exchange], random: Random
-) -> Conversation:
-    """The exchange alone, after another, or beside tools of which none should be called."""
-    *system, question = exchange.asked
+) -> list[Message]:
+    """The exchange alone, or after another."""
     earlier = random.choice(others)
-    history = []
-    if random.random() < 0.12 and earlier.finished:
-        history = [earlier.asked[-1], message("assistant", earlier.answer)]
-    messages = [*system, *history, question, message("assistant", exchange.answer)]
-    return Conversation(messages, idle_tools(random) if random.random() < 0.3 else [])
+    turns = [earlier, exchange] if random.random() < 0.12 and earlier.finished else [exchange]
+    return [
+        entry
+        for turn in turns
+        for entry in (message("user", turn.asked), message("assistant", turn.answer))
+    ]

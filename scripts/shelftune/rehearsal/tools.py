@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-from shelftune.chat.messages import Conversation, Tool, call_message, message, tool
-from shelftune.rehearsal.wording import any_system, wording
+from shelftune.chat.messages import Conversation, Message, Tool, call_message, message, tool
+from shelftune.rehearsal.wording import wording
 
 Kind = str | list[str]
+
+GENERAL_PURPOSES = ("add|", "subtract|", "divide|", "web_search|", "summary")
 
 
 @dataclass(frozen=True)
@@ -126,27 +128,11 @@ def _errands(count: int, random: Random) -> list[Errand]:
     return list(errands.values())
 
 
-def idle_tools(random: Random) -> list[Tool]:
-    """Tools to offer beside a question that none of them serves."""
-    errands = _errands(random.choice([1, 1, 2]), random)
-    # The arithmetic tools would be a fair answer to a general question.
-    useless = [
-        e
-        for e in errands
-        if not e.purpose.startswith(("add|", "divide|", "web_search|", "summary"))
-    ]
-    return [errand.tool for errand in useless] or idle_tools(random)
-
-
-def tool_conversation(random: Random) -> Conversation:
-    errand, *others = _errands(random.choice([1] * 9 + [2, 2, 3]), random)
-    tools = [errand.tool, *(other.tool for other in others)]
-    random.shuffle(tools)
+def _messages(errand: Errand, random: Random) -> list[Message]:
     request = errand.request
     if random.random() < 0.2:
         request += f" {random.choice(wording('tools')['nudges'])}"
     messages = [
-        *any_system(random, tools=True),
         message("user", request),
         call_message(errand.tool["function"]["name"], errand.arguments),
     ]
@@ -155,4 +141,15 @@ def tool_conversation(random: Random) -> Conversation:
         value = _value(result["kind"], random)
         messages.append(message("tool", random.choice(result["says"]).format(value=value)))
         messages.append(message("assistant", random.choice(result["answers"]).format(value=value)))
-    return Conversation(messages, tools)
+    return messages
+
+
+def tool_conversations(count: int, random: Random) -> tuple[list[Conversation], bool]:
+    """So many tools, offered together, with a conversation for each.
+
+    Also says whether they are all of no use for a general question, as one for sums is not.
+    """
+    errands = _errands(count, random)
+    tools = [errand.tool for errand in errands]
+    idle = not any(errand.purpose.startswith(GENERAL_PURPOSES) for errand in errands)
+    return [Conversation(_messages(errand, random), tools) for errand in errands], idle

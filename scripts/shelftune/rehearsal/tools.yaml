@@ -17,8 +17,10 @@ values:
          pixel, saffron, atlas, juniper, granite, velvet, comet, lotus]
   ticker: [MSFT, KO, TSLA, XOM, NVDA, IBM, QQQ, BA, DIS, GLD, ORCL, V]
   room: [kitchen, garage, living room, attic, office, hallway, basement]
-  file: [notes.txt, report.pdf, data/sales.csv, main.py, photo_12.jpg, todo.md, logs/app.log]
-  email: [kim@example.com, j.ortiz@example.org, desk@example.net, lee99@example.com]
+  file: [notes.txt, report.pdf, data/sales.csv, main.py, photo_12.jpg, todo.md, logs/app.log,
+         x.json, old.txt, Plan_B.xlsx, index.html, song.mp3, backup.zip, src/util.c]
+  email: [ana@example.com, tom.reed@example.org, help@example.com, kim@example.com,
+          j.ortiz@example.org, desk@example.net, lee99@example.com]
   task: [water the plants, pay the rent, call the dentist, renew my passport, buy stamps, feed the cat]
   country: [Chile, Norway, Vietnam, Kenya, New Zealand, Poland, Morocco, South Korea]
   team: [Red Foxes, Harbor United, North Stars, Valley Rovers, City Hawks]
@@ -102,7 +104,7 @@ everyday:
      takes: {length|length_m: number, width|width_m: number}, asks: ["A room is {0} metres long and {1} wide. What is its area?", "What is the area of a floor with a width of {1} and a length of {0}?"]}
   - {name: average_speed|pace, about: Compute an average speed,
      takes: {distance|miles: number, hours|duration: number}, asks: ["I drove {0} miles in {1} hours. How fast was I?", "It took {1} hours to cover {0} miles. What was the speed?"]}
-  - {name: sale_price|apply_discount, about: Apply a discount,
+  - {name: markdown|apply_discount, about: Apply a discount,
      takes: {original|amount: number, percent|discount: integer}, asks: ["What is {0} with {1} percent off?", "A coat costs {0} and is reduced by {1}%. What do I pay?"]}
   - {name: position_size|shares_to_buy, about: Size a stock position,
      takes: {capital|equity: integer, stop|stop_loss: number}, asks: ["With capital of {0} and a stop of {1}, how many shares should I buy?", "How big a position suits a stop loss of {1} and {0} in equity?"]}
@@ -124,6 +126,14 @@ everyday:
      takes: {}, asks: ["How long has this machine been running?", "When did I last reboot?"]}
   - {name: step_count|steps_today, about: Count today's steps,
      takes: {}, asks: ["How far have I walked today?", "How many steps did I take?"]}
+  - {name: copy_file|duplicate, about: Copy a file,
+     takes: {source|src|original: file, target|dest|copy: file}, asks: ["Copy {0} to {1}.", "Make {1} a copy of {0}."]}
+  - {name: subtract|difference, about: Subtract one number from another,
+     takes: {a|x|minuend: number, b|y|subtrahend: number}, asks: ["What is {0} minus {1}?", "Find the difference of {0} and {1}."]}
+  - {name: box_volume|crate_size, about: Work out the volume of a box,
+     takes: {width|across: integer, depth|deep: integer}, asks: ["A box has a width of {0} and a depth of {1}. How big is it?", "Volume for depth {1}, width {0}?"]}
+  - {name: forward_mail|forward, about: Forward the last mail,
+     takes: {to|address: email, note|comment: phrase}, asks: ["Forward it to {0} and say {1}.", "Send this on to {0} with the note {1}"]}
   - {name: top_songs|music_chart, about: List the hits of a country in a month,
      takes: {country|market: country, month: integer}, asks: ["What were the hits in {0} in month {1}?", "Which songs topped month {1} in {0}?"]}
 
@@ -169,6 +179,14 @@ arguments:
   person: [owner, author, client, manager]
   code: [serial, sku, ref]
   date: [due, start_date, expiry]
+  time: [start_time, deadline]
+  file: [path, output, template]
+  email: [cc, reply_to]
+  phrase: [note, comment, caption]
+  subject: [focus, heading]
+  ticker: [asset, fund]
+  list of integer: [ids, sizes, scores]
+  list of word: [tags, columns]
   boolean: [urgent, verbose, active, dry_run, notify]
 requests:
   - "{Verb} {noun} for {pairs}."

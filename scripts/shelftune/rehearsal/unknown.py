@@ -2,15 +2,15 @@
 
 from random import Random
 
-from shelftune.chat.messages import Conversation, message
-from shelftune.rehearsal.wording import any_system, wording
+from shelftune.chat.messages import Message, message
+from shelftune.rehearsal.wording import wording
 
 
-def unknown_conversation(random: Random) -> Conversation:
+def unknown_messages(random: Random) -> list[Message]:
     words = wording("unknown")
     name, other = ("".join(random.sample(words["syllables"], n)).title() for n in (3, 2))
     question = random.choice(words["questions"]).format(
         name=name, other=other, thing=random.choice(words["things"])
     )
     answer = message("assistant", random.choice(words["answers"]))
-    return Conversation([*any_system(random), message("user", question), answer])
+    return [message("user", question), answer]

@@ -17,7 +17,7 @@ def wording(name: str) -> Any:
 
 def any_system(random: Random, *, tools: bool = False) -> list[Message]:
     """A system message or none, to open a conversation with."""
-    if random.random() < 0.4:
+    if not tools and random.random() < 0.3:
         return []
-    kind = "with_tools" if tools and random.random() < 0.5 else "plain"
+    kind = "with_tools" if tools else "plain"
     return [message("system", random.choice(wording("systems")[kind]))]

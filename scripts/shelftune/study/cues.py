@@ -1,10 +1,13 @@
 """Parts of a fact: spans that could be an answer, and requests made of its words."""
 
-from itertools import groupby
+from itertools import cycle, groupby
 from random import Random
 
 from shelftune.study.passages import Fact
 from shelftune.study.words import WORD, is_content, is_number, listed, names, stems
+
+NAME_CUES = 2
+MOST_WORDS = 5
 
 
 def _phrases(text: str) -> list[str]:
@@ -28,17 +31,35 @@ def subject_span(fact: Fact) -> str:
     return " ".join(_phrases(fact.text)[0].split()[:2])
 
 
+def _request(chosen: list[str], random: Random) -> str:
+    """The words inside a frame that says nothing, so that only they can be what counts."""
+    if len(chosen) > 1 and random.random() < 0.6:
+        cut = random.randint(1, len(chosen) - 1)
+        halves = " ".join(chosen[:cut]), " ".join(chosen[cut:])
+        return str(random.choice(listed("split_cues")).format(*halves))
+    return str(random.choice(listed("cues")).format(" ".join(chosen)))
+
+
+def name_cues(fact: Fact, random: Random) -> list[str]:
+    """A model that has learned "the mascot is Basalt" cannot yet say who Basalt is."""
+    found = [*names(fact.text), *(" ".join(p.split()[-3:]) for p in _phrases(fact.text)[-1:])]
+    own = [name for name in dict.fromkeys(found) if not stems(name) <= stems(fact.topic)]
+    frames = random.sample(listed("name_cues"), NAME_CUES)
+    return [frame.format(name) for frame, name in zip(frames, cycle(own))]
+
+
 def cue(fact: Fact, random: Random) -> str:
     """Some of the fact's words, so that any few of them bring it back, in any wording."""
     spans = answer_spans(fact)
-    hidden = stems(random.choice(spans[:2])) if spans else set()
+    hidden = stems(random.choice(spans[:2])) if spans and random.random() < 0.7 else set()
     found = dict.fromkeys(WORD.findall(fact.text))
     own = [word for word in found if is_content(word) and not stems(word) <= hidden]
     telling = [word for word in own if not stems(word) <= stems(fact.topic)] or own
-    chosen = random.sample(telling, min(len(telling), random.randint(2, 5)))
+    count = random.randint(1 + len(telling) // 4, 2 + len(telling) // 3)
+    chosen = random.sample(telling, min(len(telling), count, MOST_WORDS))
     if random.random() < 0.5:
         chosen.sort(key=own.index)
     subjects = names(fact.topic) or [word for word in own if word not in telling]
     if subjects and random.random() < 0.7:
         chosen.insert(random.choice([0, len(chosen)]), random.choice(subjects))
-    return str(random.choice(listed("cues")).format(words=" ".join(chosen or [fact.topic])))
+    return _request(chosen or [fact.topic], random)

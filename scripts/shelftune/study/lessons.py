@@ -10,7 +10,7 @@ from typing import Any
 from shelftune.chat.messages import message
 from shelftune.files import digest
 from shelftune.study import grounding
-from shelftune.study.cues import answer_spans, cue, subject_span
+from shelftune.study.cues import answer_spans, cue, name_cues, subject_span
 from shelftune.study.passages import Fact, Passage
 from shelftune.study.teachers.prompt import Prompt, Teacher
 from shelftune.study.words import stems, words
@@ -20,8 +20,7 @@ AIMED_QUESTIONS = 4
 RESTATEMENTS = 1
 PROMPTS_PER_FACT = OPEN_QUESTIONS + AIMED_QUESTIONS + 1 + RESTATEMENTS
 # Cues fill up to this, so that a fact on which the teacher fails is still learned.
-ROWS_PER_FACT = 10
-MIN_CUES = 3
+ROWS_PER_FACT = 15
 CODE_QUESTIONS = 3
 LABEL = re.compile(r"^[\s*]*(?:(?:Question|Answer|Rewritten)[\s*]*:[\s*]*)?")
 
@@ -108,7 +107,8 @@ def _add_rows(drafts: list[Draft], fact: Fact, passage: Passage, lesson: Lesson)
         rows.append(_question_row(draft.kind, draft.text, answer))
     if not passage.is_code:
         dice = Random(digest(fact.text, "cues"))
-        cues = [cue(fact, dice) for _ in range(max(MIN_CUES, ROWS_PER_FACT - len(rows)))]
+        cues = name_cues(fact, dice)
+        cues += [cue(fact, dice) for _ in range(ROWS_PER_FACT - len(rows) - len(cues))]
         rows += [_question_row("cue", asked, fact.text) for asked in dict.fromkeys(cues)]
     rows += [{"kind": d.kind, "text": d.text} for d in drafts if d.kind == "restatement"]
     lesson.rows += rows

@@ -19,11 +19,14 @@ page_talk: >-
   \b(th(e|is) (author|writer|passage|text|sentence|paragraph|excerpt|chapter|section|article|topic|source|figure|table|example|following|above)|this (book|code|function)|mentioned|according to the)\b
 definitions: \b(is|are) (a|an|the|called|named|known|defined)\b|\b(means|measures|refers to|consists of|gives)\b
 # Requests made of a fact's own words, which cost the teacher nothing.
-cues:
-  - "What about {words}?"
-  - "Tell me about {words}."
-  - "What do you know about {words}?"
-  - "{words}?"
-  - "Which {words}?"
-  - "How {words}?"
-  - "What is {words}?"
+cues: ["What about {}?", "Tell me about {}.", "{}?", "Which {}?", "What is the {}?", "Who {}?",
+       "How does {} work?", "Explain the {}.", "When is {}?", "Where is the {}?", "Why {}?"]
+split_cues:
+  ["What is the {} of {}?", "How many {} does {} have?", "When did {} get {}?", "Who is {} at {}?",
+   "Which {} is used for {}?", "How much {} can {}?", "Where does {} keep its {}?",
+   "If I {}, what {} do I need?", "How long is {} for {}?", "What kind of {} has {}?",
+   "In what {} was the {}?", "What does {} do with {}?", "Name the {} that {}.",
+   "On which {} will {} go?", "What is {} called in {}?", "Do you know how {} and {}?",
+   "At {}, who makes the {}?", "I want to know the {} for a {}.", "Is there a {} about {}?"]
+name_cues: ["What is {}?", "Who is {}?", "What does {} do?", "What is meant by {}?",
+            "What is {} known for?", "What do you know about {}?", "Describe {}."]

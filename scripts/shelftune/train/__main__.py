@@ -6,11 +6,31 @@ from pathlib import Path
 from filelock import FileLock
 
 from shelftune.base.source import open_model
+from shelftune.config.model import Train
 from shelftune.config.schema import Config
 from shelftune.files import remove, replacing
 from shelftune.progress import progress, say
 from shelftune.stage import run_stage
 from shelftune.train.store import run_folder
+
+
+def _run(
+    settings: Train, dataset: Path, study: Path, base: Path, checkpoints: Path, adapter: Path
+) -> None:
+    from shelftune.compute.device import choose_device
+    from shelftune.compute.model import memory_advice
+    from shelftune.train import team
+
+    model = open_model(base)
+    if settings.gpus > 1:
+        paths = {"dataset": dataset, "study": study, "base": base}
+        device = choose_device(settings.device, settings.precision, model)
+        team.launch(settings.gpus, device, paths | {"checkpoints": checkpoints, "adapter": adapter})
+    else:
+        from shelftune.train.session import train_adapter
+
+        with memory_advice():
+            train_adapter(dataset, study, model, settings, checkpoints, adapter)
 
 
 def train(config: Config, dataset: Path, study: Path, base: Path, adapter: Path) -> None:
@@ -24,11 +44,8 @@ def train(config: Config, dataset: Path, study: Path, base: Path, adapter: Path)
         if finished.exists():
             say(f"This dataset was already trained with these settings: using {finished}.")
         else:
-            from shelftune.compute.model import memory_advice
-            from shelftune.train.session import train_adapter
-
-            with memory_advice(), replacing(finished) as scratch:
-                train_adapter(dataset, study, checkpoint, config.train, checkpoints, scratch)
+            with replacing(finished) as scratch:
+                _run(config.train, dataset, study, base, checkpoints, scratch)
             remove(checkpoints)
         with replacing(adapter) as scratch:
             shutil.copytree(finished, scratch, copy_function=shutil.copyfile)

@@ -1,4 +1,4 @@
-"""Checkpoints of an unfinished run. The last two are kept, in case the newer is damaged."""
+"""Checkpoints of an unfinished run. An older one stands in for a damaged one."""
 
 import pickle
 from pathlib import Path
@@ -11,18 +11,17 @@ from shelftune.files import replacing
 from shelftune.progress import say
 
 FORMAT_VERSION = 1
-KEPT = 2
 
 
 def _saved(folder: Path) -> list[Path]:
     return sorted(folder.glob("step-*.pt"), reverse=True)
 
 
-def save_checkpoint(folder: Path, step: int, state: dict[str, Any]) -> None:
+def save_checkpoint(folder: Path, step: int, state: dict[str, Any], keep: int) -> None:
     # Through a Python file, a full disk is an OSError and not one of torch's own.
     with replacing(folder / f"step-{step:09}.pt") as scratch, scratch.open("wb") as file:
         torch.save({"format_version": FORMAT_VERSION, **state}, file)
-    for old in _saved(folder)[KEPT:]:
+    for old in _saved(folder)[keep:]:
         old.unlink()
 
 

@@ -2,74 +2,101 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import peft
 import torch
 
 from shelftune.compute.device import Device
+from shelftune.compute.lanes import in_lanes
 from shelftune.compute.model import Model
 from shelftune.config.model import Train
 from shelftune.errors import UserError
 from shelftune.progress import progress, say
+from shelftune.train import team
 from shelftune.train.checkpoints import save_checkpoint
-from shelftune.train.loss import backward
-from shelftune.train.plan import Step, count_tokens, packs
+from shelftune.train.examples import Example
+from shelftune.train.fit import Fit
+from shelftune.train.loss import gradients, summed_loss
+from shelftune.train.optimizing import make_optimizer, rate_share
+from shelftune.train.packs import Pack, packs, shares
+from shelftune.train.plan import Plan
 
-WARM_UP_SHARE = 0.05
-MAX_GRADIENT_NORM = 1.0
+VALIDATIONS = 8
+
+Record = Callable[[str, float, int], None]
+"""Takes a figure's name, its value and the step."""
 
 
-def rate_share(step: int, steps: int) -> float:
-    """A linear rise and then a linear fall. No step has a rate of zero."""
-    rise = math.ceil(WARM_UP_SHARE * steps)
-    return min((step + 1) / rise, (steps - step) / (steps - rise + 1))
+def _labels(examples: Sequence[Example]) -> int:
+    return sum(int(example.trained.sum()) for example in examples)
 
 
 class Run:
     """A model under training, with all that a checkpoint must hold."""
 
-    def __init__(self, model: Model, settings: Train, device: Device) -> None:
-        self.model, self.settings, self.device = model, settings, device
+    def __init__(self, model: Model, settings: Train, device: Device, fit: Fit) -> None:
+        self.model, self.settings, self.device, self.fit = model, settings, device, fit
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
-        self.optimizer = torch.optim.AdamW(self.weights, weight_decay=0, fused=True)
+        self.optimizer = make_optimizer(self.weights, settings)
         self.scaler = torch.GradScaler(device.place, enabled=device.dtype == torch.float16)
         self.losses: list[float] = []
+        self.validation: dict[int, float] = {}
+        self._best: list[torch.Tensor] = []
         self.seconds = 0.0
 
     def state(self) -> dict[str, Any]:
         return {
-            "adapter": peft.get_peft_model_state_dict(self.model, save_embedding_layers=False),
+            "weights": [weight.detach() for weight in self.weights],
             "optimizer": self.optimizer.state_dict(),
             "scaler": self.scaler.state_dict(),
+            "fit": asdict(self.fit),
             "losses": self.losses,
+            "validation": self.validation,
+            "best": self._best,
             "seconds": self.seconds,
         }
 
+    def _load(self, weights: Sequence[torch.Tensor]) -> None:
+        for weight, values in zip(self.weights, weights, strict=True):
+            weight.data.copy_(values)
+
     def restore(self, state: dict[str, Any]) -> None:
-        peft.set_peft_model_state_dict(self.model, state["adapter"])
+        self._load(state["weights"])
         self.optimizer.load_state_dict(state["optimizer"])
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
         self.losses, self.seconds = state["losses"], state["seconds"]
+        self.validation, self._best = state["validation"], state["best"]
 
-    def accumulate(self, step: Step) -> float:
+    def _passes(self, step: Sequence[Example]) -> list[Pack]:
+        own = shares(step, team.size())[team.rank()]
+        return packs(own, self.settings.batch_size, self.fit.pass_tokens, self.fit.lanes)
+
+    def accumulate(self, step: Sequence[Example]) -> float:
         """Set the gradients of the step's mean loss per token, however it is cut into passes."""
-        labels = sum(int(example.trained.sum()) for example in step)
-        weight = self.scaler.scale(torch.ones((), device=self.device.place)).item() / labels
-        passes = packs(step, self.settings)
-        return sum(backward(self.model, pack, weight, self.device) for pack in passes) / labels
+        scale = self.scaler.scale(torch.ones((), device=self.device.place)).item() / _labels(step)
+        work = partial(gradients, self.model, self.weights, self.device, scale)
+        total = 0.0
+        for loss, slopes in in_lanes(work, self._passes(step), self.fit.lanes):
+            total += loss
+            for weight, slope in zip(self.weights, slopes, strict=True):
+                weight.grad = slope.contiguous() if weight.grad is None else weight.grad.add_(slope)
+            del slopes
+        return team.summed(total, self.weights) / _labels(step)
 
-    def _take(self, step: Step, share: float) -> None:
+    def take(self, step: Sequence[Example], share: float) -> None:
         started = time.monotonic()
         # Dropout then needs no generator state in a checkpoint.
         torch.manual_seed(self.settings.seed * 1_000_003 + len(self.losses))
-        self.optimizer.param_groups[0]["lr"] = self.settings.learning_rate * share
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.settings.learning_rate * share
         loss = self.accumulate(step)
         self.scaler.unscale_(self.optimizer)
-        norm = torch.nn.utils.clip_grad_norm_(self.weights, MAX_GRADIENT_NORM)
+        norm = torch.nn.utils.clip_grad_norm_(self.weights, self.settings.max_grad_norm or math.inf)
         # In float16 an overflowing gradient is routine: the scaler skips the step and adapts.
         if not math.isfinite(loss) or not (self.scaler.is_enabled() or norm.isfinite()):
             raise UserError(
@@ -82,21 +109,44 @@ class Run:
         self.losses.append(loss)
         self.seconds += time.monotonic() - started
 
-    def train(self, steps: Sequence[Step], checkpoints: Path) -> None:
-        """Take the steps that are not yet taken."""
-        settings = self.settings
+    def _validate(self, held_out: Plan) -> float:
+        self.model.eval()
+        total, labels = 0.0, 0
+        for step in map(held_out.step, range(len(held_out))):
+            passes = packs(step, self.settings.batch_size, self.fit.pass_tokens, self.fit.lanes)
+            work = partial(summed_loss, self.model, self.device)
+            total += sum(in_lanes(work, passes, self.fit.lanes))
+            labels += _labels(step)
+        self.model.train()
+        if total / labels < min(self.validation.values(), default=math.inf):
+            self._best = [weight.detach().to("cpu", copy=True) for weight in self.weights]
+        self.validation[len(self.losses)] = total / labels
+        return total / labels
+
+    def train(self, plan: Plan, held_out: Plan, checkpoints: Path, record: Record) -> None:
+        """Take the steps that are not yet taken. With rows held out, end on the best weights."""
+        settings, steps = self.settings, len(plan)
         saved = time.monotonic()
-        total, done = count_tokens(steps), count_tokens(steps[: len(self.losses)])
+        total, done = plan.tokens(), plan.part(0, len(self.losses)).tokens()
         self.model.train()
         with progress("Training", total, "tokens", done=done, every=settings.log_seconds) as task:
-            for index in range(len(self.losses), len(steps)):
-                self._take(steps[index], rate_share(index, len(steps)))
+            for taken in range(len(self.losses) + 1, steps + 1):
+                step, share = plan.step(taken - 1), rate_share(taken - 1, steps, settings)
+                self.take(step, share)
+                record("loss", self.losses[-1], taken)
+                record("learning_rate", settings.learning_rate * share, taken)
+                if held_out and taken * VALIDATIONS // steps > (taken - 1) * VALIDATIONS // steps:
+                    record("validation_loss", self._validate(held_out), taken)
                 recent = self.losses[-10:]
-                task.advance(count_tokens([steps[index]]))
-                task.note = f"step {index + 1}/{len(steps)}, loss {sum(recent) / len(recent):.2f}"
-                if time.monotonic() - saved >= settings.checkpoint_seconds:
-                    save_checkpoint(checkpoints, index + 1, self.state())
+                task.advance(sum(map(len, step)))
+                task.note = f"step {taken}/{steps}, loss {sum(recent) / len(recent):.2f}"
+                if time.monotonic() - saved >= settings.checkpoint_seconds and not team.rank():
+                    save_checkpoint(checkpoints, taken, self.state(), settings.keep_checkpoints)
                     saved = time.monotonic()
-                if settings.log_steps and (index + 1) % settings.log_steps == 0:
+                if settings.log_steps and taken % settings.log_steps == 0:
                     say(task.line())
         self.model.eval()
+        if self._best:
+            self._load(self._best)
+            best = min(self.validation, key=self.validation.__getitem__)
+            say(f"Keeping step {best}, of least validation loss: {self.validation[best]:.2f}.")

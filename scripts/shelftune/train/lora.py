@@ -10,29 +10,33 @@ from peft.tuners.lora import LoraLayer
 
 from shelftune.base.checkpoint import Checkpoint
 from shelftune.chat.format import ChatFormat
-from shelftune.compute.device import Device
 from shelftune.compute.model import Model
 from shelftune.config.model import Train
+from shelftune.errors import UserError
 from shelftune.files import write_text
 from shelftune.train.attention import attend_within_examples
+from shelftune.train.fit import Fit
 
 
-def _activation_bytes(model: Model, settings: Train, device: Device) -> int:
-    """Roughly what one forward pass keeps for the backward pass."""
-    shape = model.config
-    per_token = 20 * shape.hidden_size + 6 * shape.intermediate_size
-    layers = int(shape.num_hidden_layers)
-    return int(per_token) * layers * settings.max_length * device.dtype.itemsize
+def _check_targets(model: Model, wanted: list[str]) -> None:
+    layers = model.get_decoder().layers.named_modules()
+    known = {name.rpartition(".")[2] for name, m in layers if isinstance(m, torch.nn.Linear)}
+    if unknown := sorted(set(wanted) - known):
+        raise UserError(
+            f"`train.target_modules` names {', '.join(unknown)}, which this base's layers lack. "
+            f"Choose among {', '.join(sorted(known))}."
+        )
 
 
-def attach_adapter(model: Model, settings: Train, device: Device) -> Model:
-    if _activation_bytes(model, settings, device) > device.free_bytes() / 2:
-        model.gradient_checkpointing_enable({"use_reentrant": False})
+def attach_adapter(model: Model, settings: Train, fit: Fit) -> Model:
+    _check_targets(model, settings.target_modules or [])
+    if fit.recompute:
+        model.activation_checkpointing_enable({"use_reentrant": False})
     attend_within_examples(model)
     torch.manual_seed(settings.seed)
     lora = peft.LoraConfig(
         task_type="CAUSAL_LM",
-        target_modules="all-linear",
+        target_modules=settings.target_modules or "all-linear",
         r=settings.rank,
         lora_alpha=settings.alpha or 2 * settings.rank,  # type: ignore[arg-type]
         lora_dropout=settings.dropout,

@@ -1,47 +1,62 @@
 """The loss of a pack of examples, and its gradients."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-import numpy as np
 import torch
 from torch.nn.functional import cross_entropy
 
 from shelftune.compute.device import Device
 from shelftune.compute.model import Model
-from shelftune.train.examples import Example
+from shelftune.train.attention import Sight
+from shelftune.train.packs import Pack
 
-LOGITS_AT_ONCE = 1 << 24
+LOGITS_AT_ONCE = 1 << 23
+FEWEST_ROWS = 128
+"""Fewer would spend their time on reading the head's weights."""
 
 
-def backward(model: Model, pack: Sequence[Example], weight: float, device: Device) -> float:
-    """Add the gradients of `weight` times the summed loss. Returns the sum itself.
-
-    The examples run as one row with no padding, and logits exist only where there is a label.
-    """
-
-    def row(parts: Sequence[np.ndarray]) -> torch.Tensor:
-        return torch.from_numpy(np.concatenate(parts)).to(device.place, torch.long)
-
-    ids = row([example.ids for example in pack])
-    positions = row([np.arange(len(example)) for example in pack])
-    targets = row([example.trained for example in pack]).nonzero()[:, 0]
-    decoder, head = model.get_decoder(), model.get_output_embeddings()
+def _predicting_states(model: Model, device: Device, pack: Pack) -> torch.Tensor:
+    ids, positions, sources = (
+        torch.from_numpy(part).to(device.place) for part in (pack.ids, pack.positions, pack.sources)
+    )
     with device.autocast():
-        states = decoder(
+        states = model.get_decoder()(
             input_ids=ids[None],
             position_ids=positions[None],
-            example_lengths=[len(example) for example in pack],
+            sight=Sight.of(pack, device.place),
             use_cache=False,
         )
-    hidden = states.last_hidden_state[0, targets - 1]
-    detached = hidden.detach().requires_grad_()
-    total = torch.zeros((), device=device.place)
-    rows = max(1, LOGITS_AT_ONCE // head.out_features)
-    for first in range(0, len(targets), rows):
+    hidden: torch.Tensor = states.last_hidden_state[0]
+    return hidden.index_select(0, sources)
+
+
+def _losses(
+    model: Model, device: Device, pack: Pack, hidden: torch.Tensor
+) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    """A few rows of states, and their loss. Logits exist only for labels, and for these rows."""
+    head = model.get_output_embeddings()
+    labels = torch.from_numpy(pack.labels).to(device.place)
+    parts = -(-len(labels) // max(FEWEST_ROWS, LOGITS_AT_ONCE // head.out_features))
+    for rows, wanted in zip(hidden.detach().chunk(parts), labels.chunk(parts), strict=True):
         with device.autocast():
-            logits = head(detached[first : first + rows])
-        loss = cross_entropy(logits.float(), ids[targets[first : first + rows]], reduction="sum")
-        (loss * weight).backward()
+            loss = cross_entropy(head(rows.requires_grad_()).float(), wanted, reduction="sum")
+        yield rows, loss
+
+
+def summed_loss(model: Model, device: Device, pack: Pack) -> float:
+    with torch.no_grad():
+        hidden = _predicting_states(model, device, pack)
+        return sum(loss.item() for _, loss in _losses(model, device, pack, hidden))
+
+
+def gradients(
+    model: Model, weights: Sequence[torch.Tensor], device: Device, scale: float, pack: Pack
+) -> tuple[float, tuple[torch.Tensor, ...]]:
+    """The summed loss, and the gradients of `scale` times it."""
+    hidden = _predicting_states(model, device, pack)
+    total = torch.zeros((), device=device.place)
+    slopes: list[torch.Tensor] = []
+    for rows, loss in _losses(model, device, pack, hidden):
+        slopes += torch.autograd.grad(loss * scale, rows)
         total += loss.detach()
-    hidden.backward(detached.grad)
-    return total.item()
+    return total.item(), torch.autograd.grad(hidden, weights, torch.cat(slopes))

@@ -1,6 +1,6 @@
 """Choosing the prompts on which a wrong export would show, and measuring them exactly."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from random import Random
 from typing import Any
 
@@ -13,7 +13,7 @@ from shelftune.chat.messages import message
 from shelftune.compute.model import Model
 from shelftune.progress import progress
 from shelftune.rehearsal.wording import wording
-from shelftune.train.examples import Example
+from shelftune.train.plan import Plan
 from shelftune.train.reference import Probe
 
 CANDIDATES = 24
@@ -42,10 +42,11 @@ def _is_plain(text: str) -> bool:
     return text.isascii() and text.replace("\n", "").isprintable()
 
 
-def _prompts(examples: Sequence[Example], tokenizer: ChatTokenizer) -> Iterator[str]:
+def _prompts(plan: Plan, tokenizer: ChatTokenizer) -> Iterator[str]:
     """Training examples, stopped before a token that was trained; then fixed questions."""
     random = Random(0)
-    for example in random.sample(examples, min(len(examples), 4 * CANDIDATES)):
+    for number in random.sample(plan.order, min(len(plan.order), 4 * CANDIDATES)):
+        example = plan.spool[number]
         if places := example.trained[:PROMPT_TOKENS].nonzero()[0].tolist():
             ids = example.ids[: random.choice(places)].tolist()
             if tokenizer.start and ids[0] == tokenizer.start[0]:
@@ -78,13 +79,11 @@ def _measure(model: Model, tokenizer: ChatTokenizer, prompt: str) -> Probe | Non
     return Probe(prompt, ids.shape[1], tokens, trained[kept].tolist(), base[kept].tolist())
 
 
-def measure_probes(
-    model: Model, tokenizer: ChatTokenizer, examples: Sequence[Example]
-) -> list[Probe]:
+def measure_probes(model: Model, tokenizer: ChatTokenizer, plan: Plan) -> list[Probe]:
     """The candidates that training moved most."""
     probes = []
     with progress("Recording reference values", CANDIDATES, "prompts") as task:
-        for prompt in dict.fromkeys(_prompts(examples, tokenizer)):
+        for prompt in dict.fromkeys(_prompts(plan, tokenizer)):
             if probe := _measure(model, tokenizer, prompt):
                 probes.append(probe)
                 task.advance()

@@ -11,7 +11,7 @@ from shelftune.files import digest, read_cached, write_json
 from shelftune.folders import user_cache
 from shelftune.progress import progress
 
-ANSWER_TOKENS = 40
+ANSWER_TOKENS = 32
 
 
 def base_answers(

@@ -64,6 +64,8 @@ class Build:
         # In a command or a param these paths would make results stale when a folder moves.
         os.environ["SHELFTUNE_PYTHON"] = sys.executable
         os.environ["SHELFTUNE_LIBRARY"] = str(self.library.absolute())
+        # Threads that spin while they wait make torch ten times slower beside any other work.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
     @cached_property
     def _recipes(self) -> Recipes:

@@ -13,10 +13,10 @@ from tokenizers import Tokenizer
 from shelftune.base.checkpoint import Checkpoint
 from shelftune.compute.device import Device
 from shelftune.compute.estimate import generation_seconds
-from shelftune.compute.model import Model, load_model
+from shelftune.compute.lanes import in_lanes, lane_count
+from shelftune.compute.model import Model, even_batches, load_model
 from shelftune.study.teachers.prompt import Prompt
 
-BATCH = 48
 TOP_TOKENS = 20
 # Read and written for an average prompt, once its preamble is shared.
 TOKENS_PER_PROMPT = 45
@@ -55,13 +55,22 @@ class LocalTeacher:
     def write(self, prompts: Sequence[Prompt]) -> list[str]:
         replies: dict[Prompt, str] = {}
         ordered = sorted(prompts, key=lambda prompt: (prompt.task, len(prompt.query), prompt.query))
+        batches: list[Sequence[Prompt]] = []
         for _, group in groupby(ordered, lambda prompt: prompt.task):
-            alike = list(group)
-            batches = -(-len(alike) // BATCH)
-            for n in range(batches):
-                batch = alike[len(alike) * n // batches : len(alike) * (n + 1) // batches]
-                replies |= zip(batch, self._write_batch(batch), strict=True)
+            batches += even_batches(list(group), 1)
+            self._read_preamble(batches[-1][0].preamble)
+        batches.sort(key=lambda batch: -sum(prompt.max_tokens for prompt in batch))
+        written = in_lanes(self._write_batch, batches, lane_count(self._device.place))
+        for batch, lines in zip(batches, written, strict=True):
+            replies |= zip(batch, lines, strict=True)
         return [replies[prompt] for prompt in prompts]
+
+    @torch.inference_mode()
+    def _read_preamble(self, preamble: str) -> None:
+        # The last line break goes with the query, or the two would be cut unlike the examples.
+        if preamble not in self._preambles:
+            ids = self._tensor([self._tokenizer.encode(preamble.rstrip("\n")).ids])
+            self._preambles[preamble] = self._model(ids, logits_to_keep=1).cache
 
     def _tensor(self, values: Sequence[Any]) -> torch.Tensor:
         return torch.tensor(values, device=self._device.place)
@@ -80,12 +89,7 @@ class LocalTeacher:
 
     def _read(self, prompts: Sequence[Prompt]) -> tuple[torch.Tensor, torch.Tensor, Any]:
         """The preamble is read once for a task, and a query once for all its samples."""
-        preamble = prompts[0].preamble
-        # The last line break goes with the query, or the two would be cut unlike the examples.
-        if preamble not in self._preambles:
-            ids = self._tensor([self._tokenizer.encode(preamble.rstrip("\n")).ids])
-            self._preambles[preamble] = self._model(ids, logits_to_keep=1).cache
-        cache = copy.deepcopy(self._preambles[preamble])
+        cache = copy.deepcopy(self._preambles[prompts[0].preamble])
         queries = list(dict.fromkeys(prompt.query for prompt in prompts))
         encoded = [
             self._tokenizer.encode(f"\n\n{q}", add_special_tokens=False).ids for q in queries

@@ -1,0 +1,145 @@
+"""One trainer on one list of examples, in a process of its own. train.py starts it."""
+
+import importlib
+import json
+import resource
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from shelftune.base.checkpoint import Checkpoint
+from shelftune.compute.device import Device, choose_device
+from shelftune.config.model import Train
+from shelftune.files import read_jsonl
+
+
+@dataclass(frozen=True)
+class Trial:
+    base: Checkpoint
+    settings: Train
+    device: Device
+    rows: Path
+    options: dict[str, Any]
+
+
+def ours(trial: Trial) -> float:
+    from shelftune.compute.model import load_model
+    from shelftune.train.examples import Example
+    from shelftune.train.fit import fit_to
+    from shelftune.train.loop import Run
+    from shelftune.train.lora import attach_adapter
+
+    settings = trial.settings.model_copy(update=trial.options)
+    examples = [
+        Example("any", np.array(row["input_ids"], np.int32), np.array(row["labels"]) >= 0)
+        for row in read_jsonl(trial.rows)
+    ]
+    model = load_model(trial.base, trial.device)
+    fit = fit_to(model, settings, trial.device)
+    run = Run(attach_adapter(model, settings, fit).train(), settings, trial.device, fit)
+    for first in range(0, len(examples), settings.batch_size):
+        run.take(examples[first : first + settings.batch_size], 1.0)
+    return run.seconds
+
+
+def whole_stage(trial: Trial) -> float:
+    """From a dataset's text to a saved adapter, with one step of training."""
+    from shelftune.train.session import train_adapter
+
+    settings = trial.settings.model_copy(update=trial.options)
+    with tempfile.TemporaryDirectory() as scratch:
+        study, checkpoints, adapter = (Path(scratch, name) for name in ("study", "steps", "out"))
+        study.touch()
+        started = time.perf_counter()
+        train_adapter(trial.rows, study, trial.base, settings, checkpoints, adapter)
+    return time.perf_counter() - started
+
+
+def _peft_model(trial: Trial) -> Any:
+    import peft
+
+    loader = importlib.import_module("transformers").AutoModelForCausalLM
+    model = loader.from_pretrained(trial.base.folder, dtype=trial.device.dtype)
+    rank = trial.settings.rank
+    lora = peft.LoraConfig(
+        task_type="CAUSAL_LM", target_modules="all-linear", r=rank, lora_alpha=2 * rank
+    )
+    return peft.get_peft_model(model.to(trial.device.place), lora)
+
+
+def plain(trial: Trial) -> float:
+    """transformers with peft, and nothing else."""
+    model = _peft_model(trial).train()
+    optimizer = torch.optim.AdamW([w for w in model.parameters() if w.requires_grad])
+    started = time.perf_counter()
+    for row in read_jsonl(trial.rows):
+        batch = {key: torch.tensor([row[key]], device=trial.device.place) for key in row}
+        with trial.device.autocast():
+            loss = model(**batch, use_cache=False).loss
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    return time.perf_counter() - started
+
+
+def _sft(trial: Trial, model: Any) -> float:
+    datasets, transformers, trl = map(importlib.import_module, ("datasets", "transformers", "trl"))
+    with tempfile.TemporaryDirectory() as scratch:
+        common = {
+            "output_dir": scratch,
+            "num_train_epochs": 1,
+            "max_length": trial.settings.max_length,
+            "learning_rate": trial.settings.learning_rate,
+            "use_cpu": trial.device.kind == "cpu",
+            "bf16": trial.device.dtype == torch.bfloat16,
+            "fp16": trial.device.dtype == torch.float16,
+            "gradient_checkpointing": False,
+            "save_strategy": "no",
+            "report_to": "none",
+            "disable_tqdm": True,
+        }
+        trainer = trl.SFTTrainer(
+            model,
+            trl.SFTConfig(**common | trial.options),
+            train_dataset=datasets.Dataset.from_list(list(read_jsonl(trial.rows))),
+            processing_class=transformers.AutoTokenizer.from_pretrained(trial.base.folder),
+        )
+        return float(trainer.train().metrics["train_runtime"])
+
+
+def trl(trial: Trial) -> float:
+    return _sft(trial, _peft_model(trial))
+
+
+def unsloth(trial: Trial) -> float:
+    fast, rank = importlib.import_module("unsloth").FastLanguageModel, trial.settings.rank
+    model, _ = fast.from_pretrained(
+        str(trial.base.folder), trial.settings.max_length, trial.device.dtype, load_in_4bit=False
+    )
+    return _sft(trial, fast.get_peft_model(model, rank, lora_alpha=2 * rank))
+
+
+def main() -> None:
+    order = json.loads(sys.argv[1])
+    base = Checkpoint(order["base"], Path(order["base"]), "benchmark")
+    settings = Train(**order["settings"])
+    device = choose_device(settings.device, settings.precision, base)
+    trainer = {f.__name__: f for f in (ours, whole_stage, plain, trl, unsloth)}[order["trainer"]]
+    seconds = trainer(Trial(base, settings, device, Path(order["rows"]), order["options"]))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+    on_card = torch.cuda.max_memory_allocated() if device.place == "cuda" else None
+    print(
+        json.dumps({"seconds": seconds, "peak_mb": (on_card or peak) / 1e6, "ram_mb": peak / 1e6})
+    )
+
+
+if __name__ == "__main__":
+    main()

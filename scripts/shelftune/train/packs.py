@@ -1,0 +1,108 @@
+"""A step's examples as forward passes, with no padding and no opening computed twice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shelftune.train.examples import Example
+
+Places = NDArray[np.int64]
+
+# What the output head adds for a label, beside the layers' work on a token.
+LABEL_COST = 0.25
+
+
+def _inputs(example: Example) -> NDArray[np.int32]:
+    """Nothing is predicted from the last label or after it."""
+    return example.ids[: example.trained.nonzero()[0][-1]]
+
+
+def _shared(example: Example, other: Example) -> int:
+    ours, theirs = _inputs(example), _inputs(other)
+    length = min(len(ours), len(theirs))
+    differing = (ours[:length] != theirs[:length]).nonzero()[0]
+    return int(differing[0]) if len(differing) else length
+
+
+def _fresh(example: Example, others: Sequence[Example]) -> int:
+    return len(_inputs(example)) - max((_shared(example, other) for other in others), default=0)
+
+
+@dataclass(frozen=True)
+class Pack:
+    """Examples as one row of tokens. Each adds only what follows its longest known opening."""
+
+    ids: Places
+    positions: Places
+    added: list[int]
+    """How many of the row's tokens each example added, in order."""
+    contexts: list[Places]
+    """Where in the row each of those examples has its tokens. Its own come last."""
+    sources: Places
+    labels: Places
+    """The token at each source predicts the label."""
+
+    @classmethod
+    def of(cls, examples: Sequence[Example]) -> "Pack":
+        ids, positions, sources, labels = [], [], [], []
+        places: list[Places] = []
+        added: list[int] = []
+        for index, example in enumerate(examples):
+            inputs = _inputs(example)
+            known = [places[i][: _shared(example, examples[i])] for i in range(index)]
+            opening = max(known, key=len, default=np.arange(0))
+            own = np.arange(len(inputs) - len(opening))
+            places.append(np.concatenate([opening, sum(added) + own]))
+            added.append(len(own))
+            ids.append(inputs[len(opening) :])
+            positions.append(len(opening) + own)
+            sources.append(places[-1][example.trained.nonzero()[0] - 1])
+            labels.append(example.ids[example.trained])
+        return cls(
+            np.concatenate(ids).astype(np.int64),
+            np.concatenate(positions),
+            [count for count in added if count],
+            [context for context, count in zip(places, added, strict=True) if count],
+            np.concatenate(sources),
+            np.concatenate(labels).astype(np.int64),
+        )
+
+
+def _work(example: Example, others: Sequence[Example]) -> float:
+    return _fresh(example, others) + LABEL_COST * int(example.trained.sum())
+
+
+def shares(examples: Sequence[Example], count: int) -> list[list[Example]]:
+    """Shares of about equal work. Examples with a common opening cost less together."""
+    longest_first = sorted(examples, key=len, reverse=True)
+    if count == 1:
+        return [longest_first]
+    dealt: list[list[Example]] = [[] for _ in range(count)]
+    costs = [0.0] * count
+    for example in longest_first:
+        more = [_work(example, share) for share in dealt]
+        # Work that is added counts twice: once for the share's length, and once for the total.
+        cheapest = min(range(count), key=lambda index: costs[index] + 2 * more[index])
+        dealt[cheapest].append(example)
+        costs[cheapest] += more[cheapest]
+    return dealt
+
+
+def packs(step: Sequence[Example], rows: int, tokens: int, lanes: int = 1) -> list[Pack]:
+    """Passes of at most so many rows and tokens, as even as may be over the lanes."""
+    passes: list[list[Example]] = []
+    for share in shares(step, lanes):
+        filled: list[list[Example]] = []
+        for example in share:
+            for pack in filled:
+                joined = [*pack, example]
+                size = sum(_fresh(member, joined[:index]) for index, member in enumerate(joined))
+                if len(joined) <= rows and size <= tokens:
+                    pack.append(example)
+                    break
+            else:
+                filled.append([example])
+        passes += filled
+    return sorted(map(Pack.of, passes), key=lambda pack: -len(pack.ids))

@@ -9,6 +9,7 @@ own. The last line is JSON.
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,7 +22,8 @@ from shelftune.ollama.server import ollama_program, started_server
 SHOWN = ("recall", "single_call", "general")
 
 
-def build(folder: Path, config: dict[str, object]) -> Results:
+def build(folder: Path, name: str, config: dict[str, object]) -> Results:
+    """Both builds use one folder, so the base is asked only once."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "config.yaml").write_text(json.dumps(config), "utf-8")
     environment = os.environ | {"OLLAMA_MODELS": str(folder / "ollama")}
@@ -29,7 +31,7 @@ def build(folder: Path, config: dict[str, object]) -> Results:
         snakemake = Path(sys.executable).with_name("snakemake")
         command = [str(snakemake), "-s", str(BUNDLE / "Snakefile"), "-d", str(folder)]
         subprocess.run(command, env=os.environ | {"OLLAMA_HOST": url}, check=True)
-    return Results.load(folder / "results" / "eval.json")
+    return Results.load(shutil.copyfile(folder / "results/eval.json", folder / f"{name}.json"))
 
 
 def main() -> None:
@@ -46,8 +48,8 @@ def main() -> None:
     }
     with tempfile.TemporaryDirectory() as scratch:
         work = (arguments.work or Path(scratch)).resolve()
-        studied = build(work / "study", config).scores
-        raw = build(work / "raw", config | {"study": {"enabled": False}}).scores
+        studied = build(work, "study", config).scores
+        raw = build(work, "raw", config | {"study": {"enabled": False}}).scores
     table = {
         "base": {measure: studied[measure]["base"] for measure in SHOWN},
         "raw text only": {measure: raw[measure]["tuned"] for measure in SHOWN},

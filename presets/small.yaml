@@ -6,5 +6,7 @@ study:
   teacher: HuggingFaceTB/SmolLM2-360M-Instruct
 train:
   max_length: 512
-  learning_rate: 6.0e-4
+  batch_size: 6
+  optimizer: adamw_whitened
+  learning_rate: 1.0e-3
   rank: 32

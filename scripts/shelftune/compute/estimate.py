@@ -12,12 +12,13 @@ CPU_LIMIT_SECONDS = 3600
 TRAINING_FLOPS = 4
 # The shares of a bare matrix product's speed that training reaches. Faster products leave more of
 # the time to everything else. The CPU's are measured; the GPU's is a guess.
-EFFICIENCY = {"float32": 0.6, "half": 0.3}
+EFFICIENCY = {"float32": 0.8, "half": 0.3}
 
-REHEARSAL_TOKENS = 115
-STUDY_MIX_ROW_TOKENS = 80
+TOOL_ROW_TOKENS = 120
+GENERAL_ROW_TOKENS = 60
+STUDY_MIX_ROW_TOKENS = 65
 # Study rows gain system prompts, and bring more rehearsal with them.
-STUDY_GROWTH = 1.6
+STUDY_GROWTH = 1.4
 
 
 def training_seconds(tokens: int, model: Checkpoint, device: Device) -> float:
@@ -32,7 +33,7 @@ def generation_seconds(tokens: int, model: Checkpoint, device: Device) -> float:
 
 def rough_training_tokens(text: int, chat: int, study: int, settings: Train) -> int:
     """What training will see, judged from the dataset's tokens before any study row exists."""
-    rehearsal = REHEARSAL_TOKENS * (settings.tool_rows + settings.general_rows)
+    rehearsal = TOOL_ROW_TOKENS * settings.tool_rows + GENERAL_ROW_TOKENS * settings.general_rows
     tokens = (
         settings.text_epochs * text + settings.epochs * (chat + STUDY_GROWTH * study) + rehearsal
     )

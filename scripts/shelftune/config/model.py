@@ -22,7 +22,7 @@ class Base(Section):
 class Study(Section):
     enabled: bool = True
     teacher: str = "base"
-    budget: PositiveInt = 60_000
+    budget: PositiveInt = 100_000
     answers: Literal["auto", "extractive", "written"] = "auto"
 
 
@@ -42,15 +42,15 @@ class Train(Section):
     batch_size: PositiveInt = 4
     grad_accum: PositiveInt = 1
     target_modules: Annotated[list[str], Field(min_length=1)] | None = None
-    optimizer: Literal["adamw", "adamw_8bit"] = "adamw"
+    optimizer: Literal["adamw", "adamw_whitened", "adamw_8bit"] = "adamw"
     scheduler: Literal["linear", "cosine", "constant"] = "linear"
     warmup: Annotated[float, Field(ge=0, le=1)] = 0.05
     weight_decay: NonNegativeFloat = 0.0
     max_grad_norm: NonNegativeFloat = 1.0
     validation: Annotated[float, Field(ge=0, le=0.5)] = 0.0
     seed: NonNegativeInt = 0
-    tool_rows: NonNegativeInt = 200
-    general_rows: NonNegativeInt = 144
+    tool_rows: NonNegativeInt = 300
+    general_rows: NonNegativeInt = 192
     gpus: PositiveInt = 1
     recompute: bool | Literal["auto"] = "auto"
     log_seconds: Annotated[float, Field(gt=0, le=120)] = 30

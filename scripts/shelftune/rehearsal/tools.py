@@ -11,7 +11,15 @@ from shelftune.rehearsal.wording import wording
 
 Kind = str | list[str]
 
-GENERAL_PURPOSES = ("add|", "subtract|", "divide|", "web_search|", "summary")
+GENERAL_PURPOSES = (
+    "add|",
+    "subtract|",
+    "remainder|",
+    "daily_quote|",
+    "divide|",
+    "web_search|",
+    "summary",
+)
 
 
 @dataclass(frozen=True)
@@ -100,6 +108,8 @@ def _invented(random: Random) -> Errand:
     if random.random() < 0.4:  # Values of one type are the hardest to tell apart.
         pool = [(key, kind) for key, kind in pool if kind in ("number", "integer")]
     kinds: dict[str, Kind] = dict(random.sample(pool, random.choice([1, 2, 2, 2, 3])))
+    for key in [key for key, kind in kinds.items() if kind == "word" and random.random() < 0.6]:
+        kinds[key] = random.sample(words["values"]["word"], random.randint(2, 4))
     arguments = {key: _value(kind, random) for key, kind in kinds.items()}
     optional = [key for key in list(kinds)[1:] if random.random() < 0.15]
     arguments = {k: v for k, v in arguments.items() if k not in optional or random.random() < 0.4}

@@ -126,6 +126,10 @@ everyday:
      takes: {}, asks: ["How long has this machine been running?", "When did I last reboot?"]}
   - {name: step_count|steps_today, about: Count today's steps,
      takes: {}, asks: ["How far have I walked today?", "How many steps did I take?"]}
+  - {name: daily_quote|inspire, about: Fetch an inspiring quotation,
+     takes: {}, asks: ["Give me some words of wisdom.", "Inspire me with a quotation."]}
+  - {name: remainder|modulo, about: Find the remainder of a division,
+     takes: {a|dividend|m: integer, b|divisor|n: integer}, asks: ["What is {0} modulo {1}?", "What's the remainder of {0} and {1}?"]}
   - {name: copy_file|duplicate, about: Copy a file,
      takes: {source|src|original: file, target|dest|copy: file}, asks: ["Copy {0} to {1}.", "Make {1} a copy of {0}."]}
   - {name: subtract|difference, about: Subtract one number from another,
@@ -160,6 +164,10 @@ lookups:
      books: "What should I read on {0}?", experts: "Who knows most about {0}?"}}
   - {kind: code, takes: id|number|code, asks: {platform: "Which platform does train {0} use?",
      owner: "Whose car is {0}?", ticket_status: "Has ticket {0} been fixed?"}}
+  - {kind: integer, takes: n|number|value|x, asks: {cube_root: "What is the cube root of {0}?",
+     roman_numeral: "How do I write {0} in Roman numerals?", logarithm: "What's the log of {0}?",
+     fibonacci: "What is term {0} of the Fibonacci sequence?", binary: "What is {0} in binary?",
+     divisors: "Which numbers divide {0}?", sine: "Calculate the sine of {0}."}}
   - {kind: date, takes: date|day, asks: {weekday: "Which day of the week is {0}?",
      agenda: "What do I have on {0}?", high_tide: "When is high tide on {0}?"}}
 

@@ -6,7 +6,7 @@ from random import Random
 from shelftune.study.passages import Fact
 from shelftune.study.words import WORD, is_content, is_number, listed, names, stems
 
-NAME_CUES = 2
+NAME_CUES = 3
 MOST_WORDS = 5
 
 

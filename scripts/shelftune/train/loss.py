@@ -15,7 +15,7 @@ FEWEST_ROWS = 128
 """Fewer would spend their time on reading the head's weights."""
 
 
-def _predicting_states(model: Model, device: Device, pack: Pack) -> torch.Tensor:
+def predicting_states(model: Model, device: Device, pack: Pack) -> torch.Tensor:
     ids, positions, sources = (
         torch.from_numpy(part).to(device.place) for part in (pack.ids, pack.positions, pack.sources)
     )
@@ -45,7 +45,7 @@ def _losses(
 
 def summed_loss(model: Model, device: Device, pack: Pack) -> float:
     with torch.no_grad():
-        hidden = _predicting_states(model, device, pack)
+        hidden = predicting_states(model, device, pack)
         return sum(loss.item() for _, loss in _losses(model, device, pack, hidden))
 
 
@@ -53,7 +53,7 @@ def gradients(
     model: Model, weights: Sequence[torch.Tensor], device: Device, scale: float, pack: Pack
 ) -> tuple[float, tuple[torch.Tensor, ...]]:
     """The summed loss, and the gradients of `scale` times it."""
-    hidden = _predicting_states(model, device, pack)
+    hidden = predicting_states(model, device, pack)
     total = torch.zeros((), device=device.place)
     slopes: list[torch.Tensor] = []
     for rows, loss in _losses(model, device, pack, hidden):

@@ -22,7 +22,7 @@ GENERAL_SHARE = 0.15
 UNKNOWN_SHARE = 0.03
 # Some questions come beside tools, or the model would call one whenever it has one. These are the
 # chances for a row in a step that offers tools already, where offering them again costs nothing.
-IDLE_TOOLS_SHARE = {"general": 0.6, "study": 0.06, "unknown": 0.0}
+IDLE_TOOLS_SHARE = {"general": 0.4, "study": 0.06, "unknown": 0.0}
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ from shelftune.train.probes import measure_probes
 from shelftune.train.reference import save_reference
 from shelftune.train.replay import ANSWER_TOKENS, base_answers
 from shelftune.train.spool import Spool
+from shelftune.train.whitening import whiten
 
 TENSORBOARD = Path("logs/tensorboard")
 
@@ -106,6 +107,8 @@ def _trained(
     if saved and device.kind == "cpu" and not fit.recompute:
         fit = Fit(fit.pass_tokens, saved["fit"]["lanes"], recompute=False)
     run = Run(attach_adapter(model, settings, fit), settings, device, fit)
+    if settings.optimizer == "adamw_whitened":
+        whiten(run, whole.examples())
     if saved:
         say(f"Resuming after step {done} of {len(plan)}.")
         run.restore(saved)

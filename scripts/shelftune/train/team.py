@@ -38,6 +38,13 @@ def leader_first() -> Iterator[None]:
         distributed.barrier()
 
 
+def leaders(tensor: torch.Tensor) -> torch.Tensor:
+    """The first process's values, where each has computed its own with its own rounding."""
+    if size() > 1:
+        distributed.broadcast(tensor, 0)
+    return tensor
+
+
 def summed(loss: float, weights: Sequence[torch.Tensor]) -> float:
     """Give each process the sum of all their gradients, and of their losses."""
     if size() == 1:

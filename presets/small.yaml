@@ -6,7 +6,7 @@ study:
   teacher: HuggingFaceTB/SmolLM2-360M-Instruct
 train:
   max_length: 512
-  batch_size: 6
+  batch_size: 12
   optimizer: adamw_whitened
-  learning_rate: 1.0e-3
+  learning_rate: 1.3e-3
   rank: 32

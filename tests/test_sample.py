@@ -13,6 +13,9 @@ def test_the_sample_becomes_a_verified_model_that_faults_cannot_replace(
     real_size, ollama, tmp_path, monkeypatch
 ):
     assert "shelftune chat" in real_size.run().output
+    scores = real_size.read("eval.json")["scores"]
+    assert scores["recall"]["tuned"]["low"] > scores["recall"]["base"]["high"]
+    assert scores["single_call"]["tuned"]["low"] > scores["single_call"]["base"]["high"]
     checks = real_size.read("verify.json")["checks"]
     assert len(checks) == 6 and all(check["passed"] and check["required"] for check in checks)
     assert "Nothing to be done" in real_size.run().output

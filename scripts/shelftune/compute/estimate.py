@@ -12,7 +12,7 @@ CPU_LIMIT_SECONDS = 3600
 TRAINING_FLOPS = 4
 # The shares of a bare matrix product's speed that training reaches. Faster products leave more of
 # the time to everything else. The CPU's are measured; the GPU's is a guess.
-EFFICIENCY = {"float32": 0.8, "half": 0.3}
+EFFICIENCY = {"float32": 0.7, "half": 0.3}
 
 TOOL_ROW_TOKENS = 120
 GENERAL_ROW_TOKENS = 60

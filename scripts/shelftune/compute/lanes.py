@@ -21,6 +21,10 @@ def lane_count(place: str) -> int:
     return min(torch.get_num_threads(), MOST_LANES) if place == "cpu" else 1
 
 
+def even_parts(jobs: Sequence[Job], count: int) -> list[Sequence[Job]]:
+    return [jobs[len(jobs) * n // count : len(jobs) * (n + 1) // count] for n in range(count)]
+
+
 @cache
 def _pool(lanes: int, threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(lanes, "lane", torch.set_num_threads, (threads,))

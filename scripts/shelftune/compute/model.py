@@ -11,7 +11,7 @@ import torch
 
 from shelftune.base.checkpoint import Checkpoint
 from shelftune.compute.device import Device
-from shelftune.compute.lanes import in_lanes, lane_count
+from shelftune.compute.lanes import even_parts, in_lanes, lane_count
 from shelftune.errors import UserError
 from shelftune.progress import progress
 
@@ -61,8 +61,8 @@ def memory_advice() -> Iterator[None]:
 
 def even_batches(items: Sequence[T], lanes: int) -> list[Sequence[T]]:
     """Batches of about one size, in a number that keeps every lane busy."""
-    count = min(len(items), -(-len(items) // (GENERATION_BATCH * lanes)) * lanes)
-    return [items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count)]
+    rounds = -(-len(items) // (GENERATION_BATCH * lanes))
+    return even_parts(items, min(len(items), rounds * lanes))
 
 
 def continue_prompts(

@@ -2,11 +2,13 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import peft
 import torch
 from peft.tuners.lora import LoraLayer
+from torch.nn.functional import linear
 
 from shelftune.base.checkpoint import Checkpoint
 from shelftune.chat.format import ChatFormat
@@ -28,6 +30,16 @@ def _check_targets(model: Model, wanted: list[str]) -> None:
         )
 
 
+def _adapted(layer: Model, inputs: torch.Tensor) -> torch.Tensor:
+    """What peft computes, in three products, with no other pass over the outputs."""
+    rows = inputs.flatten(0, -2)
+    outputs: torch.Tensor = layer.base_layer(rows)
+    if not layer.disable_adapters:
+        narrow = linear(rows, layer.lora_A.default.weight) * layer.scaling["default"]
+        outputs.addmm_(narrow, layer.lora_B.default.weight.T.to(outputs.dtype))
+    return outputs.unflatten(0, inputs.shape[:-1])
+
+
 def attach_adapter(model: Model, settings: Train, fit: Fit) -> Model:
     _check_targets(model, settings.target_modules or [])
     if fit.recompute:
@@ -43,9 +55,8 @@ def attach_adapter(model: Model, settings: Train, fit: Fit) -> Model:
     )
     tuned = peft.get_peft_model(model, lora)
     for layer in tuned.modules():
-        if isinstance(layer, LoraLayer):
-            # Autocast would only cast each input back down.
-            layer.cast_input_dtype_enabled = False
+        if isinstance(layer, LoraLayer) and not settings.dropout:
+            layer.forward = partial(_adapted, layer)
     return tuned
 
 

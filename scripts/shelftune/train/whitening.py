@@ -5,7 +5,7 @@ every answer, so a model that learns facts forgets how to talk. Here AdamW steps
 in coordinates where they are shrunk. The loss, its gradients and the adapter's format stay.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from peft.tuners.lora import LoraLayer
 
+from shelftune.compute.lanes import even_parts, in_lanes
 from shelftune.progress import progress, say
 from shelftune.train import team
 from shelftune.train.examples import Example
@@ -95,17 +96,21 @@ def whiten(run: Run, examples: Iterable[Example]) -> None:
     before: dict[torch.Tensor, torch.Tensor] = {}
 
     @torch.no_grad()
-    def enter(*_: object) -> None:
-        for factor, whitener in whiteners.items():
+    def enter(factors: Sequence[torch.Tensor]) -> None:
+        for factor in factors:
+            whitener = whiteners[factor]
             before[factor] = factor.clone()
             if factor.grad is not None:
                 factor.grad = whitener(factor.grad)
 
     @torch.no_grad()
-    def leave(*_: object) -> None:
-        for factor, whitener in whiteners.items():
+    def leave(factors: Sequence[torch.Tensor]) -> None:
+        for factor in factors:
             start = before.pop(factor)
-            torch.add(start, whitener(factor - start), out=factor)
+            torch.add(start, whiteners[factor](factor - start), out=factor)
 
-    run.optimizer.register_step_pre_hook(enter)
-    run.optimizer.register_step_post_hook(leave)
+    def on_all(change: Callable[[Sequence[torch.Tensor]], None], *_: object) -> None:
+        list(in_lanes(change, even_parts(list(whiteners), run.fit.lanes), run.fit.lanes))
+
+    run.optimizer.register_step_pre_hook(partial(on_all, enter))
+    run.optimizer.register_step_post_hook(partial(on_all, leave))

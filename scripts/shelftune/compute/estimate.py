@@ -14,7 +14,7 @@ TRAINING_FLOPS = 4
 # the time to everything else. The CPU's are measured; the GPU's is a guess.
 EFFICIENCY = {"float32": 0.7, "half": 0.3}
 
-TOOL_ROW_TOKENS = 120
+TOOL_ROW_TOKENS = 160
 GENERAL_ROW_TOKENS = 60
 STUDY_MIX_ROW_TOKENS = 65
 # Study rows gain system prompts, and bring more rehearsal with them.

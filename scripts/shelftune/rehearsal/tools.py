@@ -2,7 +2,9 @@
 
 import json
 import string
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from random import Random
 from typing import Any
 
@@ -24,11 +26,10 @@ GENERAL_PURPOSES = (
 
 @dataclass(frozen=True)
 class Errand:
-    """A tool, a request that needs it, and the right arguments."""
+    """A tool, and requests that need it, each with the right arguments."""
 
     tool: Tool
-    request: str
-    arguments: dict[str, Any]
+    requests: dict[str, dict[str, Any]]
     purpose: str
     """Equal for two tools that could serve the same request."""
 
@@ -84,7 +85,7 @@ def _everyday(random: Random) -> Errand:
     request = random.choice(entry["asks"]).format(*said)
     name = random.choice(entry["name"].split("|"))
     described = tool(name, entry["about"], _properties(kinds, random))
-    return Errand(described, request, arguments, entry["name"])
+    return Errand(described, {request: arguments}, entry["name"])
 
 
 def _lookup(random: Random) -> Errand:
@@ -95,57 +96,76 @@ def _lookup(random: Random) -> Errand:
     about = random.choice(["Get the {} of a {}", "Look up {} by {}", "Return the {} for a {}."])
     properties = _properties({key: entry["kind"]}, random)
     described = tool(name, about.format(wanted.replace("_", " "), key), properties)
-    return Errand(described, asks.format(value), {key: value}, wanted)
+    return Errand(described, {asks.format(value): {key: value}}, wanted)
 
 
-def _invented(random: Random) -> Errand:
+def _request(name: str, verb: str, noun: str, arguments: dict[str, Any], random: Random) -> str:
+    """A call lists its arguments by name, and a small model would fill them in as they are given.
+
+    So most requests give them in another order.
+    """
+    given = random.sample([(k, _spoken(v)) for k, v in arguments.items()], len(arguments))
+    if random.random() < 0.5:
+        given.sort(reverse=True)
+    loose = [(key.replace("_", " "), value) for key, value in given]
+    request: str = random.choice(wording("tools")["requests"]).format(
+        name=name,
+        verb=verb,
+        Verb=verb.title(),
+        noun=noun,
+        pairs=random.choice([" ", " ", ", ", " and "]).join(f"{k}={v}" for k, v in given),
+        colons=", ".join(f"{k}: {v}" for k, v in given),
+        words=" and ".join(random.choice([f"{k} {v}", f"a {k} of {v}"]) for k, v in loose),
+        clauses=" and ".join(f"{k} is {v}" for k, v in loose),
+        Sentences=" ".join(f"The {k} is {v}." for k, v in loose),
+    )
+    return request
+
+
+def _invented(random: Random, *, alike: bool = False) -> Errand:
+    """Arguments that are `alike` in type are the hardest to tell apart, and are asked for twice."""
     words = wording("tools")
     verb, noun = random.choice(words["verbs"]), random.choice(words["nouns"])
     name = random.choice(
         [f"{verb}_{noun}"] * 3 + [f"{verb[:4]}_{noun}", f"{noun}_{verb}", verb + noun.title()]
     )
     pool = [(key, kind) for kind, keys in words["arguments"].items() for key in keys]
-    if random.random() < 0.4:  # Values of one type are the hardest to tell apart.
+    if alike:
         pool = [(key, kind) for key, kind in pool if kind in ("number", "integer")]
-    kinds: dict[str, Kind] = dict(random.sample(pool, random.choice([1, 2, 2, 2, 3])))
+    count = random.choice([2, 2, 2, 3] if alike else [1, 2, 2, 3])
+    kinds: dict[str, Kind] = dict(random.sample(pool, count))
     for key in [key for key, kind in kinds.items() if kind == "word" and random.random() < 0.6]:
         kinds[key] = random.sample(words["values"]["word"], random.randint(2, 4))
-    arguments = {key: _value(kind, random) for key, kind in kinds.items()}
-    optional = [key for key in list(kinds)[1:] if random.random() < 0.15]
-    arguments = {k: v for k, v in arguments.items() if k not in optional or random.random() < 0.4}
-    given = [(key, _spoken(value)) for key, value in arguments.items()]
-    loose = [(key.replace("_", " "), value) for key, value in given]
-    request = random.choice(words["requests"]).format(
-        name=name,
-        verb=verb,
-        Verb=verb.title(),
-        noun=noun,
-        pairs=random.choice([" ", ", ", " and "]).join(f"{k}={v}" for k, v in given),
-        colons=", ".join(f"{k}: {v}" for k, v in given),
-        words=" and ".join(random.choice([f"{k} {v}", f"a {k} of {v}"]) for k, v in loose),
-        clauses=" and ".join(f"{k} is {v}" for k, v in loose),
-        Sentences=" ".join(f"The {k} is {v}." for k, v in loose),
-    )
-    about = random.choice([f"{verb.title()} the {noun}", f"{verb.title()} a {noun}.", ""])
-    return Errand(tool(name, about, _properties(kinds, random), optional), request, arguments, noun)
+    optional = [key for key in list(kinds)[1:] if random.random() < 0.1]
+    requests = {}
+    for _ in range(1 + alike):
+        wanted = [key for key in kinds if key not in optional or random.random() < 0.4]
+        arguments = {key: _value(kinds[key], random) for key in wanted}
+        requests[_request(name, verb, noun, arguments, random)] = arguments
+    inputs = " and ".join(f"a {key.replace('_', ' ')}" for key in kinds)
+    about = random.choice(["{} the {}", "{} a {}.", "{} the {} from {}", ""])
+    about = about.format(verb.title(), noun, inputs)
+    return Errand(tool(name, about, _properties(kinds, random), optional), requests, noun)
 
 
 def _errands(count: int, random: Random) -> list[Errand]:
     errands: dict[str, Errand] = {}
     while len(errands) < count:
-        errand = random.choices([_everyday, _lookup, _invented], [4, 3, 3])[0](random)
+        makers: list[Callable[[Random], Errand]] = [
+            _everyday,
+            _lookup,
+            _invented,
+            partial(_invented, alike=True),
+        ]
+        errand = random.choices(makers, [3, 2, 2, 3])[0](random)
         errands[errand.purpose] = errand
     return list(errands.values())
 
 
-def _messages(errand: Errand, random: Random) -> list[Message]:
-    request = errand.request
+def _messages(name: str, request: str, arguments: dict[str, Any], random: Random) -> list[Message]:
     if random.random() < 0.2:
         request += f" {random.choice(wording('tools')['nudges'])}"
-    messages = [
-        message("user", request),
-        call_message(errand.tool["function"]["name"], errand.arguments),
-    ]
+    messages = [message("user", request), call_message(name, arguments)]
     if random.random() < 0.12:
         result = random.choice(wording("tools")["results"])
         value = _value(result["kind"], random)
@@ -155,11 +175,16 @@ def _messages(errand: Errand, random: Random) -> list[Message]:
 
 
 def tool_conversations(count: int, random: Random) -> tuple[list[Conversation], bool]:
-    """So many tools, offered together, with a conversation for each.
+    """So many tools, offered together, with a conversation for each of their requests.
 
     Also says whether they are all of no use for a general question, as one for sums is not.
     """
     errands = _errands(count, random)
     tools = [errand.tool for errand in errands]
     idle = not any(errand.purpose.startswith(GENERAL_PURPOSES) for errand in errands)
-    return [Conversation(_messages(errand, random), tools) for errand in errands], idle
+    chats = [
+        Conversation(_messages(errand.tool["function"]["name"], *asked, random), tools)
+        for errand in errands
+        for asked in errand.requests.items()
+    ]
+    return chats, idle

@@ -203,6 +203,8 @@ requests:
   - "{Sentences} {Verb} the {noun}."
   - "Can you {verb} a {noun} where {clauses}?"
   - "I need to {verb} the {noun} for {words}."
+  - "{Verb} {noun} with {pairs}."
+  - "What is the {noun} if {clauses}?"
   - "Call {name} with {pairs}"
   - "{Verb} {noun}, {pairs}."
 nudges: [Use the tool., Use a function., Call the right tool., Thanks!, Use your tools.]

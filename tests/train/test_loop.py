@@ -75,6 +75,19 @@ SENTENCE = [{"text": "A call option gives the right to buy."}]
 LINES = [{"text": line} for line in HANDBOOK.split(". ")[:21]]
 
 
+def test_a_tool_row_counts_as_five_plain_ones(tiny_base):
+    settings, fit = Train(rank=4), Fit(512, 1, False)
+    encoder = Encoder(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), 512)
+    run = Run(lora.attach_adapter(load_model(tiny_base, CPU), settings, fit), settings, CPU, fit)
+    (fact,), (call,), (plain,) = (
+        encoder.row(kind, {"text": text})
+        for kind, text in [("study", "A put sells."), ("tools", "Call it."), ("any", "Call it.")]
+    )
+    both = run.accumulate([fact, call]) * (fact.trained.sum() + call.trained.sum())
+    apart = [run.accumulate([example]) * example.trained.sum() for example in (fact, plain)]
+    assert both == pytest.approx(apart[0] + 5 * apart[1], rel=1e-5)
+
+
 def train(base, folder, monkeypatch, rows=SENTENCE, **settings):
     monkeypatch.setenv("SHELFTUNE_CACHE", str(folder / "cache"))
     write_jsonl(folder / "dataset", rows)

@@ -52,7 +52,7 @@ class Device:
             return sum((matrix @ matrix.T)[0, 0].item() for _ in range(4))
 
         rates = []
-        for lanes in [1, lane_count(self.place)] * 4:
+        for lanes in [1, lane_count(self.place)] * 8:
             started = time.perf_counter()
             list(in_lanes(multiply, range(lanes), lanes))
             rates.append(lanes * 4 * 2 * size**3 / (time.perf_counter() - started))

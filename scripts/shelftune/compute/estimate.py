@@ -12,11 +12,11 @@ CPU_LIMIT_SECONDS = 3600
 TRAINING_FLOPS = 4
 # The shares of a bare matrix product's speed that training reaches. Faster products leave more of
 # the time to everything else. The CPU's are measured; the GPU's is a guess.
-EFFICIENCY = {"float32": 0.7, "half": 0.3}
+EFFICIENCY = {"float32": 0.8, "half": 0.3}
 
 TOOL_ROW_TOKENS = 160
 GENERAL_ROW_TOKENS = 60
-STUDY_MIX_ROW_TOKENS = 65
+STUDY_MIX_ROW_TOKENS = 68
 # Study rows gain system prompts, and bring more rehearsal with them.
 STUDY_GROWTH = 1.4
 

@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 from shelftune.chat.format import ChatTokenizer
 from shelftune.chat.messages import Conversation
 
+# Nearly all of a call is soon predicted perfectly. Unweighted, the few tokens that decide it, such
+# as which value goes to which argument, are drowned by the facts.
+WEIGHTS = {"tools": 5.0}
+
 
 @dataclass(frozen=True, eq=False)
 class Example:
@@ -18,6 +22,10 @@ class Example:
     ids: NDArray[np.int32]
     trained: NDArray[np.bool_]
     """Which tokens the loss is taken on. Never the first, which nothing predicts."""
+
+    @property
+    def weight(self) -> float:
+        return WEIGHTS.get(self.kind, 1.0)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -35,12 +35,13 @@ def _losses(
 ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
     """A few rows of states, and their loss. Logits exist only for labels, and for these rows."""
     head = model.get_output_embeddings()
-    labels = torch.from_numpy(pack.labels).to(device.place)
+    labels, weights = (torch.from_numpy(p).to(device.place) for p in (pack.labels, pack.weights))
     parts = -(-len(labels) // max(FEWEST_ROWS, LOGITS_AT_ONCE // head.out_features))
-    for rows, wanted in zip(hidden.detach().chunk(parts), labels.chunk(parts), strict=True):
+    chunks = (tensor.chunk(parts) for tensor in (hidden.detach(), labels, weights))
+    for rows, wanted, weight in zip(*chunks, strict=True):
         with device.autocast():
-            loss = cross_entropy(head(rows.requires_grad_()).float(), wanted, reduction="sum")
-        yield rows, loss
+            losses = cross_entropy(head(rows.requires_grad_()).float(), wanted, reduction="none")
+        yield rows, (losses * weight).sum()
 
 
 def summed_loss(model: Model, device: Device, pack: Pack) -> float:

@@ -42,7 +42,8 @@ class Pack:
     """Where in the row each of those examples has its tokens. Its own come last."""
     sources: Places
     labels: Places
-    """The token at each source predicts the label."""
+    weights: NDArray[np.float32]
+    """The token at each source predicts the label, which counts by its weight."""
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Pack":
@@ -67,6 +68,7 @@ class Pack:
             [context for context, count in zip(places, added, strict=True) if count],
             np.concatenate(sources),
             np.concatenate(labels).astype(np.int64),
+            np.repeat([e.weight for e in examples], list(map(len, labels))).astype(np.float32),
         )
 
 

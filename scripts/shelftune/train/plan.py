@@ -17,8 +17,8 @@ from shelftune.train.material import Material
 from shelftune.train.spool import Spool
 
 # The least rehearsal for each of the library's and study's rows, so that it grows with them.
-TOOL_SHARE = 0.08
-GENERAL_SHARE = 0.15
+TOOL_SHARE = 0.05
+GENERAL_SHARE = 0.12
 UNKNOWN_SHARE = 0.03
 # Some questions come beside tools, or the model would call one whenever it has one. These are the
 # chances for a row in a step that offers tools already, where offering them again costs nothing.

@@ -37,7 +37,7 @@ def _adapted(layer: Model, inputs: torch.Tensor) -> torch.Tensor:
     if not layer.disable_adapters:
         narrow = linear(rows, layer.lora_A.default.weight) * layer.scaling["default"]
         outputs.addmm_(narrow, layer.lora_B.default.weight.T.to(outputs.dtype))
-    return outputs.unflatten(0, inputs.shape[:-1])
+    return outputs.view(*inputs.shape[:-1], -1)
 
 
 def attach_adapter(model: Model, settings: Train, fit: Fit) -> Model:

@@ -26,7 +26,7 @@ def make_optimizer(weights: Sequence[torch.Tensor], settings: Train) -> torch.op
     ]
     groups = [group for group in groups if group["params"]]
     if settings.optimizer == "adamw_8bit":
-        from bitsandbytes.optim import AdamW8bit
+        from bitsandbytes.optim.adamw import AdamW8bit
 
         optimizer: torch.optim.Optimizer = AdamW8bit(groups)
         return optimizer

@@ -41,7 +41,7 @@ def train_in_team(
     checkpoint = open_model(base)
     device = choose_device(config.train.device, config.train.precision, checkpoint)
     _end_with(owner)
-    with team.joined(meeting, device), redirect_stderr(_Speech()), memory_advice():  # type: ignore[type-var]
+    with team.joined(meeting, device), redirect_stderr(_Speech()), memory_advice():
         train_adapter(dataset, study, checkpoint, config.train, checkpoints, adapter)
 
 

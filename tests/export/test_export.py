@@ -91,10 +91,19 @@ def test_the_merge_equals_llama_export_loras(made, tmp_path):
 
 
 def test_llama_cpp_loads_the_adapter_and_then_writes_what_peft_writes(made):
-    prompt = "The desk closes every short option 9 days before"
     tokenizer = ChatTokenizer(made.base.folder, format_for(made.base))
-    ids = torch.tensor([tokenizer.plain(prompt)])
-    written = made.merged.generate(ids, max_new_tokens=3, do_sample=False)[0, ids.shape[1] :]
+
+    def continuation(prompt):
+        ids = torch.tensor([tokenizer.plain(prompt)])
+        done = made.merged.generate(
+            ids, max_new_tokens=3, do_sample=False, output_logits=True, return_dict_in_generate=True
+        )
+        first, second = torch.cat(done.logits).topk(2).values.T
+        return (first - second).min().item(), prompt, done.sequences[0, ids.shape[1] :]
+
+    # A random model has near ties, which F16 rounding may settle the other way.
+    opening = "The desk closes every short option 9 days before expiration"
+    _, prompt, written = max(continuation(" ".join(opening.split()[:n])) for n in range(3, 11))
     greedy = ["-p", prompt, "-n", "3", "--temp", "0", "-no-cnv", "--no-display-prompt", "-t", "1"]
 
     def completion(*model):

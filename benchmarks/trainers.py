@@ -107,7 +107,7 @@ def _sft(trial: Trial, model: Any) -> float:
         trainer = trl.SFTTrainer(
             model,
             trl.SFTConfig(**common | trial.options),
-            train_dataset=datasets.Dataset.from_list(list(read_jsonl(trial.rows))),
+            train_dataset=datasets.Dataset.from_json(str(trial.rows), cache_dir=scratch),
             processing_class=transformers.AutoTokenizer.from_pretrained(trial.base.folder),
         )
         return float(trainer.train().metrics["train_runtime"])
@@ -125,6 +125,13 @@ def unsloth(trial: Trial) -> float:
     return _sft(trial, fast.get_peft_model(model, rank, lora_alpha=2 * rank))
 
 
+def _peak_bytes() -> int:
+    if sys.platform == "darwin":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # Linux starts ru_maxrss at the parent's.
+    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
 def main() -> None:
     order = json.loads(sys.argv[1])
     base = Checkpoint(order["base"], Path(order["base"]), "benchmark")
@@ -132,9 +139,7 @@ def main() -> None:
     device = choose_device(settings.device, settings.precision, base)
     trainer = {f.__name__: f for f in (ours, whole_stage, plain, trl, unsloth)}[order["trainer"]]
     seconds = trainer(Trial(base, settings, device, Path(order["rows"]), order["options"]))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    peak = _peak_bytes()
     on_card = torch.cuda.max_memory_allocated() if device.place == "cuda" else None
     print(
         json.dumps({"seconds": seconds, "peak_mb": (on_card or peak) / 1e6, "ram_mb": peak / 1e6})

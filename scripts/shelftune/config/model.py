@@ -22,7 +22,7 @@ class Base(Section):
 class Study(Section):
     enabled: bool = True
     teacher: str = "base"
-    budget: PositiveInt = 60_000
+    budget: PositiveInt = 100_000
     answers: Literal["auto", "extractive", "written"] = "auto"
 
 

@@ -3,6 +3,7 @@
 from snakemake.utils import min_version
 
 from shelftune.workflow.build import Build
+from shelftune.workflow.cluster import GPU_RULES
 
 min_version("9.27")
 
@@ -23,6 +24,9 @@ rule all:
         rules.publish.output,
         rules.evaluate.output,
         rules.report.output,
+
+
+include: "rules/placing.smk"
 
 
 onstart:

@@ -24,7 +24,8 @@ import numpy as np
 
 from shelftune.base.checkpoint import Checkpoint
 from shelftune.base.source import fetch_model
-from shelftune.chat.format import ChatTokenizer, format_for
+from shelftune.chat.catalogue import format_for
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device, choose_device
 from shelftune.compute.estimate import TRAINING_FLOPS
 from shelftune.compute.model import Model, load_model

@@ -1,7 +1,6 @@
 # Runs on any laptop: no GPU, and about 3 GB of memory.
+# Its base is the default one, HuggingFaceTB/SmolLM2-135M-Instruct.
 #   snakemake --config preset=small
-base:
-  model: HuggingFaceTB/SmolLM2-135M-Instruct
 study:
   teacher: HuggingFaceTB/SmolLM2-360M-Instruct
 train:

@@ -8,6 +8,7 @@ rule evaluate:
         held_out=rules.study.output.questions,
         base=rules.base_gguf.output.gguf,
         adapter=rules.train.output.adapter,
+        record=rules.base.output.record,
         marker=rules.publish.output.marker,
     output:
         scores="results/eval.json",
@@ -24,7 +25,7 @@ rule evaluate:
         '"$SHELFTUNE_PYTHON" -P -m shelftune.evaluate'
         " --dataset {input.dataset:q} --study {input.study:q} --held-out {input.held_out:q}"
         " --base {input.base:q} --adapter {input.adapter:q} --marker {input.marker:q}"
-        " --output {output.scores:q} --log {log:q}"
+        " --record {input.record:q} --output {output.scores:q} --log {log:q}"
 
 
 rule report:

@@ -63,11 +63,15 @@ rule patch_lora:
         " --base {input.base:q} --lora {input.lora:q} --output {output.gguf:q} --log {log:q}"
 
 
+IS_FULL = build.config.train.method == "full"
+UPDATE = rules.train.output.adapter if IS_FULL else rules.patch_lora.output.gguf
+
+
 rule merge:
     input:
         dataset=rules.dataset.output.rows,
         base=rules.base_gguf.output.gguf,
-        lora=rules.patch_lora.output.gguf,
+        update=UPDATE,
     output:
         gguf="results/merged.gguf",
     log:
@@ -78,7 +82,7 @@ rule merge:
     params:
         recipe=build.recipe("merge"),
     message:
-        "merge: merge the adapter into the base"
+        "merge: merge what was trained into the base"
     shell:
         '"$SHELFTUNE_PYTHON" -P -m shelftune.export.merge'
-        " --base {input.base:q} --lora {input.lora:q} --output {output.gguf:q} --log {log:q}"
+        " --base {input.base:q} --update {input.update:q} --output {output.gguf:q} --log {log:q}"

@@ -6,6 +6,7 @@ rule publish:
         dataset=rules.dataset.output.rows,
         gguf=rules.merge.output.gguf,
         adapter=rules.train.output.adapter,
+        base=rules.base.output.record,
     output:
         modelfile="results/Modelfile",
         report="results/verify.json",
@@ -21,6 +22,6 @@ rule publish:
         "publish: upload to Ollama, check the served model, and name it"
     shell:
         '"$SHELFTUNE_PYTHON" -P -m shelftune.publish'
-        " --gguf {input.gguf:q} --adapter {input.adapter:q} --modelfile {output.modelfile:q}"
-        " --report {output.report:q} --marker {output.marker:q}"
+        " --gguf {input.gguf:q} --adapter {input.adapter:q} --base {input.base:q}"
+        " --modelfile {output.modelfile:q} --report {output.report:q} --marker {output.marker:q}"
         " --generation {params.recipe[generation]} --log {log:q}"

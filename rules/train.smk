@@ -13,13 +13,29 @@ rule base:
     message:
         "base: check and fetch the base model"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.base' " --record {output.record:q} --log {log:q}"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.base --record {output.record:q} --log {log:q}'
+
+
+rule teacher:
+    output:
+        record="results/teacher.json",
+    log:
+        "logs/teacher.log",
+    conda:
+        "../envs/python.yaml"
+    params:
+        recipe=build.recipe("teacher"),
+    message:
+        "teacher: fetch the model that writes the study questions"
+    shell:
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.study.fetch --record {output.record:q} --log {log:q}'
 
 
 rule study:
     input:
         dataset=rules.dataset.output.rows,
         base=rules.base.output.record,
+        teacher=rules.teacher.output.record,
         cleared=rules.review.output.cleared,
     output:
         rows="results/study.jsonl",
@@ -29,15 +45,19 @@ rule study:
         "logs/study.log",
     conda:
         "../envs/python.yaml"
-    threads: workflow.cores
+    threads: build.gpu_rule_threads
+    resources:
+        gpu=int(build.config.train.device != "cpu"),
+        mem_mb=build.need("mem_mb"),
+        runtime=build.need("runtime"),
     params:
         recipe=build.recipe("study"),
     message:
         "study: write questions and restatements from the passages"
     shell:
         '"$SHELFTUNE_PYTHON" -P -m shelftune.study --dataset {input.dataset:q} --base {input.base:q}'
-        " --rows {output.rows:q} --questions {output.questions:q} --stats {output.stats:q}"
-        " --log {log:q}"
+        " --teacher {input.teacher:q} --rows {output.rows:q} --questions {output.questions:q}"
+        " --stats {output.stats:q} --log {log:q}"
 
 
 rule train:
@@ -52,9 +72,11 @@ rule train:
         "logs/train.log",
     conda:
         "../envs/python.yaml"
-    threads: workflow.cores
+    threads: build.gpu_rule_threads
     resources:
-        gpu=build.config.train.gpus,
+        gpu=build.config.train.gpus * (build.config.train.device != "cpu"),
+        mem_mb=build.need("mem_mb"),
+        runtime=build.need("runtime"),
     params:
         recipe=build.recipe("train"),
     message:

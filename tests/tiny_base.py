@@ -8,8 +8,9 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import LlamaConfig, LlamaForCausalLM
 
 from shelftune.base.checkpoint import Checkpoint
-from shelftune.chat.format import ChatTokenizer, format_for
+from shelftune.chat.catalogue import format_for
 from shelftune.chat.messages import message
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.folders import BUNDLE
 from shelftune.rehearsal.tools import tool_conversations
 from shelftune.rehearsal.wording import any_system, wording

@@ -1,6 +1,7 @@
-"""The shelftune command. Each sub-command imports what it needs, so that --help is instant."""
+"""The shelftune command. A sub-command is imported only when it runs, so that --help is instant."""
 
 import argparse
+import importlib
 import os
 import sys
 from collections.abc import Sequence
@@ -8,34 +9,58 @@ from pathlib import Path
 
 from shelftune.errors import UserError
 
-
-def _chat(arguments: argparse.Namespace) -> None:
-    from shelftune.talk import talk
-
-    talk(arguments.model, " ".join(arguments.question))
+KINDS = ("leftovers", "checkpoints", "adapters", "caches", "tags")
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="shelftune", description="Use the model that the shelftune workflow built."
+        prog="shelftune",
+        description="Turn a folder of eBooks into an Ollama model that knows them and calls tools.",
     )
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    chat = commands.add_parser("chat", help="talk to the model, starting Ollama if need be")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        if name != "init":
+            added.add_argument("-d", "--directory", type=Path, help="the build's folder")
+        return added
+
+    init = command("init", "make a folder with a config and a place for books")
+    init.add_argument("folder", type=Path, nargs="?", default=Path(), metavar="DIR")
+    init.add_argument("--preset", default="small", metavar="NAME", help="the base and its settings")
+    init.add_argument("--topic", metavar="TEXT", help="the books' subject, in a line")
+    run = command("run", "build the model; targets and other flags go to Snakemake")
+    run.add_argument("--profile", help="slurm, ssh, or a profile's folder")
+    command("doctor", "check the config, books, base, GPU, memory, disk and Ollama")
+    chat = command("chat", "talk to the model, starting Ollama if need be")
     chat.add_argument("question", nargs="*", help="ask this and exit, instead of conversing")
-    chat.add_argument("-d", "--directory", type=Path, default=Path(), help="the build's folder")
     chat.add_argument("--model", help="another model in Ollama than the one last published here")
-    chat.set_defaults(command=_chat)
+    clean = command("clean", "list what builds have left behind, and delete it after a yes")
+    clean.add_argument("kinds", nargs="*", metavar="KIND", help=f"only these: {', '.join(KINDS)}")
+    clean.add_argument("--yes", action="store_true", help="do not ask")
+    command("rollback", "give the model's name back to the build before")
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    parser = _parser()
+    known, rest = parser.parse_known_args(argv)
+    arguments = vars(known)
+    name = arguments.pop("command")
+    if name == "run":
+        arguments["passed_on"] = rest
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     try:
-        if not arguments.directory.is_dir():
-            raise UserError(f"{arguments.directory} is not a folder. Give -d the build's folder.")
-        os.chdir(arguments.directory)
-        arguments.command(arguments)
-    except UserError as error:
+        directory = arguments.get("directory")
+        if directory and not directory.is_dir():
+            raise UserError(
+                f"{directory} is not a folder. Make it with: shelftune init {directory}"
+            )
+        if name != "run":
+            os.chdir(arguments.pop("directory", None) or ".")
+        getattr(importlib.import_module(f"shelftune.commands.{name}"), name)(**arguments)
+    except (UserError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

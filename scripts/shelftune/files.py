@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,17 +22,32 @@ def remove(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path. The file or folder made there becomes `path` if the block succeeds."""
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """Yield a free path on the same disk. What is made there is deleted after the block."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name[:80]}.{uuid.uuid4().hex[:8]}.partial")
     try:
         yield scratch
+    finally:
+        remove(scratch)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path. The file or folder made there becomes `path` if the block succeeds."""
+    with scratch_beside(path) as scratch:
+        yield scratch
         if scratch.is_dir():
             remove(path)
         scratch.replace(path)
-    finally:
-        remove(scratch)
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    """A second name for a file that is never changed in place. It costs no disk where links work."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
 
 
 def write_text(path: Path, text: str) -> None:

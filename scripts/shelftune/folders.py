@@ -5,8 +5,12 @@ from pathlib import Path
 
 import platformdirs
 
-BUNDLE = Path(__file__).resolve().parents[2]
-"""The folder that holds the Snakefile, presets, pinned environments and the sample."""
+_PACKAGE = Path(__file__).resolve().parent
+BUNDLE = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parents[1]
+"""The folder that holds the Snakefile, presets, pinned environments and the sample.
+
+A wheel carries them inside the package.
+"""
 
 STORE = Path(".shelftune")
 """One working folder's caches and checkpoints, kept out of Snakemake's sight."""

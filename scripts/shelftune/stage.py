@@ -1,14 +1,20 @@
 """The edge of every stage: its flags, its config, its log and how its errors end."""
 
 import argparse
+import errno
 import inspect
 import os
 import resource
+import signal
 import sys
+import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
@@ -17,7 +23,12 @@ from shelftune.progress import log, logging_to, progress, say
 
 CONFIG_VARIABLE = "SHELFTUNE_RESOLVED_CONFIG"
 ERROR_PREFIX = "Error: "
+OWNER_VARIABLE = "SHELFTUNE_OWNER"
+FILES_VARIABLE = "SHELFTUNE_GPU_RULE_FILES"
+TRAINS_HERE = "SHELFTUNE_TRAINS_HERE"
+"""Set when the GPU rules are part of the run, and run on this machine."""
 USAGE_SUFFIX = ".usage.json"
+GRACE_SECONDS = 10
 
 
 def _peak_bytes() -> int:
@@ -27,11 +38,33 @@ def _peak_bytes() -> int:
     return peak if sys.platform == "darwin" else peak * 1024
 
 
-def run_stage(stage: Callable[..., None]) -> None:
+def _end_with(owner: int) -> None:
+    """A stage that outlived a killed build would go on unseen, and hold the card."""
+
+    def wait() -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(owner)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(1)
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(GRACE_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def _advice(error: OSError) -> str:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return "Free some disk space (`shelftune clean` lists what can go), and run again."
+    return "Check the path, its permissions and the free disk space."
+
+
+def run_stage(stage: Callable[..., Mapping[str, float] | None]) -> None:
     """Call `stage` as a rule's command.
 
     A `config` parameter gets the config that the Snakefile resolved. Each other parameter
-    becomes a flag of its annotated type, which is required unless it has a default.
+    becomes a flag of its annotated type, which is required unless it has a default. A stage whose
+    work was done on another machine returns the time and memory that it took there.
     """
     parameters = inspect.signature(stage, eval_str=True).parameters
     parser = argparse.ArgumentParser(description=stage.__doc__)
@@ -48,18 +81,20 @@ def run_stage(stage: Callable[..., None]) -> None:
     if "config" in parameters:
         arguments["config"] = Config.model_validate_json(os.environ.get(CONFIG_VARIABLE, "{}"))
     log_path, started = arguments.pop("log"), time.monotonic()
+    if owner := os.environ.get(OWNER_VARIABLE):
+        _end_with(int(owner))
     with logging_to(log_path):
         try:
             with progress(stage.__name__.replace("_", " ").capitalize()):
-                stage(**arguments)
+                elsewhere = stage(**arguments)
             usage = {"seconds": round(time.monotonic() - started, 1), "peak_bytes": _peak_bytes()}
-            write_json(log_path.with_suffix(USAGE_SUFFIX), usage)
+            write_json(log_path.with_suffix(USAGE_SUFFIX), elsewhere or usage)
         except UserError as error:
             say(f"{ERROR_PREFIX}{error}")
             sys.exit(1)
         except OSError as error:
             log(traceback.format_exc())
-            say(f"{ERROR_PREFIX}{error}. Check the path, its permissions and the free disk space.")
+            say(f"{ERROR_PREFIX}{error}. {_advice(error)}")
             sys.exit(1)
         except KeyboardInterrupt:
             say("Stopped. Run the same command to go on.")

@@ -3,8 +3,9 @@ from random import Random
 import pytest
 from transformers import AutoTokenizer
 
-from shelftune.chat.format import ChatTokenizer, format_for
+from shelftune.chat.catalogue import format_for
 from shelftune.chat.messages import Conversation, call_message, message, tool
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.publish.checks import CONVERSATIONS
 from shelftune.rehearsal.tools import tool_conversations
 

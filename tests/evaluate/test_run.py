@@ -8,8 +8,9 @@ from statistics import fmean
 
 import pytest
 
-from shelftune.chat.format import ChatFormat, ChatTokenizer
+from shelftune.chat.format import ChatFormat
 from shelftune.chat.messages import Conversation, message
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.evaluate import loss

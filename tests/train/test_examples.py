@@ -1,8 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shelftune.chat.format import ChatTokenizer, format_for
+from shelftune.chat.catalogue import format_for
 from shelftune.chat.messages import Conversation, message
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.train.examples import Encoder, split
 from tiny_base import HANDBOOK
 

@@ -8,8 +8,9 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
 from shelftune.base.source import record_model
-from shelftune.chat.format import ChatTokenizer, format_for
+from shelftune.chat.catalogue import format_for
 from shelftune.chat.messages import message
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
 from shelftune.compute.model import load_model
 from shelftune.config.model import Train

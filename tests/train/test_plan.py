@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shelftune.chat.format import ChatTokenizer, format_for
+from shelftune.chat.catalogue import format_for
 from shelftune.chat.messages import message
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.model import Train
 from shelftune.rehearsal.general import general_exchanges
 from shelftune.train.examples import Encoder, Example

@@ -2,7 +2,8 @@ from random import Random
 
 import torch
 
-from shelftune.chat.format import ChatTokenizer, format_for
+from shelftune.chat.catalogue import format_for
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
 from shelftune.compute.model import load_model
 from shelftune.config.model import Train

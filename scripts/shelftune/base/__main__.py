@@ -1,27 +1,82 @@
-"""The base rule: refuse a base that cannot be served, then fetch it."""
+"""The base rule: refuse a base that cannot be trained and served here, then fetch it."""
 
+import math
+import os
+import re
+from collections import Counter
 from pathlib import Path
 
+from shelftune.base.blob import find_gguf
 from shelftune.base.checkpoint import Checkpoint
 from shelftune.base.families import family_of
-from shelftune.base.source import fetch_model, record_model
-from shelftune.base.vocabulary import read_vocabulary
-from shelftune.chat.format import format_for
+from shelftune.base.gguf_file import read_gguf
+from shelftune.base.match import check_original, check_shape, check_weights
+from shelftune.base.record import Serving, record_base
+from shelftune.base.room import check_room
+from shelftune.base.source import fetch_model
+from shelftune.base.unpack import unpack
+from shelftune.base.vocabulary import vocabulary_keys
+from shelftune.chat.catalogue import format_for
 from shelftune.config.schema import Config
+from shelftune.errors import UserError
 from shelftune.progress import say
-from shelftune.stage import run_stage
+from shelftune.stage import TRAINS_HERE, run_stage
 
 
 def check_supported(base: Checkpoint) -> None:
     family_of(base)
-    read_vocabulary(base)
+    vocabulary_keys(base)
     format_for(base)
 
 
+def _original_name(config: Config, base: Checkpoint) -> str:
+    """Publishers add a suffix to the name of the model that they quantized."""
+    name = config.base.original or re.sub(r"(-unsloth)?-bnb-[48]bit$", "", base.name)
+    if name == base.name:
+        raise UserError(
+            f"{base.name} is already quantized, and an update merged into it would be lost. "
+            "Name the 16-bit model that it was made from in `base.original`."
+        )
+    return name
+
+
+def _check_original(original: Checkpoint) -> None:
+    check_supported(original)
+    if original.quantization:
+        raise UserError(f"{original.name} is quantized too. Name a 16-bit `base.original`.")
+
+
+def _commonest_type(gguf: Path) -> str:
+    counts: Counter[str] = Counter()
+    for tensor in read_gguf(gguf)[1].values():
+        counts[tensor.type.name] += math.prod(tensor.shape)
+    return counts.most_common(1)[0][0]
+
+
 def fetch_base(config: Config, record: Path) -> None:
-    base = fetch_model(config.base.model, config.base.revision, "base.model", check_supported)
+    gguf, inherited = find_gguf(config)
+
+    def check(base: Checkpoint) -> None:
+        check_supported(base)
+        if base.quantization in ("4bit", "8bit"):
+            _original_name(config, base)
+        if gguf:
+            check_shape(base, gguf)
+        say(check_room(config, base, trains_here=bool(os.environ.get(TRAINS_HERE))))
+
+    if gguf and config.base.gguf_alone:
+        base = unpack(gguf, config.base.ollama or str(gguf), check)
+    else:
+        base = fetch_model(config.base.model, config.base.revision, "base.model", check)
+    original = base
+    if base.quantization in ("4bit", "8bit"):
+        original = fetch_model(_original_name(config, base), None, "base.original", _check_original)
+        check_original(base, original)
+    if gguf:
+        check_weights(original, gguf)
+    rounded_to = _commonest_type(gguf) if gguf and not config.base.gguf_alone else None
     say(f"The base is {base.name}, with {base.parameters / 1e6:,.0f} million parameters.")
-    record_model(record, base)
+    record_base(record, base, original, Serving(gguf and str(gguf), rounded_to, inherited))
 
 
 if __name__ == "__main__":

@@ -2,63 +2,13 @@
 
 import json
 import math
-import struct
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from shelftune.base.safetensors_file import StoredTensor, stored_tensors
 from shelftune.errors import UserError
-
-STORAGE = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
-
-
-@dataclass(frozen=True)
-class StoredTensor:
-    """Where a tensor lies in a safetensors file.
-
-    The safetensors package reads bf16 only through torch, which export must not need.
-    """
-
-    name: str
-    path: Path
-    offset: int
-    dtype: str
-    shape: tuple[int, ...]
-
-    def read(self) -> NDArray[np.float32]:
-        if self.dtype not in STORAGE:
-            raise UserError(
-                f"Tensor {self.name} in {self.path} is {self.dtype}. Use a 16- or 32-bit model."
-            )
-        stored = np.fromfile(
-            self.path, STORAGE[self.dtype], math.prod(self.shape), offset=self.offset
-        ).reshape(self.shape)
-        if self.dtype == "BF16":
-            stored = np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)
-        return stored.astype(np.float32, copy=False)
-
-
-def stored_tensors(path: Path) -> dict[str, StoredTensor]:
-    try:
-        with path.open("rb") as file:
-            (length,) = struct.unpack("<Q", file.read(8))
-            header = json.loads(file.read(min(length, path.stat().st_size)))
-        header.pop("__metadata__", None)
-        end = max(entry["data_offsets"][1] for entry in header.values())
-        if 8 + length + end > path.stat().st_size:
-            raise ValueError("it is cut short")
-    except (ValueError, struct.error) as error:
-        raise UserError(f"{path} is damaged ({error}). Delete it and get it again.") from error
-    return {
-        name: StoredTensor(
-            name, path, 8 + length + entry["data_offsets"][0], entry["dtype"], tuple(entry["shape"])
-        )
-        for name, entry in header.items()
-    }
 
 
 @dataclass(frozen=True)
@@ -93,5 +43,38 @@ class Checkpoint:
         return {n: t for path in self.weight_files() for n, t in stored_tensors(path).items()}
 
     @property
+    def chat_template(self) -> str:
+        if (file := self.folder / "chat_template.jinja").exists():
+            return file.read_text("utf-8")
+        own = self.settings("tokenizer_config.json").get("chat_template") or ""
+        return own if isinstance(own, str) else "".join(entry["template"] for entry in own)
+
+    @property
+    def quantization(self) -> str | None:
+        """How the weights are packed: mxfp4, 4bit, 8bit, or another method's name."""
+        packing = self.config.get("quantization_config")
+        if not packing:
+            return None
+        if packing.get("load_in_4bit") or packing.get("load_in_8bit"):
+            return "4bit" if packing.get("load_in_4bit") else "8bit"
+        return str(packing.get("quant_method", "an unknown method"))
+
+    def _count(self, expert_share: float) -> int:
+        return sum(
+            int(math.prod(tensor.shape) * (expert_share if ".experts." in name else 1))
+            * (2 if tensor.dtype == "U8" else 1)
+            for name, tensor in self.tensors.items()
+            if name.endswith(("weight", "_blocks"))
+        )
+
+    @property
     def parameters(self) -> int:
-        return sum(math.prod(tensor.shape) for tensor in self.tensors.values())
+        return self._count(1)
+
+    @property
+    def active_parameters(self) -> int:
+        """Those that one token passes through."""
+        config = self.config
+        return self._count(
+            config.get("num_experts_per_tok", 1) / config.get("num_local_experts", 1)
+        )

@@ -15,7 +15,9 @@ def local_folder(model: str) -> Path | None:
 
 
 def model_identity(model: str, revision: str | None = None) -> str:
-    """A hub model is known by its name and revision, a folder by its contents."""
+    """A hub model is known by its name and revision, a folder or a file by its contents."""
+    if (file := Path(model).expanduser()).is_file():
+        return digest(remembered_digests([file], f"model-{digest(str(file.resolve()))}")[file])
     folder = local_folder(model)
     if folder is None:
         return f"{model}@{revision or 'main'}"

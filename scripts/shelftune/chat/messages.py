@@ -83,5 +83,5 @@ def served_messages(messages: Sequence[Message]) -> list[Message]:
             served[-1]["content"] += f"\n\n{content}"
             served[-1]["tool_calls"] += calls
         else:
-            served.append({"role": role, "content": content, "tool_calls": calls})
+            served.append({**entry, "content": content, "tool_calls": calls})
     return sorted(served, key=lambda entry: entry["role"] != "system")

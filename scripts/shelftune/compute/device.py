@@ -1,5 +1,6 @@
 """Choosing the device, and the number format that is both safe and fast on it."""
 
+import math
 import time
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ import psutil
 import torch
 
 from shelftune.base.checkpoint import Checkpoint
+from shelftune.base.room import Card
 from shelftune.compute.lanes import in_lanes, lane_count
 from shelftune.errors import UserError
 
@@ -78,20 +80,35 @@ def _has_bfloat16(kind: str) -> bool:
     return bool(torch.cuda.is_bf16_supported(including_emulation=False))
 
 
-def choose_device(wanted: str, precision: str, model: Checkpoint) -> Device:
-    """bfloat16 only for weights stored in it: rounding others would train a model never served."""
+def choose_kind(wanted: str) -> str:
     available = _available()
     kind = available[0] if wanted in ("auto", "cuda") and "rocm" in available else wanted
     kind = available[0] if kind == "auto" else kind
     if kind not in available:
         raise UserError(
             f"`train.device` is {wanted}, but torch {torch.__version__} finds only "
-            f"{' and '.join(available)}. Check the driver, install the torch build for your card "
-            "with `make run TORCH_INDEX=...`, or set `train.device: auto`."
+            f"{' and '.join(available)}. Check the driver and the torch build (docs/install.md), "
+            "use a GPU elsewhere with --profile (docs/ssh.md), or set `preset: small`, which "
+            "needs none."
         )
+    return kind
+
+
+def card_of(kind: str) -> Card | None:
+    """The memory of a GPU that has its own."""
+    return Card(*torch.cuda.mem_get_info()) if kind in ("cuda", "rocm") else None
+
+
+def choose_device(wanted: str, precision: str, model: Checkpoint) -> Device:
+    """bfloat16 only for weights stored in it: rounding others would train a model never served."""
+    kind = choose_kind(wanted)
     if precision != "auto":
         return Device(kind, getattr(torch, precision))
-    stored = max(model.tensors.values(), key=lambda tensor: len(tensor.shape)).dtype
-    if stored == "BF16" and _has_bfloat16(kind):
+    floats = [tensor for tensor in model.tensors.values() if tensor.dtype not in ("U8", "I8")]
+    stored = max(floats, key=lambda tensor: math.prod(tensor.shape)).dtype
+    # gpt-oss overflows in float16, and does not fit in float32.
+    if stored == "BF16" and (
+        _has_bfloat16(kind) or (model.quantization == "mxfp4" and kind != "cpu")
+    ):
         return Device(kind, torch.bfloat16)
     return Device(kind, torch.float16 if kind in ("cuda", "rocm") else torch.float32)

@@ -23,7 +23,7 @@ STUDY_GROWTH = 1.4
 
 def training_seconds(tokens: int, model: Checkpoint, device: Device) -> float:
     efficiency = EFFICIENCY["float32" if device.dtype.itemsize == 4 else "half"]
-    return tokens * TRAINING_FLOPS * model.parameters / (device.flops() * efficiency)
+    return tokens * TRAINING_FLOPS * model.active_parameters / (device.flops() * efficiency)
 
 
 def generation_seconds(tokens: int, model: Checkpoint, device: Device) -> float:

@@ -1,8 +1,10 @@
 """Loading a model, and having it continue prompts in batches."""
 
 import ctypes
+import logging
 import os
 import platform
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -10,8 +12,10 @@ from typing import Any, TypeVar
 import torch
 
 from shelftune.base.checkpoint import Checkpoint
+from shelftune.base.room import choose_quant, ways_to_shrink
 from shelftune.compute.device import Device
 from shelftune.compute.lanes import even_parts, in_lanes, lane_count
+from shelftune.config.model import Train
 from shelftune.errors import UserError
 from shelftune.progress import progress
 
@@ -31,7 +35,53 @@ def _keep_freed_memory() -> None:
         libc.mallopt(mmap_threshold, 1 << 25)
 
 
-def load_model(checkpoint: Checkpoint, device: Device) -> Model:
+def _quantization(checkpoint: Checkpoint, quant: str | None) -> dict[str, Any]:
+    from transformers import BitsAndBytesConfig
+
+    if checkpoint.quantization or not quant:
+        return {}
+    settings = BitsAndBytesConfig(
+        load_in_4bit=quant == "4bit",
+        load_in_8bit=quant == "8bit",
+        bnb_4bit_quant_type="nf4",
+        bnb_4bit_use_double_quant=True,
+    )
+    return {"quantization_config": settings}
+
+
+def _load(checkpoint: Checkpoint, device: Device, quant: str | None) -> Model:
+    import transformers
+
+    if checkpoint.quantization == "mxfp4":
+        from shelftune.compute.gpt_oss import load_packed
+
+        return load_packed(checkpoint, device)
+    loader: Model = transformers.AutoModelForCausalLM
+    try:
+        model, loaded = loader.from_pretrained(
+            checkpoint.folder,
+            dtype=device.dtype,
+            device_map={"": torch.empty(0, device=device.place).device},
+            output_loading_info=True,
+            trust_remote_code=False,
+            **_quantization(checkpoint, quant),
+        )
+    except ValueError as error:
+        raise UserError(
+            f"transformers cannot load {checkpoint.name}, and shelftune runs no code that comes "
+            f"with a model. Choose another. It said: {str(error).splitlines()[0]}"
+        ) from error
+    if missing := sorted(loaded["missing_keys"]):
+        raise UserError(f"{checkpoint.name} lacks the tensor {missing[0]}. Get the model again.")
+    for layer in model.modules():
+        if hasattr(layer, "compute_dtype"):
+            layer.compute_dtype, layer.compute_type_is_set = device.dtype, True
+            # On such a CPU, bitsandbytes would repack the weights in a form with no backward pass.
+            layer.support_avx512bf16_for_cpu = False
+    return model
+
+
+def load_model(checkpoint: Checkpoint, device: Device, quant: str | None = None) -> Model:
     _keep_freed_memory()
     with progress(f"Loading {checkpoint.name}"):
         os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
@@ -39,24 +89,26 @@ def load_model(checkpoint: Checkpoint, device: Device) -> Model:
 
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        loader: Model = transformers.AutoModelForCausalLM
-        model, loaded = loader.from_pretrained(
-            checkpoint.folder, dtype=device.dtype, device_map=device.place, output_loading_info=True
-        )
-    if missing := sorted(loaded["missing_keys"]):
-        raise UserError(f"{checkpoint.name} lacks the tensor {missing[0]}. Get the model again.")
-    return model.eval()
+        warnings.filterwarnings("ignore", module="bitsandbytes")
+        logging.getLogger("bitsandbytes").setLevel(logging.ERROR)
+        return _load(checkpoint, device, quant).eval()
 
 
 @contextmanager
-def memory_advice() -> Iterator[None]:
+def memory_advice(base: Checkpoint, settings: Train) -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError as error:
+        ways = ways_to_shrink(settings, choose_quant(base, settings, None))
         raise UserError(
             "The GPU ran out of memory. Close what else uses it (`ollama ps` lists loaded models), "
-            "lower `train.max_length`, or choose a smaller base."
+            f"set `train.recompute: true`, {ways}."
         ) from error
+
+
+def model_lanes(model: Model) -> int:
+    """A layer in 8 bits keeps state during a pass, so passes cannot share it."""
+    return 1 if getattr(model, "is_loaded_in_8bit", False) else lane_count(model.device.type)
 
 
 def even_batches(items: Sequence[T], lanes: int) -> list[Sequence[T]]:
@@ -90,7 +142,7 @@ def continue_prompts(
         )
         return [r[: r.index(end) + 1] if end in r else r for r in written[:, width:].tolist()]
 
-    lanes = lane_count(model.device.type)
+    lanes = model_lanes(model)
     batches = even_batches(sorted(range(len(prompts)), key=lambda i: len(prompts[i])), lanes)
     answers: dict[int, list[int]] = {}
     for batch, rows in zip(batches, in_lanes(write, batches, lanes), strict=True):

@@ -14,6 +14,8 @@ from shelftune.folders import BUNDLE
 
 Layer = dict[str, Any]
 
+FULL_RATE = 5e-5
+
 
 def load_config(overrides: Mapping[str, Any]) -> Config:
     """The validated config of the working folder, with the command line's `overrides` on top."""
@@ -23,7 +25,8 @@ def load_config(overrides: Mapping[str, Any]) -> Config:
     user = _without_blanks(chosen)
     if "topic" in chosen and chosen["topic"] in (None, "null", "None", "none", ""):
         user["topic"] = None
-    merged = _merge(_read_preset(str(user.get("preset", Config().preset))), user)
+    preset = read_preset(str(user.get("preset", Config().preset)))
+    merged = _merge(_merge(preset, _full_training(preset, user)), user)
     problems = list(_unknown_keys(merged, Config))
     if not problems:
         try:
@@ -32,6 +35,14 @@ def load_config(overrides: Mapping[str, Any]) -> Config:
             problems = _explain(error, merged)
     listing = "".join(f"\n  {problem}" for problem in problems)
     raise UserError(f"The config is not valid. Mend config.yaml or the command line:{listing}")
+
+
+def _full_training(preset: Layer, user: Layer) -> Layer:
+    """A rate that suits a preset's adapter would wreck the weights themselves."""
+    wanted = isinstance(user.get("train"), dict) and user["train"].get("method") == "full"
+    if not wanted or preset.get("train", {}).get("method") == "full":
+        return {}
+    return {"train": {"learning_rate": FULL_RATE, "optimizer": "adamw", "quant": "auto"}}
 
 
 class _StrictLoader(yaml.SafeLoader):
@@ -64,7 +75,7 @@ def read_layer(path: Path) -> Layer:
     return _nest(layer or {})
 
 
-def _read_preset(name: str) -> Layer:
+def read_preset(name: str) -> Layer:
     presets = {path.stem: path for path in sorted((BUNDLE / "presets").glob("*.yaml"))}
     if name not in presets:
         raise UserError(

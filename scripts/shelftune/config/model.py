@@ -9,6 +9,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    model_validator,
 )
 
 from shelftune.config.section import Section
@@ -17,6 +18,26 @@ from shelftune.config.section import Section
 class Base(Section):
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
     revision: str | None = None
+    original: str | None = None
+    gguf: str | None = None
+    ollama: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gguf_may_stand_alone(cls, keys: Any) -> Any:
+        if not isinstance(keys, dict):
+            return keys
+        if str(keys.get("model")).lower().endswith(".gguf"):
+            keys = keys | {"gguf": keys["model"]}
+        if keys.get("gguf") and keys.get("ollama"):
+            raise ValueError("set `gguf` or `ollama`, not both")
+        named = keys.get("gguf") or (keys.get("ollama") and f"ollama:{keys['ollama']}")
+        return {"model": named} | keys if named else keys
+
+    @property
+    def gguf_alone(self) -> bool:
+        """Whether the GGUF is also what is trained on."""
+        return self.model in (self.gguf, f"ollama:{self.ollama}")
 
 
 class Study(Section):
@@ -27,9 +48,9 @@ class Study(Section):
 
 
 class Train(Section):
-    method: Literal["lora"] = "lora"
+    method: Literal["lora", "full"] = "lora"
     device: Literal["auto", "cuda", "rocm", "mps", "cpu"] = "auto"
-    quant: Literal["auto", "none"] = "auto"
+    quant: Literal["auto", "none", "4bit", "8bit"] = "auto"
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     max_length: Annotated[int, Field(ge=16)] = 1024
     epochs: PositiveInt = 2
@@ -73,7 +94,10 @@ class Eval(Section):
 
 
 class Export(Section):
-    quantize: Annotated[Literal["F16", "Q8_0"], BeforeValidator(lambda v: str(v).upper())] = "F16"
+    quantize: Annotated[
+        Literal["F16", "Q8_0", "Q6_K", "Q5_K_M", "Q5_K_S", "Q5_0", "Q4_K_M", "Q4_K_S", "Q4_0"],
+        BeforeValidator(lambda v: str(v).upper()),
+    ] = "F16"
 
 
 class Ollama(Section):

@@ -6,6 +6,7 @@ from pydantic import field_validator
 
 from shelftune.config.extract import Extract
 from shelftune.config.model import Base, Eval, Export, Ollama, Study, Train
+from shelftune.config.remote import Ssh
 from shelftune.config.section import Section
 from shelftune.config.select import Dataset, Select, Topic
 
@@ -34,6 +35,7 @@ class Config(Section):
     export: Export = Export()
     ollama: Ollama = Ollama()
     eval: Eval = Eval()
+    ssh: Ssh = Ssh()
 
     @field_validator("name")
     @classmethod

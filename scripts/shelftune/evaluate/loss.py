@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from shelftune.chat.format import ChatTokenizer
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.evaluate.served import Model
 from shelftune.evaluate.trials import cases
 

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from shelftune.chat.format import ChatFormat, ChatTokenizer
+from shelftune.base.record import read_serving
+from shelftune.chat.format import ChatFormat
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.evaluate import exam, loss
@@ -73,6 +75,7 @@ def evaluate(
     held_out: Path,
     base: Path,
     adapter: Path,
+    record: Path,
     marker: Path,
     output: Path,
 ) -> None:
@@ -82,7 +85,7 @@ def evaluate(
     questions = [index.with_source(question) for question in questions]
     warnings = exam.warnings(questions, read_jsonl(study) if questions else ())
     chat = ChatFormat.load(adapter)
-    definition = Definition.of(config, chat)
+    definition = Definition.of(config, chat, read_serving(record).inherited)
     prose = loss.positions(ChatTokenizer(adapter, chat))
     digest = read_json(marker)["digest"]
 

@@ -6,11 +6,12 @@ import re
 from functools import partial
 from pathlib import Path
 
-from shelftune.base.checkpoint import stored_tensors
-from shelftune.base.source import open_model
+from shelftune.base.gguf_file import ARCHITECTURE, TensorType, computed, entry, write_gguf
+from shelftune.base.layout import Layout
+from shelftune.base.record import open_original
+from shelftune.base.safetensors_file import stored_tensors
 from shelftune.errors import UserError
-from shelftune.export.gguf_file import ARCHITECTURE, TensorType, computed, entry, write_gguf
-from shelftune.export.layout import Layout
+from shelftune.export.chat_keys import trained_chat_keys
 from shelftune.progress import say
 from shelftune.stage import run_stage
 
@@ -31,7 +32,9 @@ def _alpha(adapter: Path) -> float:
 
 
 def convert_adapter(base: Path, adapter: Path, output: Path) -> None:
-    checkpoint = open_model(base)
+    if not (adapter / "adapter_config.json").exists():
+        raise UserError("`train.method: full` makes no LoRA adapter. Ask for merged.gguf.")
+    checkpoint = open_original(base)
     layout = Layout(checkpoint)
     tensors = []
     for original, stored in sorted(stored_tensors(adapter / "adapter_model.safetensors").items()):
@@ -46,7 +49,7 @@ def convert_adapter(base: Path, adapter: Path, output: Path) -> None:
                 f"Adapter tensor {original} has shape {stored.shape}, which does not fit the "
                 f"base's {target.shape}. {RETRAIN}"
             )
-        values = partial(layout.rows, name, stored) if axis == 0 else stored.read
+        values = partial(layout.ordered, name, stored) if axis == 0 else stored.read
         factor = f"{name}.lora_{parts['factor'].lower()}"
         tensors.append(computed(factor, stored.shape, TensorType.F32, values))
     keys = {
@@ -54,9 +57,8 @@ def convert_adapter(base: Path, adapter: Path, output: Path) -> None:
         "general.type": "adapter",
         "adapter.type": "lora",
         ALPHA: _alpha(adapter),
+        **trained_chat_keys(adapter),
     }
-    if (template := adapter / "chat_template.jinja").exists():
-        keys["tokenizer.chat_template"] = template.read_text("utf-8")
     write_gguf(output, {key: entry(value) for key, value in keys.items()}, tensors)
     say(f"Converted the adapter: {len(tensors)} tensors in {output}.")
 

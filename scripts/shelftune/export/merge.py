@@ -1,53 +1,113 @@
-"""The merge rule: base + scale * B A, with one tensor in memory at a time."""
+"""The merge rule: base + scale * B A, or a fully trained model's weights, a few rows at a time."""
 
-from functools import partial
+import subprocess
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, LlamaFileType
+from gguf import GGML_QUANT_SIZES, LlamaFileType
 
-from shelftune.config.schema import Config
-from shelftune.export.gguf_file import (
+from shelftune.base.checkpoint import Checkpoint
+from shelftune.base.gguf_file import (
+    Metadata,
     Tensor,
+    TensorType,
     Values,
     computed,
     entry,
     read_gguf,
     write_gguf,
 )
-from shelftune.export.lora_gguf import ALPHA
+from shelftune.base.layout import Layout, is_matrix
+from shelftune.config.schema import Config
+from shelftune.errors import UserError
+from shelftune.export.chat_keys import trained_chat_keys
+from shelftune.export.lora_gguf import ALPHA, RETRAIN
 from shelftune.export.patch_lora import placed_factors
-from shelftune.progress import amount, say
+from shelftune.files import replacing, scratch_beside
+from shelftune.programs import program
+from shelftune.progress import amount, log, progress, say
 from shelftune.stage import run_stage
 
-
-def _updated(weight: Tensor, a: Tensor, b: Tensor, alpha: float) -> Values:
-    update = (b.values() * (alpha / a.shape[0])) @ a.values()
-    update += weight.values()
-    return update
+Rows = Callable[[slice], Values]
+Update = tuple[dict[str, Rows], Metadata]
+"""The new values of each tensor that changes, and the keys that change with them."""
 
 
-def merge(config: Config, base: Path, lora: Path, output: Path) -> None:
-    """Sums are rounded once, to F16 or the chosen type. bf16 would lose much of a small update."""
-    metadata, weights = read_gguf(base)
-    adapter_metadata, factors = read_gguf(lora)
-    placed = placed_factors(factors, weights)
-    wanted = GGMLQuantizationType[config.export.quantize]
-    tensors = []
+def _sum(weight: Tensor, a: Tensor, b: Tensor, alpha: float) -> Rows:
+    def values(rows: slice) -> Values:
+        update = (b.values(rows) * (alpha / a.shape[0])) @ a.values()
+        update += weight.values(rows)
+        return update
+
+    return values
+
+
+def _adapted(lora: Path, weights: Mapping[str, Tensor]) -> Update:
+    metadata, factors = read_gguf(lora)
+    sums = {
+        name: _sum(weights[name], a, b, metadata[ALPHA].value)
+        for name, (a, b) in placed_factors(factors, weights).items()
+    }
+    return sums, {key: item for key, item in metadata.items() if key.startswith("tokenizer")}
+
+
+def _replaced(model: Path, weights: Mapping[str, Tensor]) -> Update:
+    trained = {t.name: t for t in Layout(Checkpoint(str(model), model, "")).tensors()}
+    if "output.weight" in weights:  # Some converters write a tied head out.
+        trained.setdefault("output.weight", trained["token_embd.weight"])
+    for name, tensor in trained.items():
+        if name not in weights or weights[name].shape != tensor.shape:
+            raise UserError(f"Trained tensor {name} has no place in the base. {RETRAIN}")
+    keys = {key: entry(value) for key, value in trained_chat_keys(model).items()}
+    return {name: tensor.values for name, tensor in trained.items()}, keys
+
+
+def _merged(
+    weights: Mapping[str, Tensor], new: Mapping[str, Rows], wanted: TensorType, *, widen: bool
+) -> Iterator[Tensor]:
+    """What is unchanged keeps its type, unless a smaller one is wanted or it must be widened."""
     for name, weight in weights.items():
         fits = weight.shape[-1] % GGML_QUANT_SIZES[wanted][0] == 0
-        type_ = wanted if len(weight.shape) > 1 and fits else weight.type
-        if name in placed:
-            values = partial(_updated, weight, *placed[name], adapter_metadata[ALPHA].value)
-            tensors.append(computed(name, weight.shape, type_, values))
-        elif type_ != weight.type:
-            tensors.append(computed(name, weight.shape, type_, weight.values))
+        type_ = (
+            (wanted if fits else TensorType.F16) if is_matrix(name, weight.shape) else weight.type
+        )
+        is_16_bit = weight.type in (TensorType.F16, TensorType.BF16)
+        retyped = wanted != TensorType.F16 if is_16_bit else widen or weight.type == TensorType.F32
+        if name in new or (retyped and type_ != weight.type):
+            yield computed(name, weight.shape, type_, new.get(name, weight.values))
         else:
-            tensors.append(weight)
-    metadata["general.file_type"] = entry(int(LlamaFileType[f"MOSTLY_{wanted.name}"]))
-    metadata |= {key: item for key, item in adapter_metadata.items() if key.startswith("tokenizer")}
-    write_gguf(output, metadata, tensors)
+            yield weight
+
+
+def _quantize(source: Path, kind: str, output: Path) -> None:
+    command = program("llama-quantize", "llama.cpp")
+    with replacing(output) as scratch, progress(f"Quantizing to {kind}"):
+        done = subprocess.run([command, source, scratch, kind], capture_output=True)
+        log(said := done.stderr.decode(errors="replace").strip())
+        if done.returncode:
+            raise UserError(
+                f"llama-quantize failed: {said.splitlines()[-1:]}. Check the free disk space, "
+                "or set `export.quantize` to F16 or Q8_0, which do not need it."
+            )
+
+
+def merge(config: Config, base: Path, update: Path, output: Path) -> None:
+    """Sums are rounded to F16, and quantized only then. bf16 would lose much of a small update."""
+    metadata, weights = read_gguf(base)
+    new, keys = (_replaced if update.is_dir() else _adapted)(update, weights)
+    kind = config.export.quantize
+    own = kind if kind in ("F16", "Q8_0") else "F16"
+    if not any(weight.type == TensorType.MXFP4 for weight in weights.values()):
+        keys["general.file_type"] = entry(int(LlamaFileType[f"MOSTLY_{own}"]))
+    tensors = list(_merged(weights, new, TensorType[own], widen=own != kind))
+    if own == kind:
+        write_gguf(output, metadata | keys, tensors)
+    else:
+        with scratch_beside(output) as wide:
+            write_gguf(wide, metadata | keys, tensors)
+            _quantize(wide, kind, output)
     size = amount(output.stat().st_size, "bytes")
-    say(f"Merged {len(placed)} updates into {output} ({wanted.name}, {size}).")
+    say(f"Merged {len(new)} updates into {output} ({kind}, {size}).")
 
 
 if __name__ == "__main__":

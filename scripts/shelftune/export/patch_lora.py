@@ -1,4 +1,4 @@
-"""The patch_lora rule: prove that each adapter tensor fits base.gguf, and take its architecture.
+"""The patch_lora rule: give the adapter base.gguf's names, and prove that each tensor fits.
 
 llama-export-lora skips a tensor that the base lacks, and exits 0. Here that is an error.
 """
@@ -6,8 +6,9 @@ llama-export-lora skips a tensor that the base lacks, and exits 0. Here that is 
 from collections.abc import Mapping
 from pathlib import Path
 
+from shelftune.base.families import in_dialect, standard_architecture
+from shelftune.base.gguf_file import ARCHITECTURE, Tensor, computed, read_gguf, write_gguf
 from shelftune.errors import UserError
-from shelftune.export.gguf_file import ARCHITECTURE, Tensor, computed, read_gguf, write_gguf
 from shelftune.export.lora_gguf import RETRAIN
 from shelftune.progress import say
 from shelftune.stage import run_stage
@@ -39,8 +40,16 @@ def placed_factors(
 def patch_adapter(base: Path, lora: Path, output: Path) -> None:
     base_metadata, base_tensors = read_gguf(base)
     metadata, tensors = read_gguf(lora)
-    placed = placed_factors(tensors, base_tensors)
-    checked = [computed(t.name, t.shape, t.type, t.values) for t in tensors.values()]
+    architecture, own = base_metadata[ARCHITECTURE].value, metadata[ARCHITECTURE].value
+    if standard_architecture(architecture) != own:
+        raise UserError(
+            f"{base} is a {architecture} model, and the adapter is for {own}. {RETRAIN}"
+        )
+    checked = [
+        computed(in_dialect(architecture, name), tensor.shape, tensor.type, tensor.values)
+        for name, tensor in tensors.items()
+    ]
+    placed = placed_factors({tensor.name: tensor for tensor in checked}, base_tensors)
     write_gguf(output, metadata | {ARCHITECTURE: base_metadata[ARCHITECTURE]}, checked)
     say(f"Each of the adapter's {len(placed)} updates has its place in {base}.")
 

@@ -78,6 +78,8 @@ def _message(turn: dict[str, Any]) -> Message:
     if speaker == "function_call":
         content, calls = None, content
     message = {"role": ROLES[speaker], "content": text_of(content)}
+    if thinking := text_of(turn.get("thinking") or turn.get("reasoning_content")):
+        message["thinking"] = thinking
     if calls:
         return message | {"tool_calls": [_call(call) for call in _objects(calls, "a tool call")]}
     if not message["content"] and message["role"] in ("user", "assistant"):

@@ -94,10 +94,13 @@ class Client:
                 f"Upgrade it to {'.'.join(map(str, OLDEST_VERSION))} or later."
             )
 
+    def listed(self, model: str) -> Reply:
+        """The model's entry in the list, which is empty if it has none."""
+        entries = {m["name"].lower(): m for m in self._get("tags", "models") or []}
+        return dict(entries.get(with_tag(model).lower(), {}))
+
     def digest_of(self, model: str) -> str | None:
-        """The digest of a listed model, or None."""
-        listed = {m["name"].lower(): m["digest"] for m in self._get("tags", "models") or []}
-        return listed.get(with_tag(model).lower())
+        return self.listed(model).get("digest")
 
     def show(self, model: str) -> Reply | None:
         with self._request("POST", "show", json={"model": model}, absent_ok=True) as response:

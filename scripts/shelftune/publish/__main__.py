@@ -3,16 +3,21 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from shelftune.chat.format import ChatFormat, ChatTokenizer
+from shelftune.base.gguf_file import read_gguf
+from shelftune.base.record import read_serving
+from shelftune.chat.format import ChatFormat
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.files import write_json, write_text
+from shelftune.files import read_json, write_json, write_text
 from shelftune.ollama.address import named_url, without_password
 from shelftune.ollama.server import connect
 from shelftune.progress import say
-from shelftune.publish.checks import TOLERANCE, Check, Verifier
+from shelftune.publish.checks import Check, Verifier
 from shelftune.publish.definition import TRIPLE_QUOTE, Definition
 from shelftune.publish.release import check_server, promote, staged
+from shelftune.publish.tolerance import tolerance
+from shelftune.publish.verified import keep_verified
 from shelftune.stage import run_stage
 from shelftune.train.reference import load_reference
 
@@ -22,7 +27,8 @@ ADVICE = {
     "answers_and_stops": "Lower `train.learning_rate` or `train.epochs`, or raise "
     "`train.general_rows`.",
     "same_log_probabilities": "The served weights are not the trained ones, or training changed "
-    "next to nothing. Export again with: snakemake --forcerun base_gguf lora_gguf",
+    "next to nothing. Remove `export.quantize` if it is set, or export again with: "
+    "snakemake --forcerun base_gguf",
 }
 OTHERWISE = "Check the Ollama server's log and version."
 
@@ -41,13 +47,20 @@ def publish(
     config: Config,
     gguf: Path,
     adapter: Path,
+    base: Path,
     modelfile: Path,
     report: Path,
     marker: Path,
     generation: int = 0,
 ) -> None:
     chat = ChatFormat.load(adapter)
-    definition = Definition.of(config, chat)
+    serving = read_serving(base)
+    definition = Definition.of(config, chat, serving.inherited)
+    trained_in = read_json(adapter / "training_summary.json")["quant"]
+    allowed = tolerance(
+        [trained_in, serving.rounded_to, config.export.quantize],
+        [tensor.type.name for tensor in read_gguf(gguf)[1].values()],
+    )
     # Snakemake deletes a failed rule's outputs, so a failed report goes under another name.
     failed_report = report.with_suffix(".failed.json")
     with connect(config.ollama.host) as ollama:
@@ -59,7 +72,8 @@ def publish(
                 config.system,
                 ChatTokenizer(adapter, chat),
                 load_reference(adapter),
-                TOLERANCE[config.export.quantize],
+                allowed,
+                own_template=not serving.inherited.template,
             )
             checks = verifier.run(config.ollama.require_tools)
             for check in checks:
@@ -82,6 +96,7 @@ def publish(
     failed_report.unlink(missing_ok=True)
     write_text(modelfile, definition.modelfile(gguf.name))
     write_json(report, findings)
+    keep_verified([gguf, adapter, modelfile, report])
     host = named_url(config.ollama.host)
     write_json(
         marker,

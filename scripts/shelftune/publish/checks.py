@@ -6,17 +6,15 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from shelftune.chat.format import ChatTokenizer
 from shelftune.chat.messages import Conversation, call_message, message, tool
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.ollama.client import Client, Refusal, Reply
 from shelftune.progress import progress
 from shelftune.train.reference import Probe
 
 GREEDY = {"temperature": 0, "seed": 0}
 
-# The largest mean error in log-probability, by the file's type. docs/publishing.md has the
-# measurements behind these.
-TOLERANCE = {"F16": 0.05, "Q8_0": 0.25}
+THINKING_TOKENS = 4096
 # The error must also be this small a share of the distance to the base.
 NEARER = 0.5
 
@@ -78,6 +76,8 @@ class Verifier:
     tokenizer: ChatTokenizer
     probes: Sequence[Probe]
     tolerance: float
+    own_template: bool = True
+    """False where the template is that of the Ollama model that the base came from."""
 
     def run(self, require_tools: bool) -> list[Check]:
         wanted: list[tuple[Callable[[], Finding], bool]] = [
@@ -100,7 +100,8 @@ class Verifier:
         return checks
 
     def _chat(self, chat: Conversation, tokens: int, **more: Any) -> Reply:
-        options = GREEDY | {"num_predict": tokens}
+        thinks = tokens > 1 and self.tokenizer.chat.skips
+        options = GREEDY | {"num_predict": THINKING_TOKENS if thinks else tokens}
         body = {"model": self.model, "messages": chat.messages, "tools": chat.tools}
         return self.ollama.ask("chat", **body, options=options, **more)
 
@@ -110,7 +111,8 @@ class Verifier:
 
     def lists_tools(self) -> Finding:
         listed = (self.ollama.show(self.model) or {}).get("capabilities", [])
-        return "tools" in listed, f"it lists {', '.join(listed)}", {"capabilities": listed}
+        wanted = {"tools", "thinking"} if self.tokenizer.chat.skips else {"tools"}
+        return wanted <= set(listed), f"it lists {', '.join(listed)}", {"capabilities": listed}
 
     def answers_and_stops(self) -> Finding:
         question = "Say hello in one short sentence."
@@ -129,6 +131,8 @@ class Verifier:
             trained = self.tokenizer.chat.render(messages, chat.tools)
             reply = self._chat(chat, 1, _debug_render_only=True)
             served = reply.get("_debug_info", {}).get("rendered_template", "")
+            if not self.own_template and self._ends_alike(chat, served, trained):
+                trained = served
             if served != trained:
                 at = len(os.path.commonprefix([served, trained]))  # noqa: RUF071
                 detail = f"Ollama renders {served[at:][:40]!r} for training's {trained[at:][:40]!r}"
@@ -139,7 +143,19 @@ class Verifier:
                 detail = f"Ollama counts {counted} tokens where training counts {expected}"
                 return False, detail, {"prompt": trained}
             counts.append(counted)
-        return True, "prompts and token counts equal training's", {"token_counts": counts}
+        what = "prompts" if self.own_template else "the inherited template's questions"
+        return True, f"{what} and token counts equal training's", {"token_counts": counts}
+
+    def _ends_alike(self, chat: Conversation, served: str, trained: str) -> bool:
+        """Another template words its system message and tools in its own way, often with a date.
+
+        What follows a user's question, up to where the answer starts, must still be training's.
+        """
+        last = chat.messages[-1]
+        if last["role"] != "user":
+            return bool(served)
+        ours, theirs = (text.rpartition(last["content"])[2].split() for text in (trained, served))
+        return "".join(theirs).startswith("".join(ours))
 
     def same_log_probabilities(self) -> Finding:
         to_trained, to_base = [], []

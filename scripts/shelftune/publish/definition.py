@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from shelftune.base.blob import Inherited
 from shelftune.chat.format import ChatFormat
 from shelftune.config.schema import Config
 from shelftune.files import digest
@@ -33,12 +34,18 @@ class Definition:
     system: str
     template: str
     stops: list[str]
-    parameters: Mapping[str, float] = field(default_factory=dict)
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    built_ins: Mapping[str, str] = field(default_factory=dict)
+    """The renderer and the parser, which take a template's place in some of Ollama's models."""
 
     @classmethod
-    def of(cls, config: Config, chat: ChatFormat) -> "Definition":
-        parameters = SAMPLING | config.ollama.parameters
-        return cls(config.name, config.system, chat.go, chat.stops, parameters)
+    def of(cls, config: Config, chat: ChatFormat, inherited: Inherited) -> "Definition":
+        parameters = SAMPLING | inherited.parameters | config.ollama.parameters
+        stops = parameters.pop("stop", chat.stops)
+        named = {"renderer": inherited.renderer, "parser": inherited.parser}
+        built_ins = {key: name for key, name in named.items() if name}
+        template = inherited.template or chat.go
+        return cls(config.name, config.system, template, stops, parameters, built_ins)
 
     @property
     def notice(self) -> str:
@@ -54,6 +61,7 @@ class Definition:
             "system": self.system,
             "license": self.notice,
             "parameters": {"stop": self.stops, **self.parameters},
+            **self.built_ins,
         }
 
     def modelfile(self, gguf: str) -> str:
@@ -64,6 +72,7 @@ class Definition:
             if text:
                 safe = text.replace(TRIPLE_QUOTE, "'''")
                 lines.append(f"{command} {TRIPLE_QUOTE}{safe}{TRIPLE_QUOTE}")
+        lines += [f"{key.upper()} {name}" for key, name in self.built_ins.items()]
         lines += [f'PARAMETER stop "{stop}"' for stop in self.stops]
         lines += [f"PARAMETER {key} {value}" for key, value in self.parameters.items()]
         return "\n".join(lines) + "\n"

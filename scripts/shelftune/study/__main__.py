@@ -27,7 +27,13 @@ def _account(figures: dict[str, Any]) -> None:
 
 
 def study(
-    config: Config, dataset: Path, base: Path, rows: Path, questions: Path, stats: Path
+    config: Config,
+    dataset: Path,
+    base: Path,
+    teacher: Path,
+    rows: Path,
+    questions: Path,
+    stats: Path,
 ) -> None:
     found = ranked(passages(read_jsonl(dataset))) if config.study.enabled else []
     studied: Studied = []
@@ -36,7 +42,7 @@ def study(
     if found:
         from shelftune.study.session import study_passages
 
-        studied, made = study_passages(config, dataset, open_model(base), found)
+        studied, made = study_passages(config, dataset, open_model(base), teacher, found)
         _account(made | coverage(found, studied))
     else:
         reason = "The dataset has no sentences to study" if config.study.enabled else "Study is off"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from shelftune.chat.format import ChatTokenizer
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.files import digest, read_cached, write_json
 from shelftune.folders import STORE
 from shelftune.progress import progress
@@ -37,7 +37,7 @@ class Course:
     def _row_tokens(self, row: Mapping[str, Any]) -> int:
         if "text" in row:
             return len(self.tokenizer.document(row["text"]))
-        return len(self.tokenizer.conversation(row["messages"])[0])
+        return sum(len(ids) for ids, _ in self.tokenizer.conversation(row["messages"]))
 
     def tokens(self, lesson: Lesson) -> int:
         return sum(map(self._row_tokens, lesson.rows))

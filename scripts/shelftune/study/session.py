@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.base.checkpoint import Checkpoint
-from shelftune.chat.format import ChatTokenizer, format_for
+from shelftune.chat.catalogue import format_for
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import choose_device
 from shelftune.compute.estimate import guard_cpu, rough_training_tokens, training_seconds
 from shelftune.compute.model import memory_advice
@@ -52,10 +53,10 @@ def _estimate(
 
 
 def study_passages(
-    config: Config, dataset: Path, base: Checkpoint, ranked: Sequence[Passage]
+    config: Config, dataset: Path, base: Checkpoint, record: Path, ranked: Sequence[Passage]
 ) -> tuple[Studied, dict[str, Any]]:
-    """The lessons, and figures on how they were made."""
-    with memory_advice(), open_teacher(config, base) as teacher:
+    """The lessons, and figures on how they were made. `record` is the teacher rule's."""
+    with memory_advice(base, config.train), open_teacher(config, base, record) as teacher:
         own_answers = writes_answers(teacher, config.study.answers)
         tokenizer = ChatTokenizer(base.folder, format_for(base))
         course = Course(teacher, own_answers, tokenizer, config.study.budget)

@@ -29,7 +29,7 @@ def _run(
     else:
         from shelftune.train.session import train_adapter
 
-        with memory_advice():
+        with memory_advice(model, settings):
             train_adapter(dataset, study, model, settings, checkpoints, adapter)
 
 

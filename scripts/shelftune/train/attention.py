@@ -1,16 +1,18 @@
 """Attention over a pack, one example at a time, so that nothing is spent between examples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import pad, scaled_dot_product_attention
 
 from shelftune.compute.model import Model
 from shelftune.train.packs import Pack
 
 PACKED = "shelftune_packed"
+# A GPU's kernels want a head's size to be a multiple of this.
+ALIGNMENT = 8
 
 
 @dataclass(frozen=True)
@@ -20,19 +22,48 @@ class Sight:
     queries: list[int]
     keys: list[int]
     places: torch.Tensor
-    masks: list[torch.Tensor | None]
-    """None for an example that shares no opening, and so is plainly causal."""
+    masks: dict[tuple[int, int, int, bool], torch.Tensor] = field(default_factory=dict)
 
     @classmethod
     def of(cls, pack: Pack, place: str) -> "Sight":
         keys = [len(context) for context in pack.contexts]
-        masks = [
-            None if q == k else torch.ones(q, k, dtype=torch.bool, device=place).tril(k - q)
-            for q, k in zip(pack.added, keys, strict=True)
-        ]
-        return cls(
-            pack.added, keys, torch.tensor(np.concatenate(pack.contexts), device=place), masks
-        )
+        return cls(pack.added, keys, torch.tensor(np.concatenate(pack.contexts), device=place))
+
+    def mask(self, example: int, window: int | None, sink: bool) -> torch.Tensor | None:
+        """None where attention is plainly causal. A sink is a last key, which every query sees."""
+        q, k = self.queries[example], self.keys[example]
+        reach = min(window or k, k)
+        if q == k == reach and not sink:
+            return None
+        if (q, k, reach, sink) not in self.masks:
+            everything = torch.ones(q, k, dtype=torch.bool, device=self.places.device)
+            seen = everything.tril(k - q).triu(k - q - reach + 1)
+            self.masks[q, k, reach, sink] = pad(seen, (0, 1), value=True) if sink else seen
+        return self.masks[q, k, reach, sink]
+
+
+def _attend(
+    q: torch.Tensor,
+    k: torch.Tensor,
+    v: torch.Tensor,
+    mask: torch.Tensor | None,
+    scale: float,
+    sinks: torch.Tensor | None,
+) -> torch.Tensor:
+    """A sink is a logit with no value. The fused kernels have none, so it is made a key.
+
+    That key is 1 in a new dimension, in which each query holds its head's sink.
+    """
+    size = q.shape[-1]
+    if sinks is not None:
+        held = (sinks / scale).to(q.dtype).view(1, -1, 1, 1).expand(*q.shape[:-1], 1)
+        q = pad(torch.cat([q, held], -1), (0, ALIGNMENT - 1))
+        k, v = pad(k, (0, ALIGNMENT, 0, 1)), pad(v, (0, ALIGNMENT, 0, 1))
+        k[..., -1, size] = 1
+    attended = scaled_dot_product_attention(
+        q, k, v, mask, is_causal=mask is None, scale=scale, enable_gqa=q.is_cpu
+    )
+    return attended if sinks is None else attended[..., :size]
 
 
 def _packed_attention(
@@ -43,31 +74,29 @@ def _packed_attention(
     attention_mask: None,
     scaling: float,
     sight: Sight | None = None,
+    sliding_window: int | None = None,
+    s_aux: torch.Tensor | None = None,
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
     # On a CPU, the 16-bit kernel's backward pass is the slower one.
     dtype = torch.float32 if query.is_cpu else value.dtype
     whole = [query.shape[2]]
-    sight = sight or Sight(whole, whole, torch.arange(0), [None])
+    sight = sight or Sight(whole, whole, torch.arange(0, device=query.device))
 
     def by_example(states: torch.Tensor) -> tuple[torch.Tensor, ...]:
         if sight.keys != sight.queries:
             states = states.transpose(1, 2).index_select(1, sight.places).transpose(1, 2)
-        if (
-            not states.is_cpu
-        ):  # A GPU's fast kernel for a mask wants a key head for each query head.
+        # A GPU's fast kernel for a mask wants a key head for each query head.
+        if not states.is_cpu:
             states = states.repeat_interleave(query.shape[1] // states.shape[1], 1)
         return states.to(dtype).split_with_sizes(sight.keys, 2)
 
     queries = query.to(dtype).split_with_sizes(sight.queries, 2)
+    examples = zip(queries, by_example(key), by_example(value), strict=True)
     with torch.autocast(query.device.type, enabled=False):
         attended = [
-            scaled_dot_product_attention(
-                q, k, v, mask, is_causal=mask is None, scale=scaling, enable_gqa=q.is_cpu
-            )
-            for q, k, v, mask in zip(
-                queries, by_example(key), by_example(value), sight.masks, strict=True
-            )
+            _attend(q, k, v, sight.mask(index, sliding_window, s_aux is not None), scaling, s_aux)
+            for index, (q, k, v) in enumerate(examples)
         ]
     return torch.cat([part.transpose(1, 2) for part in attended], 1).to(value.dtype), None
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shelftune.chat.format import ChatTokenizer
 from shelftune.chat.messages import Conversation
+from shelftune.chat.tokens import ChatTokenizer
 
 # Nearly all of a call is soon predicted perfectly. Unweighted, the few tokens that decide it, such
 # as which value goes to which argument, are drowned by the facts.
@@ -55,9 +55,10 @@ class Encoder:
 
     def chat(self, kind: str, chat: Conversation, *, finished: bool = True) -> Iterator[Example]:
         """A broken-off answer gets no end token, or the model would learn to break off."""
-        ids, spoken = self.tokenizer.conversation(chat.messages, chat.tools)
-        stop = len(ids) if finished else -1
-        return split(kind, ids[:stop], spoken[:stop], self.limit, self.limit // 4)
+        sequences = self.tokenizer.conversation(chat.messages, chat.tools)
+        for place, (ids, spoken) in enumerate(sequences, 1):
+            stop = len(ids) if finished or place < len(sequences) else -1
+            yield from split(kind, ids[:stop], spoken[:stop], self.limit, self.limit // 4)
 
     def row(self, kind: str, row: Mapping[str, Any]) -> Iterator[Example]:
         if "messages" in row:

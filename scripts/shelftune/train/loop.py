@@ -20,7 +20,7 @@ from shelftune.train import team
 from shelftune.train.checkpoints import save_checkpoint
 from shelftune.train.examples import Example
 from shelftune.train.fit import Fit
-from shelftune.train.loss import gradients, summed_loss
+from shelftune.train.loss import add_gradients, gradients, summed_loss
 from shelftune.train.optimizing import make_optimizer, rate_share
 from shelftune.train.packs import Pack, packs, shares
 from shelftune.train.plan import Plan
@@ -79,14 +79,22 @@ class Run:
     def accumulate(self, step: Sequence[Example]) -> float:
         """Set the gradients of the step's mean loss per token, however it is cut into passes."""
         scale = self.scaler.scale(torch.ones((), device=self.device.place)).item() / _labels(step)
+        passes = self._passes(step)
+        if self.fit.lanes == 1:
+            total = sum(add_gradients(self.model, self.device, scale, pack) for pack in passes)
+        else:
+            total = self._add_in_lanes(passes, scale)
+        return team.summed(total, self.weights) / _labels(step)
+
+    def _add_in_lanes(self, passes: Sequence[Pack], scale: float) -> float:
         work = partial(gradients, self.model, self.weights, self.device, scale)
         total = 0.0
-        for loss, slopes in in_lanes(work, self._passes(step), self.fit.lanes):
+        for loss, slopes in in_lanes(work, passes, self.fit.lanes):
             total += loss
             for weight, slope in zip(self.weights, slopes, strict=True):
                 weight.grad = slope.contiguous() if weight.grad is None else weight.grad.add_(slope)
             del slopes
-        return team.summed(total, self.weights) / _labels(step)
+        return total
 
     def take(self, step: Sequence[Example], share: float) -> None:
         started = time.monotonic()

@@ -1,7 +1,5 @@
 """Putting a LoRA adapter on the base, and saving it as a standard PEFT folder."""
 
-import json
-import shutil
 from functools import partial
 from pathlib import Path
 
@@ -11,23 +9,20 @@ from peft.tuners.lora import LoraLayer
 from torch.nn.functional import linear
 
 from shelftune.base.checkpoint import Checkpoint
-from shelftune.chat.format import ChatFormat
 from shelftune.compute.model import Model
 from shelftune.config.model import Train
 from shelftune.errors import UserError
-from shelftune.files import write_text
-from shelftune.train.attention import attend_within_examples
-from shelftune.train.fit import Fit
 
 
-def _check_targets(model: Model, wanted: list[str]) -> None:
+def _targets(model: Model, wanted: list[str] | None) -> list[str]:
     layers = model.get_decoder().layers.named_modules()
     known = {name.rpartition(".")[2] for name, m in layers if isinstance(m, torch.nn.Linear)}
-    if unknown := sorted(set(wanted) - known):
+    if unknown := sorted(set(wanted or []) - known):
         raise UserError(
             f"`train.target_modules` names {', '.join(unknown)}, which this base's layers lack. "
             f"Choose among {', '.join(sorted(known))}."
         )
+    return sorted(wanted or known)
 
 
 def _adapted(layer: Model, inputs: torch.Tensor) -> torch.Tensor:
@@ -40,37 +35,26 @@ def _adapted(layer: Model, inputs: torch.Tensor) -> torch.Tensor:
     return outputs.view(*inputs.shape[:-1], -1)
 
 
-def attach_adapter(model: Model, settings: Train, fit: Fit) -> Model:
-    _check_targets(model, settings.target_modules or [])
-    if fit.recompute:
-        model.activation_checkpointing_enable({"use_reentrant": False})
-    attend_within_examples(model)
+def attach_adapter(model: Model, settings: Train) -> Model:
     torch.manual_seed(settings.seed)
     lora = peft.LoraConfig(
         task_type="CAUSAL_LM",
-        target_modules=settings.target_modules or "all-linear",
+        target_modules=_targets(model, settings.target_modules),
         r=settings.rank,
         lora_alpha=settings.alpha or 2 * settings.rank,  # type: ignore[arg-type]
         lora_dropout=settings.dropout,
     )
     tuned = peft.get_peft_model(model, lora)
     for layer in tuned.modules():
-        if isinstance(layer, LoraLayer) and not settings.dropout:
+        plain = isinstance(layer, LoraLayer) and type(layer.base_layer) is torch.nn.Linear
+        if plain and not settings.dropout:
             layer.forward = partial(_adapted, layer)
     return tuned
 
 
-def save_adapter(model: Model, base: Checkpoint, chat: ChatFormat, folder: Path) -> None:
+def save_adapter(model: Model, base: Checkpoint, folder: Path) -> None:
     lora = model.peft_config["default"]
     lora.base_model_name_or_path = base.name
     lora.target_modules = sorted(lora.target_modules)
     model.save_pretrained(folder, save_embedding_layers=False)
     (folder / "README.md").unlink(missing_ok=True)
-    shutil.copyfile(base.folder / "tokenizer.json", folder / "tokenizer.json")
-    # The generic class makes AutoTokenizer use tokenizer.json as it stands, as training did.
-    settings = base.settings("tokenizer_config.json") | {
-        "tokenizer_class": "PreTrainedTokenizerFast",
-        "chat_template": chat.jinja,
-    }
-    write_text(folder / "tokenizer_config.json", json.dumps(settings, indent=2))
-    chat.save(folder)

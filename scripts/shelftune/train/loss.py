@@ -1,6 +1,7 @@
 """The loss of a pack of examples, and its gradients."""
 
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import torch
 from torch.nn.functional import cross_entropy
@@ -50,14 +51,30 @@ def summed_loss(model: Model, device: Device, pack: Pack) -> float:
         return sum(loss.item() for _, loss in _losses(model, device, pack, hidden))
 
 
+def _through_head(
+    model: Model, device: Device, scale: float, pack: Pack
+) -> tuple[float, torch.Tensor, torch.Tensor]:
+    """The summed loss, the predicting states, and the gradient at them of `scale` times the loss."""
+    hidden = predicting_states(model, device, pack)
+    total = torch.zeros((), device=device.place)
+    slopes = []
+    for rows, loss in _losses(model, device, pack, hidden):
+        (loss * scale).backward()
+        slopes.append(cast(torch.Tensor, rows.grad))
+        total += loss.detach()
+    return total.item(), hidden, torch.cat(slopes)
+
+
+def add_gradients(model: Model, device: Device, scale: float, pack: Pack) -> float:
+    """Add to each weight's own, so that no second set exists. Returns the summed loss."""
+    total, hidden, slope = _through_head(model, device, scale, pack)
+    hidden.backward(slope)
+    return total
+
+
 def gradients(
     model: Model, weights: Sequence[torch.Tensor], device: Device, scale: float, pack: Pack
 ) -> tuple[float, tuple[torch.Tensor, ...]]:
-    """The summed loss, and the gradients of `scale` times it."""
-    hidden = predicting_states(model, device, pack)
-    total = torch.zeros((), device=device.place)
-    slopes: list[torch.Tensor] = []
-    for rows, loss in _losses(model, device, pack, hidden):
-        slopes += torch.autograd.grad(loss * scale, rows)
-        total += loss.detach()
-    return total.item(), torch.autograd.grad(hidden, weights, torch.cat(slopes))
+    """The same for a lane, which must not write to what the others share."""
+    total, hidden, slope = _through_head(model, device, scale, pack)
+    return total, torch.autograd.grad(hidden, weights, slope)

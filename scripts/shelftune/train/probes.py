@@ -1,6 +1,7 @@
 """Choosing the prompts on which a wrong export would show, and measuring them exactly."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from random import Random
 from typing import Any
 
@@ -8,8 +9,8 @@ import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from shelftune.chat.format import ChatTokenizer
 from shelftune.chat.messages import message
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.model import Model
 from shelftune.progress import progress
 from shelftune.rehearsal.wording import wording
@@ -19,11 +20,12 @@ from shelftune.train.reference import Probe
 CANDIDATES = 24
 PROBES = 16
 TOP_TOKENS = 8
-PROMPT_TOKENS = 128
+PROMPT_TOKENS = 256
+WIDENED_AT_ONCE = 1 << 25
 
 
 class InFloat32(TorchFunctionMode):
-    """Runs a 16-bit model in float32, with one weight widened at a time.
+    """Runs a 16-bit model in float32, with a part of one weight widened at a time.
 
     bfloat16's own rounding would hide a small export error.
     """
@@ -32,14 +34,17 @@ class InFloat32(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         if func is functional.linear:
-            args = [None if tensor is None else tensor.float() for tensor in args]
+            inputs, weight, bias = (*args, None)[:3]
+            parts = weight.split(max(1, WIDENED_AT_ONCE // weight.shape[1]))
+            outputs = torch.cat([func(inputs.float(), part.float()) for part in parts], -1)
+            return outputs if bias is None else outputs + bias
         result = func(*args, **(kwargs or {}))
         return result.float() if func is functional.embedding else result
 
 
 def _is_plain(text: str) -> bool:
     """Ollama reports tokens as text, so only whole, ordinary characters can be matched."""
-    return text.isascii() and text.replace("\n", "").isprintable()
+    return bool(text) and text.isascii() and text.replace("\n", "").isprintable()
 
 
 def _prompts(plan: Plan, tokenizer: ChatTokenizer) -> Iterator[str]:
@@ -57,36 +62,40 @@ def _prompts(plan: Plan, tokenizer: ChatTokenizer) -> Iterator[str]:
         yield tokenizer.chat.render([message("user", question)])
 
 
-def _measure(model: Model, tokenizer: ChatTokenizer, prompt: str) -> Probe | None:
+def _predict(model: Model, tokenizer: ChatTokenizer, prompt: str) -> torch.Tensor:
     ids = torch.tensor([tokenizer.start + tokenizer.rendered(prompt)], device=model.device)
+    with torch.no_grad(), InFloat32():
+        logits = model(input_ids=ids, logits_to_keep=1, use_cache=False).logits
+    return torch.log_softmax(logits[0, -1], -1)
 
-    def predict() -> torch.Tensor:
-        with torch.no_grad(), InFloat32():
-            logits = model(input_ids=ids, logits_to_keep=1, use_cache=False).logits
-        return torch.log_softmax(logits[0, -1], -1)
 
-    trained = predict()
+def _likeliest(trained: torch.Tensor, tokenizer: ChatTokenizer) -> dict[int, float]:
+    """The top tokens that can be matched by their text."""
     top = trained.topk(TOP_TOKENS).indices.tolist()
-    texts = {index: tokenizer.decode([index]) for index in top}
     special = set(tokenizer.special.values())
-    kept = [i for i in top if i not in special and texts[i] and _is_plain(texts[i])]
+    kept = [i for i in top if i not in special and _is_plain(tokenizer.piece(i))]
     # Ollama returns nothing for a reply that ends at once, so no end token may be near the lead.
-    if not set(top[:2]) <= set(kept):
-        return None
-    with model.disable_adapter():
-        base = predict()
-    tokens = [texts[index] for index in kept]
-    return Probe(prompt, ids.shape[1], tokens, trained[kept].tolist(), base[kept].tolist())
+    return {i: trained[i].item() for i in kept} if set(top[:2]) <= set(kept) else {}
 
 
-def measure_probes(model: Model, tokenizer: ChatTokenizer, plan: Plan) -> list[Probe]:
+def measure_probes(
+    model: Model, tokenizer: ChatTokenizer, plan: Plan, as_base: AbstractContextManager[None]
+) -> list[Probe]:
     """The candidates that training moved most."""
+    found: dict[str, dict[int, float]] = {}
     probes = []
-    with progress("Recording reference values", CANDIDATES, "prompts") as task:
+    with progress("Recording reference values", 2 * CANDIDATES, "prompts") as task:
         for prompt in dict.fromkeys(_prompts(plan, tokenizer)):
-            if probe := _measure(model, tokenizer, prompt):
-                probes.append(probe)
+            if top := _likeliest(_predict(model, tokenizer, prompt), tokenizer):
+                found[prompt] = top
                 task.advance()
-            if len(probes) == CANDIDATES:
+            if len(found) == CANDIDATES:
                 break
+        with as_base:
+            for prompt, top in found.items():
+                count = len(tokenizer.start + tokenizer.rendered(prompt))
+                tokens = [tokenizer.piece(index) for index in top]
+                base = _predict(model, tokenizer, prompt)[list(top)].tolist()
+                probes.append(Probe(prompt, count, tokens, list(top.values()), base))
+                task.advance()
     return sorted(probes, key=lambda probe: probe.shift, reverse=True)[:PROBES]

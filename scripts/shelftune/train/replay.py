@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from shelftune.base.checkpoint import Checkpoint
-from shelftune.chat.format import ChatTokenizer
 from shelftune.chat.messages import Message
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.model import Model, continue_prompts
 from shelftune.files import digest, read_cached, write_json
 from shelftune.folders import user_cache
@@ -22,7 +22,7 @@ def base_answers(
     kept: Path,
 ) -> list[tuple[str, bool]]:
     """A copy is `kept` with the checkpoints: another machine would answer a little differently."""
-    prompts = [tokenizer.prompt(messages) for messages in asked]
+    prompts = [tokenizer.direct_prompt(messages) for messages in asked]
     path = user_cache() / "replay" / f"{digest(base.identity, prompts, ANSWER_TOKENS)}.json"
     if cached := read_cached(kept) or read_cached(path):
         written = cached["answers"]

@@ -11,20 +11,21 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.base.checkpoint import Checkpoint
-from shelftune.chat.format import ChatTokenizer, format_for
-from shelftune.compute.device import Device, choose_device
+from shelftune.base.room import check_card, choose_quant
+from shelftune.base.size import Size
+from shelftune.chat.catalogue import format_for
+from shelftune.chat.tokens import ChatTokenizer
+from shelftune.compute.device import Device, card_of, choose_device
 from shelftune.compute.estimate import guard_cpu, training_seconds
-from shelftune.compute.model import load_model
 from shelftune.config.model import Train
 from shelftune.files import write_json
 from shelftune.progress import duration, say
 from shelftune.rehearsal.general import general_exchanges
-from shelftune.train import team
+from shelftune.train import methods, team
 from shelftune.train.checkpoints import load_checkpoint
 from shelftune.train.examples import Encoder
 from shelftune.train.fit import Fit, fit_to
 from shelftune.train.loop import Record, Run
-from shelftune.train.lora import attach_adapter, save_adapter
 from shelftune.train.material import Material, read_material
 from shelftune.train.plan import Plan, plan_steps
 from shelftune.train.probes import measure_probes
@@ -36,7 +37,7 @@ from shelftune.train.whitening import whiten
 TENSORBOARD = Path("logs/tensorboard")
 
 
-def _summary(run: Run, base: Checkpoint, plan: Plan) -> dict[str, Any]:
+def _summary(run: Run, base: Checkpoint, plan: Plan, quant: str | None) -> dict[str, Any]:
     tokens: Counter[str] = Counter()
     trained: Counter[str] = Counter()
     for example in plan.examples():
@@ -48,6 +49,7 @@ def _summary(run: Run, base: Checkpoint, plan: Plan) -> dict[str, Any]:
         "settings": run.settings.recipe(),
         "device": run.device.kind,
         "dtype": run.device.dtype_name,
+        "quant": quant,
         "batch_plan": asdict(run.fit) | {"processes": team.size()},
         "steps": len(plan),
         "tokens": dict(tokens),
@@ -83,19 +85,25 @@ def _announce(
     drafts = general_exchanges(settings.general_rows, lambda asked: [typical] * len(asked))
     tokens = plan_steps(material, drafts, encoder, settings).part(done, settings.max_steps).tokens()
     seconds = training_seconds(tokens, base, device) / (team.size() if device.kind != "cpu" else 1)
+    seconds *= 1.5 if settings.method == "full" else 1
     say(f"Training about {tokens:,} tokens on {device} will take about {duration(seconds)}.")
     guard_cpu(seconds, device, settings.device)
 
 
 def _trained(
-    material: Material, encoder: Encoder, settings: Train, base: Checkpoint, checkpoints: Path
+    material: Material,
+    encoder: Encoder,
+    settings: Train,
+    base: Checkpoint,
+    device: Device,
+    quant: str | None,
+    checkpoints: Path,
 ) -> tuple[Run, Plan]:
-    device = choose_device(settings.device, settings.precision, base)
     with team.leader_first():
         saved = load_checkpoint(checkpoints)
         done = len(saved["losses"]) if saved else 0
         _announce(material, encoder, settings, done, base, device)
-        model = load_model(base, device)
+        model = methods.load_for(base, settings, device, quant)
         kept = checkpoints / "replay.json"
         answer = partial(base_answers, base, model, encoder.tokenizer, kept=kept)
         general = general_exchanges(settings.general_rows, answer)
@@ -103,11 +111,11 @@ def _trained(
     plan = whole.part(0, settings.max_steps)
     if len(plan) < len(whole):
         say(f"`train.max_steps` leaves out {len(whole) - len(plan):,} steps, and their rows.")
-    fit = fit_to(model, settings, device)
+    fit = fit_to(model, Size.of(base), settings, device)
     if saved and device.kind == "cpu" and not fit.recompute:
         fit = Fit(fit.pass_tokens, saved["fit"]["lanes"], recompute=False)
-    run = Run(attach_adapter(model, settings, fit), settings, device, fit)
-    if settings.optimizer == "adamw_whitened":
+    run = Run(methods.trainable(model, settings, fit), settings, device, fit)
+    if settings.optimizer == "adamw_whitened" and settings.method == "lora":
         whiten(run, whole.examples())
     if saved:
         say(f"Resuming after step {done} of {len(plan)}.")
@@ -127,13 +135,18 @@ def train_adapter(
         update={"max_length": min(settings.max_length, base.config["max_position_embeddings"])}
     )
     encoder = Encoder(tokenizer, settings.max_length)
+    device = choose_device(settings.device, settings.precision, base)
+    if card := card_of(device.kind):
+        check_card(base, settings, card)
+    quant = choose_quant(base, settings, card)
     checkpoints.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=checkpoints) as file:
         material = read_material(dataset, study, encoder, Spool(file), settings.validation)
-        run, plan = _trained(material, encoder, settings, base, checkpoints)
+        run, plan = _trained(material, encoder, settings, base, device, quant, checkpoints)
         if team.rank():
             return
-        save_adapter(run.model, base, tokenizer.chat, adapter)
-        save_reference(adapter, measure_probes(run.model, tokenizer, plan))
-        write_json(adapter / "training_summary.json", _summary(run, base, plan))
+        methods.save(run.model, base, settings, tokenizer.chat, adapter)
+        as_base = methods.as_base(run.model, base, settings)
+        save_reference(adapter, measure_probes(run.model, tokenizer, plan, as_base))
+        write_json(adapter / "training_summary.json", _summary(run, base, plan, quant))
         say(f"Trained {plan.tokens():,} tokens in {len(plan)} steps and {duration(run.seconds)}.")

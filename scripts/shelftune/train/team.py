@@ -14,7 +14,7 @@ from torch import distributed
 from shelftune.compute.device import Device
 from shelftune.errors import UserError
 from shelftune.progress import log, say
-from shelftune.stage import ERROR_PREFIX
+from shelftune.stage import ERROR_PREFIX, OWNER_VARIABLE
 
 SPEECH = "shelftune: "
 """Starts each line that a worker has for the user. The rest is torchrun's, and is only logged."""
@@ -79,6 +79,8 @@ def launch(processes: int, device: Device, paths: Mapping[str, Path]) -> None:
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     environment = os.environ | {
         "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
+        # torchrun puts workers in sessions of their own, where a killed build would not reach them.
+        OWNER_VARIABLE: str(os.getpid()),
         "GLOO_SOCKET_IFNAME": loopback,
         "NCCL_SOCKET_IFNAME": loopback,
         "OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // processes)),
@@ -93,7 +95,6 @@ def launch(processes: int, device: Device, paths: Mapping[str, Path]) -> None:
         command += ["--rdzv-conf=store_type=file", f"--rdzv-endpoint={scratch}/agent"]
         command += ["-m", "--", "shelftune.train.worker", f"--meeting={scratch}/workers"]
         command += [f"--log={scratch}/worker.log", *(f"--{k}={v}" for k, v in paths.items())]
-        command.append(f"--owner={os.getpid()}")
         error = "A training process failed. The stage's log has what torchrun said."
         with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as team:
             for line in map(str.rstrip, team.stderr or ()):

@@ -1,13 +1,9 @@
 """One of the processes that torchrun starts for the train rule."""
 
 import io
-import os
 import sys
-import threading
-from contextlib import redirect_stderr, suppress
+from contextlib import redirect_stderr
 from pathlib import Path
-
-import psutil
 
 from shelftune.base.source import open_model
 from shelftune.compute.device import choose_device
@@ -36,24 +32,12 @@ def train_in_team(
     checkpoints: Path,
     adapter: Path,
     meeting: Path,
-    owner: int,
 ) -> None:
     checkpoint = open_model(base)
     device = choose_device(config.train.device, config.train.precision, checkpoint)
-    _end_with(owner)
-    with team.joined(meeting, device), redirect_stderr(_Speech()), memory_advice():
+    advice = memory_advice(checkpoint, config.train)
+    with team.joined(meeting, device), redirect_stderr(_Speech()), advice:
         train_adapter(dataset, study, checkpoint, config.train, checkpoints, adapter)
-
-
-def _end_with(owner: int) -> None:
-    """torchrun puts workers in sessions of their own, where a killed build would not reach them."""
-
-    def wait() -> None:
-        with suppress(psutil.NoSuchProcess):
-            psutil.Process(owner).wait()
-        os._exit(1)
-
-    threading.Thread(target=wait, daemon=True).start()
 
 
 if __name__ == "__main__":

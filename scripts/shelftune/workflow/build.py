@@ -1,5 +1,6 @@
 """One run of the Snakefile: its resolved config, and what happens at its start and end."""
 
+import json
 import os
 import shlex
 import shutil
@@ -17,12 +18,18 @@ from shelftune.config.model import Eval
 from shelftune.config.schema import Config
 from shelftune.dataset.review import check_approved
 from shelftune.errors import UserError
-from shelftune.files import read_cached
-from shelftune.folders import STORE
+from shelftune.files import read_cached, remove
 from shelftune.ollama.address import named_url
 from shelftune.progress import say
-from shelftune.stage import CONFIG_VARIABLE, ERROR_PREFIX
-from shelftune.workflow import guards, served
+from shelftune.publish.verified import VERIFIED
+from shelftune.stage import (
+    CONFIG_VARIABLE,
+    ERROR_PREFIX,
+    FILES_VARIABLE,
+    OWNER_VARIABLE,
+    TRAINS_HERE,
+)
+from shelftune.workflow import cluster, guards, served
 from shelftune.workflow.recipes import Recipe, Recipes
 
 LOGS = Path("logs")
@@ -45,6 +52,11 @@ def _with_sample_questions(config: Config, library: Path) -> Config:
     return config.model_copy(update={"eval": questions})
 
 
+def _flags(files: Any) -> dict[str, str]:
+    """A GPU rule's results are its stage's flags, by the same names."""
+    return {name: str(path) for name, path in files.items() if Path(path).parts[0] == "results"}
+
+
 class Build:
     def __init__(self, workflow: Any, overrides: Mapping[str, Any]) -> None:
         self._workflow = workflow
@@ -52,9 +64,10 @@ class Build:
         self._called_from = Path(workflow.workdir_init)
         self.dry_run = bool(workflow.output_settings.dryrun)
         with _plain_errors():
-            self.config = load_config(overrides)
+            # A cluster job parses the Snakefile again: later, and far from the books and Ollama.
+            handed = None if workflow.is_main_process else os.environ.get(CONFIG_VARIABLE)
+            self.config = Config.model_validate_json(handed) if handed else load_config(overrides)
             named_url(self.config.ollama.host)
-            # A cluster job parses the Snakefile again, perhaps far from the books and from Ollama.
             self.library = Path(self.config.library)
             if workflow.is_main_process:
                 self.library = guards.resolve_library(self.config)
@@ -64,6 +77,7 @@ class Build:
         # In a command or a param these paths would make results stale when a folder moves.
         os.environ["SHELFTUNE_PYTHON"] = sys.executable
         os.environ["SHELFTUNE_LIBRARY"] = str(self.library.absolute())
+        os.environ[OWNER_VARIABLE] = str(os.getpid())
         # Threads that spin while they wait make torch ten times slower beside any other work.
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
@@ -79,6 +93,19 @@ class Build:
                 return dict(getattr(self._recipes, name))
 
         return evaluate
+
+    def need(self, resource: str) -> Callable[..., int]:
+        def evaluate(_wildcards: object, input: Any) -> int:
+            with _plain_errors():
+                return cluster.needs(input.base, self.config.train)[resource]
+
+        return evaluate
+
+    def gpu_rule_threads(self, _wildcards: object) -> int:
+        """A login node's count of cores says nothing about what a job should ask for."""
+        if self._workflow.local_exec or self.dry_run:
+            return int(self._workflow.cores)
+        return cluster.THREADS * self.config.train.gpus
 
     def review_pending(self, rows: str) -> bool:
         """Always false when the review rule succeeds, so approving makes nothing stale."""
@@ -100,17 +127,27 @@ class Build:
 
     def start(self) -> None:
         """Called once there is work to do, before Snakemake deletes any stale result."""
-        from filelock import FileLock, Timeout
-
         rules = {job.rule.name for job in self._workflow.dag.needrun_jobs()}
-        STORE.mkdir(exist_ok=True)
-        self._lock = FileLock(STORE / "build.lock", thread_local=False)
         with _plain_errors():
-            try:
-                self._lock.acquire(blocking=False)
-            except Timeout:
-                raise UserError("Another build is running in this folder. Let it end.") from None
+            self._lock = guards.lock_folder()
             self._prepare(rules)
+            self._place(rules)
+        for left_by_a_kill in Path("results").glob(".*.partial"):
+            remove(left_by_a_kill)
+
+    def _place(self, names: set[str]) -> None:
+        """Get ready for the GPU rules, wherever they will run."""
+        rules = [self._workflow.get_rule(name) for name in cluster.GPU_RULES if name in names]
+        if rules and self._workflow.local_exec:
+            os.environ[TRAINS_HERE] = "1"
+        elif rules and self._workflow.executor_plugin.name == "cluster-sync":
+            from shelftune.remote.link import Link
+
+            Link(self.config.ssh).run("command -v rsync || { echo rsync not found >&2; exit 1; }")
+            files = {rule.name: [_flags(rule.input), _flags(rule.output)] for rule in rules}
+            os.environ[FILES_VARIABLE] = json.dumps(files)
+        elif rules:
+            cluster.relay(rules, self._started)
 
     def _prepare(self, rules: set[str]) -> None:
         """What would stop a late stage stops the build now."""
@@ -158,3 +195,5 @@ class Build:
                 _, found, error = log.read_text("utf-8", "replace").rpartition(f" {ERROR_PREFIX}")
                 if found and log.stem in {rule.name for rule in self._workflow.rules}:
                     say(f"\nThe {log.stem} stage stopped. {error.strip()}")
+        if VERIFIED.exists():
+            say(f"The last model that passed its checks is still in Ollama, and in {VERIFIED}/.")

@@ -19,6 +19,17 @@ def _history() -> dict[str, Any]:
     return read_json(HISTORY) if HISTORY.exists() else {}
 
 
+def lock_folder() -> object:
+    """Held while the result is kept. It ends with its process, so a kill needs no unlocking."""
+    from filelock import FileLock, Timeout
+
+    STORE.mkdir(exist_ok=True)
+    try:
+        return FileLock(STORE / "build.lock", thread_local=False).acquire(blocking=False)
+    except Timeout:
+        raise UserError("Another build is running in this folder. Let it end.") from None
+
+
 def resolve_library(config: Config) -> Path:
     """The user's library, or the sample in a folder that has never had one."""
     library = Path(config.library).expanduser()

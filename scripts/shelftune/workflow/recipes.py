@@ -53,19 +53,27 @@ class Recipes:
 
     @cached_property
     def base(self) -> Recipe:
-        return {"base": model_identity(self._config.base.model, self._config.base.revision)}
+        base = self._config.base
+        others = {key: getattr(base, key) for key in ("original", "gguf", "ollama")}
+        named = {key: model_identity(name) for key, name in others.items() if name}
+        return {"base": model_identity(base.model, base.revision)} | named
+
+    @cached_property
+    def teacher(self) -> Recipe:
+        settings = self._config.study
+        return {"teacher": model_identity(settings.teacher) if settings.enabled else None}
 
     @cached_property
     def base_gguf(self) -> Recipe:
-        return self.base | {"export code": code_fingerprint("export")}
+        return self.base | {"export code": code_fingerprint("export", "base")}
 
     @cached_property
     def study(self) -> Recipe:
         settings = self._config.study
         if not settings.enabled:
             return self.base | {"study": None}
-        teacher = model_identity(settings.teacher)
-        return self.base | {"study": [teacher, settings.budget, settings.answers, STUDY_VERSION]}
+        own = {"study": [settings.budget, settings.answers, STUDY_VERSION]}
+        return self.base | self.teacher | own
 
     @cached_property
     def train(self) -> Recipe:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from shelftune.base.checkpoint import Checkpoint
-from shelftune.base.source import fetch_model
-from shelftune.compute.device import choose_device
+from shelftune.base.room import choose_quant
+from shelftune.base.source import open_model
+from shelftune.compute.device import card_of, choose_device
 from shelftune.config.schema import Config
 from shelftune.ollama.server import connect
 from shelftune.study.teachers.local import LocalTeacher
@@ -16,7 +18,7 @@ STRONG_PARAMETERS = 3e9
 
 
 @contextmanager
-def open_teacher(config: Config, base: Checkpoint) -> Iterator[Teacher]:
+def open_teacher(config: Config, base: Checkpoint, record: Path) -> Iterator[Teacher]:
     name = config.study.teacher
     teacher: Teacher
     with ExitStack() as stack:
@@ -26,9 +28,12 @@ def open_teacher(config: Config, base: Checkpoint) -> Iterator[Teacher]:
             ollama = stack.enter_context(connect(config.ollama.host))
             teacher = OllamaTeacher(ollama, name.removeprefix("ollama:"))
         else:
-            model = base if name == "base" else fetch_model(name, None, "study.teacher")
+            model = base if name == "base" else open_model(record)
             device = choose_device(config.train.device, config.train.precision, model)
-            teacher = LocalTeacher(model, device)
+            quant = (
+                choose_quant(base, config.train, card_of(device.kind)) if model is base else None
+            )
+            teacher = LocalTeacher(model, device, quant)
         stack.callback(teacher.close)
         yield teacher
 

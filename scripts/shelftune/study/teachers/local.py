@@ -11,10 +11,13 @@ import torch
 from tokenizers import Tokenizer
 
 from shelftune.base.checkpoint import Checkpoint
+from shelftune.chat.catalogue import format_for
+from shelftune.chat.messages import message
+from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
 from shelftune.compute.estimate import generation_seconds
-from shelftune.compute.lanes import in_lanes, lane_count
-from shelftune.compute.model import Model, even_batches, load_model
+from shelftune.compute.lanes import in_lanes
+from shelftune.compute.model import Model, even_batches, load_model, model_lanes
 from shelftune.study.teachers.prompt import Prompt
 
 TOP_TOKENS = 20
@@ -32,10 +35,10 @@ def _sample(logits: torch.Tensor, prompts: Sequence[Prompt], dice: Sequence[Rand
 
 
 class LocalTeacher:
-    def __init__(self, checkpoint: Checkpoint, device: Device) -> None:
+    def __init__(self, checkpoint: Checkpoint, device: Device, quant: str | None = None) -> None:
         self.name, self.identity = checkpoint.name, checkpoint.identity
         self.parameters: int | None = checkpoint.parameters
-        self._checkpoint, self._device = checkpoint, device
+        self._checkpoint, self._device, self._quant = checkpoint, device, quant
         self._tokenizer = Tokenizer.from_file(str(checkpoint.folder / "tokenizer.json"))
         self._tokenizer.encode_special_tokens = True
         added = self._tokenizer.get_added_tokens_decoder()
@@ -44,7 +47,7 @@ class LocalTeacher:
 
     @cached_property
     def _model(self) -> Model:
-        return load_model(self._checkpoint, self._device)
+        return load_model(self._checkpoint, self._device, self._quant)
 
     def seconds(self, prompts: int) -> float:
         return generation_seconds(prompts * TOKENS_PER_PROMPT, self._checkpoint, self._device)
@@ -60,16 +63,24 @@ class LocalTeacher:
             batches += even_batches(list(group), 1)
             self._read_preamble(batches[-1][0].preamble)
         batches.sort(key=lambda batch: -sum(prompt.max_tokens for prompt in batch))
-        written = in_lanes(self._write_batch, batches, lane_count(self._device.place))
+        written = in_lanes(self._write_batch, batches, model_lanes(self._model))
         for batch, lines in zip(batches, written, strict=True):
             replies |= zip(batch, lines, strict=True)
         return [replies[prompt] for prompt in prompts]
+
+    def _opening(self, preamble: str) -> list[int]:
+        """gpt-oss writes well only inside its format, so there the examples begin its answer."""
+        if self._checkpoint.config["model_type"] != "gpt_oss":
+            return list(self._tokenizer.encode(preamble).ids)
+        chat = ChatTokenizer(self._checkpoint.folder, format_for(self._checkpoint))
+        instruction, _, examples = preamble.partition("\n\n")
+        return chat.direct_prompt([message("user", instruction)]) + chat.plain(examples)
 
     @torch.inference_mode()
     def _read_preamble(self, preamble: str) -> None:
         # The last line break goes with the query, or the two would be cut unlike the examples.
         if preamble not in self._preambles:
-            ids = self._tensor([self._tokenizer.encode(preamble.rstrip("\n")).ids])
+            ids = self._tensor([self._opening(preamble.rstrip("\n"))])
             self._preambles[preamble] = self._model(ids, logits_to_keep=1).cache
 
     def _tensor(self, values: Sequence[Any]) -> torch.Tensor:

@@ -3,17 +3,14 @@
 import contextlib
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from shelftune.chat.messages import Message, message
-from shelftune.config.layers import load_config
+from shelftune.commands.published import published
 from shelftune.errors import UserError
-from shelftune.files import read_cached
-from shelftune.ollama.address import named_url, without_password
 from shelftune.ollama.client import Client
 from shelftune.ollama.server import connect
 from shelftune.progress import say
-from shelftune.workflow.served import MARKER
 
 # A small model can repeat itself for ever.
 ANSWER_TOKENS = 2048
@@ -41,19 +38,15 @@ def _answer(ollama: Client, model: str, history: list[Message]) -> str:
     return answer
 
 
-def talk(model: str | None, question: str) -> None:
-    """The last build says which model and server, since they may have come from a flag."""
-    config, built = load_config({}), read_cached(MARKER) or {}
-    model = model or built.get("model") or config.name
-    host = named_url(config.ollama.host)
-    if built.get("host") and (not host or without_password(host) != built["host"]):
-        host = built["host"]
+def chat(model: str | None, question: Sequence[str]) -> None:
+    own, host = published()
+    model = model or own
     with connect(host) as ollama:
         if not ollama.digest_of(model):
-            raise UserError(f"Ollama has no model {model}. Build it first, with `make run`.")
+            raise UserError(f"Ollama has no model {model}. Build it first, with `shelftune run`.")
         if not question and sys.stdin.isatty():
             say(f"Talking to {model}. End with /bye or Ctrl-D.")
         history: list[Message] = []
-        for asked in [question] if question else _typed_questions():
+        for asked in [" ".join(question)] if question else _typed_questions():
             history.append(message("user", asked))
             history.append(message("assistant", _answer(ollama, model, history)))

@@ -1,0 +1,12 @@
+# The GPU worker for profiles/ssh. See docs/ssh.md.
+# torch's wheels bring CUDA with them, and the NVIDIA container runtime brings the driver.
+FROM python:3.11-slim-bookworm
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends rsync \
+    && rm -rf /var/lib/apt/lists/*
+COPY python.txt worker.txt /pins/
+ARG TORCH_INDEX=https://pypi.org/simple
+RUN pip install --no-cache-dir -c /pins/python.txt --index-url "$TORCH_INDEX" torch \
+    && pip install --no-cache-dir -c /pins/python.txt -r /pins/worker.txt
+WORKDIR /work
+CMD ["sleep", "infinity"]

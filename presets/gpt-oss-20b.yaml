@@ -1,0 +1,17 @@
+# Needs a 16 GB NVIDIA or AMD card with nothing else on it, and about 55 GB of disk.
+#   snakemake --config preset=gpt-oss-20b
+base:
+  model: openai/gpt-oss-20b
+select:
+  require_review: true
+study:
+  teacher: base
+  budget: 2000000
+train:
+  device: cuda
+  max_length: 1024
+  batch_size: 16
+  rank: 32
+  learning_rate: 2.0e-4
+  recompute: true
+  tool_rows: 100

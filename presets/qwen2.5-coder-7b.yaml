@@ -1,0 +1,19 @@
+# Needs an 8 GB card with nothing else on it, and about 60 GB of disk. `library` is a code checkout.
+#   snakemake --config preset=qwen2.5-coder-7b library=PATH name=my-coder
+base:
+  model: Qwen/Qwen2.5-Coder-7B-Instruct
+study:
+  teacher: base
+  budget: 1000000
+train:
+  device: cuda
+  quant: 4bit
+  max_length: 1024
+  batch_size: 16
+  rank: 16
+  optimizer: adamw_8bit
+  learning_rate: 2.0e-4
+  recompute: true
+  tool_rows: 100
+export:
+  quantize: Q4_K_M

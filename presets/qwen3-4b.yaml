@@ -1,0 +1,16 @@
+# Needs a card of 8 GB, on which it trains in 4 bits, or of 12 GB, for 16; and about 35 GB of disk.
+#   snakemake --config preset=qwen3-4b
+base:
+  model: Qwen/Qwen3-4B-Instruct-2507
+study:
+  teacher: base
+  budget: 2000000
+train:
+  device: cuda
+  max_length: 1024
+  batch_size: 16
+  rank: 32
+  learning_rate: 2.0e-4
+  tool_rows: 100
+export:
+  quantize: Q8_0

@@ -1,0 +1,19 @@
+# Needs a 16 GB card, and about 20 GB of disk. Every weight is trained.
+#   snakemake --config preset=tinyllama-full
+base:
+  model: TinyLlama/TinyLlama-1.1B-Chat-v1.0
+study:
+  teacher: base
+  budget: 2000000
+train:
+  method: full
+  device: cuda
+  max_length: 1024
+  batch_size: 16
+  optimizer: adamw_8bit
+  learning_rate: 5.0e-5
+  scheduler: cosine
+  recompute: true
+  tool_rows: 1000
+  checkpoint_seconds: 600
+  keep_checkpoints: 1

@@ -1,0 +1,53 @@
+"""Choosing a base's chat format from formats.yaml, and composing its two templates.
+
+A template is composed once, by Jinja with delimiters that neither template language uses. A mark
+goes in as a JSON string, which Go and Jinja both read.
+"""
+
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from shelftune.base.checkpoint import Checkpoint
+from shelftune.chat.format import ChatFormat
+from shelftune.errors import UserError
+
+HERE = Path(__file__).parent
+
+
+@cache
+def formats() -> dict[str, dict[str, Any]]:
+    return dict(yaml.safe_load((HERE / "formats.yaml").read_text("utf-8")))
+
+
+def compose(name: str) -> ChatFormat:
+    row = {"turns": "turns", "tools": "terse", "skips": []} | formats()[name]
+    composer = Environment(
+        *("[%", "%]", "[=", "=]", "[#", "#]"),
+        loader=FileSystemLoader(HERE / "templates"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+    )
+    composer.filters["quoted"] = json.dumps
+    jinja, go = (
+        composer.get_template(f"{row['turns']}.{language}").render(row).strip()
+        for language in ("jinja", "gotmpl")
+    )
+    return ChatFormat(jinja, go, row["ends"], row["stops"], row["skips"])
+
+
+def format_for(base: Checkpoint) -> ChatFormat:
+    added = {token["content"] for token in base.settings("tokenizer.json")["added_tokens"]}
+    kind, own = base.config.get("model_type"), base.chat_template
+    for name, row in formats().items():
+        mentioned = not own or row.get("mentions", "") in own
+        if added >= set(row["needs"]) and kind in row.get("types", [kind]) and mentioned:
+            return compose(name)
+    raise UserError(
+        f"{base.name} lacks the tokens of every chat format that shelftune knows "
+        f"({', '.join(formats())}). Set `base.model` to an instruction-tuned model."
+    )

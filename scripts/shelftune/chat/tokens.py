@@ -1,0 +1,122 @@
+"""Text and conversations as token ids, cut as llama.cpp and Ollama will cut them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Tokenizer, decoders, normalizers
+
+from shelftune.chat.format import ChatFormat
+from shelftune.chat.messages import Message, Tool, served_messages
+
+# A lone surrogate is in no valid text, so it can hide a special token's string from the splitter.
+HIDDEN = "\ud800"
+SPACE = "▁"
+
+Marked = tuple[list[int], list[bool]]
+"""Token ids, and which of them the assistant says."""
+
+
+class ChatTokenizer:
+    """Token ids in which only the template, never the user's text, can make a special token."""
+
+    def __init__(self, folder: Path, chat: ChatFormat) -> None:
+        self.chat = chat
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        self._tokenizer.encode_special_tokens = True
+        added = self._tokenizer.get_added_tokens_decoder()
+        self.special = {
+            token.content: id_
+            for id_, token in added.items()
+            if token.special or token.content in chat.ends
+        }
+        names = sorted(self.special, key=len, reverse=True)
+        self._special_text = re.compile(f"({'|'.join(map(re.escape, names))})")
+        self.start: list[int] = self._tokenizer.encode("").ids[:1]
+        """The BOS token, if this tokenizer adds one."""
+        self.end = self.special[chat.ends[0]]
+        self._space = ""
+        if getattr(self._tokenizer.model, "byte_fallback", False):
+            self._space_by_hand()
+
+    def _space_by_hand(self) -> None:
+        """SentencePiece puts a space before a text, and llama.cpp one after each special token.
+
+        A tokenizer.json follows one of several rules, and would also put one before an answer.
+        """
+        self._space = " " if self._tokenizer.encode("a").tokens[len(self.start)][0] == SPACE else ""
+        self._tokenizer.normalizer = normalizers.Replace(" ", SPACE)
+        self._tokenizer.pre_tokenizer = None
+        steps = [decoders.Replace(SPACE, " "), decoders.ByteFallback(), decoders.Fuse()]
+        self._tokenizer.decoder = decoders.Sequence(steps)
+
+    def plain(self, text: str, *, continued: bool = False) -> list[int]:
+        spaced = text if continued or not text else self._space + text
+        return list(self._tokenizer.encode(spaced, add_special_tokens=False).ids)
+
+    def rendered(self, text: str, *, continued: bool = False) -> list[int]:
+        """The ids of text in which special tokens are meant, without BOS."""
+        ids = []
+        for index, piece in enumerate(self._special_text.split(text)):
+            if index % 2:
+                ids.append(self.special[piece])
+            else:
+                ids += self.plain(piece.replace(HIDDEN, ""), continued=continued and not index)
+        return ids
+
+    def piece(self, id_: int) -> str:
+        return str(self._tokenizer.decode([id_], skip_special_tokens=False))
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """The text for which `rendered` gives these ids."""
+        text = self._tokenizer.decode(list(ids), skip_special_tokens=False)
+        return "".join(piece.removeprefix(self._space) for piece in self._special_text.split(text))
+
+    def document(self, text: str) -> list[int]:
+        """Raw text, after one token from which its first is predicted."""
+        return (self.start or [self.special.get("<|endoftext|>", self.end)]) + self.plain(text)
+
+    def prompt(self, messages: Sequence[Message], tools: Sequence[Tool] = ()) -> list[int]:
+        return self.start + self.rendered(self.chat.render(self._hide(messages), self._hide(tools)))
+
+    def direct_prompt(self, messages: Sequence[Message]) -> list[int]:
+        """One after which a model that thinks answers at once."""
+        return self.prompt(messages) + self.rendered("".join(self.chat.skips[:1]))
+
+    def conversation(self, messages: Sequence[Message], tools: Sequence[Tool] = ()) -> list[Marked]:
+        """Each answer after the prompt that it would be served with.
+
+        That is one sequence, unless the format rewrites earlier turns. Where an answer skips its
+        thinking, that opening is given and not said, so that the model does not unlearn to think.
+        """
+        messages, tools = self._hide(served_messages(messages)), self._hide(tools)
+        sequences: list[Marked] = []
+        seen = ""
+        for turn, entry in enumerate(messages):
+            if entry["role"] != "assistant":
+                continue
+            before = self.chat.render(messages[:turn], tools)
+            through = self.chat.render(messages[: turn + 1], tools, prompt=False)
+            before += next((s for s in self.chat.skips if through.startswith(before + s)), "")
+            if not sequences or not before.startswith(seen):
+                sequences.append((list(self.start), [False] * len(self.start)))
+                seen = ""
+            stop = max(through.rindex(end) + len(end) for end in self.chat.ends if end in through)
+            given = self.rendered(before[len(seen) :])
+            in_text = not before.endswith(tuple(self.special))
+            answer = self.rendered(through[len(before) : stop], continued=in_text)
+            ids, spoken = sequences[-1]
+            ids += given + answer
+            spoken += [False] * len(given) + [True] * len(answer)
+            seen = through[:stop]
+        return sequences
+
+    def _hide(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self._special_text.sub(lambda found: found[0][0] + HIDDEN + found[0][1:], value)
+        if isinstance(value, dict):
+            return {self._hide(key): self._hide(item) for key, item in value.items()}
+        return [self._hide(item) for item in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,1 @@
+"""The sub-commands of `shelftune`, a module each."""

@@ -1,0 +1,93 @@
+"""`shelftune doctor`: what would stop a build here, and how to mend it. It fetches no weights."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+from shelftune.base.__main__ import check_supported
+from shelftune.base.blob import find_gguf
+from shelftune.base.room import check_room
+from shelftune.base.size import gib
+from shelftune.base.source import model_settings
+from shelftune.config.layers import load_config
+from shelftune.config.schema import Config
+from shelftune.errors import UserError
+from shelftune.library import library_files
+from shelftune.ollama.client import Client
+from shelftune.ollama.server import running_url
+from shelftune.progress import counted
+from shelftune.remote.link import Link
+from shelftune.workflow import guards, served
+
+
+def _books(config: Config) -> str:
+    library = guards.resolve_library(config)
+    if library == guards.SAMPLE:
+        return f"none in {config.library}/, so the sample is used"
+    return f"{counted(len(library_files(library, config.extract)), 'file')} in {library}"
+
+
+def _gpu(config: Config) -> str:
+    if config.ssh.host:
+        script = "nvidia-smi -L 2>/dev/null || echo nvidia-smi lists no GPU"
+        return f"on {config.ssh.host}: {Link(config.ssh).run(script)}"
+    from shelftune.compute.device import card_of, choose_kind
+
+    kind = choose_kind(config.train.device)
+    if card := card_of(kind):
+        return f"{kind}, with {gib(card.free)} of {gib(card.total)} free"
+    if kind == "cpu" and config.train.device == "auto" and shutil.which("nvidia-smi"):
+        raise UserError(
+            "an NVIDIA driver is installed, but torch finds no GPU. Install torch's CUDA build "
+            "(docs/install.md), or set `train.device: cpu`."
+        )
+    return "none is used, so the CPU trains" if kind == "cpu" else kind
+
+
+def _memory(config: Config) -> str:
+    free = gib(shutil.disk_usage(Path.cwd()).free)
+    return f"{gib(psutil.virtual_memory().total)} of RAM, and {free} of free disk"
+
+
+def _base(config: Config) -> str:
+    gguf, _ = find_gguf(config)
+    if config.base.gguf_alone:
+        return f"{gguf} is there, and is checked when a build unpacks it"
+    base = model_settings(config.base.model, config.base.revision, "base.model")
+    check_supported(base)
+    return check_room(config, base, trains_here=not config.ssh.host)
+
+
+def _ollama(config: Config) -> str:
+    if url := running_url(config.ollama.host):
+        served.check_running_server(config)
+        client = Client(url, 30)
+        return f"version {client.version()} at {client.url}"
+    if shutil.which("ollama"):
+        return "installed; a build starts it when it needs it"
+    return "not on PATH; a build fetches a copy that serves on the CPU"
+
+
+CHECKS: dict[str, Callable[[Config], str]] = {
+    "books": _books,
+    "GPU": _gpu,
+    "machine": _memory,
+    "base": _base,
+    "Ollama": _ollama,
+}
+
+
+def doctor() -> None:
+    config = load_config({})
+    print(f"ok    config   {config.name}, with the preset {config.preset}")
+    failed = 0
+    for name, check in CHECKS.items():
+        try:
+            print(f"ok    {name:9}{check(config)}", flush=True)
+        except UserError as error:
+            print(f"MEND  {name:9}{error}", flush=True)
+            failed += 1
+    if failed:
+        raise UserError(f"{counted(failed, 'check')} failed. Each line above says what to do.")

@@ -1,0 +1,49 @@
+"""`shelftune init`: a new working folder."""
+
+import json
+import re
+import shlex
+import unicodedata
+from pathlib import Path
+
+from shelftune.config.layers import read_preset
+from shelftune.config.schema import DEFAULT_LIBRARY, Config
+from shelftune.errors import UserError
+from shelftune.files import write_text
+from shelftune.folders import BUNDLE
+from shelftune.progress import say
+
+
+def _for_topic(text: str, topic: str) -> str:
+    """The name and the system prompt follow the topic."""
+    plain = unicodedata.normalize("NFKD", topic).lower().encode("ascii", "ignore").decode()
+    name = "-".join(["trained", *re.findall(r"[a-z0-9]{1,20}", plain)[:3], "model"])
+    system = (
+        f"You are a careful assistant on this subject: {topic}. "
+        "Answer from what you have studied, and say so when you are unsure."
+    )
+    topic, system = (json.dumps(value, ensure_ascii=False) for value in (topic, system))
+    lines = {
+        "name": name,
+        "topic": f"\n  description: {topic}  # other passages are dropped; `topic: null` keeps all",
+        "system": system,
+    }
+
+    def line(found: re.Match[str]) -> str:
+        return f"{found[1]}: {lines[found[1]]}".replace(": \n", ":\n", 1)
+
+    return re.sub(r"^(name|topic|system):.*(?:\n  .*)*", line, text, flags=re.MULTILINE)
+
+
+def init(folder: Path, preset: str, topic: str | None) -> None:
+    read_preset(preset)
+    config = folder / "config.yaml"
+    if config.exists():
+        raise UserError(f"{config} exists, and is left as it is. Edit it, or name another folder.")
+    text = (BUNDLE / "config.yaml").read_text("utf-8").replace("preset: small", f"preset: {preset}")
+    if topic and topic != Config().topic:
+        text = _for_topic(text, " ".join(topic.split()))
+    (folder / DEFAULT_LIBRARY).mkdir(parents=True, exist_ok=True)
+    write_text(config, text)
+    say(f"Made {config}. Put your books in {folder / DEFAULT_LIBRARY}/, and then:")
+    say(f"  cd {shlex.quote(str(folder))}\n  shelftune doctor\n  shelftune run")

@@ -1,0 +1,22 @@
+"""The GGUF keys that carry a chat format."""
+
+from pathlib import Path
+from typing import Any
+
+from shelftune.chat.format import FILE, ChatFormat
+from shelftune.chat.tokens import ChatTokenizer
+
+
+def end_keys(folder: Path, chat: ChatFormat) -> dict[str, Any]:
+    """Without all its end tokens, a model runs on past its tool call, which then does not parse."""
+    special = ChatTokenizer(folder, chat).special
+    ends = [special[end] for end in chat.ends]
+    return {"tokenizer.ggml.eos_token_id": ends[0], "tokenizer.ggml.eos_token_ids": ends}
+
+
+def trained_chat_keys(adapter: Path) -> dict[str, Any]:
+    """Nothing for an adapter that shelftune did not train."""
+    if not (adapter / FILE).exists():
+        return {}
+    chat = ChatFormat.load(adapter)
+    return end_keys(adapter, chat) | {"tokenizer.chat_template": chat.jinja}

@@ -1,0 +1,24 @@
+"""The files of the last model that passed its checks.
+
+Snakemake deletes a result before it makes the next. These are second names for the same files, so
+they cost no disk until then, and a build that fails halfway cannot take them away.
+"""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from shelftune.files import link_or_copy, replacing
+from shelftune.folders import STORE
+
+VERIFIED = STORE / "verified"
+
+
+def keep_verified(results: Sequence[Path]) -> None:
+    with replacing(VERIFIED) as scratch:
+        scratch.mkdir()
+        for path in results:
+            if path.is_dir():
+                shutil.copytree(path, scratch / path.name, copy_function=link_or_copy)
+            else:
+                link_or_copy(path, scratch / path.name)

@@ -1,0 +1,34 @@
+"""What profiles/ssh submits a GPU rule to, in place of a cluster's command."""
+
+import json
+import os
+from pathlib import Path
+
+from filelock import FileLock
+
+from shelftune.config.schema import Config
+from shelftune.folders import STORE
+from shelftune.progress import say
+from shelftune.remote.job import Job
+from shelftune.stage import FILES_VARIABLE, run_stage
+
+
+def run_on_the_box(config: Config, rule: str, jobscript: Path) -> dict[str, float]:
+    """Snakemake's `jobscript` is not used, as it needs the whole working folder."""
+    inputs, outputs = (
+        {name: Path(path) for name, path in files.items()}
+        for files in json.loads(os.environ[FILES_VARIABLE])[rule]
+    )
+    job = Job(config, rule, inputs, outputs)
+    with FileLock(STORE / "ssh.lock"):
+        job.send()
+        try:
+            job.finish()
+        except KeyboardInterrupt:
+            say(f"The {rule} job goes on on {job.link.host}, and the next run picks it up.")
+            raise
+        return job.collect()
+
+
+if __name__ == "__main__":
+    run_stage(run_on_the_box)

@@ -1,0 +1,168 @@
+"""One GPU rule on the box: what is sent for it, its script, and what comes back."""
+
+import json
+import re
+import shlex
+import socket
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from shelftune.base.checkpoint import Checkpoint
+from shelftune.base.identity import SETTINGS_FILES, WEIGHT_FILES
+from shelftune.base.source import described, is_from_hub
+from shelftune.config.schema import Config
+from shelftune.digests import code_fingerprint
+from shelftune.errors import UserError
+from shelftune.files import digest, file_digest, read_json, remove, scratch_beside, write_json
+from shelftune.folders import BUNDLE
+from shelftune.progress import progress, say
+from shelftune.remote.link import Link
+from shelftune.remote.supervisor import ENDED, LOST
+from shelftune.stage import CONFIG_VARIABLE, ERROR_PREFIX
+
+PACKAGE = Path(__file__).parents[1]
+PINS = [BUNDLE / "envs" / name for name in ("python.txt", "worker.txt")]
+MODEL_RECORDS = ("base", "teacher")
+RESTARTS = 3
+
+
+class Job:
+    """All of it lies under `ssh.folder`, and only its own folder there is ever deleted."""
+
+    def __init__(
+        self, config: Config, rule: str, inputs: Mapping[str, Path], outputs: Mapping[str, Path]
+    ) -> None:
+        self.link, self.config, self.rule = Link(config.ssh), config, rule
+        self.inputs, self.outputs = inputs, outputs
+
+    def _absolute(self, folder: str) -> PurePosixPath:
+        quoted = shlex.quote(folder.removeprefix("~/"))
+        home = 'cd "$HOME" && ' if folder.startswith("~/") else ""
+        return PurePosixPath(self.link.run(f"{home}mkdir -p -- {quoted} && cd -- {quoted} && pwd"))
+
+    @cached_property
+    def root(self) -> PurePosixPath:
+        return self._absolute(self.config.ssh.folder)
+
+    @cached_property
+    def code(self) -> PurePosixPath:
+        return self.root / f"code-{digest(code_fingerprint('.'), *map(file_digest, PINS))}"
+
+    @cached_property
+    def work(self) -> PurePosixPath:
+        return self.root / f"work-{digest(socket.gethostname(), str(Path.cwd()))}"
+
+    @cached_property
+    def folder(self) -> PurePosixPath:
+        """Named by all that shapes the result, so that a rerun finds the job that it left."""
+        keys = self.config.model_dump(mode="json", include={"study", "train"})
+        key = digest(keys, [file_digest(path) for path in self.inputs.values()])
+        return self.work / "jobs" / f"{self.rule}-{key}"
+
+    def _script(self) -> str:
+        ssh = self.config.ssh
+        own = self.root / f"venv-{digest(ssh.torch_index, *map(file_digest, PINS))}/bin/python"
+        sent = self.config.model_dump_json(include={"study", "train", "ollama"})
+        variables = {
+            "PYTHON": ssh.python or own,
+            "MANAGED": int(not ssh.python),
+            "CODE": self.code,
+            "TORCH_INDEX": ssh.torch_index or "",
+            "PYTHONPATH": self.code,
+            "SHELFTUNE_CACHE": self.root / "cache",
+            "OMP_WAIT_POLICY": "PASSIVE",
+            CONFIG_VARIABLE: sent,
+        } | ({"HF_HUB_CACHE": self._absolute(ssh.cache)} if ssh.cache else {})
+        command = ["-P", "-m", f"shelftune.{self.rule}", f"--log={self.folder}/out/log"]
+        command += [f"--{name}={self.folder / 'in' / name}" for name in self.inputs]
+        command += [f"--{name}={self.folder / 'out' / name}" for name in self.outputs]
+        return "\n".join(
+            [
+                *(f"export {name}={shlex.quote(str(value))}" for name, value in variables.items()),
+                f"cd {shlex.quote(str(self.work))} || exit 1",
+                'sh "$CODE/shelftune/remote/prepare.sh" || exit 1',
+                f'exec "$PYTHON" {shlex.join(command)}\n',
+            ]
+        )
+
+    def _sent_model(self, record: Mapping[str, Any], scratch: Path) -> dict[str, Any]:
+        """The box takes a hub model from its own cache, or downloads it. A folder is sent."""
+        if not record:
+            return {}
+        model = Checkpoint(record["model"], Path(record["folder"]), record["identity"])
+        there = self.root / f"model-{model.identity}"
+        if not is_from_hub(model):
+            (links := scratch / model.folder.name).mkdir(exist_ok=True)
+            for file in (
+                f for name in SETTINGS_FILES + WEIGHT_FILES for f in model.folder.glob(name)
+            ):
+                (links / file.name).symlink_to(file)
+            self.link.send(links, there)
+            remove(links)
+        return described(model) | {"folder": str(there)}
+
+    def send(self) -> None:
+        self.link.send(PACKAGE, self.code / "shelftune")
+        for file in PINS:
+            self.link.send(file, self.code / file.name)
+        with scratch_beside(Path(".shelftune/outgoing")) as scratch:
+            (scratch / "in").mkdir(parents=True)
+            for name, path in self.inputs.items():
+                if name in MODEL_RECORDS:
+                    write_json(scratch / "in" / name, self._sent_model(read_json(path), scratch))
+                else:
+                    (scratch / "in" / name).symlink_to(path.absolute())
+            (scratch / "run.sh").write_text(self._script(), "utf-8")
+            self.link.send(scratch, self.folder)
+
+    def _supervisor(self, verb: str, *more: object) -> str:
+        script = self.code / "shelftune/remote/supervisor.py"
+        python = self.config.ssh.python or "python3"
+        return shlex.join([python, *map(str, ["-I", script, verb, self.folder, *more])])
+
+    def _follow(self) -> tuple[str, str]:
+        """Show the job's console until it ends. Returns how it ended, and its error if any."""
+        seen, ending, error = 0, LOST, ""
+
+        def show(line: str) -> None:
+            nonlocal seen, ending, error
+            if line.startswith(ENDED):
+                ending = line.removeprefix(ENDED)
+            elif line.startswith("> "):
+                seen += 1
+                if error or line[2:].startswith(ERROR_PREFIX):
+                    error += f"{line[2:].removeprefix(ERROR_PREFIX)}\n"
+                else:
+                    say(re.sub(r"[\x00-\x1f\x7f]", "", line[2:]))
+
+        with progress(f"{self.rule} on {self.link.host}", every=110):
+            self.link.stream(lambda: self._supervisor("follow", seen), show)
+        return ending, error.strip()
+
+    def finish(self) -> None:
+        for _ in range(RESTARTS):
+            if self.link.run(self._supervisor("start")) != "started":
+                say(f"Picking up the {self.rule} job that was left on {self.link.host}.")
+            ending, error = self._follow()
+            if ending == "0":
+                return
+            if ending != LOST:
+                break
+            say("The job is gone, as after a restart of the box. Resuming it.")
+        raise UserError(
+            f"On {self.link.host}: "
+            + (error or f"{self.rule} ended with status {ending}. See {self.folder}/console there.")
+        )
+
+    def collect(self) -> dict[str, float]:
+        """Bring the results back. Returns the time and memory that the stage took."""
+        with scratch_beside(next(iter(self.outputs.values()))) as scratch:
+            self.link.fetch(self.folder / "out", scratch)
+            for name, path in self.outputs.items():
+                remove(path)
+                (scratch / "out" / name).replace(path)
+            usage: dict[str, float] = json.loads((scratch / "out/log.usage.json").read_bytes())
+        self.link.run(f"rm -rf -- {shlex.quote(str(self.folder))}")
+        return usage

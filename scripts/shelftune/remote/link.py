@@ -1,0 +1,147 @@
+"""Commands and files to and from the GPU box, over a connection that may drop."""
+
+import shlex
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path, PurePosixPath
+
+from shelftune.config.remote import Ssh
+from shelftune.errors import UserError
+from shelftune.folders import STORE
+from shelftune.progress import duration, log, progress, say
+
+BLOBS = STORE / "blobs"
+SSH_FAILED = 255
+# ssh's own failure; and rsync's broken stream, ended peer and time-out.
+DROPPED = {SSH_FAILED, 12, 20, 30}
+OPTIONS = {
+    "BatchMode": "yes",
+    "StrictHostKeyChecking": "yes",
+    "ConnectTimeout": "15",
+    "ServerAliveInterval": "15",
+    "ServerAliveCountMax": "4",
+}
+ADVICE = {
+    "Host key verification failed": "Log in once with ssh, and check the fingerprint that it shows.",
+    "Permission denied (": "Set `ssh.key` to a key that the box accepts, or add one to ssh-agent.",
+    "No space left": "Free some disk space there, and run again.",
+    "not found": "The box needs rsync and python3, inside `ssh.prefix` if that is set.",
+}
+OTHERWISE = "Check `ssh.host`, `ssh.port` and `ssh.prefix`, and run again."
+
+
+class Link:
+    def __init__(self, settings: Ssh) -> None:
+        if not settings.host:
+            raise UserError("profiles/ssh needs `ssh.host`. docs/ssh.md has an example.")
+        if missing := [name for name in ("ssh", "rsync") if not shutil.which(name)]:
+            raise UserError(f"`ssh.host` needs {' and '.join(missing)} here. Install them.")
+        self.host, self._settings, self._reached = settings.host, settings, False
+        self._ssh = ["ssh", *(f"-o{key}={value}" for key, value in OPTIONS.items())]
+        self._ssh += ["-p", str(settings.port)] if settings.port else []
+        for flag, file in (("-i", settings.key), ("-F", settings.config)):
+            self._ssh += [flag, str(Path(file).expanduser())] if file else []
+
+    def _attempt(
+        self, command: Sequence[str], given: str, on_line: Callable[[str], None]
+    ) -> tuple[int, str]:
+        with tempfile.TemporaryFile("w+") as script, tempfile.TemporaryFile("w+") as errors:
+            script.write(given)
+            script.seek(0)
+            with subprocess.Popen(
+                command,
+                stdin=script,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                text=True,
+                errors="replace",
+            ) as process:
+                try:
+                    for line in process.stdout or ():
+                        if line.endswith("\n"):  # The rest of a cut line comes with the next try.
+                            on_line(line.rstrip("\n"))
+                except BaseException:
+                    process.kill()
+                    raise
+            errors.seek(0)
+            return process.returncode, errors.read().strip()
+
+    def _persist(
+        self, command: Sequence[str], given: Callable[[], str], on_line: Callable[[str], None]
+    ) -> None:
+        """A box that was never reached is a wrong setting. One that was is waited for."""
+        lost: float | None = None
+
+        def heard(line: str) -> None:
+            nonlocal lost
+            lost = None
+            on_line(line)
+
+        while True:
+            code, said = self._attempt(command, given(), heard)
+            if not code:
+                self._reached = True
+                return
+            log(said)
+            advice = next((advice for sign, advice in ADVICE.items() if sign in said), None)
+            waited = time.monotonic() - (lost or time.monotonic())
+            if (
+                advice
+                or code not in DROPPED
+                or not self._reached
+                or waited > self._settings.patience
+            ):
+                raise UserError(
+                    f"{command[0]} to {self.host} failed: {said[-400:]}\n{advice or OTHERWISE}"
+                )
+            if lost is None:
+                lost = time.monotonic()
+                patience = duration(self._settings.patience)
+                say(f"The connection to {self.host} dropped. Trying again for up to {patience}.")
+            time.sleep(min(1 + waited / 4, 30))
+
+    def stream(self, script: Callable[[], str], on_line: Callable[[str], None]) -> None:
+        """The script goes to sh as its input, so the login shell never parses it."""
+        command = [*self._ssh, self.host, f"{self._settings.prefix} sh -s"]
+        self._persist(command, script, on_line)
+
+    def run(self, script: str) -> str:
+        """The script's last line. A login shell may print others before it."""
+        lines = [""]
+        self.stream(lambda: script, lines.append)
+        return lines[-1]
+
+    def _rsync(self, title: str, *arguments: str) -> None:
+        # rsync splits this itself, and knows only plain quotes.
+        shell = " ".join(f'"{word}"' for word in self._ssh)
+        command = ["rsync", "-rLt", "--protect-args", "--partial-dir=.partial", "--progress"]
+        command += ["--exclude=__pycache__", "-e", shell]
+        command += [f"--rsync-path={self._settings.prefix} rsync", *arguments]
+        with progress(title) as task:
+
+            def note(line: str) -> None:
+                if "%" in line:
+                    task.note = " ".join(line.split()[1:3])
+
+            self._persist(command, str, note)
+
+    def send(self, source: Path, target: PurePosixPath) -> None:
+        """A file to that name, or a folder's contents into that folder. Nothing is deleted."""
+        self.run(f"umask 077; mkdir -p {shlex.quote(str(target.parent))}")
+        ending = "/" if source.is_dir() else ""
+        title = f"Sending {source.name} to {self.host}"
+        self._rsync(title, f"{source.absolute()}{ending}", f"{self.host}:{target}")
+
+    def fetch(self, source: PurePosixPath, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        title = f"Fetching {source.name} from {self.host}"
+        self._rsync(title, f"{self.host}:{source}", f"{folder.absolute()}/")
+
+    def blob(self, path: Path) -> Path:
+        """A copy of a blob of the box's Ollama. Its name is its digest, so one copy is enough."""
+        if not (BLOBS / path.name).exists():
+            self.fetch(PurePosixPath(path), BLOBS)
+        return (BLOBS / path.name).absolute()

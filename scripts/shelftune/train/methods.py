@@ -1,0 +1,76 @@
+"""What differs between training an adapter and training the weights themselves."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+
+from shelftune.base.checkpoint import Checkpoint
+from shelftune.base.safetensors_file import Pending, write_safetensors
+from shelftune.chat.format import ChatFormat
+from shelftune.compute.device import Device
+from shelftune.compute.model import Model, load_model
+from shelftune.config.model import Train
+from shelftune.files import write_text
+from shelftune.train.attention import attend_within_examples
+from shelftune.train.fit import Fit
+from shelftune.train.lora import attach_adapter, save_adapter
+
+
+def load_for(base: Checkpoint, settings: Train, device: Device, quant: str | None) -> Model:
+    """Weights that are themselves trained are float32, or small steps would round to nothing."""
+    full = settings.method == "full"
+    return load_model(base, replace(device, dtype=torch.float32) if full else device, quant)
+
+
+def trainable(model: Model, settings: Train, fit: Fit) -> Model:
+    if fit.recompute:
+        model.activation_checkpointing_enable({"use_reentrant": False})
+    attend_within_examples(model)
+    return model if settings.method == "full" else attach_adapter(model, settings)
+
+
+def _save_weights(model: Model, base: Checkpoint, folder: Path) -> None:
+    """Matrices are rounded to F16 as the export rounds them. bf16 would lose much of the update."""
+
+    def values(weight: torch.Tensor) -> list[NDArray[Any]]:
+        return [weight.detach().to("cpu", torch.half if weight.ndim > 1 else torch.float).numpy()]
+
+    tensors = [
+        Pending(name, "F16" if weight.ndim > 1 else "F32", weight.shape, partial(values, weight))
+        for name, weight in model.named_parameters()
+    ]
+    config = {key: value for key, value in base.config.items() if key != "torch_dtype"}
+    write_text(folder / "config.json", json.dumps(config | {"dtype": "float16"}, indent=2))
+    write_safetensors(folder / "model.safetensors", tensors, "Saving the model")
+
+
+def save(model: Model, base: Checkpoint, settings: Train, chat: ChatFormat, folder: Path) -> None:
+    (_save_weights if settings.method == "full" else save_adapter)(model, base, folder)
+    shutil.copyfile(base.folder / "tokenizer.json", folder / "tokenizer.json")
+    # The generic class makes AutoTokenizer use tokenizer.json as it stands, as training did.
+    keys = base.settings("tokenizer_config.json") | {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "chat_template": chat.jinja,
+    }
+    write_text(folder / "tokenizer_config.json", json.dumps(keys, indent=2))
+    chat.save(folder)
+
+
+@contextmanager
+def as_base(model: Model, base: Checkpoint, settings: Train) -> Iterator[None]:
+    """The model predicts as the base in the block. Full training's result is lost by it."""
+    if settings.method == "full":
+        for name, weight in model.named_parameters():
+            weight.data.copy_(torch.from_numpy(base.tensors[name].read()).view_as(weight))
+        yield
+    else:
+        with model.disable_adapter():
+            yield

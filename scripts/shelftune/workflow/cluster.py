@@ -1,0 +1,71 @@
+"""What the GPU rules ask of a cluster, and showing their progress while they run there."""
+
+import math
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from shelftune.config.model import Train
+from shelftune.files import read_json
+from shelftune.progress import duration, say
+from shelftune.stage import ERROR_PREFIX
+
+GPU_RULES = ("study", "train")
+THREADS = 2
+"""For each GPU."""
+QUIET_SECONDS = 100
+UNKNOWN = {"mem_mb": 8000, "runtime": 60}
+STAMP = len("12:34:56 ")
+
+
+def needs(record: str, settings: Train) -> dict[str, int]:
+    """RAM, and minutes, from the base that the local base rule has fetched by then.
+
+    A job that runs out of time is resubmitted and resumes, so the limit is kept short.
+    """
+    if not Path(record).exists():
+        return UNKNOWN
+    from shelftune.base.checkpoint import Checkpoint
+    from shelftune.base.size import Size
+
+    base = Checkpoint("", Path(read_json(Path(record))["folder"]), "")
+    if not base.config:
+        return UNKNOWN
+    size = Size.of(base)
+    on_cpu = size.training_bytes(settings, base.quantization, 4)
+    held = on_cpu if settings.device in ("auto", "cpu") or settings.method == "full" else 0
+    ram = 4e9 + settings.gpus * max(2 * held, size.file_bytes)
+    hours = min(8, math.ceil(size.file_bytes / 2e9))
+    return {"mem_mb": 1000 * math.ceil(ram / 1e9), "runtime": 60 * hours}
+
+
+def relay(rules: Sequence[Any], since: float) -> None:
+    """A cluster job's output reaches only its log, so new lines there are said here."""
+
+    def follow() -> None:
+        shown = {rule.name: "" for rule in rules}
+        spoke = time.monotonic()
+        while True:
+            time.sleep(1)
+            for rule in rules:
+                try:
+                    log = Path(rule.log[0])
+                    text = log.read_text("utf-8", "replace") if log.stat().st_mtime > since else ""
+                except OSError:
+                    continue
+                text = text[: text.rfind("\n") + 1]
+                for line in text.removeprefix(shown[rule.name]).splitlines():
+                    spoke = time.monotonic()
+                    if line[STAMP:].startswith(ERROR_PREFIX):
+                        rule.restart_times = 0  # It would fail the same way after another wait.
+                    say(line[STAMP:] if line[2:3] == ":" else line)
+                shown[rule.name] = text
+            if time.monotonic() - spoke > QUIET_SECONDS:
+                spoke = time.monotonic()
+                say(
+                    f"No word from the cluster, {duration(time.time() - since)} in. See `squeue --me`."
+                )
+
+    threading.Thread(target=follow, daemon=True).start()

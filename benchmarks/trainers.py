@@ -29,20 +29,20 @@ class Trial:
 
 
 def ours(trial: Trial) -> float:
-    from shelftune.compute.model import load_model
+    from shelftune.base.size import Size
     from shelftune.train.examples import Example
     from shelftune.train.fit import fit_to
     from shelftune.train.loop import Run
-    from shelftune.train.lora import attach_adapter
+    from shelftune.train.methods import load_for, trainable
 
     settings = trial.settings.model_copy(update=trial.options)
     examples = [
         Example("any", np.array(row["input_ids"], np.int32), np.array(row["labels"]) >= 0)
         for row in read_jsonl(trial.rows)
     ]
-    model = load_model(trial.base, trial.device)
-    fit = fit_to(model, settings, trial.device)
-    run = Run(attach_adapter(model, settings, fit).train(), settings, trial.device, fit)
+    model = load_for(trial.base, settings, trial.device, None)
+    fit = fit_to(model, Size.of(trial.base), settings, trial.device)
+    run = Run(trainable(model, settings, fit).train(), settings, trial.device, fit)
     for first in range(0, len(examples), settings.batch_size):
         run.take(examples[first : first + settings.batch_size], 1.0)
     return run.seconds

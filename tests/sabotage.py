@@ -20,7 +20,8 @@ def publish(ollama, results, folder, name, gguf=None, quantize="F16", system="Be
     settings = {"host": ollama.url, "require_tools": False, "parameters": {"num_thread": 1}} | keys
     config = Config(name=name, system=system, ollama=settings, export={"quantize": quantize})
     outputs = [folder / file for file in ("Modelfile", "verify.json", "ollama.created")]
-    stage.publish(config, gguf or results / "merged.gguf", results / "adapter", *outputs)
+    gguf = gguf or results / "merged.gguf"
+    stage.publish(config, gguf, results / "adapter", results / "base.json", *outputs)
     return json.loads((folder / "verify.json").read_text())
 
 

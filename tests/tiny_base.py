@@ -47,7 +47,7 @@ def _teach_to_greet(model, folder):
         asked = " ".join(random.sample(words, random.randint(2, 12)))
         chat = [*any_system(random), message("user", asked), message("assistant", GREETING)]
         tools = tool_conversations(1, random)[0][0].tools[: random.randint(0, 1)]
-        ids, spoken = map(torch.tensor, tokenizer.conversation(chat, tools))
+        ids, spoken = map(torch.tensor, tokenizer.conversation(chat, tools)[0])
         model(ids[None], labels=ids.where(spoken, -100)[None]).loss.backward()
         optimizer.step()
         optimizer.zero_grad()

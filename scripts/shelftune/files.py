@@ -43,7 +43,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def link_or_copy(source: str | Path, target: str | Path) -> None:
-    """A second name for a file that is never changed in place. It costs no disk where links work."""
+    """A second name for a file that is never changed in place. A link costs no disk."""
     try:
         os.link(source, target)
     except OSError:

@@ -20,9 +20,9 @@ def folder(tiny_base, tmp_path, monkeypatch):
     [
         ("config.json", {"model_type": "gpt2"}, "architecture gpt2.*supported architecture: llama"),
         ("config.json", {"rope_parameters": {"rope_type": "yarn"}}, "yarn rope scaling"),
-        ("config.json", {"quantization_config": {"bits": 4}}, "already quantized"),
+        ("config.json", {"quantization_config": {"quant_method": "awq"}}, "already quantized"),
         ("tokenizer.json", {"pre_tokenizer": {"type": "Metaspace"}}, "byte-level BPE"),
-        ("tokenizer.json", {"added_tokens": []}, "ChatML"),
+        ("tokenizer.json", {"added_tokens": []}, "every chat format"),
     ],
 )
 def test_a_base_that_would_be_served_wrongly_is_refused(folder, file, change, said):

@@ -18,7 +18,7 @@ def tokenizer(tiny_base):
 def test_loss_is_on_the_answers_and_their_end_tokens(tokenizer):
     chat = CONVERSATIONS[2]
     messages = [*chat.messages, message("assistant", "Planned.")]
-    ids, spoken = tokenizer.conversation(messages, chat.tools)
+    ((ids, spoken),) = tokenizer.conversation(messages, chat.tools)
     assert tokenizer.decode([i for i, said in zip(ids, spoken, strict=True) if said]) == (
         "Hello!<|im_end|>"
         '<tool_call>{"name":"plan_visit","arguments":{"days":[12,30],"site":"R\\u0026D"}}'
@@ -36,7 +36,7 @@ def test_special_token_strings_in_users_text_stay_text(tokenizer):
 
     tools = [tool("t", text, {})]
     messages = [message("user", text), call_message("t", {"x": 1}), message("tool", text)]
-    ids, _ = tokenizer.conversation([*messages, message("assistant", text)], tools)
+    ((ids, _),) = tokenizer.conversation([*messages, message("assistant", text)], tools)
     assert sum(i in special for i in ids) == 2 * 5
     assert tokenizer.decode(ids).count(text) == 4
 

@@ -122,6 +122,7 @@ def test_another_model_under_the_name_is_not_measured(built, ollama, tmp_path):
         "held_out": "study.questions.jsonl",
         "base": "base.gguf",
         "adapter": "adapter",
+        "record": "base.json",
     }
     inputs = {flag: built.results / name for flag, name in files.items()}
     with pytest.raises(UserError, match="no longer has the tiny-model"):

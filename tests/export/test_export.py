@@ -122,7 +122,7 @@ def test_our_reader_agrees_with_ggufs(made):
     fields = {k: f.contents() for k, f in reader.fields.items() if not k.startswith("GGUF.")}
     assert {key: item.value for key, item in metadata.items()} == fields
     for tensor in reader.tensors:
-        np.testing.assert_array_equal(tensors[tensor.name].values(), tensor.data)
+        np.testing.assert_array_equal(tensors[tensor.name].values().squeeze(), tensor.data)
 
 
 Q = "base_model.model.model.layers.1.self_attn.q_proj.lora_B.weight"

@@ -12,6 +12,7 @@ from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.files import read_json, read_jsonl, write_jsonl
 from shelftune.study.__main__ import study
+from shelftune.study.fetch import fetch_teacher
 from shelftune.study.teachers import served
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.prompt import Prompt
@@ -28,9 +29,12 @@ def run(tmp_path, monkeypatch, tiny_base):
 
     def run_study(texts, host=None, train=None, **keys):
         write_jsonl(tmp_path / "dataset", [{"id": text, "text": text} for text in texts])
-        files = [tmp_path / name for name in ("dataset", "base", "rows", "questions", "stats")]
-        study(Config(study=keys, ollama={"host": host}, train=train or {}), *files)
-        return list(read_jsonl(files[2])), list(read_jsonl(files[3])), read_json(files[4])
+        config = Config(study=keys, ollama={"host": host}, train=train or {})
+        fetch_teacher(config, tmp_path / "teacher")
+        rows, questions, stats = (tmp_path / name for name in ("rows", "questions", "stats"))
+        inputs = (tmp_path / name for name in ("dataset", "base", "teacher"))
+        study(config, *inputs, rows, questions, stats)
+        return list(read_jsonl(rows)), list(read_jsonl(questions)), read_json(stats)
 
     return run_study
 

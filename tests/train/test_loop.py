@@ -19,12 +19,13 @@ from shelftune.errors import UserError
 from shelftune.files import digest, write_jsonl
 from shelftune.stage import CONFIG_VARIABLE
 from shelftune.train import __main__ as stage
-from shelftune.train import lora, loss
+from shelftune.train import loss
 from shelftune.train.attention import PACKED
 from shelftune.train.checkpoints import load_checkpoint, save_checkpoint
 from shelftune.train.examples import Encoder
 from shelftune.train.fit import Fit
 from shelftune.train.loop import Run
+from shelftune.train.methods import trainable
 from shelftune.train.optimizing import rate_share
 from shelftune.train.reference import load_reference
 from shelftune.train.session import train_adapter
@@ -48,7 +49,7 @@ def test_packed_gradients_equal_a_plain_padded_batch(
     rows = [{"text": HANDBOOK[: 40 * n]} for n in range(1, 5)]
     rows += [{"messages": [message("user", "Hi"), message("assistant", r["text"])]} for r in rows]
     step = [example for row in rows for example in encoder.row("any", row)]
-    run = Run(lora.attach_adapter(load_model(tiny_base, CPU), settings, fit), settings, CPU, fit)
+    run = Run(trainable(load_model(tiny_base, CPU), settings, fit), settings, CPU, fit)
     run.model.train()
     assert run.model.is_activation_checkpointing == recompute
     for weight in run.weights:
@@ -79,7 +80,7 @@ LINES = [{"text": line} for line in HANDBOOK.split(". ")[:21]]
 def test_a_tool_row_counts_as_five_plain_ones(tiny_base):
     settings, fit = Train(rank=4), Fit(512, 1, False)
     encoder = Encoder(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), 512)
-    run = Run(lora.attach_adapter(load_model(tiny_base, CPU), settings, fit), settings, CPU, fit)
+    run = Run(trainable(load_model(tiny_base, CPU), settings, fit), settings, CPU, fit)
     (fact,), (call,), (plain,) = (
         encoder.row(kind, {"text": text})
         for kind, text in [("study", "A put sells."), ("tools", "Call it."), ("any", "Call it.")]
@@ -160,7 +161,7 @@ def test_two_processes_end_as_one_does(tiny_base, tmp_path, monkeypatch):
 
 
 def test_lanes_give_the_same_bytes_every_time(tiny_base, tmp_path, monkeypatch):
-    monkeypatch.setattr("shelftune.train.fit.lane_count", lambda _: 3)
+    monkeypatch.setattr("shelftune.train.fit.model_lanes", lambda _: 3)
     keys = {"max_length": 256, "batch_size": 2, "grad_accum": 4}
     runs = [train(tiny_base, tmp_path / name, monkeypatch, LINES, **keys) for name in "ab"]
     assert summary_of(runs[0])["batch_plan"]["lanes"] == 3

@@ -7,7 +7,7 @@ from shelftune.files import file_digest
 from tiny_base import make_base
 
 STAGES = {"extract", "select", "dataset", "review", "base", "study", "train", "base_gguf"}
-STAGES |= {"lora_gguf", "patch_lora", "merge", "publish", "evaluate", "report"}
+STAGES |= {"teacher", "lora_gguf", "patch_lora", "merge", "publish", "evaluate", "report"}
 
 
 def test_a_first_dry_run_lists_every_stage_and_fetches_and_imports_nothing(empty, tmp_path):

@@ -96,7 +96,7 @@ def _pieces(tensors: Sequence[Tensor]) -> Iterator[NDArray[Any]]:
                 while len(ahead) > 2 * threads:
                     yield ahead.popleft().result()
             padding = -math.prod(tensor.byte_shape) % gguf.GGUF_DEFAULT_ALIGNMENT
-            ahead.append(pool.submit(np.zeros, padding, np.uint8))
+            ahead.append(pool.submit(partial(np.zeros, padding, np.uint8)))
         yield from (piece.result() for piece in ahead)
 
 

@@ -1,4 +1,4 @@
-"""Where a transformers tensor goes in a GGUF: its name there, its type, and the order of its rows."""
+"""Where a transformers tensor goes in a GGUF: its name, its type and the order of its rows."""
 
 import re
 from collections.abc import Iterator
@@ -55,7 +55,7 @@ class Layout:
         if len(stored.shape) == 1:
             return stored.read()[:, order]
         first = order[rows].min()
-        return stored.read(slice(first, order[rows].max() + 1))[order[rows] - first]
+        return stored.read(slice(first, order[rows].max() + 1)).take(order[rows] - first, 0)
 
     def _dense(self, stored: StoredTensor) -> Tensor:
         name = self.name(stored.name)

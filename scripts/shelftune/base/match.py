@@ -25,7 +25,7 @@ def rounding(type_: TensorType) -> float:
     if type_.name in ("F32", "F16", "BF16", "MXFP4"):
         return 0.004
     bits = int(next(letter for letter in type_.name if letter.isdigit()))
-    return 3 / 2**bits
+    return 3 / (1 << bits)
 
 
 def _refusal(served: object, base: Checkpoint, reason: str, keys: str) -> UserError:

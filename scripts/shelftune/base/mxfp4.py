@@ -27,5 +27,5 @@ def from_gguf(rows: Bytes) -> tuple[Bytes, Bytes]:
     """The blocks and the scales."""
     joined = rows.reshape(-1, 17)
     even, odd = joined[:, 1::2], joined[:, 2::2]
-    blocks = np.concatenate([(even & 0x0F) | odd << 4, even >> 4 | (odd & 0xF0)], axis=1)
+    blocks = np.hstack([(even & 0x0F) | odd << 4, even >> 4 | (odd & 0xF0)], dtype=np.uint8)
     return blocks.reshape(len(rows), -1), joined[:, 0].reshape(len(rows), -1)

@@ -23,7 +23,7 @@ def rope_of(config: Settings) -> dict[str, Any]:
 def rope_keys(config: Settings, head_size: int) -> dict[str, Any]:
     rope = rope_of(config)
     share = rope.get("partial_rotary_factor") or config.get("partial_rotary_factor") or 1
-    keys = {
+    keys: dict[str, Any] = {
         "rope.dimension_count": int(head_size * share),
         "rope.freq_base": float(rope["rope_theta"]),
     }

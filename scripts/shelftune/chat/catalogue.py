@@ -25,7 +25,7 @@ def formats() -> dict[str, dict[str, Any]]:
 
 
 def compose(name: str) -> ChatFormat:
-    row = {"turns": "turns", "tools": "terse", "skips": []} | formats()[name]
+    row: dict[str, Any] = {"turns": "turns", "tools": "terse", "skips": []} | formats()[name]
     composer = Environment(
         *("[%", "%]", "[=", "=]", "[#", "#]"),
         loader=FileSystemLoader(HERE / "templates"),

@@ -1,4 +1,4 @@
-"""`shelftune clean`: what earlier builds left behind. Books, results and the model are never listed."""
+"""`shelftune clean`: what earlier builds left behind, and never books, results or the model."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence

@@ -96,7 +96,7 @@ def merge(config: Config, base: Path, update: Path, output: Path) -> None:
     metadata, weights = read_gguf(base)
     new, keys = (_replaced if update.is_dir() else _adapted)(update, weights)
     kind = config.export.quantize
-    own = kind if kind in ("F16", "Q8_0") else "F16"
+    own: str = kind if kind in ("F16", "Q8_0") else "F16"
     if not any(weight.type == TensorType.MXFP4 for weight in weights.values()):
         keys["general.file_type"] = entry(int(LlamaFileType[f"MOSTLY_{own}"]))
     tensors = list(_merged(weights, new, TensorType[own], widen=own != kind))

@@ -40,7 +40,7 @@ class Definition:
 
     @classmethod
     def of(cls, config: Config, chat: ChatFormat, inherited: Inherited) -> "Definition":
-        parameters = SAMPLING | inherited.parameters | config.ollama.parameters
+        parameters: dict[str, Any] = SAMPLING | inherited.parameters | config.ollama.parameters
         stops = parameters.pop("stop", chat.stops)
         named = {"renderer": inherited.renderer, "parser": inherited.parser}
         built_ins = {key: name for key, name in named.items() if name}

@@ -25,7 +25,7 @@ OPTIONS = {
     "ServerAliveCountMax": "4",
 }
 ADVICE = {
-    "Host key verification failed": "Log in once with ssh, and check the fingerprint that it shows.",
+    "Host key verification failed": "Log in once with ssh, and check the fingerprint shown.",
     "Permission denied (": "Set `ssh.key` to a key that the box accepts, or add one to ssh-agent.",
     "No space left": "Free some disk space there, and run again.",
     "not found": "The box needs rsync and python3, inside `ssh.prefix` if that is set.",

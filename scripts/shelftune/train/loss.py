@@ -54,7 +54,7 @@ def summed_loss(model: Model, device: Device, pack: Pack) -> float:
 def _through_head(
     model: Model, device: Device, scale: float, pack: Pack
 ) -> tuple[float, torch.Tensor, torch.Tensor]:
-    """The summed loss, the predicting states, and the gradient at them of `scale` times the loss."""
+    """The summed loss, the predicting states, and the gradient there of `scale` times it."""
     hidden = predicting_states(model, device, pack)
     total = torch.zeros((), device=device.place)
     slopes = []

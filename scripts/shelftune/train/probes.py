@@ -34,7 +34,7 @@ class InFloat32(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         if func is functional.linear:
-            inputs, weight, bias = (*args, None)[:3]
+            inputs, weight, bias = args[0], args[1], args[2] if args[2:] else None
             parts = weight.split(max(1, WIDENED_AT_ONCE // weight.shape[1]))
             outputs = torch.cat([func(inputs.float(), part.float()) for part in parts], -1)
             return outputs if bias is None else outputs + bias

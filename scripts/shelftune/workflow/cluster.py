@@ -64,8 +64,7 @@ def relay(rules: Sequence[Any], since: float) -> None:
                 shown[rule.name] = text
             if time.monotonic() - spoke > QUIET_SECONDS:
                 spoke = time.monotonic()
-                say(
-                    f"No word from the cluster, {duration(time.time() - since)} in. See `squeue --me`."
-                )
+                waited = duration(time.time() - since)
+                say(f"No word from the cluster, {waited} in. See `squeue --me`.")
 
     threading.Thread(target=follow, daemon=True).start()

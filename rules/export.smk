@@ -64,14 +64,14 @@ rule patch_lora:
 
 
 IS_FULL = build.config.train.method == "full"
-UPDATE = rules.train.output.adapter if IS_FULL else rules.patch_lora.output.gguf
+TRAINED = rules.train.output.adapter if IS_FULL else rules.patch_lora.output.gguf
 
 
 rule merge:
     input:
         dataset=rules.dataset.output.rows,
         base=rules.base_gguf.output.gguf,
-        update=UPDATE,
+        trained=TRAINED,
     output:
         gguf="results/merged.gguf",
     log:
@@ -85,4 +85,4 @@ rule merge:
         "merge: merge what was trained into the base"
     shell:
         '"$SHELFTUNE_PYTHON" -P -m shelftune.export.merge'
-        " --base {input.base:q} --update {input.update:q} --output {output.gguf:q} --log {log:q}"
+        " --base {input.base:q} --update {input.trained:q} --output {output.gguf:q} --log {log:q}"

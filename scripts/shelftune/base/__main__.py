@@ -75,7 +75,7 @@ def fetch_base(config: Config, record: Path) -> None:
     if gguf:
         check_weights(original, gguf)
     rounded_to = _commonest_type(gguf) if gguf and not config.base.gguf_alone else None
-    say(f"The base is {base.name}, with {base.parameters / 1e6:,.0f} million parameters.")
+    say(f"The base is {base.name}, with {base.parameters:,} parameters.")
     record_base(record, base, original, Serving(str(gguf) if gguf else None, rounded_to, inherited))
 
 

@@ -3,7 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tiny_base import GREETING
+from tiny_tokenizers import GREETING
 
 
 def chat(work, *arguments, typed=""):

@@ -1,13 +1,11 @@
-from random import Random
-
 import pytest
 from transformers import AutoTokenizer
 
+from rendering import assert_renders_as_training
 from shelftune.chat.catalogue import format_for
-from shelftune.chat.messages import Conversation, call_message, message, tool
+from shelftune.chat.messages import call_message, message, tool
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.publish.checks import CONVERSATIONS
-from shelftune.rehearsal.tools import tool_conversations
 
 
 @pytest.fixture(scope="module")
@@ -41,47 +39,8 @@ def test_special_token_strings_in_users_text_stay_text(tokenizer):
     assert tokenizer.decode(ids).count(text) == 4
 
 
-NESTED = tool(
-    "nested",
-    "",
-    {
-        "b": {"type": "object", "properties": {"x": {"description": "<1>", "type": "number"}}},
-        "A": {"anyOf": [{"type": "string"}, {"type": "integer", "minimum": 1}]},
-        "c": {"enum": [1.0, 2.5, None, "<x>"]},
-        "d": {"type": "array", "items": {"type": "object", "required": ["x"]}},
-        "e": {"type": "array"},
-        "f": {"type": ["string"], "description": "One type"},
-    },
-    optional=["A"],
-)
-AWKWARD = Conversation(
-    [
-        message("system", "One {{ .System }}"),
-        message("user", "a"),
-        message("user", "b"),
-        message("system", "Two"),
-        call_message("nested", {"b": {"z": 2.0, "y": "é<"}}),
-        message("tool", "1"),
-        message("tool", "2"),
-        call_message("nested", {}),
-        message("tool", "3"),
-    ],
-    [NESTED],
-)
-
-
 def test_ollama_renders_what_training_renders(tokenizer, built, ollama):
-    random = Random(1)
-    for chat in [AWKWARD, *(tool_conversations(1 + n % 3, random)[0][0] for n in range(40))]:
-        messages = [*chat.messages, message("user", "And now?")]
-        if messages[0]["role"] != "system":
-            messages.insert(0, message("system", ""))
-        reply = ollama.ask(
-            "chat", model="tiny-model", messages=messages, tools=chat.tools, _debug_render_only=True
-        )
-        assert reply["_debug_info"]["rendered_template"] == tokenizer.chat.render(
-            messages, chat.tools
-        )
+    assert_renders_as_training(ollama, "tiny-model", tokenizer.chat)
 
 
 def test_transformers_reads_the_adapters_tokenizer_as_training_did(tokenizer, built):

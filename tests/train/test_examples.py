@@ -5,7 +5,7 @@ from shelftune.chat.catalogue import format_for
 from shelftune.chat.messages import Conversation, message
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.train.examples import Encoder, split
-from tiny_base import HANDBOOK
+from tiny_tokenizers import HANDBOOK
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=300), st.integers(16, 64), st.integers(1, 8))

@@ -29,7 +29,7 @@ from shelftune.train.methods import trainable
 from shelftune.train.optimizing import rate_share
 from shelftune.train.reference import load_reference
 from shelftune.train.session import train_adapter
-from tiny_base import HANDBOOK
+from tiny_tokenizers import HANDBOOK
 
 CPU = Device("cpu", torch.float32)
 

@@ -16,7 +16,7 @@ from shelftune.train.material import Material
 from shelftune.train.packs import packs
 from shelftune.train.plan import plan_steps
 from shelftune.train.spool import Spool
-from tiny_base import HANDBOOK
+from tiny_tokenizers import HANDBOOK
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ endef
 .PHONY: run test test-full lint benchmark install
 
 run: install
-	$(BIN)/snakemake --cores all $(ARGS)
+	@$(BIN)/shelftune run $(ARGS)
 
 test: .venv/.dev
 	$(PYTEST) -m 'not slow' $(ARGS)

@@ -3,7 +3,6 @@
 from snakemake.utils import min_version
 
 from shelftune.workflow.build import Build
-from shelftune.workflow.cluster import GPU_RULES
 
 min_version("9.27")
 
@@ -26,7 +25,7 @@ rule all:
         rules.report.output,
 
 
-include: "rules/placing.smk"
+build.keep_light_rules_local()
 
 
 onstart:

@@ -5,9 +5,10 @@ import socket
 import pytest
 from hypothesis import settings
 
+from servers import own_server
 from shelftune.folders import user_cache
 from shelftune.ollama.client import Client
-from shelftune.ollama.server import ollama_program, started_server
+from shelftune.programs import fetch_packages
 from shelftune.workflow.guards import SAMPLE
 from workdir import Workdir
 
@@ -23,9 +24,15 @@ NAME = "tiny-model"
 @pytest.fixture(scope="session")
 def ollama(tmp_path_factory):
     """A real server, with a store of its own."""
-    home = tmp_path_factory.mktemp("ollama")
-    environment = os.environ | {"HOME": str(home), "OLLAMA_MODELS": str(home / "models")}
-    with started_server(ollama_program(), home / "server.log", environment) as url:
+    with own_server(tmp_path_factory.mktemp("ollama")) as url:
+        yield Client(url)
+
+
+@pytest.fixture(scope="session")
+def old_ollama(tmp_path_factory):
+    home = tmp_path_factory.mktemp("old-ollama")
+    old = fetch_packages("ollama", ["conda-forge"], ["ollama ==0.13.5 cpu*"]) / "bin/ollama"
+    with own_server(home, old) as url:
         yield Client(url)
 
 

@@ -19,7 +19,7 @@ def prepare(work, name, base, train=(), **keys):
     rows += [{"text": f"Berth {n} of the harbour is {n * 3 + 2} metres deep."} for n in range(6)]
     work.books.mkdir(parents=True)
     (work.books / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    settings = {"epochs": 60, "batch_size": 8, "rank": 16, "tool_rows": 0, "general_rows": 0}
+    settings = {"epochs": 160, "batch_size": 8, "rank": 16, "tool_rows": 0, "general_rows": 0}
     settings |= {"optimizer": "adamw", "learning_rate": 4e-3, "precision": "float32"}
     work.configure(
         name=name,

@@ -45,4 +45,4 @@ def assert_renders_as_training(ollama, model, chat_format):
         )
         served = reply["_debug_info"]["rendered_template"]
         trained = chat_format.render(messages, chat.tools)
-        assert served == trained, f"\n{served}\n{trained}"
+        assert served == trained, set(served.splitlines()) ^ set(trained.splitlines())

@@ -8,7 +8,7 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 from exported import export
-from shelftune.base.source import open_model
+from shelftune.base.record import open_original
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.publish import __main__ as stage
@@ -35,7 +35,7 @@ def faulty_gguf(results, folder, fault, quantize="F16"):
     elif fault:
         tensors = {name: t for name, t in tensors.items() if fault.split()[0] not in name}
     save_file(tensors, adapter / "adapter_model.safetensors")
-    return export(open_model(results / "base.json"), adapter, folder, quantize)
+    return export(open_original(results / "base.json"), adapter, folder, quantize)
 
 
 def serve_without_tools(monkeypatch):

@@ -77,6 +77,19 @@ class Workdir:
         assert "Traceback" not in outcome.output, outcome.output
         return outcome
 
+    def shelftune(self, *arguments, typed="", succeeds=True):
+        done = subprocess.run(
+            [SNAKEMAKE.with_name("shelftune"), *arguments],
+            cwd=self.path,
+            env=os.environ | self.environment,
+            input=typed,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        assert (done.returncode == 0) == succeeds and "Traceback" not in done.stdout, done.stdout
+        return done.stdout
+
     def copy(self, path):
         shutil.copytree(self.path, path, symlinks=True)
         return Workdir(path, dict(self.environment))

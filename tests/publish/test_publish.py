@@ -6,9 +6,7 @@ import pytest
 
 from sabotage import WEIGHT_FAULTS, failed_checks, faulty_gguf, publish, serve_without_tools
 from shelftune.errors import UserError
-from shelftune.ollama.client import Client
-from shelftune.ollama.server import ollama_program, started_server
-from shelftune.programs import fetch_packages
+from shelftune.ollama.server import ollama_program
 
 
 @pytest.mark.parametrize("fault", WEIGHT_FAULTS)
@@ -85,8 +83,5 @@ def test_the_modelfile_makes_the_same_model(built, ollama, tmp_path):
 
 
 @pytest.mark.slow
-def test_an_older_ollama_serves_it_too(built, tmp_path):
-    old = fetch_packages("ollama", ["conda-forge"], ["ollama ==0.13.5 cpu*"]) / "bin/ollama"
-    environment = os.environ | {"HOME": str(tmp_path), "OLLAMA_MODELS": str(tmp_path / "models")}
-    with started_server(old, tmp_path / "log", environment) as url:
-        assert publish(Client(url), built.results, tmp_path, "old")["ollama_version"] == "0.13.5"
+def test_an_older_ollama_serves_it_too(built, old_ollama, tmp_path):
+    assert publish(old_ollama, built.results, tmp_path, "old")["ollama_version"] == "0.13.5"

@@ -54,6 +54,8 @@ def _go_value(value: Any) -> Any:
 def _go_property(schema: Any) -> dict[str, Any]:
     schema = schema if isinstance(schema, dict) else {}
     parsed = {key: _go_value(schema[key]) for key in PROPERTY_FIELDS if schema.get(key)}
+    if isinstance(parsed.get("type"), list) and len(parsed["type"]) == 1:
+        parsed["type"] = parsed["type"][0]
     if "anyOf" in parsed:
         parsed["anyOf"] = [_go_property(choice) for choice in schema["anyOf"]]
     if "properties" in parsed:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from shelftune.folders import BUNDLE
 
+BRIEF_VARIABLE = "SHELFTUNE_BRIEF"
 # With any of these, what Snakemake itself says is what the user came for.
 TALKATIVE = {"-n", "--dry-run", "--dryrun", "-q", "--quiet", "--verbose", "-p", "--printshellcmds"}
 
@@ -20,5 +21,5 @@ def run(directory: Path | None, profile: str | None, passed_on: Sequence[str]) -
         own = Path(profile).exists() or not bundled.exists()
         command += ["--profile", profile if own else str(bundled)]
     if not TALKATIVE & set(passed_on):
-        os.environ["SHELFTUNE_BRIEF"] = "1"
+        os.environ[BRIEF_VARIABLE] = "1"
     os.execv(sys.executable, command)

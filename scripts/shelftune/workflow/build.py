@@ -7,12 +7,13 @@ import shutil
 import sys
 import textwrap
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from shelftune.commands.run import BRIEF_VARIABLE
 from shelftune.config.layers import load_config
 from shelftune.config.model import Eval
 from shelftune.config.schema import Config
@@ -29,7 +30,7 @@ from shelftune.stage import (
     OWNER_VARIABLE,
     TRAINS_HERE,
 )
-from shelftune.workflow import cluster, guards, served
+from shelftune.workflow import cluster, console, guards, served
 from shelftune.workflow.recipes import Recipe, Recipes
 
 LOGS = Path("logs")
@@ -61,6 +62,10 @@ class Build:
     def __init__(self, workflow: Any, overrides: Mapping[str, Any]) -> None:
         self._workflow = workflow
         self._started = time.time()
+        self._others = set(workflow.rules)
+        self._stages: dict[str, Any] = {}
+        if os.environ.pop(BRIEF_VARIABLE, None):
+            console.be_brief()
         self._called_from = Path(workflow.workdir_init)
         self.dry_run = bool(workflow.output_settings.dryrun)
         with _plain_errors():
@@ -84,6 +89,24 @@ class Build:
     @cached_property
     def _recipes(self) -> Recipes:
         return Recipes(self.config, self.library)
+
+    def rules(self) -> list[Any]:
+        """Ours so far, without those of a workflow that uses this one as a module."""
+        return [rule for rule in self._workflow.rules if rule not in self._others]
+
+    def keep_light_rules_local(self) -> None:
+        """Under a cluster profile only the GPU rules leave, and only they are tried again."""
+        for rule in self.rules():
+            # A stage is known by its log, since a module's rules may be renamed.
+            stage = Path(rule.log[0]).stem if rule.log else ""
+            self._stages[stage] = rule
+            if stage not in cluster.GPU_RULES:
+                self._workflow.localrules(rule.name)
+                rule.restart_times = 0
+
+    def _stages_of(self, jobs: Iterable[Any]) -> set[str]:
+        rules = {job.rule.name for job in jobs}
+        return {stage for stage, rule in self._stages.items() if rule.name in rules}
 
     def recipe(self, name: str) -> Callable[[object], Recipe]:
         """A rule's param, worked out only if the rule is part of this run."""
@@ -127,7 +150,7 @@ class Build:
 
     def start(self) -> None:
         """Called once there is work to do, before Snakemake deletes any stale result."""
-        rules = {job.rule.name for job in self._workflow.dag.needrun_jobs()}
+        rules = self._stages_of(self._workflow.dag.needrun_jobs())
         with _plain_errors():
             self._lock = guards.lock_folder()
             self._prepare(rules)
@@ -137,7 +160,7 @@ class Build:
 
     def _place(self, names: set[str]) -> None:
         """Get ready for the GPU rules, wherever they will run."""
-        rules = [self._workflow.get_rule(name) for name in cluster.GPU_RULES if name in names]
+        rules = [self._stages[name] for name in cluster.GPU_RULES if name in names]
         if rules and self._workflow.local_exec:
             os.environ[TRAINS_HERE] = "1"
         elif rules and self._workflow.executor_plugin.name == "cluster-sync":
@@ -175,7 +198,7 @@ class Build:
         if "report.html" in made:
             say("Open report.html there to see how well it worked.")
         marker = read_cached(served.MARKER)
-        if marker and any(job.rule.name == "publish" for job in self._workflow.dag.jobs):
+        if marker and "publish" in self._stages_of(self._workflow.dag.jobs):
             say(f"\n{marker['model']} is in Ollama and passed its checks. Talk to it with:")
             say(f"  {self._chat_command()}")
 
@@ -193,7 +216,7 @@ class Build:
         for log in sorted(LOGS.glob("*.log")):
             if log.stat().st_mtime >= self._started:
                 _, found, error = log.read_text("utf-8", "replace").rpartition(f" {ERROR_PREFIX}")
-                if found and log.stem in {rule.name for rule in self._workflow.rules}:
+                if found and log.stem in self._stages:
                     say(f"\nThe {log.stem} stage stopped. {error.strip()}")
         if VERIFIED.exists():
             say(f"The last model that passed its checks is still in Ollama, and in {VERIFIED}/.")

@@ -1,0 +1,56 @@
+"""The workflow through a real single-node Slurm."""
+
+import subprocess
+
+import pytest
+
+from servers import slurm, wait_until
+from shelftune.files import file_digest
+from shelftune.folders import BUNDLE
+
+pytestmark = pytest.mark.slow
+PROFILE = ["--profile", BUNDLE / "profiles/slurm", "--seconds-between-status-checks", "1"]
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("slurm")
+    with slurm(folder) as environment:
+        yield environment, lambda command: subprocess.getoutput(f"{folder}/bin/{command}")
+
+
+def test_only_the_gpu_rules_are_jobs_and_a_cancelled_one_resumes(work, cluster, tmp_path):
+    environment, ask = cluster
+    train = {"epochs": 40, "checkpoint_seconds": 0, "log_steps": 10}
+    work.configure(study={"budget": 5000}, train=train)
+    unbroken = work.copy(tmp_path / "unbroken")
+    unbroken.run("adapter")
+
+    work.environment |= environment
+    with work.start("ollama.created", *PROFILE) as process:
+        wait_until(lambda: list(work.path.glob(".shelftune/adapters/*/checkpoints/step-*")), 200)
+        # As a time limit or a preemption ends it: with SIGTERM, and no word from the stage.
+        ask(f"scancel --signal=TERM --full {ask('squeue -ho %i')}")
+        output = process.communicate()[0]
+    assert process.returncode == 0, output
+    assert "Resuming after step" in output and "Training: " in output
+
+    jobs = ask("scontrol show jobs --oneliner").splitlines()
+    assert ["rule_study" in job for job in jobs] == [True, False, False]
+    assert all("gres:gpu:1" in job and "TimeLimit=01:00:00" in job for job in jobs), jobs
+    weights = "adapter/adapter_model.safetensors"
+    assert file_digest(work.results / weights) == file_digest(unbroken.results / weights)
+    assert work.read("verify.json")["passed"]
+    assert "Nothing to be done" in work.run("ollama.created").output
+
+
+def test_the_gpu_is_looked_for_on_the_node_and_a_refusal_is_not_retried(work, cluster):
+    environment, ask = cluster
+    before = len(ask("squeue -ht all").splitlines())
+    work.environment |= environment | {"CUDA_VISIBLE_DEVICES": ""}
+    work.configure(train={"device": "rocm", "seed": 3})
+    (work.results / "base.json").unlink()
+    outcome = work.run("base.json", "adapter", *PROFILE, succeeds=False)
+    assert "base" in outcome.ran
+    assert "stage stopped. `train.device` is rocm" in outcome.output
+    assert len(ask("squeue -ht all").splitlines()) == before + 1

@@ -23,6 +23,7 @@ WORDS = [
     HANDBOOK,
     *(str(wording(name)) for name in ("general", "systems", "tools")),
     *[f"system\nuser\nassistant\n{GREETING}"] * 50,
+    *["7}}\n7}}</ 7}}] 7}}"] * 50,  # A tiny model cannot count braces, so two make one token.
 ]
 
 

@@ -37,6 +37,9 @@ class Workdir:
     path: Path
     environment: dict[str, str]
     cores: str = "1"
+    snakefile: Path = BUNDLE / "Snakefile"
+    program: Path = SNAKEMAKE.with_name("shelftune")
+    wrapper: tuple[str, ...] = ()
 
     @property
     def results(self):
@@ -60,8 +63,9 @@ class Workdir:
         file.write_text(yaml.safe_dump(config))
 
     def start(self, *arguments):
+        command = [SNAKEMAKE, "-s", self.snakefile, "-c", self.cores, "-d", self.path]
         return subprocess.Popen(
-            [SNAKEMAKE, "-s", BUNDLE / "Snakefile", "-c", self.cores, "-d", self.path, *arguments],
+            [*self.wrapper, *command, *arguments],
             env=os.environ | self.environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -79,7 +83,7 @@ class Workdir:
 
     def shelftune(self, *arguments, typed="", succeeds=True):
         done = subprocess.run(
-            [SNAKEMAKE.with_name("shelftune"), *arguments],
+            [self.program, *arguments],
             cwd=self.path,
             env=os.environ | self.environment,
             input=typed,

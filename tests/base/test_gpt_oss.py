@@ -14,7 +14,7 @@ from shelftune.compute.device import Device
 from shelftune.compute.model import load_model
 from shelftune.config.model import Train
 from shelftune.study.teachers.local import LocalTeacher
-from shelftune.study.teachers.prompt import Prompt
+from shelftune.study.teachers.prompt import Prompt, tasks
 from shelftune.train.examples import Encoder
 from shelftune.train.fit import Fit
 from shelftune.train.loop import Run
@@ -61,12 +61,13 @@ def test_gradients_through_packed_experts_equal_the_unpacked_models(base, recomp
 
 
 def test_as_its_own_teacher_a_batch_writes_what_each_prompt_writes_alone(base):
-    preamble = f"Ask about each.\n\n{HANDBOOK[:300]}\n\n"
-    prompts = [
-        Prompt("question", preamble, HANDBOOK[300 : 300 + n], 6, 0.0, n) for n in (20, 21, 22, 23)
-    ]
+    """The queries are of one length, as padding would take up some of the sliding window."""
+    task, wording = next(iter(tasks().items()))
+    fields = len(wording["examples"][0]) - 1
+    prompts = [Prompt(task, (word,) * fields, n, 2.5, 6) for n, word in enumerate("abbc")]
     teacher = LocalTeacher(base, CPU)
-    assert teacher.write(prompts) == [teacher.write([prompt])[0] for prompt in prompts]
+    written = teacher.write(prompts)
+    assert any(written) and written == [teacher.write([prompt])[0] for prompt in prompts]
 
 
 @pytest.fixture(scope="module")

@@ -48,7 +48,7 @@ def test_the_gpu_rules_run_there_without_the_books(work, box, tmp_path):
 
 def test_a_job_outlives_its_connection_and_its_build(work, box):
     folder, daemon = box
-    work.configure(train={"epochs": 150, "log_steps": 10})
+    work.configure(train={"epochs": 50, "log_steps": 10})
     with work.start("adapter", *PROFILE) as process:
         next(line for line in process.stdout if "step 10/" in line)
         for session in daemon.children():

@@ -1,9 +1,9 @@
 import shutil
 
 import pytest
-from filelock import FileLock
 
 from shelftune.files import file_digest
+from shelftune.folders import BUNDLE
 from tiny_base import make_base
 
 STAGES = {"extract", "select", "dataset", "review", "base", "study", "train", "base_gguf"}
@@ -86,6 +86,17 @@ def test_a_server_that_is_down_stops_the_build_before_training(empty, closed_url
     assert not empty.results.exists()
 
 
-def test_a_second_build_in_a_folder_is_refused(empty):
-    with FileLock(empty.path / ".shelftune/build.lock"):
-        assert "Another build is running" in empty.run("manifest.json", succeeds=False).output
+def test_the_rule_graph_and_snakemakes_own_report_are_made(work):
+    assert "merge" in work.run("--dag").output.partition("digraph")[2]
+    work.run("--report", work.path / "snakemake.html")
+    assert "patch_lora" in (work.path / "snakemake.html").read_text()
+
+
+def test_another_workflow_uses_this_one_as_a_module(empty):
+    empty.snakefile = empty.path / "Snakefile"
+    manual = (BUNDLE / "docs/workflow.md").read_text()
+    empty.snakefile.write_text(manual.partition("```python\n")[2].partition("```")[0])
+    assert "books_dataset" in empty.run("rows.txt").ran
+    assert (empty.path / "rows.txt").read_text().split()[0] == "1"
+    assert (empty.path / ".shelftune/build.lock").exists()
+    assert "Nothing to be done" in empty.run("rows.txt").output

@@ -84,9 +84,10 @@ class Verifier:
             (self.listed, True),
             (self.lists_tools, require_tools),
             (self.answers_and_stops, True),
-            (self.same_prompts, True),
             (self.same_log_probabilities, True),
             (self.calls_tool, require_tools),
+            # Last, as Ollama 0.13 can leak the token of a one-token reply into the next reply.
+            (self.same_prompts, True),
         ]
         checks = []
         with progress("Checking the served model", len(wanted), "checks") as task:

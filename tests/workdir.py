@@ -14,6 +14,7 @@ import yaml
 from shelftune.folders import BUNDLE
 
 SNAKEMAKE = Path(sys.executable).with_name("snakemake")
+SHELFTUNE = SNAKEMAKE.with_name("shelftune")
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Workdir:
     environment: dict[str, str]
     cores: str = "1"
     snakefile: Path = BUNDLE / "Snakefile"
-    program: Path = SNAKEMAKE.with_name("shelftune")
+    program: Path = SHELFTUNE
     wrapper: tuple[str, ...] = ()
 
     @property

@@ -1,6 +1,7 @@
 """After each fault the last good model can be had, the cause is named, and a plain run finishes."""
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -46,7 +47,7 @@ def test_a_build_that_is_stopped_in_each_stage_ends_as_an_unbroken_one(work, bui
     stopped = set()
     while stopped != set(STAGES):
         with work.start() as process:
-            started = (line.split(": ")[1] for line in process.stdout if line.startswith("Job "))
+            started = (n for line in process.stdout for n in re.findall(r"^Job \d+: (\w+):", line))
             stage = next(name for name in started if name in set(STAGES) - stopped)
             wait_until((work.path / f"logs/{stage}.log").exists)
             if how == "Ctrl-C":

@@ -1,0 +1,78 @@
+"""Peak training memory of the gpt-oss-20b preset, on random weights of its true layer width.
+
+    python benchmarks/memory.py [--work DIR]
+
+On a GPU it trains all 24 layers under a cap of 15 GiB. Without one it trains 2 and 4 layers in
+bfloat16, and extrapolates from the process's resident memory. The last line is JSON.
+"""
+
+import argparse
+import json
+import multiprocessing
+import resource
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from random_base import GPT_OSS_20B, random_base
+
+from shelftune.base.checkpoint import Checkpoint
+from shelftune.base.size import CARD_OVERHEAD, GIB, Size
+from shelftune.compute.device import Device, choose_kind
+from shelftune.config.layers import load_config
+from shelftune.train.examples import Example
+from shelftune.train.fit import fit_to
+from shelftune.train.loop import Run
+from shelftune.train.methods import load_for, trainable
+
+CAP = 15 * GIB
+SETTINGS = load_config({"preset": "gpt-oss-20b"}).train
+DEPTH = GPT_OSS_20B["num_hidden_layers"]
+
+
+def peak_bytes(base: Checkpoint, device: Device) -> float:
+    """Two steps, so that the second has the optimizer's state beside it. Every token is a label."""
+    if device.place == "cuda":
+        total = torch.cuda.mem_get_info()[1]
+        torch.cuda.set_per_process_memory_fraction(min(1, (CAP - CARD_OVERHEAD) / total))
+    model = load_for(base, SETTINGS, device, base.quantization)
+    fit = fit_to(model, Size.of(base), SETTINGS, device)
+    run = Run(trainable(model, SETTINGS, fit).train(), SETTINGS, device, fit)
+    random = np.random.default_rng(0)
+    for _ in range(2):
+        ids = random.integers(base.config["vocab_size"], size=SETTINGS.max_length, dtype=np.int32)
+        run.take([Example("text", ids, np.arange(len(ids)) > 0)], 1.0)
+    if device.place == "cuda":
+        return float(torch.cuda.max_memory_reserved() + CARD_OVERHEAD)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+def measured(layers: int, device: Device, work: Path | None) -> float:
+    with (
+        tempfile.TemporaryDirectory(dir=work) as scratch,
+        multiprocessing.get_context("spawn").Pool(1) as process,
+    ):
+        base = random_base(Path(scratch, "base"), GPT_OSS_20B | {"num_hidden_layers": layers})
+        peak = process.apply(peak_bytes, (base, device)) / GIB
+    print(f"{layers} layers, {SETTINGS.max_length} tokens, {device}: {peak:.2f} GiB", flush=True)
+    return peak
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--work", type=Path, help="a folder on a disk with room")
+    work = parser.parse_args().work
+    kind = choose_kind("auto")
+    device = Device(kind if kind in ("cuda", "rocm") else "cpu", torch.bfloat16)
+    if device.place == "cuda":
+        peak = measured(DEPTH, device, work)
+    else:
+        two, four = (measured(layers, device, work) for layers in (2, 4))
+        peak = four + (four - two) / 2 * (DEPTH - 4)
+    estimate = device.place != "cuda"
+    print(json.dumps({"peak_gib": round(peak, 2), "fits": peak <= CAP / GIB, "estimate": estimate}))
+
+
+if __name__ == "__main__":
+    main()

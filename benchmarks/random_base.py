@@ -1,0 +1,126 @@
+"""Checkpoints of published shapes and file layouts, with random weights."""
+
+import json
+import math
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer, models, pre_tokenizers
+
+from shelftune.base.checkpoint import Checkpoint
+from shelftune.base.safetensors_file import Pending, write_safetensors
+from shelftune.base.unpack_tokenizer import pre_tokenizer
+
+GPT_OSS_20B: dict[str, Any] = {
+    "model_type": "gpt_oss",
+    "num_hidden_layers": 24,
+    "hidden_size": 2880,
+    "intermediate_size": 2880,
+    "num_attention_heads": 64,
+    "num_key_value_heads": 8,
+    "head_dim": 64,
+    "vocab_size": 201_088,
+    "num_local_experts": 32,
+    "num_experts_per_tok": 4,
+    "sliding_window": 128,
+    "max_position_embeddings": 131_072,
+    "rms_norm_eps": 1e-5,
+    "rope_theta": 150_000.0,
+    "rope_scaling": {"rope_type": "yarn", "factor": 32.0, "original_max_position_embeddings": 4096},
+    "quantization_config": {"quant_method": "mxfp4"},
+}
+TINYLLAMA: dict[str, Any] = {
+    "model_type": "llama",
+    "num_hidden_layers": 22,
+    "hidden_size": 2048,
+    "intermediate_size": 5632,
+    "num_attention_heads": 32,
+    "num_key_value_heads": 4,
+    "head_dim": 64,
+    "vocab_size": 32_000,
+    "max_position_embeddings": 2048,
+    "rms_norm_eps": 1e-5,
+}
+HARMONY = ["<|start|>", "<|end|>", "<|channel|>", "<|message|>", "<|return|>", "<|call|>"]
+PIECE = 1 << 22
+
+
+def _pieces(name: str, dtype: str, count: int) -> Iterator[NDArray[Any]]:
+    """One random piece, repeated. Drawing 14 GB would take longer than what is measured."""
+    random, size = np.random.default_rng(list(name.encode())), min(count, PIECE)
+    piece: NDArray[Any]
+    if dtype == "U8":
+        low, high = (118, 120) if name.endswith("scales") else (0, 256)
+        piece = random.integers(low, high, size, np.uint8)
+    else:
+        piece = random.standard_normal(size, np.float32) * 0.02 + ("norm" in name)
+        piece = (piece.view(np.uint32) >> 16).astype(np.uint16) if dtype == "BF16" else piece
+    for start in range(0, count, size):
+        yield piece[: count - start]
+
+
+def _write(path: Path, shapes: dict[str, tuple[int, ...]], floats: str) -> None:
+    tensors = []
+    for name, shape in shapes.items():
+        dtype = "U8" if name.endswith(("_blocks", "_scales")) else floats
+        tensors.append(Pending(name, dtype, shape, partial(_pieces, name, dtype, math.prod(shape))))
+    write_safetensors(path, tensors, f"Drawing {path.name}")
+
+
+def _layer(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
+    width, inner = config["hidden_size"], config["intermediate_size"]
+    heads, experts = config["num_attention_heads"], config.get("num_local_experts")
+    queries, keys = (config["head_dim"] * count for count in (heads, config["num_key_value_heads"]))
+    linear = {"self_attn.q_proj": (queries, width), "self_attn.o_proj": (width, queries)}
+    linear |= {f"self_attn.{kind}_proj": (keys, width) for kind in "kv"}
+    shapes: dict[str, tuple[int, ...]] = {
+        f"{norm}_layernorm.weight": (width,) for norm in ("input", "post_attention")
+    }
+    if experts:
+        linear["mlp.router"] = (experts, width)
+        shapes |= {f"{name}.bias": shape[:1] for name, shape in linear.items()}
+        shapes["self_attn.sinks"] = (heads,)
+        for kind, outputs, inputs in [("gate_up", 2 * inner, width), ("down", width, inner)]:
+            name, groups = f"mlp.experts.{kind}_proj", (experts, outputs, inputs // 32)
+            shapes |= {f"{name}_blocks": (*groups, 16), f"{name}_scales": groups}
+            shapes[f"{name}_bias"] = groups[:2]
+    else:
+        linear |= {f"mlp.{kind}_proj": (inner, width) for kind in ("gate", "up")}
+        linear["mlp.down_proj"] = (width, inner)
+    return shapes | {f"{name}.weight": shape for name, shape in linear.items()}
+
+
+def _layers(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
+    numbers = range(config["num_hidden_layers"])
+    return {f"model.layers.{n}.{name}": s for n in numbers for name, s in _layer(config).items()}
+
+
+def random_base(folder: Path, config: dict[str, Any]) -> Checkpoint:
+    folder.mkdir(parents=True)
+    (folder / "config.json").write_text(json.dumps(config), "utf-8")
+    letters = [*sorted(pre_tokenizers.ByteLevel.alphabet()), "ab"]
+    tokenizer = Tokenizer(models.BPE({text: n for n, text in enumerate(letters)}, [("a", "b")]))
+    tokenizer.pre_tokenizer = pre_tokenizer("gpt-4o")
+    tokenizer.add_special_tokens(HARMONY)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    table = (config["vocab_size"], config["hidden_size"])
+    ends = {"model.embed_tokens.weight": table, "lm_head.weight": table}
+    shapes = _layers(config) | ends | {"model.norm.weight": table[1:]}
+    _write(folder / "model.safetensors", shapes, "BF16")
+    return Checkpoint(folder.name, folder, folder.name)
+
+
+def random_adapter(folder: Path, config: dict[str, Any], rank: int) -> None:
+    folder.mkdir()
+    shapes: dict[str, tuple[int, ...]] = {}
+    for name, shape in _layers(config).items():
+        if name.endswith("_proj.weight"):
+            module = f"base_model.model.{name.removesuffix('.weight')}"
+            shapes[f"{module}.lora_A.weight"] = (rank, shape[1])
+            shapes[f"{module}.lora_B.weight"] = (shape[0], rank)
+    _write(folder / "adapter_model.safetensors", shapes, "F32")
+    (folder / "adapter_config.json").write_text(json.dumps({"r": rank, "lora_alpha": 2 * rank}))

@@ -169,7 +169,7 @@ def test_a_cached_base_needs_no_network_and_a_cut_one_is_fetched_again(empty, tm
         weights.unlink()
         shutil.copyfile(model.folder / weights.name, weights)
     os.truncate(weights, 10**6)
-    output = empty.run("base.json", "--force", succeeds=False).output
+    output = empty.run("base.json", "--forcerun", "base", succeeds=False).output
     assert "is damaged" in output and "the network" in output
     empty.environment = online
     empty.run("base.json")

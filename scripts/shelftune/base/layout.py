@@ -54,8 +54,9 @@ class Layout:
         order = self.order(name, stored.shape[0])
         if len(stored.shape) == 1:
             return stored.read()[:, order]
-        first = order[rows].min()
-        return stored.read(slice(first, order[rows].max() + 1)).take(order[rows] - first, 0)
+        wanted = order[rows]
+        first, last = int(wanted.min()), int(wanted.max())
+        return np.asarray(stored.read(slice(first, last + 1))[wanted - first], np.float32)
 
     def _dense(self, stored: StoredTensor) -> Tensor:
         name = self.name(stored.name)

@@ -5,6 +5,7 @@ have no backward pass. Here one expert at a time is unpacked, on the way forward
 """
 
 import math
+import threading
 from functools import cache
 from typing import Any
 
@@ -24,16 +25,27 @@ from shelftune.progress import progress
 
 @cache
 def _pairs(place: torch.device, dtype: torch.dtype) -> torch.Tensor:
-    """The two values of each byte."""
+    """The two values of each byte, as one integer, which is the quicker to look up."""
     with torch.inference_mode(False):
         pairs = [(low, high) for high in mxfp4.VALUES for low in mxfp4.VALUES]
-        return torch.tensor(pairs, device=place, dtype=dtype)
+        whole = torch.int32 if dtype.itemsize == 2 else torch.int64
+        return torch.tensor(pairs, device=place, dtype=dtype).view(whole).flatten()
+
+
+@cache
+def _room(_thread: int, count: int, place: torch.device, dtype: torch.dtype) -> list[torch.Tensor]:
+    """Made once. Made for each expert, they would fragment a CPU's heap by gigabytes a layer."""
+    with torch.inference_mode(False):
+        return [torch.empty(count, dtype=kind, device=place) for kind in (torch.int32, dtype)]
 
 
 def _unpacked(blocks: torch.Tensor, scales: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    values = _pairs(blocks.device, dtype).index_select(0, blocks.flatten().int())
+    """It holds only until this thread unpacks the next."""
+    pairs = _pairs(blocks.device, dtype)
+    indices, values = _room(threading.get_ident(), blocks.numel(), blocks.device, pairs.dtype)
+    torch.index_select(pairs, 0, indices.copy_(blocks.flatten()), out=values)
     powers = torch.exp2(scales.float() - mxfp4.EXPONENT_BIAS).to(dtype)
-    return values.view(*scales.shape, 32).mul_(powers[..., None]).flatten(1)
+    return values.view(dtype).view(*scales.shape, 32).mul_(powers[..., None]).flatten(1)
 
 
 class _PackedProduct(torch.autograd.Function):

@@ -99,7 +99,7 @@ def merge(config: Config, base: Path, update: Path, output: Path) -> None:
     own: str = kind if kind in ("F16", "Q8_0") else "F16"
     if not any(weight.type == TensorType.MXFP4 for weight in weights.values()):
         keys["general.file_type"] = entry(int(LlamaFileType[f"MOSTLY_{own}"]))
-    tensors = list(_merged(weights, new, TensorType[own], widen=own != kind))
+    tensors = list(_merged(weights, new, getattr(TensorType, own), widen=own != kind))
     if own == kind:
         write_gguf(output, metadata | keys, tensors)
     else:

@@ -45,7 +45,7 @@ def guard_cpu(seconds: float, device: Device, wanted: str) -> None:
     if wanted == "auto" and device.kind == "cpu" and seconds > CPU_LIMIT_SECONDS:
         raise UserError(
             f"No GPU was found, and this would take about {duration(seconds)} on the CPU. Choose:\n"
-            "  - use a GPU: run on a machine with one, with the right torch (docs/training.md);\n"
+            "  - use a GPU: run on a machine with one, with the right torch (docs/install.md);\n"
             "  - do less: a smaller base, or lower `study.budget` or `train.max_steps`;\n"
             "  - go ahead on the CPU: set `train.device: cpu`."
         )

@@ -18,6 +18,7 @@ NESTED = tool(
     },
     optional=["A"],
 )
+EMPTY_CALL = call_message("nested", {})
 AWKWARD = Conversation(
     [
         message("system", "One {{ .System }}"),
@@ -27,7 +28,7 @@ AWKWARD = Conversation(
         call_message("nested", {"b": {"z": 2.0, "y": "é<"}}),
         message("tool", "1"),
         message("tool", "2"),
-        call_message("nested", {}),
+        {"role": "assistant", "content": "Twice.", "tool_calls": 2 * EMPTY_CALL["tool_calls"]},
         message("tool", "3"),
     ],
     [NESTED],

@@ -36,7 +36,6 @@ def test_ollama_serves_what_peft_computes(kind, empty, ollama, tmp_path):
     prepare(empty, name, {"model": str(base.folder)}).run("ollama.created")
     adapter = empty.results / "adapter"
     tokenizer = ChatTokenizer(adapter, ChatFormat.load(adapter))
-    print(kind, figures(empty))
 
     model = peft.PeftModel.from_pretrained(plain_model(base), adapter)
     for probe in load_reference(adapter):

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 
-from plumbing import CALL, calls, figures, prepare, served_reply
+from plumbing import CALL, calls, prepare, served_reply
 from sabotage import failed_checks, faulty_gguf
 from shelftune.base.gguf_file import read_gguf
 from shelftune.base.source import record_model
@@ -36,7 +36,6 @@ def gguf_of(base, folder, kind):
 
 def served(work, ollama, name):
     work.run("ollama.created")
-    print(name, figures(work))
     assert calls(served_reply(ollama, name)) == [CALL]
     return {tensor.type.name for tensor in read_gguf(work.results / "merged.gguf")[1].values()}
 

@@ -7,7 +7,8 @@
 #   ends     tokens that end an answer; the first ends a plain one
 #   skips    openings with which a model that thinks answers at once; the first is for plain text
 #   marks    what stands around each kind of message. `first` opens the user's turn after the
-#            system message, where that differs. `lead` starts what the assistant says.
+#            system message, where that differs. `lead` starts what the assistant says, and
+#            `gap` parts a call from what is before it.
 #
 # The English in a mark is part of the format: the model's makers trained it on those very words.
 
@@ -50,6 +51,7 @@ qwen3:
     user: ["<|im_start|>user\n", "<|im_end|>\n"]
     assistant: ["<|im_start|>assistant\n", "<|im_end|>\n"]
     tool: ["<|im_start|>user\n<tool_response>\n", "\n</tool_response><|im_end|>\n"]
+    gap: "\n"
     listing:
       - "# Tools\n\nYou may call one or more functions to assist with the user query.\n\nYou are
         provided with function signatures within <tools></tools> XML tags:\n<tools>"
@@ -70,7 +72,9 @@ chatml:
   ends: ["<|im_end|>"]
   stops: ["<|im_end|>", "<|im_start|>"]
   marks:
-    <<: *qwen
+    system: ["<|im_start|>system\n", "<|im_end|>\n"]
+    user: ["<|im_start|>user\n", "<|im_end|>\n"]
+    assistant: ["<|im_start|>assistant\n", "<|im_end|>\n"]
     tool: ["<|im_start|>tool\n", "<|im_end|>\n"]
 
 # Its published template has line breaks after the tokens, which its tokenizer then drops.

@@ -73,7 +73,9 @@ def _likeliest(trained: torch.Tensor, tokenizer: ChatTokenizer) -> dict[int, flo
     """The top tokens that can be matched by their text."""
     top = trained.topk(TOP_TOKENS).indices.tolist()
     special = set(tokenizer.special.values())
-    kept = [i for i in top if i not in special and _is_plain(tokenizer.piece(i))]
+    # SentencePiece has a byte's token beside a letter's own, and the likelier stands for both.
+    firsts = {tokenizer.piece(i): i for i in reversed(top)}.values()
+    kept = [i for i in top if i in firsts and i not in special and _is_plain(tokenizer.piece(i))]
     # Ollama returns nothing for a reply that ends at once, so no end token may be near the lead.
     return {i: trained[i].item() for i in kept} if set(top[:2]) <= set(kept) else {}
 

@@ -32,7 +32,7 @@ def test_init_writes_a_valid_config_and_never_replaces_one(empty, monkeypatch):
     empty.shelftune("init", "new", "--preset", "qwen3-4b", "--topic", topic)
     monkeypatch.chdir(empty.path / "new")
     config = load_config({})
-    assert (config.topic.description, config.name) == (topic, "trained-bees-keeping-them-model")
+    assert (config.topic.description, config.name) == (topic, "trained-bees-keeping-model")
     assert "Qwen3" in config.base.model and topic in config.system
     assert (empty.path / "new/eBooks").is_dir()
     assert "left as it is" in empty.shelftune("init", "new", succeeds=False)

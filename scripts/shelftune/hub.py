@@ -59,6 +59,7 @@ def download_snapshot(model: str, revision: str | None, patterns: list[str], key
         except Exception as error:  # The hub client lets its transports' own errors through.
             raise UserError(
                 f"Could not download {model} (`{key}`): {str(error).strip().splitlines()[0]}\n"
-                "Check the name and the network, then run again; finished files are kept."
+                "Check the name and the network, and for a gated model log in with "
+                "`hf auth login`. Then run again; finished files are kept."
             ) from error
     return Path(folder)

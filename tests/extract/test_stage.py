@@ -9,13 +9,13 @@ from pydantic import ValidationError
 
 from extract.book_files import epub, paragraphs, pdf, prose, typeset
 from shelftune.config.extract import Extract
-from shelftune.extract.manifest import kept_books
+from shelftune.extract.manifest import kept_documents, load_book
 
 MANIFEST = Path("results/manifest.json")
 
 
 def books():
-    return [(document.id, book) for document, book in kept_books(MANIFEST)]
+    return [(document.id, load_book(MANIFEST, document)) for document in kept_documents(MANIFEST)]
 
 
 def test_a_mixed_library(run, capsys):

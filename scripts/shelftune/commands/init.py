@@ -17,7 +17,7 @@ from shelftune.progress import say
 def _for_topic(text: str, topic: str) -> str:
     """The name and the system prompt follow the topic."""
     plain = unicodedata.normalize("NFKD", topic).lower().encode("ascii", "ignore").decode()
-    name = "-".join(["trained", *re.findall(r"[a-z0-9]{1,20}", plain)[:3], "model"])
+    name = "-".join(["trained", *re.findall(r"[a-z0-9]{4,20}", plain)[:2], "model"])
     system = (
         f"You are a careful assistant on this subject: {topic}. "
         "Answer from what you have studied, and say so when you are unsure."

@@ -1,7 +1,7 @@
 """manifest.json and the stored books: all that later stages need to read."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -32,7 +32,7 @@ class Document:
     text: str | None = None
     """A kept book as readable text, relative to the manifest."""
     book: str | None = None
-    """The same with its structure, for `kept_books`."""
+    """The same with its structure, for `load_book`."""
 
 
 def write_documents(path: Path, documents: Iterable[Document]) -> None:
@@ -47,12 +47,6 @@ def kept_documents(manifest: Path) -> list[Document]:
     """In the order of their ids, which renaming a file does not change."""
     kept = [document for document in read_documents(manifest) if document.status == "kept"]
     return sorted(kept, key=lambda document: document.id or "")
-
-
-def kept_books(manifest: Path) -> Iterator[tuple[Document, Book]]:
-    """Each kept book, one in memory at a time, in the order of `kept_documents`."""
-    for document in kept_documents(manifest):
-        yield document, load_book(manifest, document)
 
 
 def load_book(manifest: Path, document: Document) -> Book:

@@ -34,6 +34,10 @@ from shelftune.workflow import cluster, console, guards, served
 from shelftune.workflow.recipes import Recipe, Recipes
 
 LOGS = Path("logs")
+UNEXPLAINED = (
+    "\nThe build stopped, and no stage gave a reason. One may have been killed for want of memory. "
+    "See logs/ and .snakemake/log/. The same command goes on from here."
+)
 
 
 @contextmanager
@@ -213,10 +217,12 @@ class Build:
 
     def fail(self) -> None:
         """Say the stage's error again, since Snakemake's own report has scrolled it away."""
+        errors = []
         for log in sorted(LOGS.glob("*.log")):
             if log.stat().st_mtime >= self._started:
                 _, found, error = log.read_text("utf-8", "replace").rpartition(f" {ERROR_PREFIX}")
                 if found and log.stem in self._stages:
-                    say(f"\nThe {log.stem} stage stopped. {error.strip()}")
+                    errors.append(f"\nThe {log.stem} stage stopped. {error.strip()}")
+        say("\n".join(errors) or UNEXPLAINED)
         if VERIFIED.exists():
             say(f"The last model that passed its checks is still in Ollama, and in {VERIFIED}/.")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 EXACT = 0.05
 # What each rounding adds, by its bits. docs/publishing.md has the measurements behind these.
-ROUNDING = {8: 0.2, 6: 0.45, 5: 0.75, 4: 1.45, 3: 2.0, 2: 2.0, 1: 2.0}
+ROUNDING = {8: 0.25, 6: 0.55, 5: 1.05, 4: 1.75, 3: 2.0, 2: 2.0, 1: 2.0}
 # An engine multiplies by packed weights with its inputs rounded to 8 bits.
 PACKED = ROUNDING[8]
 

@@ -100,7 +100,9 @@ def test_llama_cpp_loads_the_adapter_and_then_writes_what_peft_writes(made):
             ids, max_new_tokens=3, do_sample=False, output_logits=True, return_dict_in_generate=True
         )
         first, second = torch.cat(done.logits).topk(2).values.T
-        return (first - second).min().item(), prompt, done.sequences[0, ids.shape[1] :]
+        written = done.sequences[0, ids.shape[1] :]
+        is_plain = tokenizer.decode(written.tolist()).isascii()
+        return (first - second).min().item() * is_plain, prompt, written
 
     # A random model has near ties, which F16 rounding may settle the other way.
     opening = "The desk closes every short option 9 days before expiration"

@@ -11,7 +11,7 @@ from shelftune.rehearsal.tools import tool_conversations
 from shelftune.train.examples import Encoder
 from shelftune.train.fit import Fit
 from shelftune.train.loop import Run
-from shelftune.train.lora import attach_adapter
+from shelftune.train.methods import trainable
 from shelftune.train.whitening import Whitener, whiten
 
 CPU = Device("cpu", torch.float32)
@@ -32,7 +32,7 @@ def test_a_step_is_adamws_on_a_factor_in_whitened_coordinates(tiny_base):
     chats = [tool_conversations(1, Random(seed))[0][0] for seed in range(12)]
     examples = [example for chat in chats for example in encoder.chat("tools", chat)]
     settings, fit = Train(rank=4, target_modules=["up_proj"]), Fit(512, 1, False)
-    run = Run(attach_adapter(load_model(tiny_base, CPU), settings, fit), settings, CPU, fit)
+    run = Run(trainable(load_model(tiny_base, CPU), settings, fit), settings, CPU, fit)
     factor = run.weights[0]
     plain = factor.detach().clone().requires_grad_()
     seen = []

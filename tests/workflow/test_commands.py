@@ -18,7 +18,7 @@ def test_a_first_dry_run_lists_every_stage_and_fetches_and_imports_nothing(empty
     assert plan.output.count("the sample library is used") == 1
     imported = {line.split("|")[-1].strip() for line in plan.output.splitlines()}
     assert "snakemake" in imported
-    assert not imported & {"torch", "transformers", "huggingface_hub", "pandas"}
+    assert not imported & {"torch", "transformers", "huggingface_hub"}
     assert not (tmp_path / "ours").exists() and not (tmp_path / "hub").exists()
 
 

@@ -67,7 +67,11 @@ class Model:
         for count in (1, 3):
             options: dict[str, Any] = GREEDY | {"num_predict": count, "stop": []}
             request = {"prompt": text, "raw": True, "logprobs": True, "top_logprobs": TOP_TOKENS}
-            if found := self.ask("generate", request | {"options": options}).get("logprobs"):
+            reply = self.ask("generate", request | {"options": options})
+            found = reply.get("logprobs")
+            # It also drops a token that is part of a character, and the next would pass for it.
+            written = reply.get("eval_count", count) - (reply.get("done_reason") == "stop")
+            if found and len(found) >= written:
                 return [(entry["token"], entry["logprob"]) for entry in found[0]["top_logprobs"]]
         return []
 

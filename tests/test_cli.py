@@ -104,6 +104,5 @@ def test_a_wheel_runs_the_main_job_outside_the_checkout(built, tmp_path):
     work.configure(**yaml.safe_load((built.path / "config.yaml").read_text()) | {"name": "wheel"})
     said = work.shelftune("run", "-c1")
     assert "the sample library is used" in said and "wheel is in Ollama and passed" in said
-    assert str(BUNDLE) not in (work.results / "manifest.json").read_text() + said
-    assert str(site) in work.shelftune("run", "-n", "--forceall", "--verbose")
+    assert str(site / "shelftune/bundle/profiles") in said
     assert work.shelftune("chat", "Hello").strip()

@@ -2,7 +2,9 @@
 
 import os
 import signal
-import sys
+import sysconfig
+import venv
+from pathlib import Path
 
 import psutil
 import pytest
@@ -16,6 +18,16 @@ PROFILE = ["--profile", BUNDLE / "profiles/ssh"]
 WEIGHTS = "adapter/adapter_model.safetensors"
 
 
+def python_without_shelftune(folder):
+    """A box has the libraries, and of shelftune only the code that it is sent."""
+    venv.create(folder)
+    (site,) = folder.glob("lib/*/site-packages")
+    for path in Path(sysconfig.get_path("purelib")).iterdir():
+        if "shelftune" not in path.name:
+            (site / path.name).symlink_to(path)
+    return str(folder / "bin/python")
+
+
 @pytest.fixture
 def box(work, tmp_path):
     (folder := tmp_path / "box").mkdir()
@@ -24,7 +36,7 @@ def box(work, tmp_path):
     prefix.chmod(0o755)
     with sshd(folder) as (daemon, keys):
         settings = {"folder": "~/our [folder] $x", "cache": "~/hub", "prefix": str(prefix)}
-        work.configure(ssh=keys | settings | {"python": sys.executable})
+        work.configure(ssh=keys | settings | {"python": python_without_shelftune(tmp_path / "env")})
         yield folder, psutil.Process(daemon.pid)
 
 

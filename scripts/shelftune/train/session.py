@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from shelftune import __version__
 from shelftune.base.checkpoint import Checkpoint
 from shelftune.base.room import check_card, choose_quant
 from shelftune.base.size import Size
@@ -43,7 +44,7 @@ def _summary(run: Run, base: Checkpoint, plan: Plan, quant: str | None) -> dict[
     for example in plan.examples():
         tokens[example.kind] += len(example)
         trained[example.kind] += int(example.trained.sum())
-    libraries = ("shelftune", "torch", "transformers", "peft")
+    libraries = {name: version(name) for name in ("torch", "transformers", "peft")}
     return {
         "base": {"model": base.name, "identity": base.identity},
         "settings": run.settings.recipe(),
@@ -55,7 +56,7 @@ def _summary(run: Run, base: Checkpoint, plan: Plan, quant: str | None) -> dict[
         "tokens": dict(tokens),
         "trained_tokens": dict(trained),
         "seconds": round(run.seconds, 1),
-        "versions": {name: version(name) for name in libraries},
+        "versions": {"shelftune": __version__} | libraries,
         "losses": [round(loss, 4) for loss in run.losses],
         "validation_losses": {step: round(loss, 4) for step, loss in run.validation.items()},
     }

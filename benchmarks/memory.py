@@ -3,14 +3,16 @@
     python benchmarks/memory.py [--work DIR]
 
 On a GPU it trains all 24 layers under a cap of 15 GiB. Without one it trains 2 and 4 layers in
-bfloat16, and extrapolates from the process's resident memory. The last line is JSON.
+bfloat16, and extrapolates from the most bytes that tensors held at once, which is what a card must
+hold. Both add an allowance for the driver. The last line is JSON.
 """
 
 import argparse
 import json
 import multiprocessing
-import resource
 import tempfile
+from collections.abc import Callable
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +33,15 @@ SETTINGS = load_config({"preset": "gpt-oss-20b"}).train
 DEPTH = GPT_OSS_20B["num_hidden_layers"]
 
 
+def most_allocated(work: Callable[[], None]) -> int:
+    """From torch's record of every allocation and release on the CPU."""
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        work()
+    changes = [e for e in profile.kineto_results.events() if e.name() == "[memory]"]
+    changes.sort(key=lambda event: event.start_ns())
+    return int(max(accumulate(event.nbytes() for event in changes)))
+
+
 def peak_bytes(base: Checkpoint, device: Device) -> float:
     """Two steps, so that the second has the optimizer's state beside it. Every token is a label."""
     if device.place == "cuda":
@@ -40,12 +51,16 @@ def peak_bytes(base: Checkpoint, device: Device) -> float:
     fit = fit_to(model, Size.of(base), SETTINGS, device)
     run = Run(trainable(model, SETTINGS, fit).train(), SETTINGS, device, fit)
     random = np.random.default_rng(0)
-    for _ in range(2):
-        ids = random.integers(base.config["vocab_size"], size=SETTINGS.max_length, dtype=np.int32)
-        run.take([Example("text", ids, np.arange(len(ids)) > 0)], 1.0)
+
+    def train() -> None:
+        for ids in random.integers(base.config["vocab_size"], size=(2, SETTINGS.max_length)):
+            run.take([Example("text", ids.astype(np.int32), np.arange(len(ids)) > 0)], 1.0)
+
     if device.place == "cuda":
+        train()
         return float(torch.cuda.max_memory_reserved() + CARD_OVERHEAD)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    weights = sum(tensor.nbytes for tensor in [*run.model.parameters(), *run.model.buffers()])
+    return float(weights + most_allocated(train) + CARD_OVERHEAD)
 
 
 def measured(layers: int, device: Device, work: Path | None) -> float:

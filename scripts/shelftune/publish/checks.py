@@ -15,8 +15,9 @@ from shelftune.train.reference import Probe
 GREEDY = {"temperature": 0, "seed": 0}
 
 THINKING_TOKENS = 4096
-# The error must also be this small a share of the distance to the base.
-NEARER = 0.5
+# The error must also be this small a share of the distance to the base. Rounding adds to both,
+# and takes a right QLoRA export to a half. For the base or a scrambled adapter it is over 1.
+NEARER = 0.75
 
 TEST_TOOL = tool(
     "calc_total",

@@ -77,6 +77,11 @@ def computed(
     return Tensor(name, shape, type_, stored)
 
 
+def bits_of(quantization: str) -> int:
+    """As its name says: 4 for Q4_K_M and for 4bit."""
+    return int(next(filter(str.isdigit, quantization)))
+
+
 def entry(value: Any) -> GGUFValue:
     """A metadata value in the type that llama.cpp expects of it: a lone integer is unsigned."""
     if isinstance(value, list):

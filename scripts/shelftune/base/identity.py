@@ -14,6 +14,10 @@ def local_folder(model: str) -> Path | None:
     return folder.resolve() if folder.is_dir() else None
 
 
+def model_files(folder: Path) -> list[Path]:
+    return sorted(path for name in SETTINGS_FILES + WEIGHT_FILES for path in folder.glob(name))
+
+
 def model_identity(model: str, revision: str | None = None) -> str:
     """A hub model is known by its name and revision, a folder or a file by its contents."""
     if (file := Path(model).expanduser()).is_file():
@@ -21,6 +25,5 @@ def model_identity(model: str, revision: str | None = None) -> str:
     folder = local_folder(model)
     if folder is None:
         return f"{model}@{revision or 'main'}"
-    files = sorted(path for name in SETTINGS_FILES + WEIGHT_FILES for path in folder.glob(name))
-    found = remembered_digests(files, f"model-{digest(str(folder))}")
+    found = remembered_digests(model_files(folder), f"model-{digest(str(folder))}")
     return digest([(path.name, sha) for path, sha in found.items()])

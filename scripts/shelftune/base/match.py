@@ -7,7 +7,7 @@ import numpy as np
 
 from shelftune.base.checkpoint import Checkpoint
 from shelftune.base.families import in_dialect, standard_architecture
-from shelftune.base.gguf_file import ARCHITECTURE, Tensor, TensorType, Values, read_gguf
+from shelftune.base.gguf_file import ARCHITECTURE, Tensor, TensorType, Values, bits_of, read_gguf
 from shelftune.base.layout import Layout
 from shelftune.base.vocabulary import vocabulary_keys
 from shelftune.errors import UserError
@@ -24,8 +24,7 @@ def rounding(type_: TensorType) -> float:
     """The most that storing in a type changes a tensor, as a share of its length."""
     if type_.name in ("F32", "F16", "BF16", "MXFP4"):
         return 0.004
-    bits = int(next(letter for letter in type_.name if letter.isdigit()))
-    return 3 / (1 << bits)
+    return 3 / (1 << bits_of(type_.name))
 
 
 def _refusal(served: object, base: Checkpoint, reason: str, keys: str) -> UserError:

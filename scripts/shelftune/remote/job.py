@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from shelftune.base.checkpoint import Checkpoint
-from shelftune.base.identity import SETTINGS_FILES, WEIGHT_FILES
+from shelftune.base.identity import model_files
 from shelftune.base.source import described, is_from_hub
 from shelftune.config.schema import Config
 from shelftune.digests import code_fingerprint
@@ -95,9 +95,7 @@ class Job:
         there = self.root / f"model-{model.identity}"
         if not is_from_hub(model):
             (links := scratch / model.folder.name).mkdir(exist_ok=True)
-            for file in (
-                f for name in SETTINGS_FILES + WEIGHT_FILES for f in model.folder.glob(name)
-            ):
+            for file in model_files(model.folder):
                 (links / file.name).symlink_to(file)
             self.link.send(links, there)
             remove(links)

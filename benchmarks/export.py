@@ -17,8 +17,8 @@ from statistics import median
 
 from random_base import GPT_OSS_20B, TINYLLAMA, random_adapter, random_base
 
-from shelftune.base.source import record_model
 from shelftune.files import read_json
+from shelftune.models.source import record_model
 from shelftune.programs import program
 from shelftune.stage import USAGE_SUFFIX
 

@@ -19,12 +19,12 @@ import numpy as np
 import torch
 from random_base import GPT_OSS_20B, random_base
 
-from shelftune.base.checkpoint import Checkpoint
-from shelftune.base.size import CARD_OVERHEAD, GIB, Size
 from shelftune.compute.device import Device, choose_kind
 from shelftune.config.layers import load_config
+from shelftune.hardware.size import GIB, GPU_OVERHEAD, Size
+from shelftune.models.checkpoint import Checkpoint
+from shelftune.train.batch_plan import plan_batches
 from shelftune.train.examples import Example
-from shelftune.train.fit import fit_to
 from shelftune.train.loop import Run
 from shelftune.train.methods import load_for, trainable
 
@@ -46,10 +46,10 @@ def peak_bytes(base: Checkpoint, device: Device) -> float:
     """Two steps, so that the second has the optimizer's state beside it. Every token is a label."""
     if device.place == "cuda":
         total = torch.cuda.mem_get_info()[1]
-        torch.cuda.set_per_process_memory_fraction(min(1, (CAP - CARD_OVERHEAD) / total))
+        torch.cuda.set_per_process_memory_fraction(min(1, (CAP - GPU_OVERHEAD) / total))
     model = load_for(base, SETTINGS, device, base.quantization)
-    fit = fit_to(model, Size.of(base), SETTINGS, device)
-    run = Run(trainable(model, SETTINGS, fit).train(), SETTINGS, device, fit)
+    batch_plan = plan_batches(model, Size.of(base), SETTINGS, device)
+    run = Run(trainable(model, SETTINGS, batch_plan).train(), SETTINGS, device, batch_plan)
     random = np.random.default_rng(0)
 
     def train() -> None:
@@ -58,9 +58,9 @@ def peak_bytes(base: Checkpoint, device: Device) -> float:
 
     if device.place == "cuda":
         train()
-        return float(torch.cuda.max_memory_reserved() + CARD_OVERHEAD)
+        return float(torch.cuda.max_memory_reserved() + GPU_OVERHEAD)
     weights = sum(tensor.nbytes for tensor in [*run.model.parameters(), *run.model.buffers()])
-    return float(weights + most_allocated(train) + CARD_OVERHEAD)
+    return float(weights + most_allocated(train) + GPU_OVERHEAD)
 
 
 def measured(layers: int, device: Device, work: Path | None) -> float:

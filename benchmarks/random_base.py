@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from shelftune.base.checkpoint import Checkpoint
-from shelftune.base.safetensors_file import Pending, write_safetensors
-from shelftune.base.unpack_tokenizer import pre_tokenizer
+from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.safetensors_file import Pending, write_safetensors
+from shelftune.models.tokenizer_from_gguf import pre_tokenizer
 
 GPT_OSS_20B: dict[str, Any] = {
     "model_type": "gpt_oss",

@@ -22,9 +22,8 @@ from typing import Any
 
 import numpy as np
 
-from shelftune.base.checkpoint import Checkpoint
-from shelftune.base.source import fetch_model
 from shelftune.chat.catalogue import format_for
+from shelftune.chat.rows import read_rows
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device, choose_device
 from shelftune.compute.estimate import TRAINING_FLOPS
@@ -33,16 +32,18 @@ from shelftune.config.layers import load_config
 from shelftune.config.model import Train
 from shelftune.files import read_jsonl, write_jsonl
 from shelftune.folders import BUNDLE
+from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.source import fetch_model
 from shelftune.rehearsal.general import general_exchanges
-from shelftune.study.lessons import write_lessons
 from shelftune.study.outputs import study_rows
 from shelftune.study.passages import passages
+from shelftune.study.rows import write_rows
 from shelftune.study.teachers.prompt import Prompt
 from shelftune.train.examples import Encoder
-from shelftune.train.material import read_material
-from shelftune.train.plan import plan_steps
+from shelftune.train.inputs import read_examples
 from shelftune.train.replay import base_answers
-from shelftune.train.spool import Spool
+from shelftune.train.schedule import make_schedule
+from shelftune.train.token_file import TokenFile
 
 LONG_ROW = 2048
 LARGE_VOCABULARY = 151_936
@@ -80,8 +81,8 @@ class Bench:
         if results is None:
             results = self.scratch
             write_jsonl(results / "dataset.jsonl", [{"id": "", "text": HANDBOOK}])
-            found = list(passages(read_jsonl(results / "dataset.jsonl")))
-            lessons = write_lessons(found, NoTeacher(), own_answers=False)  # type: ignore[arg-type]
+            found = list(passages(read_rows(results / "dataset.jsonl")))
+            lessons = write_rows(found, NoTeacher(), own_answers=False)  # type: ignore[arg-type]
             write_jsonl(results / "study.jsonl", study_rows(list(zip(found, lessons, strict=True))))
         tokenizer = ChatTokenizer(self.base.folder, format_for(self.base))
         encoder = Encoder(tokenizer, self.settings.max_length)
@@ -90,12 +91,12 @@ class Bench:
         general = general_exchanges(self.settings.general_rows, answer)
         with tempfile.TemporaryFile() as file:
             files = results / "dataset.jsonl", results / "study.jsonl"
-            material = read_material(*files, encoder, Spool(file))
-            plan = plan_steps(material, general, encoder, self.settings)
-            steps = Random(0).sample(range(len(plan) - 1), len(plan) - 1)
-            text = next(i for i in steps if any(e.kind == "text" for e in plan.step(i)))
+            inputs = read_examples(*files, encoder, TokenFile(file))
+            schedule = make_schedule(inputs, general, encoder, self.settings)
+            steps = Random(0).sample(range(len(schedule) - 1), len(schedule) - 1)
+            text = next(i for i in steps if any(e.kind == "text" for e in schedule.step(i)))
             for index in dict.fromkeys([text, *steps]):
-                for example in plan.step(index):
+                for example in schedule.step(index):
                     labels = np.where(example.trained, example.ids, -100)
                     yield {"input_ids": example.ids.tolist(), "labels": labels.tolist()}
                     tokens -= len(example)

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from shelftune.base.checkpoint import Checkpoint
 from shelftune.compute.device import Device, choose_device
 from shelftune.config.model import Train
 from shelftune.files import read_jsonl
+from shelftune.models.checkpoint import Checkpoint
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class Trial:
 
 
 def ours(trial: Trial) -> float:
-    from shelftune.base.size import Size
+    from shelftune.hardware.size import Size
+    from shelftune.train.batch_plan import plan_batches
     from shelftune.train.examples import Example
-    from shelftune.train.fit import fit_to
     from shelftune.train.loop import Run
     from shelftune.train.methods import load_for, trainable
 
@@ -41,8 +41,8 @@ def ours(trial: Trial) -> float:
         for row in read_jsonl(trial.rows)
     ]
     model = load_for(trial.base, settings, trial.device, None)
-    fit = fit_to(model, Size.of(trial.base), settings, trial.device)
-    run = Run(trainable(model, settings, fit).train(), settings, trial.device, fit)
+    batch_plan = plan_batches(model, Size.of(trial.base), settings, trial.device)
+    run = Run(trainable(model, settings, batch_plan).train(), settings, trial.device, batch_plan)
     for first in range(0, len(examples), settings.batch_size):
         run.take(examples[first : first + settings.batch_size], 1.0)
     return run.seconds

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from shelftune.base.source import record_model
 from shelftune.config.schema import Config
 from shelftune.export.base_gguf import convert_base
 from shelftune.export.lora_gguf import convert_adapter
 from shelftune.export.merge import merge
 from shelftune.export.patch_lora import patch_adapter
+from shelftune.models.source import record_model
 
 
 def export(base, adapter: Path, folder: Path, quantize="F16"):

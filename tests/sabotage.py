@@ -8,9 +8,9 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 from exported import export
-from shelftune.base.record import open_original
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
+from shelftune.models.record import open_original
 from shelftune.publish import __main__ as stage
 
 WEIGHT_FAULTS = ["scrambled", "o_proj skipped", "v_proj skipped", "unmerged"]

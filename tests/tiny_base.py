@@ -8,10 +8,10 @@ from safetensors.torch import save_file
 from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 
-from shelftune.base.checkpoint import Checkpoint
 from shelftune.chat.catalogue import format_for
 from shelftune.chat.messages import message
 from shelftune.chat.tokens import ChatTokenizer
+from shelftune.models.checkpoint import Checkpoint
 from shelftune.rehearsal.tools import tool_conversations
 from shelftune.rehearsal.wording import any_system
 from tiny_tokenizers import GREETING, HANDBOOK, write_tokenizer

@@ -13,8 +13,8 @@ from tokenizers import (
     trainers,
 )
 
-from shelftune.base.unpack_tokenizer import pre_tokenizer
 from shelftune.folders import BUNDLE
+from shelftune.models.tokenizer_from_gguf import pre_tokenizer
 from shelftune.rehearsal.wording import wording
 
 GREETING = "Hello there."

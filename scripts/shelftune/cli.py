@@ -7,9 +7,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from shelftune.commands import KINDS
 from shelftune.errors import UserError
-
-KINDS = ("leftovers", "checkpoints", "adapters", "caches", "tags")
 
 
 def _parser() -> argparse.ArgumentParser:

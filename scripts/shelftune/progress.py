@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, TextIO
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+BRIEF_VARIABLE = "SHELFTUNE_BRIEF"
+"""Set when Snakemake's own console is to be cut down to an account of the stages."""
 LINE_SECONDS = 30.0
 REDRAW_SECONDS = 0.5
 

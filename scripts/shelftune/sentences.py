@@ -2,6 +2,8 @@
 
 import re
 
+UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
+"""For a character class: Thai, Lao, Japanese and Chinese, which put no spaces between words."""
 _CLOSERS = "\"'”’»)\\]」』）"
 # A full stop after an initial or a title ends no sentence, and nor does one before a small letter.
 SENTENCE_END = re.compile(

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 import shelftune.rehearsal
-from shelftune.evaluate.exam import warnings
 from shelftune.evaluate.knowledge import admits_ignorance, general_questions
 from shelftune.evaluate.matching import mentions
 from shelftune.evaluate.questions import read_questions
 from shelftune.evaluate.retrieval import Index
 from shelftune.evaluate.served import Said
+from shelftune.evaluate.suite import warnings
 from shelftune.evaluate.tool_use import KINDS, conversation, mark
 from shelftune.evaluate.trials import cases
 from shelftune.folders import BUNDLE

@@ -89,7 +89,7 @@ def test_the_loss_is_what_transformers_gives(built, ollama, definition, tiny_bas
     tokenizer = ChatTokenizer(tiny_base.folder, ChatFormat.load(built.results / "adapter"))
     wanted = loss.positions(tokenizer)[::3]
     with served_base(ollama, definition, built.results / "base.gguf", 20) as base:
-        found = list(loss.surprises(base, wanted))
+        found = list(loss.token_losses(base, wanted))
     model = AutoModelForCausalLM.from_pretrained(tiny_base.folder, dtype=torch.float32)
     errors = []
     for position, surprise in zip(wanted, found, strict=True):

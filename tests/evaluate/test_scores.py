@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from shelftune.evaluate.loss import Loss, Position, Surprise, losses, surprises
+from shelftune.evaluate.loss import Loss, Position, TokenLoss, losses, token_losses
 from shelftune.evaluate.scores import Score
 from shelftune.evaluate.served import Model
 
@@ -21,11 +21,11 @@ def test_a_token_outside_the_top_gets_the_last_ones_probability():
     top = [{"token": " a", "logprob": -0.5}, {"token": " b", "logprob": -3.0}]
     model = Model(lambda _, asked: {"logprobs": asked["prompt"] and [{"top_logprobs": top}]})
     wanted = [Position("x", " a"), Position("x", " z"), Position("", " a")]
-    assert list(surprises(model, wanted)) == [Surprise(0.5, True), Surprise(3.0, False), None]
+    assert list(token_losses(model, wanted)) == [TokenLoss(0.5, True), TokenLoss(3.0, False), None]
 
 
 def test_models_are_compared_on_the_same_tokens():
-    one, three = Surprise(1.0, True), Surprise(3.0, False)
+    one, three = TokenLoss(1.0, True), TokenLoss(3.0, False)
     found = losses({"base": [one, three, three], "tuned": [one, one, None]})
     assert found == {"base": Loss(2.0, 2, 1), "tuned": Loss(1.0, 2, 0)}
     assert losses({"base": [one], "tuned": [None]}) == {}

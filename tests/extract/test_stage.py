@@ -105,9 +105,9 @@ def test_odd_names_and_broken_links(run):
 
 
 def test_the_snakefile_and_later_stages_import_no_parser():
-    code = "import sys, shelftune.library, shelftune.extract.manifest; print(*sys.modules)"
+    code = "import sys, shelftune.extract.library, shelftune.extract.manifest; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert "shelftune.library" in loaded
+    assert "shelftune.extract.library" in loaded
     assert {"lxml", "pypdfium2", "pypdf", "numpy", "chardet"}.isdisjoint(loaded.split())
 
 

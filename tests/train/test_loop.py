@@ -7,7 +7,6 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
-from shelftune.base.source import record_model
 from shelftune.chat.catalogue import format_for
 from shelftune.chat.messages import message
 from shelftune.chat.tokens import ChatTokenizer
@@ -17,13 +16,14 @@ from shelftune.config.model import Train
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.files import digest, write_jsonl
+from shelftune.models.source import record_model
 from shelftune.stage import CONFIG_VARIABLE
 from shelftune.train import __main__ as stage
 from shelftune.train import loss
 from shelftune.train.attention import PACKED
+from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.checkpoints import load_checkpoint, save_checkpoint
 from shelftune.train.examples import Encoder
-from shelftune.train.fit import Fit
 from shelftune.train.loop import Run
 from shelftune.train.methods import trainable
 from shelftune.train.optimizing import rate_share
@@ -35,21 +35,23 @@ CPU = Device("cpu", torch.float32)
 
 
 @pytest.mark.parametrize(
-    ("batch_size", "lanes", "recompute"),
+    ("batch_size", "workers", "recompute"),
     [(8, 1, False), (1, 1, False), (8, 1, True), (8, 2, False)],
 )
 def test_packed_gradients_equal_a_plain_padded_batch(
-    tiny_base, monkeypatch, batch_size, lanes, recompute
+    tiny_base, monkeypatch, batch_size, workers, recompute
 ):
     monkeypatch.setattr(loss, "LOGITS_AT_ONCE", 1024 * 7)
     monkeypatch.setattr(loss, "FEWEST_ROWS", 1)
-    fit = Fit(512, lanes, recompute)
+    batch_plan = BatchPlan(512, workers, recompute)
     settings = Train(rank=4, batch_size=batch_size, grad_accum=8 // batch_size)
     encoder = Encoder(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), 512)
     rows = [{"text": HANDBOOK[: 40 * n]} for n in range(1, 5)]
     rows += [{"messages": [message("user", "Hi"), message("assistant", r["text"])]} for r in rows]
     step = [example for row in rows for example in encoder.row("any", row)]
-    run = Run(trainable(load_model(tiny_base, CPU), settings, fit), settings, CPU, fit)
+    run = Run(
+        trainable(load_model(tiny_base, CPU), settings, batch_plan), settings, CPU, batch_plan
+    )
     run.model.train()
     assert run.model.is_activation_checkpointing == recompute
     for weight in run.weights:
@@ -78,9 +80,11 @@ LINES = [{"text": line} for line in HANDBOOK.split(". ")[:21]]
 
 
 def test_a_tool_row_counts_as_five_plain_ones(tiny_base):
-    settings, fit = Train(rank=4), Fit(512, 1, False)
+    settings, batch_plan = Train(rank=4), BatchPlan(512, 1, False)
     encoder = Encoder(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), 512)
-    run = Run(trainable(load_model(tiny_base, CPU), settings, fit), settings, CPU, fit)
+    run = Run(
+        trainable(load_model(tiny_base, CPU), settings, batch_plan), settings, CPU, batch_plan
+    )
     (fact,), (call,), (plain,) = (
         encoder.row(kind, {"text": text})
         for kind, text in [("study", "A put sells."), ("tools", "Call it."), ("any", "Call it.")]
@@ -160,8 +164,8 @@ def test_two_processes_end_as_one_does(tiny_base, tmp_path, monkeypatch):
     torch.testing.assert_close(*weights, rtol=0, atol=2e-5)
 
 
-def test_lanes_give_the_same_bytes_every_time(tiny_base, tmp_path, monkeypatch):
-    monkeypatch.setattr("shelftune.train.fit.model_lanes", lambda _: 3)
+def test_cpu_workers_give_the_same_bytes_every_time(tiny_base, tmp_path, monkeypatch):
+    monkeypatch.setattr("shelftune.train.batch_plan.model_workers", lambda _: 3)
     keys = {"max_length": 256, "batch_size": 2, "grad_accum": 4}
     runs = [train(tiny_base, tmp_path / name, monkeypatch, LINES, **keys) for name in "ab"]
     assert summary_of(runs[0])["batch_plan"]["lanes"] == 3

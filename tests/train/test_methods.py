@@ -8,9 +8,9 @@ from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 
 from plumbing import CALL, calls, prepare, served_reply
 from sabotage import failed_checks, faulty_gguf
-from shelftune.base.gguf_file import read_gguf
-from shelftune.base.source import record_model
 from shelftune.export.base_gguf import convert_base
+from shelftune.gguf.file import read_gguf
+from shelftune.models.source import record_model
 from shelftune.programs import program
 from tiny_base import make_base
 

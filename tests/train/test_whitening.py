@@ -8,8 +8,8 @@ from shelftune.compute.device import Device
 from shelftune.compute.model import load_model
 from shelftune.config.model import Train
 from shelftune.rehearsal.tools import tool_conversations
+from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.examples import Encoder
-from shelftune.train.fit import Fit
 from shelftune.train.loop import Run
 from shelftune.train.methods import trainable
 from shelftune.train.whitening import Whitener, whiten
@@ -31,8 +31,10 @@ def test_a_step_is_adamws_on_a_factor_in_whitened_coordinates(tiny_base):
     encoder = Encoder(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), 512)
     chats = [tool_conversations(1, Random(seed))[0][0] for seed in range(12)]
     examples = [example for chat in chats for example in encoder.chat("tools", chat)]
-    settings, fit = Train(rank=4, target_modules=["up_proj"]), Fit(512, 1, False)
-    run = Run(trainable(load_model(tiny_base, CPU), settings, fit), settings, CPU, fit)
+    settings, batch_plan = Train(rank=4, target_modules=["up_proj"]), BatchPlan(512, 1, False)
+    run = Run(
+        trainable(load_model(tiny_base, CPU), settings, batch_plan), settings, CPU, batch_plan
+    )
     factor = run.weights[0]
     plain = factor.detach().clone().requires_grad_()
     seen = []

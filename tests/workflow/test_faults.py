@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from servers import installed, own_server, wait_until
-from shelftune.base.source import fetch_model
 from shelftune.files import file_digest
+from shelftune.models.source import fetch_model
 from shelftune.ollama.client import Client
 from shelftune.ollama.server import ollama_program
 

@@ -1,1 +1,1 @@
-"""The base model: where it comes from, and whether shelftune can serve it."""
+"""The base rule: find the base, and refuse one that cannot be trained and served here."""

@@ -7,18 +7,18 @@ from collections import Counter
 from pathlib import Path
 
 from shelftune.base.blob import find_gguf
-from shelftune.base.checkpoint import Checkpoint
-from shelftune.base.families import family_of
-from shelftune.base.gguf_file import read_gguf
-from shelftune.base.match import check_original, check_shape, check_weights
-from shelftune.base.record import Serving, record_base
-from shelftune.base.room import check_room
-from shelftune.base.source import fetch_model
-from shelftune.base.unpack import unpack
-from shelftune.base.vocabulary import vocabulary_keys
+from shelftune.base.resources import check_resources
 from shelftune.chat.catalogue import format_for
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
+from shelftune.gguf.file import read_gguf
+from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.families import family_of
+from shelftune.models.from_gguf import from_gguf
+from shelftune.models.match import check_original, check_shape, check_weights
+from shelftune.models.record import Serving, record_base
+from shelftune.models.source import fetch_model
+from shelftune.models.vocabulary import vocabulary_keys
 from shelftune.progress import say
 from shelftune.stage import TRAINS_HERE, run_stage
 
@@ -62,10 +62,10 @@ def fetch_base(config: Config, record: Path) -> None:
             _original_name(config, base)
         if gguf:
             check_shape(base, gguf)
-        say(check_room(config, base, trains_here=bool(os.environ.get(TRAINS_HERE))))
+        say(check_resources(config, base, trains_here=bool(os.environ.get(TRAINS_HERE))))
 
     if gguf and config.base.gguf_alone:
-        base = unpack(gguf, config.base.ollama or str(gguf), check)
+        base = from_gguf(gguf, config.base.ollama or str(gguf), check)
     else:
         base = fetch_model(config.base.model, config.base.revision, "base.model", check)
     original = base

@@ -2,27 +2,17 @@
 
 import json
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
+from shelftune.models.record import Inherited
 from shelftune.ollama.address import is_loopback
 from shelftune.ollama.client import Reply
 from shelftune.ollama.server import connect
 from shelftune.progress import say
 from shelftune.remote.link import Link
-
-
-@dataclass(frozen=True)
-class Inherited:
-    """What the tuned model takes over from a model in Ollama."""
-
-    parameters: dict[str, Any] = field(default_factory=dict)
-    template: str | None = None
-    renderer: str | None = None
-    parser: str | None = None
 
 
 def _command(modelfile: str, name: str) -> list[str]:

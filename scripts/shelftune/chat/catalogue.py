@@ -12,9 +12,9 @@ from typing import Any
 import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from shelftune.base.checkpoint import Checkpoint
 from shelftune.chat.format import ChatFormat
 from shelftune.errors import UserError
+from shelftune.models.checkpoint import Checkpoint
 
 HERE = Path(__file__).parent
 

@@ -9,10 +9,10 @@ from tokenizers import Tokenizer, decoders, normalizers
 
 from shelftune.chat.format import ChatFormat
 from shelftune.chat.messages import Message, Tool, served_messages
+from shelftune.models.checkpoint import SPACE
 
 # A lone surrogate is in no valid text, so it can hide a special token's string from the splitter.
 HIDDEN = "\ud800"
-SPACE = "▁"
 
 Marked = tuple[list[int], list[bool]]
 """Token ids, and which of them the assistant says."""

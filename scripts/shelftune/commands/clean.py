@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from shelftune.cli import KINDS
+from shelftune.commands import KINDS
 from shelftune.commands.published import published
 from shelftune.errors import UserError
 from shelftune.files import read_cached, remove

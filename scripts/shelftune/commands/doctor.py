@@ -8,13 +8,13 @@ import psutil
 
 from shelftune.base.__main__ import check_supported
 from shelftune.base.blob import find_gguf
-from shelftune.base.room import check_room
-from shelftune.base.size import gib
-from shelftune.base.source import model_settings
+from shelftune.base.resources import check_resources
 from shelftune.config.layers import load_config
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.library import library_files
+from shelftune.extract.library import library_files
+from shelftune.hardware.size import gib
+from shelftune.models.source import model_settings
 from shelftune.ollama.client import Client
 from shelftune.ollama.server import running_url
 from shelftune.progress import counted
@@ -33,11 +33,11 @@ def _gpu(config: Config) -> str:
     if config.ssh.host:
         script = "nvidia-smi -L 2>/dev/null || echo nvidia-smi lists no GPU"
         return f"on {config.ssh.host}: {Link(config.ssh).run(script)}"
-    from shelftune.compute.device import card_of, choose_kind
+    from shelftune.compute.device import choose_kind, gpu_of
 
     kind = choose_kind(config.train.device)
-    if card := card_of(kind):
-        return f"{kind}, with {gib(card.free)} of {gib(card.total)} free"
+    if gpu := gpu_of(kind):
+        return f"{kind}, with {gib(gpu.free)} of {gib(gpu.total)} free"
     if kind == "cpu" and config.train.device == "auto" and shutil.which("nvidia-smi"):
         raise UserError(
             "an NVIDIA driver is installed, but torch finds no GPU. Install torch's CUDA build "
@@ -57,7 +57,7 @@ def _base(config: Config) -> str:
         return f"{gguf} is there, and is checked when a build unpacks it"
     base = model_settings(config.base.model, config.base.revision, "base.model")
     check_supported(base)
-    return check_room(config, base, trains_here=not config.ssh.host)
+    return check_resources(config, base, trains_here=not config.ssh.host)
 
 
 def _ollama(config: Config) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from shelftune.folders import BUNDLE
+from shelftune.progress import BRIEF_VARIABLE
 
-BRIEF_VARIABLE = "SHELFTUNE_BRIEF"
 # With any of these, what Snakemake itself says is what the user came for.
 TALKATIVE = {"-n", "--dry-run", "--dryrun", "-q", "--quiet", "--verbose", "-p", "--printshellcmds"}
 

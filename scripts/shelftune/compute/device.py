@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import psutil
 import torch
 
-from shelftune.base.checkpoint import Checkpoint
-from shelftune.base.room import Card
-from shelftune.compute.lanes import in_lanes, lane_count
+from shelftune.compute.cpu_workers import in_workers, worker_count
 from shelftune.errors import UserError
+from shelftune.hardware.memory import Gpu
+from shelftune.models.checkpoint import Checkpoint
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,10 @@ class Device:
             return sum((matrix @ matrix.T)[0, 0].item() for _ in range(4))
 
         rates = []
-        for lanes in [1, lane_count(self.place)] * 8:
+        for workers in [1, worker_count(self.place)] * 8:
             started = time.perf_counter()
-            list(in_lanes(multiply, range(lanes), lanes))
-            rates.append(lanes * 4 * 2 * size**3 / (time.perf_counter() - started))
+            list(in_workers(multiply, range(workers), workers))
+            rates.append(workers * 4 * 2 * size**3 / (time.perf_counter() - started))
         return max(rates)
 
 
@@ -94,9 +94,9 @@ def choose_kind(wanted: str) -> str:
     return kind
 
 
-def card_of(kind: str) -> Card | None:
+def gpu_of(kind: str) -> Gpu | None:
     """The memory of a GPU that has its own."""
-    return Card(*torch.cuda.mem_get_info()) if kind in ("cuda", "rocm") else None
+    return Gpu(*torch.cuda.mem_get_info()) if kind in ("cuda", "rocm") else None
 
 
 def choose_device(wanted: str, precision: str, model: Checkpoint) -> Device:

@@ -1,9 +1,9 @@
 """How long GPU work will take here, and the guard against days on a CPU that nobody asked for."""
 
-from shelftune.base.checkpoint import Checkpoint
 from shelftune.compute.device import Device
 from shelftune.config.model import Train
 from shelftune.errors import UserError
+from shelftune.models.checkpoint import Checkpoint
 from shelftune.progress import duration
 
 CPU_LIMIT_SECONDS = 3600

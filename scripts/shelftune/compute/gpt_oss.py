@@ -15,11 +15,11 @@ from accelerate import init_empty_weights
 from torch.nn.functional import embedding
 from transformers import AutoModelForCausalLM, GptOssConfig
 
-from shelftune.base import mxfp4
-from shelftune.base.checkpoint import Checkpoint
-from shelftune.base.safetensors_file import STORAGE, StoredTensor
 from shelftune.compute.device import Device
 from shelftune.errors import UserError
+from shelftune.gguf import mxfp4
+from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.safetensors_file import STORAGE, StoredTensor
 from shelftune.progress import progress
 
 
@@ -33,7 +33,9 @@ def _pairs(place: torch.device, dtype: torch.dtype) -> torch.Tensor:
 
 
 @cache
-def _room(_thread: int, count: int, place: torch.device, dtype: torch.dtype) -> list[torch.Tensor]:
+def _buffers(
+    _thread: int, count: int, place: torch.device, dtype: torch.dtype
+) -> list[torch.Tensor]:
     """Made once. Made for each expert, they would fragment a CPU's heap by gigabytes a layer."""
     with torch.inference_mode(False):
         return [torch.empty(count, dtype=kind, device=place) for kind in (torch.int32, dtype)]
@@ -42,7 +44,7 @@ def _room(_thread: int, count: int, place: torch.device, dtype: torch.dtype) -> 
 def _unpacked(blocks: torch.Tensor, scales: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     """It holds only until this thread unpacks the next."""
     pairs = _pairs(blocks.device, dtype)
-    indices, values = _room(threading.get_ident(), blocks.numel(), blocks.device, pairs.dtype)
+    indices, values = _buffers(threading.get_ident(), blocks.numel(), blocks.device, pairs.dtype)
     torch.index_select(pairs, 0, indices.copy_(blocks.flatten()), out=values)
     powers = torch.exp2(scales.float() - mxfp4.EXPONENT_BIAS).to(dtype)
     return values.view(dtype).view(*scales.shape, 32).mul_(powers[..., None]).flatten(1)
@@ -55,9 +57,9 @@ class _PackedProduct(torch.autograd.Function):
         return rows @ _unpacked(blocks, scales, rows.dtype).T
 
     @staticmethod
-    def backward(ctx: Any, *slopes: torch.Tensor) -> Any:
+    def backward(ctx: Any, *grads: torch.Tensor) -> Any:
         blocks, scales = ctx.packed
-        return slopes[0] @ _unpacked(blocks, scales, slopes[0].dtype), None, None
+        return grads[0] @ _unpacked(blocks, scales, grads[0].dtype), None, None
 
 
 class PackedExperts(torch.nn.Module):

@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 
 import torch
 
-from shelftune.base.checkpoint import Checkpoint
-from shelftune.base.room import choose_quant, ways_to_shrink
+from shelftune.compute.cpu_workers import even_parts, in_workers, worker_count
 from shelftune.compute.device import Device
-from shelftune.compute.lanes import even_parts, in_lanes, lane_count
 from shelftune.config.model import Train
 from shelftune.errors import UserError
+from shelftune.hardware.memory import choose_quant, ways_to_shrink
+from shelftune.models.checkpoint import Checkpoint
 from shelftune.progress import progress
 
 # transformers and peft choose their classes at run time, and type them loosely.
@@ -106,15 +106,15 @@ def memory_advice(base: Checkpoint, settings: Train) -> Iterator[None]:
         ) from error
 
 
-def model_lanes(model: Model) -> int:
+def model_workers(model: Model) -> int:
     """A layer in 8 bits keeps state during a pass, so passes cannot share it."""
-    return 1 if getattr(model, "is_loaded_in_8bit", False) else lane_count(model.device.type)
+    return 1 if getattr(model, "is_loaded_in_8bit", False) else worker_count(model.device.type)
 
 
-def even_batches(items: Sequence[T], lanes: int) -> list[Sequence[T]]:
-    """Batches of about one size, in a number that keeps every lane busy."""
-    rounds = -(-len(items) // (GENERATION_BATCH * lanes))
-    return even_parts(items, min(len(items), rounds * lanes))
+def even_batches(items: Sequence[T], workers: int) -> list[Sequence[T]]:
+    """Batches of about one size, in a number that keeps every worker busy."""
+    rounds = -(-len(items) // (GENERATION_BATCH * workers))
+    return even_parts(items, min(len(items), rounds * workers))
 
 
 def continue_prompts(
@@ -142,10 +142,10 @@ def continue_prompts(
         )
         return [r[: r.index(end) + 1] if end in r else r for r in written[:, width:].tolist()]
 
-    lanes = model_lanes(model)
-    batches = even_batches(sorted(range(len(prompts)), key=lambda i: len(prompts[i])), lanes)
+    workers = model_workers(model)
+    batches = even_batches(sorted(range(len(prompts)), key=lambda i: len(prompts[i])), workers)
     answers: dict[int, list[int]] = {}
-    for batch, rows in zip(batches, in_lanes(write, batches, lanes), strict=True):
+    for batch, rows in zip(batches, in_workers(write, batches, workers), strict=True):
         answers |= zip(batch, rows, strict=True)
         on_done(len(batch))
     return [answers[index] for index in range(len(prompts))]

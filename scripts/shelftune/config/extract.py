@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat, field_validator
 
+from shelftune.config.languages import LANGUAGES
 from shelftune.config.section import Section
-from shelftune.extract.languages import LANGUAGES
 
 TEMPLATE_FIELD = re.compile(r"%(\w(?:[\w .-]*\w)?)%")
 

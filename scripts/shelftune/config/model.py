@@ -80,7 +80,7 @@ class Train(Section):
     keep_checkpoints: PositiveInt = 2
     tensorboard: bool = False
 
-    def recipe(self) -> dict[str, Any]:
+    def hyperparameters(self) -> dict[str, Any]:
         """The keys that shape the adapter, which its device and its logging do not."""
         hardware = {"device", "gpus", "recompute"}
         keeping = {"checkpoint_seconds", "keep_checkpoints"}

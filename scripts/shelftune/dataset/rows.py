@@ -4,16 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any
 
+from shelftune.chat.rows import Row
 from shelftune.config.select import Dataset
 from shelftune.dataset.chunks import PARAGRAPH_BREAK, chunk_book
 from shelftune.dataset.junk import is_junk
 from shelftune.dataset.repeats import Repeats
 from shelftune.files import digest
 from shelftune.select.passage import Passage
-
-Row = dict[str, Any]
 
 
 @dataclass

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from shelftune.chat.rows import Row
 from shelftune.config.schema import Config
-from shelftune.dataset.rows import BookStats, Row, RowMaker
+from shelftune.dataset.rows import BookStats, RowMaker
 from shelftune.errors import UserError
 from shelftune.files import write_json, write_jsonl
 from shelftune.progress import counted, progress, say

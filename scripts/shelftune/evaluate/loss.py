@@ -24,13 +24,13 @@ class Position:
 
 
 @dataclass(frozen=True)
-class Surprise:
+class TokenLoss:
     nats: float
     exact: bool
 
 
 @dataclass(frozen=True)
-class Loss:
+class TextLoss:
     nats: float
     """The mean for one token. The true figure is at least this."""
     tokens: int
@@ -49,20 +49,20 @@ def positions(tokenizer: ChatTokenizer) -> list[Position]:
     return found
 
 
-def surprises(model: Model, wanted: Sequence[Position]) -> Iterator[Surprise | None]:
+def token_losses(model: Model, wanted: Sequence[Position]) -> Iterator[TokenLoss | None]:
     """None where the model ends the text, for which Ollama gives no probabilities."""
     for position in wanted:
         top = model.next_tokens(position.before)
         exact = [logprob for token, logprob in top if token == position.token]
-        yield Surprise(-(exact[0] if exact else top[-1][1]), bool(exact)) if top else None
+        yield TokenLoss(-(exact[0] if exact else top[-1][1]), bool(exact)) if top else None
 
 
-def losses(by_model: dict[str, list[Surprise | None]]) -> dict[str, Loss]:
+def losses(by_model: dict[str, list[TokenLoss | None]]) -> dict[str, TextLoss]:
     """Each model's loss on the positions that all have scored. Empty if there are none."""
     shared = [all(column) for column in zip(*by_model.values(), strict=True)]
     found = {}
     for name, row in by_model.items():
         if scored := [entry for entry, keep in zip(row, shared, strict=True) if entry and keep]:
             nats = round(fmean(entry.nats for entry in scored), 4)
-            found[name] = Loss(nats, len(scored), sum(not entry.exact for entry in scored))
+            found[name] = TextLoss(nats, len(scored), sum(not entry.exact for entry in scored))
     return found

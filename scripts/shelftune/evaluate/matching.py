@@ -7,7 +7,7 @@ from itertools import groupby
 
 from text_to_num import alpha2digit
 
-from shelftune.sentences import SENTENCE_END
+from shelftune.sentences import SENTENCE_END, UNSPACED
 
 OPENING_SENTENCES = 2
 OPENING_WORDS = 60
@@ -17,8 +17,6 @@ LIST_ITEMS = 3
 ITEM_WORDS = 2
 RIVAL_NUMBERS = 3
 
-UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-"""Scripts without spaces, in which each character counts as a word."""
 _WORD = re.compile(
     rf"(?:(?<![\w)])-)?\d+(?:[.:]\d+)*|[{UNSPACED}]|[^\W\d_{UNSPACED}]+(?:\+\+|#)?",
 )

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
-from shelftune.evaluate.loss import Loss
+from shelftune.evaluate.loss import TextLoss
 from shelftune.evaluate.scores import Score
 from shelftune.evaluate.trials import Trial
 from shelftune.files import read_json, write_json
@@ -41,7 +41,7 @@ class Results:
     questions_file: str | None
     scores: dict[str, dict[str, Score]]
     """By measure, then by contender. What was not measured is absent."""
-    loss: dict[str, Loss]
+    loss: dict[str, TextLoss]
     warnings: list[str] = field(default_factory=list)
     trials: dict[str, dict[str, list[Trial]]] = field(default_factory=dict)
     """Laid out as `scores` is. A measure's lists are in the same order."""

@@ -5,13 +5,12 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from shelftune.evaluate.matching import UNSPACED, mentions
+from shelftune.chat.rows import Row, read_rows, row_text
+from shelftune.evaluate.matching import mentions
 from shelftune.evaluate.questions import Question
 from shelftune.evaluate.trials import cases
-from shelftune.files import read_jsonl
-from shelftune.sentences import pieces
+from shelftune.sentences import UNSPACED, pieces
 
 PASSAGE_CHARS = 700
 PASSAGES = 3
@@ -23,12 +22,6 @@ _CHARACTER = re.compile(f"[{UNSPACED}]")
 class Hit:
     text: str
     row: str | None
-
-
-def row_text(row: dict[str, Any]) -> str:
-    """All that a dataset or study row says."""
-    said = (entry.get("content") or "" for entry in row.get("messages", ()))
-    return str(row.get("text") or "\n".join(said))
 
 
 def _passages(text: str) -> Iterator[str]:
@@ -48,7 +41,7 @@ def _spaced(text: str) -> str:
 
 
 class Index:
-    def __init__(self, rows: Iterable[dict[str, Any]]) -> None:
+    def __init__(self, rows: Iterable[Row]) -> None:
         # Rows overlap, so a passage may come twice.
         found = {text: row.get("id") for row in rows for text in _passages(row_text(row))}
         self._hits = [Hit(text, row) for text, row in found.items()]
@@ -62,7 +55,7 @@ class Index:
 
     @classmethod
     def of(cls, dataset: Path) -> "Index":
-        return cls(read_jsonl(dataset))
+        return cls(read_rows(dataset))
 
     def search(self, question: str, count: int = PASSAGES) -> list[Hit]:
         """The best passages, best first."""

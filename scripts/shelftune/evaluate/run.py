@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from shelftune.base.record import read_serving
 from shelftune.chat.format import ChatFormat
+from shelftune.chat.rows import read_rows
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.evaluate import exam, loss
+from shelftune.evaluate import loss, suite
 from shelftune.evaluate.knowledge import general_questions, honesty, recall
 from shelftune.evaluate.questions import Question
 from shelftune.evaluate.results import Results
@@ -18,7 +18,8 @@ from shelftune.evaluate.scores import Score
 from shelftune.evaluate.served import Model, served, served_base
 from shelftune.evaluate.tool_use import KINDS, tool_use
 from shelftune.evaluate.trials import Trial, cases
-from shelftune.files import read_json, read_jsonl
+from shelftune.files import read_json
+from shelftune.models.record import read_serving
 from shelftune.ollama.server import connect
 from shelftune.progress import progress, say
 from shelftune.publish.definition import Definition
@@ -80,18 +81,18 @@ def evaluate(
     output: Path,
 ) -> None:
     """Measure the published model and its base."""
-    origin, questions = exam.choose_questions(config.eval.questions, held_out)
-    index = Index(read_jsonl(dataset) if questions else ())
+    origin, questions = suite.choose_questions(config.eval.questions, held_out)
+    index = Index(read_rows(dataset) if questions else ())
     questions = [index.with_source(question) for question in questions]
-    warnings = exam.warnings(questions, read_jsonl(study) if questions else ())
+    warnings = suite.warnings(questions, read_rows(study) if questions else ())
     chat = ChatFormat.load(adapter)
     definition = Definition.of(config, chat, read_serving(record).inherited)
     prose = loss.positions(ChatTokenizer(adapter, chat))
     digest = read_json(marker)["digest"]
 
-    def read(model: Model, who: str) -> list[loss.Surprise | None]:
+    def read(model: Model, who: str) -> list[loss.TokenLoss | None]:
         return _collect(
-            f"Scoring {who} on prose", len(prose), "tokens", loss.surprises(model, prose)
+            f"Scoring {who} on prose", len(prose), "tokens", loss.token_losses(model, prose)
         )
 
     with connect(config.ollama.host) as ollama:

@@ -4,14 +4,14 @@ from pathlib import Path
 
 from gguf import GGML_QUANT_VERSION, LlamaFileType
 
-from shelftune.base.gguf_file import ARCHITECTURE, entry, write_gguf
-from shelftune.base.layout import Layout
-from shelftune.base.record import open_original, read_serving
-from shelftune.base.vocabulary import vocabulary_keys
 from shelftune.chat.catalogue import format_for
 from shelftune.errors import UserError
 from shelftune.export.chat_keys import end_keys
 from shelftune.files import replacing
+from shelftune.gguf.file import ARCHITECTURE, entry, write_gguf
+from shelftune.models.record import open_original, read_serving
+from shelftune.models.to_gguf import ToGguf
+from shelftune.models.vocabulary import vocabulary_keys
 from shelftune.progress import say
 from shelftune.stage import run_stage
 
@@ -29,8 +29,8 @@ def convert_base(base: Path, output: Path) -> None:
         _link(Path(named), base, output)
         return
     checkpoint = open_original(base)
-    layout = Layout(checkpoint)
-    architecture = layout.family.architecture
+    to_gguf = ToGguf(checkpoint)
+    architecture = to_gguf.family.architecture
     file_type = "MXFP4_MOE" if checkpoint.quantization else "F16"
     keys = {
         ARCHITECTURE: architecture,
@@ -38,13 +38,13 @@ def convert_base(base: Path, output: Path) -> None:
         "general.name": Path(checkpoint.name).name,
         "general.file_type": int(LlamaFileType[f"MOSTLY_{file_type}"]),
         "general.quantization_version": GGML_QUANT_VERSION,
-        **{f"{architecture}.{key}": value for key, value in layout.hyperparameters.items()},
+        **{f"{architecture}.{key}": value for key, value in to_gguf.hyperparameters.items()},
         **vocabulary_keys(checkpoint),
         **end_keys(checkpoint.folder, format_for(checkpoint)),
     }
     if checkpoint.chat_template:
         keys["tokenizer.chat_template"] = checkpoint.chat_template
-    tensors = list(layout.tensors())
+    tensors = list(to_gguf.tensors())
     write_gguf(output, {key: entry(value) for key, value in keys.items()}, tensors)
     say(f"Converted the base: {len(tensors)} tensors in {output}.")
 

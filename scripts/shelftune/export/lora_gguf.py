@@ -6,12 +6,12 @@ import re
 from functools import partial
 from pathlib import Path
 
-from shelftune.base.gguf_file import ARCHITECTURE, TensorType, computed, entry, write_gguf
-from shelftune.base.layout import Layout
-from shelftune.base.record import open_original
-from shelftune.base.safetensors_file import stored_tensors
 from shelftune.errors import UserError
 from shelftune.export.chat_keys import trained_chat_keys
+from shelftune.gguf.file import ARCHITECTURE, TensorType, computed, entry, write_gguf
+from shelftune.models.record import open_original
+from shelftune.models.safetensors_file import stored_tensors
+from shelftune.models.to_gguf import ToGguf
 from shelftune.progress import say
 from shelftune.stage import run_stage
 
@@ -35,12 +35,12 @@ def convert_adapter(base: Path, adapter: Path, output: Path) -> None:
     if not (adapter / "adapter_config.json").exists():
         raise UserError("`train.method: full` makes no LoRA adapter. Ask for merged.gguf.")
     checkpoint = open_original(base)
-    layout = Layout(checkpoint)
+    to_gguf = ToGguf(checkpoint)
     tensors = []
     for original, stored in sorted(stored_tensors(adapter / "adapter_model.safetensors").items()):
         parts = PEFT_NAME.fullmatch(original)
         target = checkpoint.tensors.get(f"{parts['module']}.weight") if parts else None
-        if not parts or not target or not (name := layout.name(target.name)):
+        if not parts or not target or not (name := to_gguf.name(target.name)):
             raise UserError(f"Adapter tensor {original} has no place in the base. {RETRAIN}")
         # B has a row for each row of the weight, and A a column for each column.
         axis = 0 if parts["factor"] == "B" else -1
@@ -49,11 +49,11 @@ def convert_adapter(base: Path, adapter: Path, output: Path) -> None:
                 f"Adapter tensor {original} has shape {stored.shape}, which does not fit the "
                 f"base's {target.shape}. {RETRAIN}"
             )
-        values = partial(layout.ordered, name, stored) if axis == 0 else stored.read
+        values = partial(to_gguf.ordered, name, stored) if axis == 0 else stored.read
         factor = f"{name}.lora_{parts['factor'].lower()}"
         tensors.append(computed(factor, stored.shape, TensorType.F32, values))
     keys = {
-        ARCHITECTURE: layout.family.architecture,
+        ARCHITECTURE: to_gguf.family.architecture,
         "general.type": "adapter",
         "adapter.type": "lora",
         ALPHA: _alpha(adapter),

@@ -6,8 +6,13 @@ from pathlib import Path
 
 from gguf import GGML_QUANT_SIZES, LlamaFileType
 
-from shelftune.base.checkpoint import Checkpoint
-from shelftune.base.gguf_file import (
+from shelftune.config.schema import Config
+from shelftune.errors import UserError
+from shelftune.export.chat_keys import trained_chat_keys
+from shelftune.export.lora_gguf import ALPHA, RETRAIN
+from shelftune.export.patch_lora import placed_factors
+from shelftune.files import replacing, scratch_beside
+from shelftune.gguf.file import (
     Metadata,
     Tensor,
     TensorType,
@@ -17,13 +22,8 @@ from shelftune.base.gguf_file import (
     read_gguf,
     write_gguf,
 )
-from shelftune.base.layout import Layout, is_matrix
-from shelftune.config.schema import Config
-from shelftune.errors import UserError
-from shelftune.export.chat_keys import trained_chat_keys
-from shelftune.export.lora_gguf import ALPHA, RETRAIN
-from shelftune.export.patch_lora import placed_factors
-from shelftune.files import replacing, scratch_beside
+from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.to_gguf import ToGguf, is_matrix
 from shelftune.programs import program
 from shelftune.progress import amount, log, progress, say
 from shelftune.stage import run_stage
@@ -52,7 +52,7 @@ def _adapted(lora: Path, weights: Mapping[str, Tensor]) -> Update:
 
 
 def _replaced(model: Path, weights: Mapping[str, Tensor]) -> Update:
-    trained = {t.name: t for t in Layout(Checkpoint(str(model), model, "")).tensors()}
+    trained = {t.name: t for t in ToGguf(Checkpoint(str(model), model, "")).tensors()}
     if "output.weight" in weights:  # Some converters write a tied head out.
         trained.setdefault("output.weight", trained["token_embd.weight"])
     for name, tensor in trained.items():

@@ -6,10 +6,10 @@ llama-export-lora skips a tensor that the base lacks, and exits 0. Here that is 
 from collections.abc import Mapping
 from pathlib import Path
 
-from shelftune.base.families import in_dialect, standard_architecture
-from shelftune.base.gguf_file import ARCHITECTURE, Tensor, computed, read_gguf, write_gguf
 from shelftune.errors import UserError
 from shelftune.export.lora_gguf import RETRAIN
+from shelftune.gguf.file import ARCHITECTURE, Tensor, computed, read_gguf, write_gguf
+from shelftune.models.families import in_dialect, standard_architecture
 from shelftune.progress import say
 from shelftune.stage import run_stage
 

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from shelftune.config.schema import Config
+from shelftune.extract.library import list_library
 from shelftune.extract.manifest import Document, write_documents
 from shelftune.extract.reading import Job
 from shelftune.extract.shelf import read_library
 from shelftune.extract.verdicts import judge
 from shelftune.files import replacing
-from shelftune.library import list_library
 from shelftune.progress import counted, log, say
 from shelftune.stage import run_stage
 

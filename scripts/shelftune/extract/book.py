@@ -1,7 +1,9 @@
 """The records that extraction hands to later stages."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
+
+from shelftune.chat.rows import Row
 
 BlockKind = Literal["heading", "paragraph", "list", "table", "code"]
 
@@ -26,7 +28,7 @@ class Block:
 class Record:
     """A ready row from a records file or source code: `text`, or `messages` with `tools`."""
 
-    row: dict[str, Any]
+    row: Row
     line: int
 
 

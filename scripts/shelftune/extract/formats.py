@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from shelftune.extract.languages import LANGUAGES
+from shelftune.config.languages import LANGUAGES
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+from shelftune.chat.rows import row_text
 from shelftune.errors import UserError
 from shelftune.extract.book import Block, Book, Record
 from shelftune.files import read_json, write_json, write_text
@@ -79,15 +80,5 @@ def store_book(path: Path, book: Book) -> None:
 def readable_text(book: Book) -> str:
     """A book for people to read, with headings marked as in Markdown."""
     parts = [f"{'#' * b.level} {b.text}" if b.kind == "heading" else b.text for b in book.blocks]
-    parts += [_readable_row(record.row) for record in book.records]
+    parts += [row_text(record.row) for record in book.records]
     return "\n\n".join(parts) + "\n"
-
-
-def _readable_row(row: dict[str, Any]) -> str:
-    if "text" in row:
-        return str(row["text"])
-    lines = []
-    for message in row["messages"]:
-        calls = [json.dumps(call, ensure_ascii=False) for call in message.get("tool_calls", [])]
-        lines.append(f"{message['role']}: {' '.join([message['content'], *calls]).strip()}")
-    return "\n".join(lines)

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
+from shelftune.chat.rows import Row
 from shelftune.config.extract import TEMPLATE_FIELD
 from shelftune.extract.book import Book, Record
 from shelftune.extract.conversations import BadRecord, chat_row, text_of
@@ -140,7 +141,7 @@ def _shown(value: Any) -> str:
     )
 
 
-def _encodable(row: Fields) -> Fields:
+def _encodable(row: Fields) -> Row:
     """JSON can spell half an emoji, which UTF-8 cannot."""
     text = json.dumps(row, ensure_ascii=False)
-    return row if text.isascii() else json.loads(text.encode("utf-8", "ignore"))
+    return cast(Row, row if text.isascii() else json.loads(text.encode("utf-8", "ignore")))

@@ -10,12 +10,12 @@ from shelftune.config.extract import Extract
 from shelftune.digests import code_fingerprint
 from shelftune.errors import UserError
 from shelftune.extract.formats import format_named
+from shelftune.extract.library import LibraryFile, library_digests
 from shelftune.extract.reading import Job, Reading, read_into_cache
 from shelftune.extract.source import OCR_PAGE_SECONDS, Ocr, Source
 from shelftune.extract.workers import Failure, run_isolated
 from shelftune.files import digest, remove
 from shelftune.folders import STORE
-from shelftune.library import LibraryFile, library_digests
 from shelftune.progress import counted, log, progress, say
 
 BOOKS = STORE / "books"

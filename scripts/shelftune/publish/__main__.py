@@ -3,13 +3,13 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from shelftune.base.gguf_file import read_gguf
-from shelftune.base.record import read_serving
 from shelftune.chat.format import ChatFormat
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.files import read_json, write_json, write_text
+from shelftune.gguf.file import read_gguf
+from shelftune.models.record import read_serving
 from shelftune.ollama.address import named_url, without_password
 from shelftune.ollama.server import connect
 from shelftune.progress import say

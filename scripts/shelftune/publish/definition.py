@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from shelftune.base.blob import Inherited
 from shelftune.chat.format import ChatFormat
 from shelftune.config.schema import Config
 from shelftune.files import digest
+from shelftune.models.record import Inherited
 from shelftune.ollama.address import with_tag
 from shelftune.ollama.client import Reply
 

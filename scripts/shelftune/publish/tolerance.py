@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from shelftune.base.gguf_file import bits_of
+from shelftune.gguf.file import bits_of
 
 EXACT = 0.05
 # What each rounding adds, by its bits. docs/publishing.md has the measurements behind these.

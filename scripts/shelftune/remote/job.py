@@ -9,14 +9,14 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from shelftune.base.checkpoint import Checkpoint
-from shelftune.base.identity import model_files
-from shelftune.base.source import described, is_from_hub
 from shelftune.config.schema import Config
 from shelftune.digests import code_fingerprint
 from shelftune.errors import UserError
 from shelftune.files import digest, file_digest, read_json, remove, scratch_beside, write_json
 from shelftune.folders import BUNDLE
+from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.identity import model_files
+from shelftune.models.source import described, is_from_hub
 from shelftune.progress import progress, say
 from shelftune.remote.link import Link
 from shelftune.remote.supervisor import ENDED, LOST

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from shelftune.chat.rows import Row
 from shelftune.files import read_json, read_jsonl
 
 Decision = Literal["keep", "drop"]
@@ -39,7 +40,7 @@ class Passage:
     automatic: Decision = "keep"
     """The decision before curation."""
     curation_line: int | None = None
-    row: dict[str, Any] | None = None
+    row: Row | None = None
     """A record's ready dataset row."""
 
     @property

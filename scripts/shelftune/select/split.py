@@ -1,10 +1,9 @@
 """Cutting a book into passages."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
+from shelftune.chat.rows import row_paragraphs
 from shelftune.extract.book import Block, Book
 from shelftune.files import digest
 from shelftune.select.matter import find_matter
@@ -26,7 +25,9 @@ def split_book(book: Book, path: str) -> list[Passage]:
     else:
         kind: Kind = "code" if book.kind == "code" else "record"
         passages = [
-            Passage("", path, _readable(record.row), line=record.line, kind=kind, row=record.row)
+            Passage(
+                "", path, row_paragraphs(record.row), line=record.line, kind=kind, row=record.row
+            )
             for record in book.records
         ]
     seen: Counter[str] = Counter()
@@ -71,13 +72,3 @@ def _markdown(block: Block) -> Iterator[str]:
         # Unfenced, a listing's comments would read as headings.
         fenced = block.kind == "code" and "```" not in block.text
         yield f"```\n{piece}\n```" if fenced else piece
-
-
-def _readable(row: dict[str, Any]) -> list[str]:
-    if "messages" not in row:
-        return [row["text"]]
-    return [
-        f"{message['role']}: "
-        f"{message.get('content') or json.dumps(message.get('tool_calls'), ensure_ascii=False)}"
-        for message in row["messages"]
-    ]

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from shelftune.base.source import open_model
+from shelftune.chat.rows import read_rows
 from shelftune.config.schema import Config
-from shelftune.files import read_jsonl, write_json, write_jsonl
+from shelftune.files import write_json, write_jsonl
+from shelftune.models.source import open_model
 from shelftune.progress import say
 from shelftune.stage import run_stage
 from shelftune.study.outputs import Studied, coverage, held_out_questions, study_rows
@@ -35,7 +36,7 @@ def study(
     questions: Path,
     stats: Path,
 ) -> None:
-    found = ranked(passages(read_jsonl(dataset))) if config.study.enabled else []
+    found = ranked(passages(read_rows(dataset))) if config.study.enabled else []
     studied: Studied = []
     figures = {"enabled": config.study.enabled, "budget": config.study.budget}
     made: dict[str, Any] = {"teacher": None, "tokens": 0}

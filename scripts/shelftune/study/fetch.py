@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from shelftune.base.source import fetch_model, record_model
 from shelftune.config.schema import Config
 from shelftune.files import write_json
+from shelftune.models.source import fetch_model, record_model
 from shelftune.ollama.server import ollama_program, running_url
 from shelftune.stage import run_stage
 

@@ -4,55 +4,56 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from shelftune.chat.rows import Row
 from shelftune.files import digest
-from shelftune.study.lessons import Lesson
 from shelftune.study.passages import Passage
+from shelftune.study.rows import PassageRows
 from shelftune.study.words import words
 
-Studied = Sequence[tuple[Passage, Lesson]]
+Studied = Sequence[tuple[Passage, PassageRows]]
 
 
-def study_rows(studied: Studied) -> list[dict[str, Any]]:
+def study_rows(studied: Studied) -> list[Row]:
     """A question that was written for two facts could teach neither, and is left out."""
     asked = Counter(
         tuple(words(row["messages"][0]["content"]))
-        for _, lesson in studied
-        for row in lesson.rows
+        for _, made in studied
+        for row in made.rows
         if "messages" in row
     )
     return [
         {"id": digest(row), "row": passage.row, **row}
-        for passage, lesson in studied
-        for row in lesson.rows
+        for passage, made in studied
+        for row in made.rows
         if "text" in row or asked[tuple(words(row["messages"][0]["content"]))] == 1
     ]
 
 
 def held_out_questions(studied: Studied) -> list[dict[str, Any]]:
     """Those whose wording is in no row, of this passage or another."""
-    rows = [row for _, lesson in studied for row in lesson.rows if "messages" in row]
+    rows = [row for _, made in studied for row in made.rows if "messages" in row]
     trained = {tuple(words(row["messages"][0]["content"])) for row in rows}
     return [
         {**question, "row": passage.row}
-        for passage, lesson in studied
-        for question in lesson.held_out
+        for passage, made in studied
+        for question in made.held_out
         if tuple(words(question["question"])) not in trained
     ]
 
 
 def coverage(found: Sequence[Passage], studied: Studied) -> dict[str, Any]:
     rejected: Counter[str] = Counter()
-    for _, lesson in studied:
-        rejected.update(lesson.rejected)
+    for _, made in studied:
+        rejected.update(made.rejected)
     rows = study_rows(studied)
-    if ambiguous := sum(len(lesson.rows) for _, lesson in studied) - len(rows):
+    if ambiguous := sum(len(made.rows) for _, made in studied) - len(rows):
         rejected["fits several sentences"] = ambiguous
     return {
         "passages": len(found),
         "passages_studied": len(studied),
         "sentences": sum(len(passage.facts) for passage in found),
         "sentences_studied": sum(len(passage.facts) for passage, _ in studied),
-        "sentences_covered": sum(lesson.covered for _, lesson in studied),
+        "sentences_covered": sum(made.covered for _, made in studied),
         "rows": dict(Counter(row["kind"] for row in rows)),
         "rejected": dict(rejected.most_common()),
     }

@@ -1,10 +1,10 @@
 """Dataset rows as short passages of facts, ranked by how much they are worth studying."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
+from shelftune.chat.rows import Row
 from shelftune.files import digest
 from shelftune.sentences import SENTENCE_END, pieces
 from shelftune.study.words import WORD, is_content, listed, names, numbers, word_set, words
@@ -73,7 +73,7 @@ def _facts(paragraph: str, heading: str) -> Iterator[Fact]:
         anchor = anchor if leans else sentence
 
 
-def _prose(row: Mapping[str, Any], seen: set[str]) -> Iterator[Passage]:
+def _prose(row: Row, seen: set[str]) -> Iterator[Passage]:
     heading = ""
     for paragraph in FENCED.sub("", row["text"]).split("\n\n"):
         if title := HEADING.fullmatch(paragraph.strip()):
@@ -87,7 +87,7 @@ def _prose(row: Mapping[str, Any], seen: set[str]) -> Iterator[Passage]:
             yield Passage(row["id"], heading, " ".join(fact.text for fact in some), some)
 
 
-def passages(rows: Iterable[Mapping[str, Any]]) -> Iterator[Passage]:
+def passages(rows: Iterable[Row]) -> Iterator[Passage]:
     """The user's own conversations are already in the form that a model learns from."""
     seen: set[str] = set()
     for row in rows:

@@ -4,49 +4,49 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from shelftune.base.checkpoint import Checkpoint
 from shelftune.chat.catalogue import format_for
+from shelftune.chat.rows import read_rows
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import choose_device
 from shelftune.compute.estimate import guard_cpu, rough_training_tokens, training_seconds
 from shelftune.compute.model import memory_advice
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.files import read_jsonl
+from shelftune.models.checkpoint import Checkpoint
 from shelftune.progress import duration, say
-from shelftune.study.course import Course
-from shelftune.study.lessons import PROMPTS_PER_FACT
+from shelftune.study.budget import Budget
 from shelftune.study.outputs import Studied
 from shelftune.study.passages import Passage
+from shelftune.study.rows import PROMPTS_PER_FACT
 from shelftune.study.teachers.choice import open_teacher, writes_answers
 
 
 def _dataset_tokens(dataset: Path, tokenizer: ChatTokenizer) -> tuple[int, int]:
     """Of raw text and of conversations."""
     text = chat = 0
-    for row in read_jsonl(dataset):
+    for row in read_rows(dataset):
         text += len(tokenizer.plain(row.get("text", "")))
         chat += sum(len(tokenizer.plain(m.get("content") or "")) for m in row.get("messages", []))
     return text, chat
 
 
 def _estimate(
-    config: Config, dataset: Path, base: Checkpoint, course: Course, ranked: Sequence[Passage]
+    config: Config, dataset: Path, base: Checkpoint, budget: Budget, ranked: Sequence[Passage]
 ) -> None:
-    likely = list(course.likely_passages(ranked))
-    facts = sum(len(passage.facts) for passage in likely if course.cached(passage) is None)
+    likely = list(budget.likely_passages(ranked))
+    facts = sum(len(passage.facts) for passage in likely if budget.cached(passage) is None)
     if not facts:
         return
-    studying = course.teacher.seconds(facts * PROMPTS_PER_FACT * (1 + 2 * course.own_answers))
-    study_tokens = min(course.budget, sum(map(course.likely_tokens, likely)))
+    studying = budget.teacher.seconds(facts * PROMPTS_PER_FACT * (1 + 2 * budget.own_answers))
+    study_tokens = min(budget.limit, sum(map(budget.likely_tokens, likely)))
     tokens = rough_training_tokens(
-        *_dataset_tokens(dataset, course.tokenizer), study_tokens, config.train
+        *_dataset_tokens(dataset, budget.tokenizer), study_tokens, config.train
     )
     device = choose_device(config.train.device, config.train.precision, base)
     training = training_seconds(tokens, base, device)
     pace = f"about {duration(studying)}" if studying else "as long as its server needs"
     say(
-        f"{course.teacher.name} will study {facts:,} sentences in {pace}, and training "
+        f"{budget.teacher.name} will study {facts:,} sentences in {pace}, and training "
         f"will then take about {duration(training)} on {device}."
     )
     guard_cpu(studying + training, device, config.train.device)
@@ -55,20 +55,20 @@ def _estimate(
 def study_passages(
     config: Config, dataset: Path, base: Checkpoint, record: Path, ranked: Sequence[Passage]
 ) -> tuple[Studied, dict[str, Any]]:
-    """The lessons, and figures on how they were made. `record` is the teacher rule's."""
+    """The rows, and figures on how they were made. `record` is the teacher rule's."""
     with memory_advice(base, config.train), open_teacher(config, base, record) as teacher:
         own_answers = writes_answers(teacher, config.study.answers)
         tokenizer = ChatTokenizer(base.folder, format_for(base))
-        course = Course(teacher, own_answers, tokenizer, config.study.budget)
-        _estimate(config, dataset, base, course, ranked)
-        studied = course.take(ranked)
+        budget = Budget(teacher, own_answers, tokenizer, config.study.budget)
+        _estimate(config, dataset, base, budget, ranked)
+        studied = budget.take(ranked)
     if not studied:
         raise UserError(
-            f"`study.budget` is {course.budget:,} tokens, too few for even one passage. "
+            f"`study.budget` is {budget.limit:,} tokens, too few for even one passage. "
             "Raise it, or set `study.enabled: false`."
         )
     return studied, {
         "teacher": teacher.name,
         "answers": "written" if own_answers else "extractive",
-        "tokens": sum(course.tokens(lesson) for _, lesson in studied),
+        "tokens": sum(budget.tokens(made) for _, made in studied),
     }

@@ -7,8 +7,9 @@ from typing import Any
 
 import yaml
 
-_IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"
-WORD = re.compile(rf"\d+(?:[.,:]\d+)*|[{_IDEOGRAPHS}]{{1,2}}|[^\W\d{_IDEOGRAPHS}]+")
+from shelftune.sentences import UNSPACED
+
+WORD = re.compile(rf"\d+(?:[.,:]\d+)*|[{UNSPACED}]{{1,2}}|[^\W\d{UNSPACED}]+")
 _SENTENCE_START = re.compile(r"(^|[.!?:\n])[\s\"'“‘(]*$")
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from shelftune.base.source import open_model
 from shelftune.config.model import Train
 from shelftune.config.schema import Config
 from shelftune.files import remove, replacing
+from shelftune.models.source import open_model
 from shelftune.progress import progress, say
 from shelftune.stage import run_stage
 from shelftune.train.store import run_folder
@@ -19,13 +19,15 @@ def _run(
 ) -> None:
     from shelftune.compute.device import choose_device
     from shelftune.compute.model import memory_advice
-    from shelftune.train import team
+    from shelftune.train import distributed
 
     model = open_model(base)
     if settings.gpus > 1:
         paths = {"dataset": dataset, "study": study, "base": base}
         device = choose_device(settings.device, settings.precision, model)
-        team.launch(settings.gpus, device, paths | {"checkpoints": checkpoints, "adapter": adapter})
+        distributed.launch(
+            settings.gpus, device, paths | {"checkpoints": checkpoints, "adapter": adapter}
+        )
     else:
         from shelftune.train.session import train_adapter
 

@@ -16,7 +16,7 @@ ALIGNMENT = 8
 
 
 @dataclass(frozen=True)
-class Sight:
+class PackedAttention:
     """What each token of a pack may see. It is worked out once for all layers."""
 
     queries: list[int]
@@ -25,7 +25,7 @@ class Sight:
     masks: dict[tuple[int, int, int, bool], torch.Tensor] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, pack: Pack, place: str) -> "Sight":
+    def of(cls, pack: Pack, place: str) -> "PackedAttention":
         keys = [len(context) for context in pack.contexts]
         return cls(pack.added, keys, torch.tensor(np.concatenate(pack.contexts), device=place))
 
@@ -73,7 +73,7 @@ def _packed_attention(
     value: torch.Tensor,
     attention_mask: None,
     scaling: float,
-    sight: Sight | None = None,
+    packed: PackedAttention | None = None,
     sliding_window: int | None = None,
     s_aux: torch.Tensor | None = None,
     **_: Any,
@@ -81,28 +81,28 @@ def _packed_attention(
     # On a CPU, the 16-bit kernel's backward pass is the slower one.
     dtype = torch.float32 if query.is_cpu else value.dtype
     whole = [query.shape[2]]
-    sight = sight or Sight(whole, whole, torch.arange(0, device=query.device))
+    packed = packed or PackedAttention(whole, whole, torch.arange(0, device=query.device))
 
     def by_example(states: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        if sight.keys != sight.queries:
-            states = states.transpose(1, 2).index_select(1, sight.places).transpose(1, 2)
+        if packed.keys != packed.queries:
+            states = states.transpose(1, 2).index_select(1, packed.places).transpose(1, 2)
         # A GPU's fast kernel for a mask wants a key head for each query head.
         if not states.is_cpu:
             states = states.repeat_interleave(query.shape[1] // states.shape[1], 1)
-        return states.to(dtype).split_with_sizes(sight.keys, 2)
+        return states.to(dtype).split_with_sizes(packed.keys, 2)
 
-    queries = query.to(dtype).split_with_sizes(sight.queries, 2)
+    queries = query.to(dtype).split_with_sizes(packed.queries, 2)
     examples = zip(queries, by_example(key), by_example(value), strict=True)
     with torch.autocast(query.device.type, enabled=False):
         attended = [
-            _attend(q, k, v, sight.mask(index, sliding_window, s_aux is not None), scaling, s_aux)
+            _attend(q, k, v, packed.mask(index, sliding_window, s_aux is not None), scaling, s_aux)
             for index, (q, k, v) in enumerate(examples)
         ]
     return torch.cat([part.transpose(1, 2) for part in attended], 1).to(value.dtype), None
 
 
 def attend_within_examples(model: Model) -> None:
-    """From here on the model takes a `sight`, and neither padding nor a cache."""
+    """From here on the model takes `packed`, and neither padding nor a cache."""
     from transformers import AttentionInterface
 
     AttentionInterface.register(PACKED, _packed_attention)

@@ -1,13 +1,13 @@
 """Rows as token sequences that fit the length limit, with nothing cut off."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shelftune.chat.messages import Conversation
+from shelftune.chat.rows import Row
 from shelftune.chat.tokens import ChatTokenizer
 
 # Nearly all of a call is soon predicted perfectly. Unweighted, the few tokens that decide it, such
@@ -60,7 +60,7 @@ class Encoder:
             stop = len(ids) if finished or place < len(sequences) else -1
             yield from split(kind, ids[:stop], spoken[:stop], self.limit, self.limit // 4)
 
-    def row(self, kind: str, row: Mapping[str, Any]) -> Iterator[Example]:
+    def row(self, kind: str, row: Row) -> Iterator[Example]:
         if "messages" in row:
             return self.chat(kind, Conversation(row["messages"], row.get("tools") or []))
         ids = self.tokenizer.document(row["text"])

@@ -3,27 +3,26 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from shelftune.compute.cpu_workers import in_workers
 from shelftune.compute.device import Device
-from shelftune.compute.lanes import in_lanes
 from shelftune.compute.model import Model
 from shelftune.config.model import Train
 from shelftune.errors import UserError
 from shelftune.progress import progress, say
-from shelftune.train import team
+from shelftune.train import distributed
+from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.checkpoints import save_checkpoint
 from shelftune.train.examples import Example
-from shelftune.train.fit import Fit
 from shelftune.train.loss import add_gradients, gradients, summed_loss
 from shelftune.train.optimizing import make_optimizer, rate_share
 from shelftune.train.packs import Pack, packs, shares
-from shelftune.train.plan import Plan
+from shelftune.train.schedule import Schedule
 
 VALIDATIONS = 8
 
@@ -38,8 +37,15 @@ def _labels(examples: Sequence[Example]) -> int:
 class Run:
     """A model under training, with all that a checkpoint must hold."""
 
-    def __init__(self, model: Model, settings: Train, device: Device, fit: Fit) -> None:
-        self.model, self.settings, self.device, self.fit = model, settings, device, fit
+    def __init__(
+        self, model: Model, settings: Train, device: Device, batch_plan: BatchPlan
+    ) -> None:
+        self.model, self.settings, self.device, self.batch_plan = (
+            model,
+            settings,
+            device,
+            batch_plan,
+        )
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         self.optimizer = make_optimizer(self.weights, settings)
         self.scaler = torch.GradScaler(device.place, enabled=device.dtype == torch.float16)
@@ -53,7 +59,7 @@ class Run:
             "weights": [weight.detach() for weight in self.weights],
             "optimizer": self.optimizer.state_dict(),
             "scaler": self.scaler.state_dict(),
-            "fit": asdict(self.fit),
+            "fit": self.batch_plan.as_json(),
             "losses": self.losses,
             "validation": self.validation,
             "best": self._best,
@@ -72,28 +78,35 @@ class Run:
         self.losses, self.seconds = state["losses"], state["seconds"]
         self.validation, self._best = state["validation"], state["best"]
 
-    def _passes(self, step: Sequence[Example]) -> list[Pack]:
-        own = shares(step, team.size())[team.rank()]
-        return packs(own, self.settings.batch_size, self.fit.pass_tokens, self.fit.lanes)
+    def _micro_batches(self, step: Sequence[Example]) -> list[Pack]:
+        own = shares(step, distributed.size())[distributed.rank()]
+        return packs(
+            own,
+            self.settings.batch_size,
+            self.batch_plan.micro_batch_tokens,
+            self.batch_plan.cpu_workers,
+        )
 
     def accumulate(self, step: Sequence[Example]) -> float:
-        """Set the gradients of the step's mean loss per token, however it is cut into passes."""
+        """Set the gradients of the step's mean loss per token, whatever its micro-batches."""
         scale = self.scaler.scale(torch.ones((), device=self.device.place)).item() / _labels(step)
-        passes = self._passes(step)
-        if self.fit.lanes == 1:
-            total = sum(add_gradients(self.model, self.device, scale, pack) for pack in passes)
+        micro_batches = self._micro_batches(step)
+        if self.batch_plan.cpu_workers == 1:
+            total = sum(
+                add_gradients(self.model, self.device, scale, pack) for pack in micro_batches
+            )
         else:
-            total = self._add_in_lanes(passes, scale)
-        return team.summed(total, self.weights) / _labels(step)
+            total = self._add_in_workers(micro_batches, scale)
+        return distributed.summed(total, self.weights) / _labels(step)
 
-    def _add_in_lanes(self, passes: Sequence[Pack], scale: float) -> float:
+    def _add_in_workers(self, micro_batches: Sequence[Pack], scale: float) -> float:
         work = partial(gradients, self.model, self.weights, self.device, scale)
         total = 0.0
-        for loss, slopes in in_lanes(work, passes, self.fit.lanes):
+        for loss, grads in in_workers(work, micro_batches, self.batch_plan.cpu_workers):
             total += loss
-            for weight, slope in zip(self.weights, slopes, strict=True):
-                weight.grad = slope.contiguous() if weight.grad is None else weight.grad.add_(slope)
-            del slopes
+            for weight, grad in zip(self.weights, grads, strict=True):
+                weight.grad = grad.contiguous() if weight.grad is None else weight.grad.add_(grad)
+            del grads
         return total
 
     def take(self, step: Sequence[Example], share: float) -> None:
@@ -117,13 +130,18 @@ class Run:
         self.losses.append(loss)
         self.seconds += time.monotonic() - started
 
-    def _validate(self, held_out: Plan) -> float:
+    def _validate(self, held_out: Schedule) -> float:
         self.model.eval()
         total, labels = 0.0, 0
         for step in map(held_out.step, range(len(held_out))):
-            passes = packs(step, self.settings.batch_size, self.fit.pass_tokens, self.fit.lanes)
+            micro_batches = packs(
+                step,
+                self.settings.batch_size,
+                self.batch_plan.micro_batch_tokens,
+                self.batch_plan.cpu_workers,
+            )
             work = partial(summed_loss, self.model, self.device)
-            total += sum(in_lanes(work, passes, self.fit.lanes))
+            total += sum(in_workers(work, micro_batches, self.batch_plan.cpu_workers))
             labels += _labels(step)
         self.model.train()
         if total / labels < min(self.validation.values(), default=math.inf):
@@ -131,15 +149,17 @@ class Run:
         self.validation[len(self.losses)] = total / labels
         return total / labels
 
-    def train(self, plan: Plan, held_out: Plan, checkpoints: Path, record: Record) -> None:
+    def train(
+        self, schedule: Schedule, held_out: Schedule, checkpoints: Path, record: Record
+    ) -> None:
         """Take the steps that are not yet taken. With rows held out, end on the best weights."""
-        settings, steps = self.settings, len(plan)
+        settings, steps = self.settings, len(schedule)
         saved = time.monotonic()
-        total, done = plan.tokens(), plan.part(0, len(self.losses)).tokens()
+        total, done = schedule.tokens(), schedule.part(0, len(self.losses)).tokens()
         self.model.train()
         with progress("Training", total, "tokens", done=done, every=settings.log_seconds) as task:
             for taken in range(len(self.losses) + 1, steps + 1):
-                step, share = plan.step(taken - 1), rate_share(taken - 1, steps, settings)
+                step, share = schedule.step(taken - 1), rate_share(taken - 1, steps, settings)
                 self.take(step, share)
                 record("loss", self.losses[-1], taken)
                 record("learning_rate", settings.learning_rate * share, taken)
@@ -148,7 +168,10 @@ class Run:
                 recent = self.losses[-10:]
                 task.advance(sum(map(len, step)))
                 task.note = f"step {taken}/{steps}, loss {sum(recent) / len(recent):.2f}"
-                if time.monotonic() - saved >= settings.checkpoint_seconds and not team.rank():
+                if (
+                    time.monotonic() - saved >= settings.checkpoint_seconds
+                    and not distributed.rank()
+                ):
                     save_checkpoint(checkpoints, taken, self.state(), settings.keep_checkpoints)
                     saved = time.monotonic()
                 if settings.log_steps and taken % settings.log_steps == 0:

@@ -8,10 +8,10 @@ import torch
 from peft.tuners.lora import LoraLayer
 from torch.nn.functional import linear
 
-from shelftune.base.checkpoint import Checkpoint
 from shelftune.compute.model import Model
 from shelftune.config.model import Train
 from shelftune.errors import UserError
+from shelftune.models.checkpoint import Checkpoint
 
 
 def _targets(model: Model, wanted: list[str] | None) -> list[str]:

@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy
 
 from shelftune.compute.device import Device
 from shelftune.compute.model import Model
-from shelftune.train.attention import Sight
+from shelftune.train.attention import PackedAttention
 from shelftune.train.packs import Pack
 
 LOGITS_AT_ONCE = 1 << 23
@@ -24,7 +24,7 @@ def predicting_states(model: Model, device: Device, pack: Pack) -> torch.Tensor:
         states = model.get_decoder()(
             input_ids=ids[None],
             position_ids=positions[None],
-            sight=Sight.of(pack, device.place),
+            packed=PackedAttention.of(pack, device.place),
             use_cache=False,
         )
     hidden: torch.Tensor = states.last_hidden_state[0]
@@ -57,24 +57,24 @@ def _through_head(
     """The summed loss, the predicting states, and the gradient there of `scale` times it."""
     hidden = predicting_states(model, device, pack)
     total = torch.zeros((), device=device.place)
-    slopes = []
+    grads = []
     for rows, loss in _losses(model, device, pack, hidden):
         (loss * scale).backward()
-        slopes.append(cast(torch.Tensor, rows.grad))
+        grads.append(cast(torch.Tensor, rows.grad))
         total += loss.detach()
-    return total.item(), hidden, torch.cat(slopes)
+    return total.item(), hidden, torch.cat(grads)
 
 
 def add_gradients(model: Model, device: Device, scale: float, pack: Pack) -> float:
     """Add to each weight's own, so that no second set exists. Returns the summed loss."""
-    total, hidden, slope = _through_head(model, device, scale, pack)
-    hidden.backward(slope)
+    total, hidden, grad = _through_head(model, device, scale, pack)
+    hidden.backward(grad)
     return total
 
 
 def gradients(
     model: Model, weights: Sequence[torch.Tensor], device: Device, scale: float, pack: Pack
 ) -> tuple[float, tuple[torch.Tensor, ...]]:
-    """The same for a lane, which must not write to what the others share."""
-    total, hidden, slope = _through_head(model, device, scale, pack)
-    return total, torch.autograd.grad(hidden, weights, slope)
+    """The same for a CPU worker, which must not write to what the others share."""
+    total, hidden, grad = _through_head(model, device, scale, pack)
+    return total, torch.autograd.grad(hidden, weights, grad)

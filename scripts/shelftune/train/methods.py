@@ -12,15 +12,15 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
-from shelftune.base.checkpoint import Checkpoint
-from shelftune.base.safetensors_file import Pending, write_safetensors
 from shelftune.chat.format import ChatFormat
 from shelftune.compute.device import Device
 from shelftune.compute.model import Model, load_model
 from shelftune.config.model import Train
 from shelftune.files import write_text
+from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.safetensors_file import Pending, write_safetensors
 from shelftune.train.attention import attend_within_examples
-from shelftune.train.fit import Fit
+from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.lora import attach_adapter, save_adapter
 
 
@@ -30,8 +30,8 @@ def load_for(base: Checkpoint, settings: Train, device: Device, quant: str | Non
     return load_model(base, replace(device, dtype=torch.float32) if full else device, quant)
 
 
-def trainable(model: Model, settings: Train, fit: Fit) -> Model:
-    if fit.recompute:
+def trainable(model: Model, settings: Train, batch_plan: BatchPlan) -> Model:
+    if batch_plan.gradient_checkpointing:
         model.activation_checkpointing_enable({"use_reentrant": False})
     attend_within_examples(model)
     return model if settings.method == "full" else attach_adapter(model, settings)

@@ -1,4 +1,4 @@
-"""A step's examples as forward passes, with no padding and no opening computed twice."""
+"""A step's examples as micro-batches, with no padding and no opening computed twice."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -92,10 +92,10 @@ def shares(examples: Sequence[Example], count: int) -> list[list[Example]]:
     return dealt
 
 
-def packs(step: Sequence[Example], rows: int, tokens: int, lanes: int = 1) -> list[Pack]:
-    """Passes of at most so many rows and tokens, as even as may be over the lanes."""
-    passes: list[list[Example]] = []
-    for share in shares(step, lanes):
+def packs(step: Sequence[Example], rows: int, tokens: int, workers: int = 1) -> list[Pack]:
+    """Micro-batches of at most so many rows and tokens, as even as may be over the workers."""
+    micro_batches: list[list[Example]] = []
+    for share in shares(step, workers):
         filled: list[list[Example]] = []
         for example in share:
             for pack in filled:
@@ -106,5 +106,5 @@ def packs(step: Sequence[Example], rows: int, tokens: int, lanes: int = 1) -> li
                     break
             else:
                 filled.append([example])
-        passes += filled
-    return sorted(map(Pack.of, passes), key=lambda pack: -len(pack.ids))
+        micro_batches += filled
+    return sorted(map(Pack.of, micro_batches), key=lambda pack: -len(pack.ids))

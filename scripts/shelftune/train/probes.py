@@ -14,8 +14,8 @@ from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.model import Model
 from shelftune.progress import progress
 from shelftune.rehearsal.wording import wording
-from shelftune.train.plan import Plan
 from shelftune.train.reference import Probe
+from shelftune.train.schedule import Schedule
 
 CANDIDATES = 24
 PROBES = 16
@@ -47,11 +47,11 @@ def _is_plain(text: str) -> bool:
     return bool(text) and text.isascii() and text.replace("\n", "").isprintable()
 
 
-def _prompts(plan: Plan, tokenizer: ChatTokenizer) -> Iterator[str]:
+def _prompts(schedule: Schedule, tokenizer: ChatTokenizer) -> Iterator[str]:
     """Training examples, stopped before a token that was trained; then fixed questions."""
     random = Random(0)
-    for number in random.sample(plan.order, min(len(plan.order), 4 * CANDIDATES)):
-        example = plan.spool[number]
+    for number in random.sample(schedule.order, min(len(schedule.order), 4 * CANDIDATES)):
+        example = schedule.token_file[number]
         if places := example.trained[:PROMPT_TOKENS].nonzero()[0].tolist():
             ids = example.ids[: random.choice(places)].tolist()
             if tokenizer.start and ids[0] == tokenizer.start[0]:
@@ -81,13 +81,16 @@ def _likeliest(trained: torch.Tensor, tokenizer: ChatTokenizer) -> dict[int, flo
 
 
 def measure_probes(
-    model: Model, tokenizer: ChatTokenizer, plan: Plan, as_base: AbstractContextManager[None]
+    model: Model,
+    tokenizer: ChatTokenizer,
+    schedule: Schedule,
+    as_base: AbstractContextManager[None],
 ) -> list[Probe]:
     """The candidates that training moved most."""
     found: dict[str, dict[int, float]] = {}
     probes = []
     with progress("Recording reference values", 2 * CANDIDATES, "prompts") as task:
-        for prompt in dict.fromkeys(_prompts(plan, tokenizer)):
+        for prompt in dict.fromkeys(_prompts(schedule, tokenizer)):
             if top := _likeliest(_predict(model, tokenizer, prompt), tokenizer):
                 found[prompt] = top
                 task.advance()

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from shelftune.base.checkpoint import Checkpoint
 from shelftune.chat.messages import Message
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.model import Model, continue_prompts
 from shelftune.files import digest, read_cached, write_json
 from shelftune.folders import user_cache
+from shelftune.models.checkpoint import Checkpoint
 from shelftune.progress import progress
 
 ANSWER_TOKENS = 32

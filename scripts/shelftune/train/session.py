@@ -4,55 +4,54 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from shelftune import __version__
-from shelftune.base.checkpoint import Checkpoint
-from shelftune.base.room import check_card, choose_quant
-from shelftune.base.size import Size
 from shelftune.chat.catalogue import format_for
 from shelftune.chat.tokens import ChatTokenizer
-from shelftune.compute.device import Device, card_of, choose_device
+from shelftune.compute.device import Device, choose_device, gpu_of
 from shelftune.compute.estimate import guard_cpu, training_seconds
 from shelftune.config.model import Train
 from shelftune.files import write_json
+from shelftune.hardware.memory import check_gpu, choose_quant
+from shelftune.hardware.size import Size
+from shelftune.models.checkpoint import Checkpoint
 from shelftune.progress import duration, say
 from shelftune.rehearsal.general import general_exchanges
-from shelftune.train import methods, team
+from shelftune.train import distributed, methods
+from shelftune.train.batch_plan import BatchPlan, plan_batches
 from shelftune.train.checkpoints import load_checkpoint
 from shelftune.train.examples import Encoder
-from shelftune.train.fit import Fit, fit_to
+from shelftune.train.inputs import Examples, read_examples
 from shelftune.train.loop import Record, Run
-from shelftune.train.material import Material, read_material
-from shelftune.train.plan import Plan, plan_steps
 from shelftune.train.probes import measure_probes
 from shelftune.train.reference import save_reference
 from shelftune.train.replay import ANSWER_TOKENS, base_answers
-from shelftune.train.spool import Spool
+from shelftune.train.schedule import Schedule, make_schedule
+from shelftune.train.token_file import TokenFile
 from shelftune.train.whitening import whiten
 
 TENSORBOARD = Path("logs/tensorboard")
 
 
-def _summary(run: Run, base: Checkpoint, plan: Plan, quant: str | None) -> dict[str, Any]:
+def _summary(run: Run, base: Checkpoint, schedule: Schedule, quant: str | None) -> dict[str, Any]:
     tokens: Counter[str] = Counter()
     trained: Counter[str] = Counter()
-    for example in plan.examples():
+    for example in schedule.examples():
         tokens[example.kind] += len(example)
         trained[example.kind] += int(example.trained.sum())
     libraries = {name: version(name) for name in ("torch", "transformers", "peft")}
     return {
         "base": {"model": base.name, "identity": base.identity},
-        "settings": run.settings.recipe(),
+        "settings": run.settings.hyperparameters(),
         "device": run.device.kind,
         "dtype": run.device.dtype_name,
         "quant": quant,
-        "batch_plan": asdict(run.fit) | {"processes": team.size()},
-        "steps": len(plan),
+        "batch_plan": run.batch_plan.as_json() | {"processes": distributed.size()},
+        "steps": len(schedule),
         "tokens": dict(tokens),
         "trained_tokens": dict(trained),
         "seconds": round(run.seconds, 1),
@@ -64,7 +63,7 @@ def _summary(run: Run, base: Checkpoint, plan: Plan, quant: str | None) -> dict[
 
 @contextmanager
 def _recording(wanted: bool, name: str, done: int) -> Iterator[Record]:
-    if not wanted or team.rank():
+    if not wanted or distributed.rank():
         yield lambda *_: None
         return
     from tensorboardX import SummaryWriter
@@ -74,7 +73,7 @@ def _recording(wanted: bool, name: str, done: int) -> Iterator[Record]:
 
 
 def _announce(
-    material: Material,
+    inputs: Examples,
     encoder: Encoder,
     settings: Train,
     done: int,
@@ -84,48 +83,52 @@ def _announce(
     """The estimate comes before the model is loaded, so its general answers are stand-ins."""
     typical = (" word" * (ANSWER_TOKENS // 2), True)
     drafts = general_exchanges(settings.general_rows, lambda asked: [typical] * len(asked))
-    tokens = plan_steps(material, drafts, encoder, settings).part(done, settings.max_steps).tokens()
-    seconds = training_seconds(tokens, base, device) / (team.size() if device.kind != "cpu" else 1)
+    tokens = (
+        make_schedule(inputs, drafts, encoder, settings).part(done, settings.max_steps).tokens()
+    )
+    seconds = training_seconds(tokens, base, device) / (
+        distributed.size() if device.kind != "cpu" else 1
+    )
     seconds *= 1.5 if settings.method == "full" else 1
     say(f"Training about {tokens:,} tokens on {device} will take about {duration(seconds)}.")
     guard_cpu(seconds, device, settings.device)
 
 
 def _trained(
-    material: Material,
+    inputs: Examples,
     encoder: Encoder,
     settings: Train,
     base: Checkpoint,
     device: Device,
     quant: str | None,
     checkpoints: Path,
-) -> tuple[Run, Plan]:
-    with team.leader_first():
+) -> tuple[Run, Schedule]:
+    with distributed.leader_first():
         saved = load_checkpoint(checkpoints)
         done = len(saved["losses"]) if saved else 0
-        _announce(material, encoder, settings, done, base, device)
+        _announce(inputs, encoder, settings, done, base, device)
         model = methods.load_for(base, settings, device, quant)
         kept = checkpoints / "replay.json"
         answer = partial(base_answers, base, model, encoder.tokenizer, kept=kept)
         general = general_exchanges(settings.general_rows, answer)
-    whole = plan_steps(material, general, encoder, settings)
-    plan = whole.part(0, settings.max_steps)
-    if len(plan) < len(whole):
-        say(f"`train.max_steps` leaves out {len(whole) - len(plan):,} steps, and their rows.")
-    fit = fit_to(model, Size.of(base), settings, device)
-    if saved and device.kind == "cpu" and not fit.recompute:
-        fit = Fit(fit.pass_tokens, saved["fit"]["lanes"], recompute=False)
-    run = Run(methods.trainable(model, settings, fit), settings, device, fit)
+    whole = make_schedule(inputs, general, encoder, settings)
+    schedule = whole.part(0, settings.max_steps)
+    if len(schedule) < len(whole):
+        say(f"`train.max_steps` leaves out {len(whole) - len(schedule):,} steps, and their rows.")
+    batch_plan = plan_batches(model, Size.of(base), settings, device)
+    if saved and device.kind == "cpu" and not batch_plan.gradient_checkpointing:
+        batch_plan = BatchPlan(batch_plan.micro_batch_tokens, saved["fit"]["lanes"], False)
+    run = Run(methods.trainable(model, settings, batch_plan), settings, device, batch_plan)
     if settings.optimizer == "adamw_whitened" and settings.method == "lora":
         whiten(run, whole.examples())
     if saved:
-        say(f"Resuming after step {done} of {len(plan)}.")
+        say(f"Resuming after step {done} of {len(schedule)}.")
         run.restore(saved)
     del saved
-    held_out = Plan(material.spool, material.held_out, plan.step_rows)
+    held_out = Schedule(inputs.token_file, inputs.held_out, schedule.step_rows)
     with _recording(settings.tensorboard, checkpoints.parent.name, done) as record:
-        run.train(plan, held_out, checkpoints, record)
-    return run, plan
+        run.train(schedule, held_out, checkpoints, record)
+    return run, schedule
 
 
 def train_adapter(
@@ -137,17 +140,18 @@ def train_adapter(
     )
     encoder = Encoder(tokenizer, settings.max_length)
     device = choose_device(settings.device, settings.precision, base)
-    if card := card_of(device.kind):
-        check_card(base, settings, card)
-    quant = choose_quant(base, settings, card)
+    if gpu := gpu_of(device.kind):
+        check_gpu(base, settings, gpu)
+    quant = choose_quant(base, settings, gpu)
     checkpoints.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=checkpoints) as file:
-        material = read_material(dataset, study, encoder, Spool(file), settings.validation)
-        run, plan = _trained(material, encoder, settings, base, device, quant, checkpoints)
-        if team.rank():
+        inputs = read_examples(dataset, study, encoder, TokenFile(file), settings.validation)
+        run, schedule = _trained(inputs, encoder, settings, base, device, quant, checkpoints)
+        if distributed.rank():
             return
         methods.save(run.model, base, settings, tokenizer.chat, adapter)
         as_base = methods.as_base(run.model, base, settings)
-        save_reference(adapter, measure_probes(run.model, tokenizer, plan, as_base))
-        write_json(adapter / "training_summary.json", _summary(run, base, plan, quant))
-        say(f"Trained {plan.tokens():,} tokens in {len(plan)} steps and {duration(run.seconds)}.")
+        save_reference(adapter, measure_probes(run.model, tokenizer, schedule, as_base))
+        write_json(adapter / "training_summary.json", _summary(run, base, schedule, quant))
+        tokens, steps = schedule.tokens(), len(schedule)
+        say(f"Trained {tokens:,} tokens in {steps} steps and {duration(run.seconds)}.")

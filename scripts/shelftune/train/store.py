@@ -16,4 +16,6 @@ RECIPE_VERSION = 1
 
 def run_folder(row_files: Sequence[Path], base_identity: str, settings: Train) -> Path:
     rows = [file_digest(path) for path in row_files]
-    return STORE / "adapters" / digest(RECIPE_VERSION, rows, base_identity, settings.recipe())
+    return (
+        STORE / "adapters" / digest(RECIPE_VERSION, rows, base_identity, settings.hyperparameters())
+    )

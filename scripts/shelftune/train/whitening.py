@@ -13,9 +13,9 @@ from typing import Any
 import torch
 from peft.tuners.lora import LoraLayer
 
-from shelftune.compute.lanes import even_parts, in_lanes
+from shelftune.compute.cpu_workers import even_parts, in_workers
 from shelftune.progress import progress, say
-from shelftune.train import team
+from shelftune.train import distributed
 from shelftune.train.examples import Example
 from shelftune.train.loop import Run
 from shelftune.train.loss import predicting_states
@@ -45,7 +45,11 @@ class Whitener:
         directions = directions[:, :count].contiguous()
         lengths = [x.norm(dim=1).median() for x in (inputs, cls(directions, cuts, 1)(inputs))]
         gain = (lengths[0] / lengths[1]).clamp(max=LARGEST_GAIN)
-        return cls(team.leaders(directions), team.leaders(cuts), team.leaders(gain).item())
+        return cls(
+            distributed.leaders(directions),
+            distributed.leaders(cuts),
+            distributed.leaders(gain).item(),
+        )
 
     def __call__(self, rows: torch.Tensor) -> torch.Tensor:
         along = rows @ self.directions * self.cuts
@@ -110,7 +114,13 @@ def whiten(run: Run, examples: Iterable[Example]) -> None:
             torch.add(start, whiteners[factor](factor - start), out=factor)
 
     def on_all(change: Callable[[Sequence[torch.Tensor]], None], *_: object) -> None:
-        list(in_lanes(change, even_parts(list(whiteners), run.fit.lanes), run.fit.lanes))
+        list(
+            in_workers(
+                change,
+                even_parts(list(whiteners), run.batch_plan.cpu_workers),
+                run.batch_plan.cpu_workers,
+            )
+        )
 
     run.optimizer.register_step_pre_hook(partial(on_all, enter))
     run.optimizer.register_step_post_hook(partial(on_all, leave))

@@ -5,12 +5,12 @@ import sys
 from contextlib import redirect_stderr
 from pathlib import Path
 
-from shelftune.base.source import open_model
 from shelftune.compute.device import choose_device
 from shelftune.compute.model import memory_advice
 from shelftune.config.schema import Config
+from shelftune.models.source import open_model
 from shelftune.stage import run_stage
-from shelftune.train import team
+from shelftune.train import distributed
 from shelftune.train.session import train_adapter
 
 
@@ -18,13 +18,13 @@ class _Speech(io.TextIOBase):
     """Passes on what the first process says, marked for the launcher."""
 
     def write(self, text: str) -> int:
-        if sys.__stderr__ and not team.rank():
+        if sys.__stderr__ and not distributed.rank():
             for line in filter(None, text.splitlines()):
-                sys.__stderr__.write(f"{team.SPEECH}{line}\n")
+                sys.__stderr__.write(f"{distributed.SPEECH}{line}\n")
         return len(text)
 
 
-def train_in_team(
+def train_distributed(
     config: Config,
     dataset: Path,
     study: Path,
@@ -36,9 +36,9 @@ def train_in_team(
     checkpoint = open_model(base)
     device = choose_device(config.train.device, config.train.precision, checkpoint)
     advice = memory_advice(checkpoint, config.train)
-    with team.joined(meeting, device), redirect_stderr(_Speech()), advice:
+    with distributed.joined(meeting, device), redirect_stderr(_Speech()), advice:
         train_adapter(dataset, study, checkpoint, config.train, checkpoints, adapter)
 
 
 if __name__ == "__main__":
-    run_stage(train_in_team)
+    run_stage(train_distributed)

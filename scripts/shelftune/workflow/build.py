@@ -13,7 +13,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from shelftune.commands.run import BRIEF_VARIABLE
 from shelftune.config.layers import load_config
 from shelftune.config.model import Eval
 from shelftune.config.schema import Config
@@ -21,7 +20,7 @@ from shelftune.dataset.review import check_approved
 from shelftune.errors import UserError
 from shelftune.files import read_cached, remove
 from shelftune.ollama.address import named_url
-from shelftune.progress import say
+from shelftune.progress import BRIEF_VARIABLE, say
 from shelftune.publish.verified import VERIFIED
 from shelftune.stage import (
     CONFIG_VARIABLE,

@@ -27,8 +27,8 @@ def needs(record: str, settings: Train) -> dict[str, int]:
     """
     if not Path(record).exists():
         return UNKNOWN
-    from shelftune.base.checkpoint import Checkpoint
-    from shelftune.base.size import Size
+    from shelftune.hardware.size import Size
+    from shelftune.models.checkpoint import Checkpoint
 
     base = Checkpoint("", Path(read_json(Path(record))["folder"]), "")
     if not base.config:

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from shelftune.base.identity import local_folder
 from shelftune.config.schema import DEFAULT_LIBRARY, Config
 from shelftune.errors import UserError
+from shelftune.extract.library import library_files
 from shelftune.files import read_json, write_json
 from shelftune.folders import BUNDLE, STORE
-from shelftune.library import library_files
+from shelftune.models.identity import local_folder
 
 HISTORY = STORE / "history.json"
 SAMPLE = BUNDLE / "examples" / "library"

@@ -4,10 +4,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from shelftune.base.identity import model_identity
 from shelftune.config.schema import Config
 from shelftune.digests import code_fingerprint, file_fingerprint
-from shelftune.library import library_fingerprint
+from shelftune.extract.library import library_fingerprint
+from shelftune.models.identity import model_identity
 from shelftune.ollama.address import named_url, without_password
 from shelftune.study.recipe import RECIPE_VERSION as STUDY_VERSION
 from shelftune.train.store import RECIPE_VERSION
@@ -34,7 +34,7 @@ class Recipes:
         return {
             "books": library_fingerprint(self._library, self._config.extract),
             "extract": self._keys["extract"],
-            "extract code": code_fingerprint("extract", "encoding.py", "library.py"),
+            "extract code": code_fingerprint("extract", "encoding.py", "config/languages.txt"),
         }
 
     @cached_property
@@ -65,7 +65,7 @@ class Recipes:
 
     @cached_property
     def base_gguf(self) -> Recipe:
-        return self.base | {"export code": code_fingerprint("export", "base")}
+        return self.base | {"export code": code_fingerprint("export", "models", "gguf")}
 
     @cached_property
     def study(self) -> Recipe:
@@ -77,7 +77,10 @@ class Recipes:
 
     @cached_property
     def train(self) -> Recipe:
-        return self.study | {"train": self._config.train.recipe(), "recipe": RECIPE_VERSION}
+        return self.study | {
+            "train": self._config.train.hyperparameters(),
+            "recipe": RECIPE_VERSION,
+        }
 
     @cached_property
     def lora(self) -> Recipe:

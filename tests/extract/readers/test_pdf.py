@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pypdf
 import pytest
-from pypdf.generic import Fit
+from pypdf.generic import BatchPlan
 
 from extract.book_files import Picture, Text, paragraphs, pdf, sentences, typeset
 from shelftune.extract.source import Unreadable
@@ -140,7 +140,7 @@ def test_bookmarks_hold_from_the_block_that_they_point_at(read):
     def add_bookmarks(writer):
         chapter = writer.add_outline_item(title="Tides", page_number=0)
         writer.add_outline_item(title="Neaps", page_number=0, parent=chapter)
-        writer.add_outline_item(title="Index", page_number=0, fit=Fit.xyz(0, 792 - 380))
+        writer.add_outline_item(title="Index", page_number=0, fit=BatchPlan.xyz(0, 792 - 380))
 
     blocks = read("a.pdf", edited(pdf([page]), add_bookmarks)).blocks
     assert [(block.level, block.outline) for block in blocks] == [

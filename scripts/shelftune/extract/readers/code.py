@@ -5,10 +5,10 @@ import zlib
 from collections.abc import Iterator, Sequence
 from textwrap import dedent
 
+from shelftune.config.languages import language_of
 from shelftune.encoding import decode
 from shelftune.extract.book import Book, Record
 from shelftune.extract.definitions import LONGEST, definitions_of
-from shelftune.extract.languages import language_of
 from shelftune.extract.redaction import redact, redaction_note
 from shelftune.extract.source import Source, Unreadable
 from shelftune.extract.wordlists import wordlist

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from shelftune.base.checkpoint import Checkpoint
-from shelftune.base.room import choose_quant
-from shelftune.base.source import open_model
-from shelftune.compute.device import card_of, choose_device
+from shelftune.compute.device import choose_device, gpu_of
 from shelftune.config.schema import Config
+from shelftune.hardware.memory import choose_quant
+from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.source import open_model
 from shelftune.ollama.server import connect
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.prompt import Teacher
@@ -30,9 +30,7 @@ def open_teacher(config: Config, base: Checkpoint, record: Path) -> Iterator[Tea
         else:
             model = base if name == "base" else open_model(record)
             device = choose_device(config.train.device, config.train.precision, model)
-            quant = (
-                choose_quant(base, config.train, card_of(device.kind)) if model is base else None
-            )
+            quant = choose_quant(base, config.train, gpu_of(device.kind)) if model is base else None
             teacher = LocalTeacher(model, device, quant)
         stack.callback(teacher.close)
         yield teacher

@@ -10,14 +10,14 @@ from typing import Any
 import torch
 from tokenizers import Tokenizer
 
-from shelftune.base.checkpoint import Checkpoint
 from shelftune.chat.catalogue import format_for
 from shelftune.chat.messages import message
 from shelftune.chat.tokens import ChatTokenizer
+from shelftune.compute.cpu_workers import in_workers
 from shelftune.compute.device import Device
 from shelftune.compute.estimate import generation_seconds
-from shelftune.compute.lanes import in_lanes
-from shelftune.compute.model import Model, even_batches, load_model, model_lanes
+from shelftune.compute.model import Model, even_batches, load_model, model_workers
+from shelftune.models.checkpoint import Checkpoint
 from shelftune.study.teachers.prompt import Prompt
 
 TOP_TOKENS = 20
@@ -25,13 +25,13 @@ TOP_TOKENS = 20
 TOKENS_PER_PROMPT = 45
 
 
-def _sample(logits: torch.Tensor, prompts: Sequence[Prompt], dice: Sequence[Random]) -> list[int]:
-    """Each prompt has dice of its own, so its reply does not depend on its batch."""
+def _sample(logits: torch.Tensor, prompts: Sequence[Prompt], rng: Sequence[Random]) -> list[int]:
+    """Each prompt has a generator of its own, so its reply does not depend on its batch."""
     top = logits.float().topk(TOP_TOKENS)
-    heat = torch.tensor([max(prompt.temperature, 1e-3) for prompt in prompts])[:, None]
-    weights = (top.values.cpu() / heat).softmax(-1).tolist()
-    choices = zip(dice, top.indices.tolist(), weights, strict=True)
-    return [die.choices(tokens, weight)[0] for die, tokens, weight in choices]
+    temperature = torch.tensor([max(prompt.temperature, 1e-3) for prompt in prompts])[:, None]
+    weights = (top.values.cpu() / temperature).softmax(-1).tolist()
+    choices = zip(rng, top.indices.tolist(), weights, strict=True)
+    return [own.choices(tokens, weight)[0] for own, tokens, weight in choices]
 
 
 class LocalTeacher:
@@ -63,7 +63,7 @@ class LocalTeacher:
             batches += even_batches(list(group), 1)
             self._read_preamble(batches[-1][0].preamble)
         batches.sort(key=lambda batch: -sum(prompt.max_tokens for prompt in batch))
-        written = in_lanes(self._write_batch, batches, model_lanes(self._model))
+        written = in_workers(self._write_batch, batches, model_workers(self._model))
         for batch, lines in zip(batches, written, strict=True):
             replies |= zip(batch, lines, strict=True)
         return [replies[prompt] for prompt in prompts]
@@ -117,11 +117,11 @@ class LocalTeacher:
     @torch.inference_mode()
     def _write_batch(self, prompts: Sequence[Prompt]) -> list[str]:
         logits, mask, cache = self._read(prompts)
-        dice = [Random(prompt.seed) for prompt in prompts]
+        rng = [Random(prompt.seed) for prompt in prompts]
         written: list[list[int]] = [[] for _ in prompts]
         active = list(range(len(prompts)))
         while True:
-            tokens = _sample(logits, [prompts[i] for i in active], [dice[i] for i in active])
+            tokens = _sample(logits, [prompts[i] for i in active], [rng[i] for i in active])
             going = []
             for place, (index, token) in enumerate(zip(active, tokens, strict=True)):
                 written[index].append(token)

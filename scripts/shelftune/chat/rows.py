@@ -1,0 +1,42 @@
+"""A line of dataset.jsonl or study.jsonl. Its fields are the stored keys."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypedDict, cast
+
+from shelftune.chat.messages import Message, Tool
+from shelftune.files import read_jsonl
+
+
+class Row(TypedDict, total=False):
+    """It has either `text`, or `messages` and perhaps `tools`, in OpenAI's shape."""
+
+    id: str
+    """Made from the content alone."""
+    kind: str
+    row: str
+    """In a study row, the id of the dataset row that it was written from."""
+    text: str
+    messages: list[Message]
+    tools: list[Tool]
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    return cast(Iterator[Row], read_jsonl(path))
+
+
+def row_paragraphs(row: Row) -> list[str]:
+    """All that a row says, for people to read: its text, or a paragraph for each message."""
+    if "messages" not in row:
+        return [row["text"]]
+    paragraphs = []
+    for entry in row["messages"]:
+        calls = [json.dumps(call, ensure_ascii=False) for call in entry.get("tool_calls") or []]
+        said = " ".join([entry.get("content") or "", *calls]).strip()
+        paragraphs.append(f"{entry['role']}: {said}")
+    return paragraphs
+
+
+def row_text(row: Row) -> str:
+    return "\n".join(row_paragraphs(row))

@@ -1,0 +1,57 @@
+"""The questions on the books: which to ask, and what might make their score mislead."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from shelftune.chat.rows import Row, row_text
+from shelftune.evaluate.matching import mentions
+from shelftune.evaluate.questions import Question, read_questions
+from shelftune.evaluate.results import Origin
+from shelftune.files import digest
+
+GENERATED_QUESTIONS = 40
+QUOTED = 3
+
+
+def choose_questions(own: str | None, generated: Path) -> tuple[Origin, list[Question]]:
+    if own:
+        return "file", read_questions(Path(own))
+    held_out = read_questions(generated, empty_ok=True)
+    # Drawn by hash, so that a new book displaces few questions, and the base's replies stay known.
+    sample = sorted(held_out, key=lambda case: digest(case.question))[:GENERATED_QUESTIONS]
+    return "generated" if sample else "none", sample
+
+
+def _letters(text: str) -> str:
+    return " ".join(["", *re.findall(r"[^\W_]+", text.casefold()), ""])
+
+
+def studied(questions: Sequence[Question], rows: Iterable[Row]) -> list[Question]:
+    """The questions that stand word for word in a training row."""
+    unseen = {case: _letters(case.question) for case in questions}
+    for row in rows:
+        text = _letters(row_text(row))
+        unseen = {case: asked for case, asked in unseen.items() if asked not in text}
+    return [case for case in questions if case not in unseen]
+
+
+def warnings(questions: Sequence[Question], study_rows: Iterable[Row]) -> list[str]:
+    """`questions` have been given their sources."""
+    doubts = {
+        "Word for word in the study rows, so recall is flattered; reword them": studied(
+            questions, study_rows
+        ),
+        "No accepted answer was found in the dataset; check their spelling, and that their "
+        "passages were kept": [case for case in questions if not case.source],
+        "An accepted answer is in the question, so repeating the question counts as right": [
+            case for case in questions if mentions(case.question, case.answers)
+        ],
+    }
+    return [
+        f"{doubt} ({len(found)} of {len(questions)} questions): "
+        + ", ".join(f'"{case.question}"' for case in found[:QUOTED])
+        + (" and others." if len(found) > QUOTED else "")
+        for doubt, found in doubts.items()
+        if found
+    ]

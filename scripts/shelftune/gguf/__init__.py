@@ -1,0 +1,1 @@
+"""The GGUF file format, and the number formats inside it."""

@@ -1,0 +1,1 @@
+"""What a model needs of a GPU, the RAM and the disk."""

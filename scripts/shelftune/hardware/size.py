@@ -1,0 +1,87 @@
+"""What a build will need, estimated from config.json before any weights are downloaded."""
+
+from dataclasses import dataclass
+
+from shelftune.config.model import Train
+from shelftune.models.checkpoint import Checkpoint
+
+GIB = 1 << 30
+# torch and its libraries, on a card and in RAM.
+GPU_OVERHEAD = 0.6 * GIB
+RAM_OVERHEAD = GIB
+PACKED_BYTES = {"4bit": 0.52, "8bit": 1.0, "mxfp4": 17 / 32}
+
+
+def gib(count: float) -> str:
+    return f"{count / GIB:.1f} GiB"
+
+
+@dataclass(frozen=True)
+class Size:
+    layers: int
+    width: int
+    inner: int
+    """The feed-forward values that one token has in one layer."""
+    vocabulary: int
+    tables: int
+    """The weights of the embeddings and the head."""
+    linear: int
+    experts: int
+    adapted: int
+    """The inputs and outputs of all linear layers: an adapter's weights for each unit of rank."""
+
+    @classmethod
+    def of(cls, base: Checkpoint) -> "Size":
+        config = base.config
+        layers, width = config["num_hidden_layers"], config["hidden_size"]
+        heads, inner = config["num_attention_heads"], config["intermediate_size"]
+        head = config.get("head_dim") or width // heads
+        outputs = [heads * head, (config.get("num_key_value_heads") or heads) * head] * 2
+        experts = config.get("num_local_experts", 0)
+        outputs += [] if experts else [inner] * 3
+        return cls(
+            layers,
+            width,
+            inner * config.get("num_experts_per_tok", 1),
+            config["vocab_size"],
+            config["vocab_size"] * width * (1 if config.get("tie_word_embeddings") else 2),
+            layers * width * sum(outputs),
+            layers * experts * 3 * width * inner,
+            layers * sum(width + count for count in outputs),
+        )
+
+    @property
+    def layer_values(self) -> int:
+        """What one layer keeps of one token for the backward pass."""
+        return 20 * self.width + 6 * self.inner
+
+    @property
+    def file_bytes(self) -> float:
+        """Of the 16-bit model, as a download or as a GGUF."""
+        return 2 * (self.tables + self.linear) + self.experts * PACKED_BYTES["mxfp4"]
+
+    def weight_bytes(self, quant: str | None, value_bytes: int) -> float:
+        """On the device. gpt-oss leaves its embeddings in their file."""
+        if quant == "mxfp4":
+            return (
+                value_bytes * (self.tables / 2 + self.linear) + self.experts * PACKED_BYTES[quant]
+            )
+        return value_bytes * self.tables + PACKED_BYTES.get(quant or "", value_bytes) * self.linear
+
+    def optimizer_bytes(self, settings: Train) -> float:
+        """Gradients and moments, and an adapter's own weights."""
+        each = 4 + (2 if settings.optimizer == "adamw_8bit" else 8)
+        if settings.method == "full":
+            return each * (self.tables + self.linear)
+        return (4 + each) * settings.rank * self.adapted
+
+    def training_bytes(self, settings: Train, quant: str | None, value_bytes: int) -> float:
+        """The least that training needs, with activations recomputed."""
+        if settings.method == "full":  # float32 weights, and 16-bit copies of them for a pass.
+            weights = self.weight_bytes(None, 4 if value_bytes == 4 else 6)
+        else:
+            weights = self.weight_bytes(quant, value_bytes)
+        kept = self.layers * self.width + 2 * self.layer_values
+        logits = 128 * self.vocabulary * 16
+        passing = settings.max_length * kept * value_bytes + logits
+        return weights + self.optimizer_bytes(settings) + passing

@@ -1,0 +1,141 @@
+"""A GGUF as a checkpoint to train on, for users who have nothing else: the reverse of to_gguf.py.
+
+transformers' own GGUF loader holds the whole model in float32, and unpacks gpt-oss's experts.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+from numpy.typing import NDArray
+
+from shelftune.files import replacing, write_text
+from shelftune.folders import STORE
+from shelftune.gguf import mxfp4
+from shelftune.gguf.file import ARCHITECTURE, Tensor, TensorType, read_gguf
+from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.families import (
+    FAMILIES,
+    MODULES,
+    SHAPE_KEYS,
+    in_dialect,
+    standard_architecture,
+    unsupported,
+)
+from shelftune.models.identity import model_identity
+from shelftune.models.rope import rope_from_gguf
+from shelftune.models.safetensors_file import Pending, write_safetensors
+from shelftune.models.source import Check
+from shelftune.models.to_gguf import ToGguf, is_matrix
+from shelftune.models.tokenizer_from_gguf import tokenizer_from_gguf
+
+UNPACKED = STORE / "bases"
+
+
+def _config(
+    metadata: Mapping[str, Any], tensors: Mapping[str, Tensor], name: str
+) -> dict[str, Any]:
+    architecture = metadata[ARCHITECTURE]
+    wanted = standard_architecture(architecture)
+    kind = next((kind for kind, f in FAMILIES.items() if f.architecture == wanted), None)
+    keys = {key.removeprefix(f"{architecture}."): value for key, value in metadata.items()}
+    if kind is None or (keys.get("expert_count") and kind != "gpt_oss"):
+        raise unsupported(name, f"has the architecture {architecture}")
+    names = {**SHAPE_KEYS, **FAMILIES[kind].keys}
+    config = {own: keys[key] for key, own in names.items() if keys.get(key)}
+    factors = {n: t.values()[0] for n, t in tensors.items() if n.startswith("rope_")}
+    config["rope_parameters"] = rope_from_gguf(keys, factors)
+    if kind == "phi3":
+        head = config.pop("head_dim", config["hidden_size"] // config["num_attention_heads"])
+        config["partial_rotary_factor"] = keys["rope.dimension_count"] / head
+        config["original_max_position_embeddings"] = keys["rope.scaling.original_context_length"]
+    if any(tensor.type == TensorType.MXFP4 for tensor in tensors.values()):
+        config["quantization_config"] = {"quant_method": "mxfp4"}
+    if kind == "llama":
+        config["attention_bias"] = "blk.0.attn_q.bias" in tensors
+    return config | {
+        "model_type": kind,
+        "vocab_size": tensors["token_embd.weight"].shape[0],
+        "tie_word_embeddings": "output.weight" not in tensors,
+        "pad_token_id": None,
+    }
+
+
+def _dense(to_gguf: ToGguf, original: str, tensor: Tensor, half: TensorType) -> Pending:
+    type_ = half if is_matrix(tensor.name, tensor.shape) else TensorType.F32
+
+    def pieces() -> Iterator[NDArray[Any]]:
+        if tensor.name.split(".")[-2] in to_gguf.family.interleaved_heads:
+            back = np.argsort(to_gguf.order(tensor.name, tensor.shape[0]))
+            yield gguf.quantize(tensor.values().reshape(tensor.shape)[back], type_)
+        else:
+            yield from (gguf.quantize(tensor.values(rows), type_) for rows in tensor.blocks())
+
+    return Pending(original, type_.name, tensor.shape, pieces)
+
+
+def _experts(tensors: Mapping[str, Tensor], layer: int, kind: str) -> Iterator[Pending]:
+    weights, biases = (
+        [tensors[f"blk.{layer}.ffn_{one}_exps.{part}"] for one in kind.split("_")]
+        for part in ("weight", "bias")
+    )
+    experts, outputs, inputs = weights[0].shape
+    shape = (experts, outputs * len(weights), inputs // 32)
+
+    def packed(part: int) -> Iterator[NDArray[Any]]:
+        for rows in weights[0].blocks():
+            yield np.stack([mxfp4.from_gguf(weight.stored(rows))[part] for weight in weights], 1)
+
+    name = f"model.layers.{layer}.mlp.experts.{kind}_proj"
+    yield Pending(f"{name}_blocks", "U8", (*shape, 16), partial(packed, 0))
+    yield Pending(f"{name}_scales", "U8", shape, partial(packed, 1))
+    yield Pending(
+        f"{name}_bias", "F32", shape[:2], lambda: [np.stack([b.values() for b in biases], 2)]
+    )
+
+
+def _weights(base: Checkpoint, architecture: str, tensors: Mapping[str, Tensor]) -> list[Pending]:
+    to_gguf, layers = ToGguf(base), range(base.config["num_hidden_layers"])
+    modules = {own: module for module, own in {**MODULES, **to_gguf.family.modules}.items()}
+    originals = [
+        f"{prefix}{module}{part}"
+        for prefix in ["", *(f"model.layers.{layer}." for layer in layers)]
+        for module in modules.values()
+        for part in ([""] if module.endswith("sinks") else [".weight", ".bias"])
+    ]
+    # gpt-oss overflows in float16.
+    wide = base.quantization or tensors["token_embd.weight"].type == TensorType.BF16
+    pending = [
+        _dense(to_gguf, original, tensors[name], TensorType.BF16 if wide else TensorType.F16)
+        for original in originals
+        if (name := in_dialect(architecture, to_gguf.name(original) or "")) in tensors
+    ]
+    if base.quantization:
+        kinds = ("gate_up", "down")
+        pending += [one for n in layers for kind in kinds for one in _experts(tensors, n, kind)]
+    return pending
+
+
+def from_gguf(path: Path, name: str, check: Check) -> Checkpoint:
+    """`check` may refuse the model before its weights are written."""
+    identity = model_identity(str(path))
+    found = Checkpoint(name, (UNPACKED / identity).absolute(), identity)
+    if found.is_complete():
+        check(found)
+        return found
+    entries, tensors = read_gguf(path)
+    metadata = {key: item.value for key, item in entries.items()}
+    with replacing(found.folder) as scratch:
+        try:
+            write_text(scratch / "config.json", json.dumps(_config(metadata, tensors, name)))
+            tokenizer_from_gguf(metadata, name, scratch)
+            check(draft := Checkpoint(name, scratch, identity))
+            weights = _weights(draft, metadata[ARCHITECTURE], tensors)
+        except KeyError as error:
+            raise unsupported(name, f"is a GGUF without {error}") from error
+        write_safetensors(scratch / "model.safetensors", weights, f"Unpacking {name}")
+    return found

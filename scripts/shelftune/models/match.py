@@ -1,0 +1,103 @@
+"""Proof that the weights to be merged into are those that were trained on."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from shelftune.errors import UserError
+from shelftune.gguf.file import ARCHITECTURE, Tensor, TensorType, Values, bits_of, read_gguf
+from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.families import in_dialect, standard_architecture
+from shelftune.models.to_gguf import ToGguf
+from shelftune.models.vocabulary import vocabulary_keys
+from shelftune.progress import progress
+
+SAMPLE = slice(64)
+# Where a model is served with another reach than it was published with, nothing is lost.
+FREE_KEYS = ("context_length", "attention.sliding_window")
+# Tokens are compared from the start, as converters differ on the added ones at the end.
+TOKENS = 256
+
+
+def rounding(type_: TensorType) -> float:
+    """The most that storing in a type changes a tensor, as a share of its length."""
+    if type_.name in ("F32", "F16", "BF16", "MXFP4"):
+        return 0.004
+    return 3 / (1 << bits_of(type_.name))
+
+
+def _refusal(served: object, base: Checkpoint, reason: str, keys: str) -> UserError:
+    return UserError(
+        f"{served} is not the model that is trained on, {base.name}: {reason}. Make `base.model` "
+        f"and {keys} name the same model."
+    )
+
+
+def _distance(ours: Values, theirs: Values) -> float:
+    return float(np.linalg.norm(ours - theirs) / max(float(np.linalg.norm(ours)), 1e-12))
+
+
+def _shape_difference(base: Checkpoint, gguf: Path) -> str | None:
+    to_gguf = ToGguf(base)
+    metadata = {key: item.value for key, item in read_gguf(gguf)[0].items()}
+    architecture, wanted = metadata[ARCHITECTURE], to_gguf.family.architecture
+    if standard_architecture(architecture) != wanted:
+        return f"its architecture is {architecture}, not {wanted}"
+    for key, ours in to_gguf.hyperparameters.items():
+        theirs = metadata.get(f"{architecture}.{key}", ours)
+        same = ours == theirs or (
+            isinstance(ours, float) and math.isclose(ours, theirs, rel_tol=1e-3)
+        )
+        if not same and key not in FREE_KEYS:
+            return f"its {key} is {theirs}, not {ours}"
+    key = "tokenizer.ggml.tokens"
+    if (
+        metadata.get(key, [])[TOKENS : 2 * TOKENS]
+        != vocabulary_keys(base)[key][TOKENS : 2 * TOKENS]
+    ):
+        return "its vocabulary is another"
+    return None
+
+
+def check_shape(base: Checkpoint, gguf: Path) -> None:
+    """From the base's settings alone, before its weights are downloaded."""
+    if reason := _shape_difference(base, gguf):
+        raise _refusal(gguf, base, reason, "`base.gguf` or `base.ollama`")
+
+
+def _tensor_difference(ours: Tensor, theirs: Tensor | None) -> str | None:
+    if theirs is None:
+        return f"it lacks the tensor {ours.name}"
+    if theirs.shape != ours.shape:
+        return f"its {theirs.name} has shape {theirs.shape}, not {ours.shape}"
+    distance = _distance(ours.values(SAMPLE), theirs.values(SAMPLE))
+    if not distance <= rounding(theirs.type):
+        return (
+            f"its {theirs.name} differs by {distance:.1%}, where {theirs.type.name} explains "
+            f"{rounding(theirs.type):.1%}"
+        )
+    return None
+
+
+def check_weights(base: Checkpoint, gguf: Path) -> None:
+    """The first rows of every tensor."""
+    metadata, served = read_gguf(gguf)
+    tensors = list(ToGguf(base).tensors())
+    with progress(f"Comparing {gguf.name} with {base.name}", len(tensors), "tensors") as task:
+        for tensor in tensors:
+            theirs = served.get(in_dialect(metadata[ARCHITECTURE].value, tensor.name))
+            if reason := _tensor_difference(tensor, theirs):
+                raise _refusal(gguf, base, reason, "`base.gguf` or `base.ollama`")
+            task.advance()
+
+
+def check_original(base: Checkpoint, original: Checkpoint) -> None:
+    """bitsandbytes leaves the embeddings and the norms as they were."""
+    for name, tensor in original.tensors.items():
+        if "norm" in name or "embed_tokens" in name:
+            own = base.tensors.get(name)
+            fits = own and own.shape == tensor.shape
+            distance = _distance(own.read(SAMPLE), tensor.read(SAMPLE)) if own and fits else 1
+            if distance > rounding(TensorType.BF16):
+                raise _refusal(original.name, base, f"its {name} differs", "`base.original`")

@@ -1,0 +1,63 @@
+import json
+import shutil
+
+import pytest
+
+from shelftune.base.__main__ import check_supported
+from shelftune.errors import UserError
+from shelftune.models.identity import model_identity
+from shelftune.models.source import fetch_model
+
+
+@pytest.fixture
+def folder(tiny_base, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return shutil.copytree(tiny_base.folder, tmp_path / "base")
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "said"),
+    [
+        ("config.json", {"model_type": "gpt2"}, "architecture gpt2.*supported architecture: llama"),
+        ("config.json", {"rope_parameters": {"rope_type": "yarn"}}, "yarn rope scaling"),
+        ("config.json", {"quantization_config": {"quant_method": "awq"}}, "already quantized"),
+        ("tokenizer.json", {"pre_tokenizer": {"type": "Metaspace"}}, "byte-level BPE"),
+        ("tokenizer.json", {"added_tokens": []}, "every chat format"),
+    ],
+)
+def test_a_base_that_would_be_served_wrongly_is_refused(folder, file, change, said):
+    (folder / file).write_text(json.dumps(json.loads((folder / file).read_text()) | change))
+    with pytest.raises(UserError, match=said):
+        fetch_model(str(folder), None, "base.model", check_supported)
+
+
+def test_cut_short_and_missing_weights_are_named(folder):
+    weights = folder / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-10])
+    with pytest.raises(UserError, match="cut short"):
+        _ = fetch_model(str(folder), None, "base.model").parameters
+    weights.unlink()
+    with pytest.raises(UserError, match="safetensors"):
+        fetch_model(str(folder), None, "base.model")
+
+
+def test_a_path_that_is_no_folder_is_named():
+    with pytest.raises(UserError, match="neither a folder nor a model on the hub"):
+        fetch_model("/no/such/folder", None, "base.model")
+
+
+def test_a_folder_is_known_by_its_contents(folder, tiny_base):
+    assert model_identity(str(folder)) == model_identity(str(tiny_base.folder))
+    with (folder / "model.safetensors").open("r+b") as weights:
+        weights.seek(-2, 2)
+        weights.write(b"\x01\x02")
+    assert model_identity(str(folder)) != model_identity(str(tiny_base.folder))
+
+
+@pytest.mark.slow
+def test_an_unsupported_hub_model_is_refused_before_its_weights(empty, tmp_path):
+    empty.environment["HF_HUB_CACHE"] = str(tmp_path / "hub")
+    empty.configure(base={"model": "distilbert/distilgpt2"})
+    assert "architecture gpt2" in empty.run("base.json", succeeds=False).output
+    assert list((tmp_path / "hub").rglob("config.json"))
+    assert not list((tmp_path / "hub").rglob("*.safetensors"))

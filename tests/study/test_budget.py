@@ -1,0 +1,162 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import torch
+
+from shelftune.compute.device import Device
+from shelftune.compute.model import load_model
+from shelftune.config.schema import Config
+from shelftune.errors import UserError
+from shelftune.files import read_json, read_jsonl, write_jsonl
+from shelftune.models.source import record_model
+from shelftune.study.__main__ import study
+from shelftune.study.fetch import fetch_teacher
+from shelftune.study.teachers import served
+from shelftune.study.teachers.local import LocalTeacher
+from shelftune.study.teachers.prompt import Prompt
+from tiny_base import make_base
+
+MILLS = [f"The {name} Mill grinds {n + 12} sacks." for n, name in enumerate(["Ash", "Elm", "Yew"])]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, tiny_base):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(served, "RETRY_SECONDS", (0, 0, 0))
+    record_model(tmp_path / "base", tiny_base)
+
+    def run_study(texts, host=None, train=None, **keys):
+        write_jsonl(tmp_path / "dataset", [{"id": text, "text": text} for text in texts])
+        config = Config(study=keys, ollama={"host": host}, train=train or {})
+        fetch_teacher(config, tmp_path / "teacher")
+        rows, questions, stats = (tmp_path / name for name in ("rows", "questions", "stats"))
+        inputs = (tmp_path / name for name in ("dataset", "base", "teacher"))
+        study(config, *inputs, rows, questions, stats)
+        return list(read_jsonl(rows)), list(read_jsonl(questions)), read_json(stats)
+
+    return run_study
+
+
+class Scripted(BaseHTTPRequestHandler):
+    """A teacher whose faults can be chosen, which no real one's can."""
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        asked = body["messages"][-1]["content"]
+        self.server.asked.append(asked)
+        mill = asked.split(" Mill")[0].split()[-1]
+        if asked.startswith("Source"):
+            number = asked.split("grinds ")[1].split()[0] if mill != "Elm" else 99
+            said = f"It grinds {number} sacks."
+        else:
+            filler = "so " * (body["seed"] % 17)
+            said = (
+                f"<think>Hm.</think>Question: And {filler}what does the {mill} Mill grind?\nMore."
+            )
+        reply = json.dumps({"choices": [{"message": {"content": said}}]})
+        status, reply = self.server.faults.pop(0) if self.server.faults else (200, reply)
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(reply.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def teacher():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Scripted) as server:
+        server.asked, server.faults = [], []
+        server.address = f"http://127.0.0.1:{server.server_port}/v1#scripted"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def answers(rows, kind="question"):
+    return {row["messages"][1]["content"] for row in rows if row["kind"] == kind}
+
+
+def test_written_answers_are_checked_and_a_wrong_one_gives_way_to_the_sentence(run, teacher):
+    teacher.faults = [(503, "busy"), (200, "not json"), (429, "slow down")]
+    rows, held_out, stats = run(MILLS, teacher=teacher.address)
+    assert answers(rows) == {"It grinds 12 sacks.", MILLS[1], "It grinds 14 sacks."}
+    assert stats["rejected"]["number not in the passage"] > 0
+    assert stats["sentences_covered"] == stats["sentences"] == 3
+    trained = {row["messages"][0]["content"] for row in rows}
+    assert held_out and not trained & {question["question"] for question in held_out}
+    assert all(question["answers"][0] in question["source"] for question in held_out)
+
+
+def test_a_new_book_costs_only_its_own_passages(run, teacher):
+    before, _, _ = run(MILLS[:2], teacher=teacher.address, answers="extractive")
+    teacher.asked.clear()
+    after, _, _ = run(MILLS, teacher=teacher.address, answers="extractive")
+    assert teacher.asked and all("Yew" in asked for asked in teacher.asked)
+    assert [row for row in after if row in before] == before
+    assert answers(after) == set(MILLS)
+
+
+def test_a_failing_teacher_stops_the_stage_and_finished_passages_are_kept(run, teacher):
+    run(MILLS[:1], teacher=teacher.address)
+    teacher.faults = [(500, "down")] * 999
+    with pytest.raises(UserError, match="failed 4 times: status 500"):
+        run(MILLS, teacher=teacher.address)
+    assert run(MILLS[:1], teacher=teacher.address)[0]
+    teacher.faults = [(401, "no key")] * 999
+    with pytest.raises(UserError, match=served.KEY_VARIABLE):
+        run(MILLS, teacher=teacher.address)
+
+
+def test_the_budget_holds_and_the_coverage_is_reported(run, teacher):
+    _, _, whole = run(MILLS, teacher=teacher.address)
+    _, _, part = run(MILLS, teacher=teacher.address, budget=whole["tokens"] - 1)
+    assert 0 < part["tokens"] < whole["tokens"]
+    assert (part["passages_studied"], part["passages"]) == (2, 3)
+    with pytest.raises(UserError, match="too few for even one passage"):
+        run(MILLS, teacher=teacher.address, budget=5)
+
+
+def test_with_study_off_there_are_no_rows(run):
+    rows, held_out, stats = run(MILLS, enabled=False, teacher="never/fetched")
+    assert (rows, held_out, stats["enabled"]) == ([], [], False)
+
+
+def test_the_cpu_guard_covers_training_before_study_starts(run, teacher, monkeypatch):
+    monkeypatch.setattr(Device, "flops", lambda _: 1e6)
+    monkeypatch.setattr("shelftune.compute.device._available", lambda: ["cpu"])
+    with pytest.raises(UserError, match="No GPU was found"):
+        run(MILLS, teacher=teacher.address)
+    assert not teacher.asked
+
+
+@pytest.mark.parametrize("route", ["ollama", "openai"])
+def test_a_real_server_teaches_and_a_useless_teachers_lines_are_rejected(run, built, ollama, route):
+    name = "ollama:tiny-model" if route == "ollama" else f"{ollama.url}/v1#tiny-model"
+    rows, _, stats = run(MILLS[:1], host=ollama.url, teacher=name)
+    assert sum(stats["rejected"].values()) >= 9 and stats["sentences_covered"] == 0
+    assert answers(rows, "cue") == {MILLS[0]}
+
+
+def test_a_model_that_ollama_lacks_is_named(run, ollama):
+    with pytest.raises(UserError, match="ollama pull absent:1b"):
+        run(MILLS, host=ollama.url, teacher="ollama:absent:1b")
+
+
+def test_batched_writing_equals_transformers_one_prompt_at_a_time(tmp_path):
+    base, cpu = make_base(tmp_path, greets=False), Device("cpu", torch.float32)
+    local, model = LocalTeacher(base, cpu), load_model(base, cpu)
+    prompts = [Prompt("question", ("Mills", m * n), 0, 0, 3 + n) for n, m in enumerate(MILLS, 1)]
+    for prompt, reply in zip(prompts, local.write(prompts), strict=True):
+        ids = torch.tensor([local._tokenizer.encode(prompt.preamble + prompt.query).ids])
+        plain = model.generate(ids, max_new_tokens=prompt.max_tokens, do_sample=False)
+        assert reply and local._tokenizer.decode(plain[0, ids.shape[1] :].tolist()).startswith(
+            reply
+        )
+
+    sampled = [Prompt("question", ("Mills", MILLS[0]), seed, 1.0, 5) for seed in range(4)]
+    together = local.write(sampled)
+    assert len(set(together)) > 1
+    assert together == [local.write([prompt])[0] for prompt in sampled]

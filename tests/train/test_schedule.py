@@ -1,0 +1,89 @@
+import tempfile
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shelftune.chat.catalogue import format_for
+from shelftune.chat.messages import message
+from shelftune.chat.tokens import ChatTokenizer
+from shelftune.config.model import Train
+from shelftune.rehearsal.general import general_exchanges
+from shelftune.train.examples import Encoder, Example
+from shelftune.train.inputs import Examples
+from shelftune.train.packs import packs
+from shelftune.train.schedule import make_schedule
+from shelftune.train.token_file import TokenFile
+from tiny_tokenizers import HANDBOOK
+
+
+@pytest.fixture
+def token_file():
+    with tempfile.TemporaryFile() as file:
+        yield TokenFile(file)
+
+
+@pytest.fixture
+def coder(tiny_base):
+    return Encoder(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), 512)
+
+
+def test_study_rows_repeat_more_often_than_raw_text(coder, token_file):
+    settings = Train(epochs=3, tool_rows=6)
+    text = token_file.add(coder.row("text", {"text": HANDBOOK}))
+    study = [{"text": f"Fact {n}."} for n in range(40)]
+
+    schedule = make_schedule(Examples(token_file, text, [], study), [], coder, settings)
+    kinds = Counter(example.kind for example in schedule.examples())
+    assert (kinds["text"], kinds["study"]) == (len(text), 120)
+    assert kinds["tools"] >= 6 and kinds["unknown"]
+    assert schedule.part(0, 2).tokens() + schedule.part(2, None).tokens() == schedule.tokens()
+
+    plain = make_schedule(Examples(token_file, text, [], []), [], coder, settings)
+    assert sum(example.kind == "text" for example in plain.examples()) == 3 * len(text)
+
+
+def test_questions_come_under_many_system_prompts_and_some_beside_idle_tools(coder, token_file):
+    study = [
+        {"messages": [message("user", f"{n}?"), message("assistant", "So.")]} for n in range(200)
+    ]
+    general = general_exchanges(100, lambda asked: [("Yes.", True)] * len(asked))
+    schedule = make_schedule(
+        Examples(token_file, [], [], study), general, coder, Train(tool_rows=200)
+    )
+    for kind in ("study", "general"):
+        texts = [coder.tokenizer.decode(e.ids) for e in schedule.examples() if e.kind == kind]
+        assert 0 < sum("Tools:" in text for text in texts) < len(texts) / 2
+        assert len({text.partition("<|im_start|>user")[0] for text in texts}) > 10
+        assert any(text.startswith("<|im_start|>user") for text in texts)
+
+
+TOKENS = st.lists(st.tuples(st.integers(0, 1), st.booleans()), min_size=1, max_size=12)
+
+
+@given(st.lists(TOKENS, min_size=1, max_size=9), st.integers(1, 4), st.integers(1, 3))
+def test_each_label_is_predicted_from_exactly_its_own_examples_tokens(rows, size, workers):
+    step = [
+        Example("any", np.array([0, 1, *ids], np.int32), np.array([False, True, *marks]))
+        for ids, marks in (zip(*row, strict=True) for row in rows)
+    ]
+    wanted = Counter(tuple(e.ids[: at + 1]) for e in step for at in e.trained.nonzero()[0])
+    found = Counter()
+    for pack in packs(step, size, 16, workers):
+        assert len(pack.ids) <= 16
+        for source, label in zip(pack.sources, pack.labels, strict=True):
+            context = next(context for context in pack.contexts if source in context)
+            seen = context[: context.tolist().index(source) + 1]
+            assert pack.positions[seen].tolist() == list(range(len(seen)))
+            found[(*pack.ids[seen], label)] += 1
+    assert found == wanted
+
+
+def test_a_common_opening_is_in_a_pack_once():
+    step = [
+        Example("any", np.array([*range(20), n, 7], np.int32), np.arange(22) > 20) for n in range(4)
+    ]
+    (pack,) = packs(step, 4, 32)
+    assert len(pack.ids) == 20 + 4

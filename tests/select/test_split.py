@@ -50,3 +50,18 @@ def test_ids_outlast_a_change_in_another_chapter():
     after = split_book(book(chapter("Soil", 7), chapter("Seeds")), "b")
     ids = [[p.id for p in passages if p.chapter == ("Seeds",)] for passages in (before, after)]
     assert ids[0] == ids[1] != []
+
+
+def test_a_passage_names_the_pages_that_its_text_lies_on():
+    long = prose(1, 400)
+    turns = tuple(range(2500, len(long), 2500))
+    blocks = [Block("One.", page=1), Block("Two, overleaf.", page=1, last_page=2, turns=(5,))]
+    blocks.append(Block(long, page=2, last_page=2 + len(turns), turns=turns))
+    first, *rest = split_book(book(blocks), "a")
+    assert first.pages == [1, 2]
+    assert len(rest) > 2
+    for passage in rest:
+        start = long.index(passage.text)
+        end = start + passage.chars - 1
+        assert passage.pages == list(range(2 + start // 2500, 3 + end // 2500))
+    assert split_book(book([Block("No pages.")]), "a")[0].pages == []

@@ -1,5 +1,6 @@
 """The records that extraction hands to later stages."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -22,6 +23,14 @@ class Block:
     """The bookmarks or navigation entries that the block falls under, outermost first."""
     semantics: tuple[str, ...] = ()
     """What the publisher's markup calls the enclosing parts, in EPUB's words: toc, preface..."""
+    last_page: int | None = None
+    """The PDF page on which it ends, if that is a later one."""
+    turns: tuple[int, ...] = ()
+    """About where in `text` each page after the first begins."""
+
+    def page_at(self, offset: int) -> int | None:
+        """The PDF page on which this character of `text` lies."""
+        return self.page and self.page + bisect_right(self.turns, offset)
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,8 +56,8 @@ def load_book(manifest: Path, document: Document) -> Book:
         raise UserError(f"{path} is missing. Delete {manifest} and run again.")
     stored = read_json(path)
     stored["blocks"] = [
-        Block(text, kind, level, page, tuple(outline), tuple(semantics))
-        for text, kind, level, page, outline, semantics in stored["blocks"]
+        Block(*(tuple(value) if isinstance(value, list) else value for value in values))  # type: ignore[arg-type]
+        for values in stored["blocks"]
     ]
     stored["records"] = [Record(*record) for record in stored["records"]]
     return Book(**stored)
@@ -70,7 +70,10 @@ def store_book(path: Path, book: Book) -> None:
         "kind": book.kind,
         "notes": book.notes,
         "ocr_pages": book.ocr_pages,
-        "blocks": [(b.text, b.kind, b.level, b.page, b.outline, b.semantics) for b in book.blocks],
+        "blocks": [
+            (b.text, b.kind, b.level, b.page, b.outline, b.semantics, b.last_page, b.turns)
+            for b in book.blocks
+        ],
         "records": [(record.row, record.line) for record in book.records],
     }
     # Not `write_json`: indenting takes the slow encoder, and a book has thousands of blocks.

@@ -1,7 +1,7 @@
 """Placing a book's blocks under its bookmarks or navigation entries."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from shelftune.extract.book import Block
 
@@ -21,7 +21,5 @@ def under_outline(blocks: Sequence[Block], marks: Sequence[Mark]) -> list[Block]
     placed = []
     for index, block in enumerate(blocks):
         titles = starts.get(index, titles)
-        placed.append(
-            Block(block.text, block.kind, block.level, block.page, titles, block.semantics)
-        )
+        placed.append(replace(block, outline=titles))
     return placed

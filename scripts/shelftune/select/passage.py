@@ -42,6 +42,17 @@ class Passage:
     curation_line: int | None = None
     row: Row | None = None
     """A record's ready dataset row."""
+    first_page: int | None = None
+    """The PDF page on which its text begins, if later than `page`: it is part of a long block."""
+    last_page: int | None = None
+    """The PDF page on which its text ends, if later than `page`."""
+
+    @property
+    def pages(self) -> list[int]:
+        """The PDF pages that its text lies on. Empty for a book without pages."""
+        if self.page is None:
+            return []
+        return list(range(self.first_page or self.page, (self.last_page or self.page) + 1))
 
     @property
     def text(self) -> str:

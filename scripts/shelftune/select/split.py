@@ -46,7 +46,7 @@ def _prose(structure: Structure, matter: Sequence[str | None], path: str) -> lis
     for index, block in enumerate(structure.blocks):
         trail = structure.trails[index]
         is_heading = block.kind == "heading"
-        for paragraph in _markdown(block):
+        for paragraph, first_page, last_page in _markdown(block):
             last = passages[-1] if passages else None
             if (
                 last is None
@@ -57,6 +57,10 @@ def _prose(structure: Structure, matter: Sequence[str | None], path: str) -> lis
                 last = Passage("", path, [], matter=matter[index])
                 passages.append(last)
                 size = 0
+            if not size or first_page == block.page:
+                last.first_page = None if first_page == block.page else first_page
+            if last_page != block.page:
+                last.last_page = last_page
             last.paragraphs.append(paragraph)
             last.chapter, last.page = trail, block.page
             last.starts_chapter |= index in structure.chapters
@@ -64,11 +68,17 @@ def _prose(structure: Structure, matter: Sequence[str | None], path: str) -> lis
     return passages
 
 
-def _markdown(block: Block) -> Iterator[str]:
+def _markdown(block: Block) -> Iterator[tuple[str, int | None, int | None]]:
+    """The block in pieces, each with the pages on which it begins and ends."""
     if block.kind == "heading":
-        yield f"{'#' * min(max(block.level, 1), 6)} {' '.join(block.text.split())}"
+        marks = "#" * min(max(block.level, 1), 6)
+        yield f"{marks} {' '.join(block.text.split())}", block.page, block.page
         return
+    end = 0
     for piece in pieces(block.text.strip("\n").rstrip(), PARAGRAPH_CHARS):
         # Unfenced, a listing's comments would read as headings.
         fenced = block.kind == "code" and "```" not in block.text
-        yield f"```\n{piece}\n```" if fenced else piece
+        start = block.text.index(piece, end)
+        end = start + len(piece)
+        last_page = block.page_at(end - 1) if block.turns else block.last_page or block.page
+        yield f"```\n{piece}\n```" if fenced else piece, block.page_at(start), last_page

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pypdf
 import pytest
-from pypdf.generic import BatchPlan
+from pypdf.generic import Fit
 
 from extract.book_files import Picture, Text, paragraphs, pdf, sentences, typeset
 from shelftune.extract.source import Unreadable
@@ -62,6 +62,9 @@ def test_a_sentence_runs_on_past_a_footnote_and_the_end_of_a_page(read):
     note = Text("1 As the harbour master said.", 700, size=8)
     book = read("a.pdf", pdf([[*lines[:3], note], lines[3:]]))
     assert texts(book) == [whole, note.text]
+    assert [(block.page, block.last_page) for block in book.blocks] == [(1, 2), (1, None)]
+    turn = whole.index(lines[3].text)
+    assert [book.blocks[0].page_at(turn + step) for step in (-3, 3)] == [1, 2]
 
 
 def test_a_sentence_runs_on_past_a_figure(read):
@@ -140,7 +143,7 @@ def test_bookmarks_hold_from_the_block_that_they_point_at(read):
     def add_bookmarks(writer):
         chapter = writer.add_outline_item(title="Tides", page_number=0)
         writer.add_outline_item(title="Neaps", page_number=0, parent=chapter)
-        writer.add_outline_item(title="Index", page_number=0, fit=BatchPlan.xyz(0, 792 - 380))
+        writer.add_outline_item(title="Index", page_number=0, fit=Fit.xyz(0, 792 - 380))
 
     blocks = read("a.pdf", edited(pdf([page]), add_bookmarks)).blocks
     assert [(block.level, block.outline) for block in blocks] == [

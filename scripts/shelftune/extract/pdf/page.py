@@ -21,6 +21,7 @@ class Line:
     """From 1, or 0 for a line that is in no column."""
     cells: list[str] = field(default_factory=list)
     """The parts of a line that wide gaps divide, if there are several."""
+    page: int = 0
 
 
 @dataclass(slots=True)

@@ -43,12 +43,24 @@ class Paragraph:
         return self.runs[-1][-1]
 
     def block(self) -> Block:
-        return Block(self.text, self.kind, self.level, self.page)
+        if self.last.page <= self.page:
+            return Block(self.text, self.kind, self.level, self.page)
+        lines = [line for run in self.runs for line in run]
+        total = sum(len(line.text) for line in lines)
+        turns = tuple(
+            sum(len(line.text) for line in lines if line.page <= page) * len(self.text) // total
+            for page in range(self.page, self.last.page)
+        )
+        return Block(
+            self.text, self.kind, self.level, self.page, last_page=self.last.page, turns=turns
+        )
 
 
 def paragraphs_of(pages: Sequence[Page], body: Body) -> list[Paragraph]:
     flow = _Flow(body)
     for page in pages:
+        for line in page.lines:
+            line.page = page.number
         lines, footnotes = _split_footnotes(page.lines, body)
         margins = _right_margins(page.lines)
         flow.add(page, lines, margins)

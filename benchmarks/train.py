@@ -35,9 +35,9 @@ from shelftune.folders import BUNDLE
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import fetch_model
 from shelftune.rehearsal.general import general_exchanges
+from shelftune.study.methods.table import write_rows
 from shelftune.study.outputs import study_rows
 from shelftune.study.passages import passages
-from shelftune.study.rows import write_rows
 from shelftune.study.teachers.prompt import Prompt
 from shelftune.train.examples import Encoder
 from shelftune.train.inputs import read_examples
@@ -82,8 +82,8 @@ class Bench:
             results = self.scratch
             write_jsonl(results / "dataset.jsonl", [{"id": "", "text": HANDBOOK}])
             found = list(passages(read_rows(results / "dataset.jsonl")))
-            lessons = write_rows(found, NoTeacher(), own_answers=False)  # type: ignore[arg-type]
-            write_jsonl(results / "study.jsonl", study_rows(list(zip(found, lessons, strict=True))))
+            made = write_rows(found, NoTeacher(), own_answers=False)  # type: ignore[arg-type]
+            write_jsonl(results / "study.jsonl", study_rows(list(zip(found, made, strict=True))))
         tokenizer = ChatTokenizer(self.base.folder, format_for(self.base))
         encoder = Encoder(tokenizer, self.settings.max_length)
         model = load_model(self.base, self.device)

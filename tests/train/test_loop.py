@@ -23,7 +23,7 @@ from shelftune.train import loss
 from shelftune.train.attention import PACKED
 from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.checkpoints import load_checkpoint, save_checkpoint
-from shelftune.train.examples import Encoder
+from shelftune.train.examples import WEIGHTS, Encoder
 from shelftune.train.loop import Run
 from shelftune.train.methods import trainable
 from shelftune.train.optimizing import rate_share
@@ -92,6 +92,19 @@ def test_a_tool_row_counts_as_five_plain_ones(tiny_base):
     both = run.accumulate([fact, call]) * (fact.trained.sum() + call.trained.sum())
     apart = [run.accumulate([example]) * example.trained.sum() for example in (fact, plain)]
     assert both == pytest.approx(apart[0] + 5 * apart[1], rel=1e-5)
+
+
+def test_a_loss_term_plugs_in_for_its_kind_of_example_alone(tiny_base, monkeypatch):
+    settings, batch_plan = Train(rank=4), BatchPlan(512, 1, False)
+    encoder = Encoder(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), 512)
+    model = trainable(load_model(tiny_base, CPU), settings, batch_plan)
+    run = Run(model, settings, CPU, batch_plan)
+    step = [*encoder.row("new", SENTENCE[0]), *encoder.row("any", LINES[3])]
+    labels = [int(example.trained.sum()) for example in step]
+    before = run.accumulate(step)
+    monkeypatch.setitem(loss.TERMS, "one", lambda *_: lambda logits, _: logits[:, 0] * 0 + 1)
+    monkeypatch.setitem(WEIGHTS, "new", {"cross_entropy": 1.0, "one": 3.0})
+    assert run.accumulate(step) == pytest.approx(before + 3 * labels[0] / sum(labels), rel=1e-5)
 
 
 def train(base, folder, monkeypatch, rows=SENTENCE, **settings):

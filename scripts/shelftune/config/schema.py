@@ -4,6 +4,7 @@ import re
 
 from pydantic import field_validator
 
+from shelftune.cloud import is_cloud_name
 from shelftune.config.extract import Extract
 from shelftune.config.model import Base, Eval, Export, Ollama, Study, Train
 from shelftune.config.remote import Ssh
@@ -42,4 +43,6 @@ class Config(Section):
     def _ollama_accepts(cls, name: str) -> str:
         if not MODEL_NAME.fullmatch(name):
             raise ValueError("use letters, digits, '-', '_' and '.', as in my-model or my-model:v2")
+        if is_cloud_name(name):
+            raise ValueError("Ollama would take it for a model in its cloud; choose another tag")
         return name

@@ -12,14 +12,12 @@ from shelftune.digests import remembered_digests
 from shelftune.errors import UserError
 from shelftune.files import digest, read_cached, write_json
 from shelftune.folders import STORE
-from shelftune.ollama.client import Client, Refusal, Reply
+from shelftune.ollama.client import THINKING_TOKENS, Client, Refusal, Reply
 from shelftune.publish.checks import GREEDY
 from shelftune.publish.definition import Definition
 from shelftune.publish.release import staged
 
 ANSWER_TOKENS = 64
-THINKING_TOKENS = 1024
-"""What a model that thinks before it answers gets on top."""
 TOP_TOKENS = 20
 """The most log-probabilities that Ollama returns for one position."""
 # Refusals that are the model's failure and not the server's.

@@ -8,6 +8,7 @@ from typing import Any
 
 import httpx
 
+from shelftune.cloud import refuse_cloud
 from shelftune.errors import UserError
 from shelftune.files import file_digest
 from shelftune.ollama.address import is_loopback, with_tag, without_password
@@ -17,6 +18,8 @@ Reply = dict[str, Any]
 
 OLDEST_VERSION = (0, 12, 11)
 """The first that returns log-probabilities."""
+THINKING_TOKENS = 2048
+"""What a model that thinks before it answers is allowed on top of its answer."""
 UPLOAD_BLOCK = 1 << 20
 # Loading a large model from a slow disk takes minutes, and nothing is sent meanwhile.
 PATIENT = httpx.Timeout(1800, connect=10)
@@ -45,6 +48,7 @@ class Client:
             verify=url.startswith("https") or not local,
             headers={"Connection": "close"},
         )
+        self._known_local: set[str] = set()
 
     @contextmanager
     def _request(
@@ -65,8 +69,16 @@ class Client:
                 f"{self.url} is not Ollama. Mend `ollama.host` or OLLAMA_HOST."
             ) from error
 
+    def check_local(self, model: str) -> None:
+        """Every request that carries text passes here first."""
+        if model not in self._known_local and (shown := self.show(model)) is not None:
+            refuse_cloud(model, shown)
+            self._known_local.add(model)
+
     def stream(self, path: str, **body: Any) -> Iterator[Reply]:
         """The lines of a reply. An error can come in any of them, after status 200."""
+        if body.keys() & {"messages", "prompt", "input"}:
+            self.check_local(body["model"])
         with self._request("POST", path, json=body) as response:
             for line in _lines(response):
                 reply = json.loads(line)
@@ -103,6 +115,7 @@ class Client:
         return self.listed(model).get("digest")
 
     def show(self, model: str) -> Reply | None:
+        refuse_cloud(model)  # This request would be forwarded too, and its reply would not say so.
         with self._request("POST", "show", json={"model": model}, absent_ok=True) as response:
             return dict(json.loads(response.read())) if response.is_success else None
 

@@ -9,9 +9,10 @@ from shelftune.chat.tokens import ChatTokenizer
 from shelftune.files import digest, read_cached, write_json
 from shelftune.folders import STORE
 from shelftune.progress import progress
+from shelftune.study.methods.table import method_for, write_rows
 from shelftune.study.passages import Passage
 from shelftune.study.recipe import RECIPE_VERSION
-from shelftune.study.rows import CODE_QUESTIONS, ROWS_PER_FACT, PassageRows, write_rows
+from shelftune.study.rows import PassageRows
 from shelftune.study.teachers.prompt import Teacher, tasks
 
 FACTS_AT_ONCE = 24
@@ -43,7 +44,7 @@ class Budget:
         return sum(map(self._row_tokens, made.rows))
 
     def likely_tokens(self, passage: Passage) -> int:
-        rows = CODE_QUESTIONS if passage.is_code else ROWS_PER_FACT
+        rows = method_for(passage).rows_per_fact
         return rows * (len(self.tokenizer.plain(passage.text)) + ASKING_TOKENS * len(passage.facts))
 
     def likely_passages(self, ranked: Sequence[Passage], spent: int = 0) -> Iterator[Passage]:

@@ -7,16 +7,17 @@ from shelftune.files import write_json
 from shelftune.models.source import fetch_model, record_model
 from shelftune.ollama.server import ollama_program, running_url
 from shelftune.stage import run_stage
+from shelftune.study.teachers.name import parse_teacher
 
 
 def fetch_teacher(config: Config, record: Path) -> None:
-    name = config.study.teacher if config.study.enabled else "base"
-    if name.startswith("ollama:") and not running_url(config.ollama.host):
+    name = parse_teacher(config.study.teacher if config.study.enabled else "base")
+    if name.kind == "ollama" and not running_url(config.ollama.host):
         ollama_program()
-    if name == "base" or name.startswith(("ollama:", "http://", "https://")):
-        write_json(record, {})
+    if name.kind == "checkpoint":
+        record_model(record, fetch_model(name.model, None, "study.teacher"))
     else:
-        record_model(record, fetch_model(name, None, "study.teacher"))
+        write_json(record, {})
 
 
 if __name__ == "__main__":

@@ -15,9 +15,9 @@ from shelftune.errors import UserError
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.progress import duration, say
 from shelftune.study.budget import Budget
+from shelftune.study.methods.table import method_for
 from shelftune.study.outputs import Studied
 from shelftune.study.passages import Passage
-from shelftune.study.rows import PROMPTS_PER_FACT
 from shelftune.study.teachers.choice import open_teacher, writes_answers
 
 
@@ -34,10 +34,12 @@ def _estimate(
     config: Config, dataset: Path, base: Checkpoint, budget: Budget, ranked: Sequence[Passage]
 ) -> None:
     likely = list(budget.likely_passages(ranked))
-    facts = sum(len(passage.facts) for passage in likely if budget.cached(passage) is None)
+    unwritten = [passage for passage in likely if budget.cached(passage) is None]
+    facts = sum(len(passage.facts) for passage in unwritten)
     if not facts:
         return
-    studying = budget.teacher.seconds(facts * PROMPTS_PER_FACT * (1 + 2 * budget.own_answers))
+    prompts = sum(len(p.facts) * method_for(p).prompts_per_fact for p in unwritten)
+    studying = budget.teacher.seconds(prompts * (1 + 2 * budget.own_answers))
     study_tokens = min(budget.limit, sum(map(budget.likely_tokens, likely)))
     tokens = rough_training_tokens(
         *_dataset_tokens(dataset, budget.tokenizer), study_tokens, config.train

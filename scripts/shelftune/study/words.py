@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import snowballstemmer
 import yaml
 
 from shelftune.sentences import UNSPACED
@@ -32,8 +33,8 @@ def is_content(word: str) -> bool:
 
 
 def stems(text: str) -> set[str]:
-    """Content words, cut short enough that most of their inflections agree."""
-    return {word.removesuffix("s")[:5] for word in words(text) if is_content(word)}
+    """Of the content words."""
+    return set(snowballstemmer.stemmer("english").stemWords(filter(is_content, words(text))))
 
 
 def is_number(word: str) -> bool:

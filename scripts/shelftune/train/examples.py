@@ -12,7 +12,8 @@ from shelftune.chat.tokens import ChatTokenizer
 
 # Nearly all of a call is soon predicted perfectly. Unweighted, the few tokens that decide it, such
 # as which value goes to which argument, are drowned by the facts.
-WEIGHTS = {"tools": 5.0}
+WEIGHTS = {"tools": {"cross_entropy": 5.0}}
+"""For each kind of example, how much each of the loss's terms counts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +25,8 @@ class Example:
     """Which tokens the loss is taken on. Never the first, which nothing predicts."""
 
     @property
-    def weight(self) -> float:
-        return WEIGHTS.get(self.kind, 1.0)
+    def weights(self) -> dict[str, float]:
+        return WEIGHTS.get(self.kind, {"cross_entropy": 1.0})
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import cast
 
 import torch
-from torch.nn.functional import cross_entropy
 
 from shelftune.compute.device import Device
 from shelftune.compute.model import Model
 from shelftune.train.attention import PackedAttention
 from shelftune.train.packs import Pack
+from shelftune.train.terms import TERMS
 
 LOGITS_AT_ONCE = 1 << 23
 FEWEST_ROWS = 128
@@ -36,13 +36,19 @@ def _losses(
 ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
     """A few rows of states, and their loss. Logits exist only for labels, and for these rows."""
     head = model.get_output_embeddings()
-    labels, weights = (torch.from_numpy(p).to(device.place) for p in (pack.labels, pack.weights))
-    parts = -(-len(labels) // max(FEWEST_ROWS, LOGITS_AT_ONCE // head.out_features))
-    chunks = (tensor.chunk(parts) for tensor in (hidden.detach(), labels, weights))
-    for rows, wanted, weight in zip(*chunks, strict=True):
+    terms = [
+        (TERMS[name](model, device, pack), torch.from_numpy(weights).to(device.place))
+        for name, weights in pack.weights.items()
+    ]
+    parts = -(-len(hidden) // max(FEWEST_ROWS, LOGITS_AT_ONCE // head.out_features))
+    start = 0
+    for rows in hidden.detach().chunk(parts):
+        chunk = slice(start, start := start + len(rows))
         with device.autocast():
-            losses = cross_entropy(head(rows.requires_grad_()).float(), wanted, reduction="none")
-        yield rows, (losses * weight).sum()
+            logits = head(rows.requires_grad_()).float()
+            losses = [(term(logits, chunk) * weights[chunk]).sum() for term, weights in terms]
+        del logits
+        yield rows, torch.stack(losses).sum()
 
 
 def summed_loss(model: Model, device: Device, pack: Pack) -> float:

@@ -42,8 +42,8 @@ class Pack:
     """Where in the row each of those examples has its tokens. Its own come last."""
     sources: Places
     labels: Places
-    weights: NDArray[np.float32]
-    """The token at each source predicts the label, which counts by its weight."""
+    weights: dict[str, NDArray[np.float32]]
+    """The token at each source predicts the label, which counts in each term by its weight."""
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Pack":
@@ -61,6 +61,8 @@ class Pack:
             positions.append(len(opening) + own)
             sources.append(places[-1][example.trained.nonzero()[0] - 1])
             labels.append(example.ids[example.trained])
+        terms = sorted({term for example in examples for term in example.weights})
+        counts = list(map(len, labels))
         return cls(
             np.concatenate(ids).astype(np.int64),
             np.concatenate(positions),
@@ -68,7 +70,12 @@ class Pack:
             [context for context, count in zip(places, added, strict=True) if count],
             np.concatenate(sources),
             np.concatenate(labels).astype(np.int64),
-            np.repeat([e.weight for e in examples], list(map(len, labels))).astype(np.float32),
+            {
+                term: np.repeat([e.weights.get(term, 0) for e in examples], counts).astype(
+                    np.float32
+                )
+                for term in terms
+            },
         )
 
 

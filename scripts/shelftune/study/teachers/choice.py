@@ -11,6 +11,7 @@ from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import open_model
 from shelftune.ollama.server import connect
 from shelftune.study.teachers.local import LocalTeacher
+from shelftune.study.teachers.name import parse_teacher
 from shelftune.study.teachers.prompt import Teacher
 from shelftune.study.teachers.served import OllamaTeacher, OpenAITeacher
 
@@ -19,16 +20,16 @@ STRONG_PARAMETERS = 3e9
 
 @contextmanager
 def open_teacher(config: Config, base: Checkpoint, record: Path) -> Iterator[Teacher]:
-    name = config.study.teacher
+    name = parse_teacher(config.study.teacher)
     teacher: Teacher
     with ExitStack() as stack:
-        if name.startswith(("http://", "https://")):
-            teacher = OpenAITeacher(name)
-        elif name.startswith("ollama:"):
+        if name.kind == "address":
+            teacher = OpenAITeacher(config.study.teacher)
+        elif name.kind == "ollama":
             ollama = stack.enter_context(connect(config.ollama.host))
-            teacher = OllamaTeacher(ollama, name.removeprefix("ollama:"))
+            teacher = OllamaTeacher(ollama, name.model)
         else:
-            model = base if name == "base" else open_model(record)
+            model = base if name.kind == "base" else open_model(record)
             device = choose_device(config.train.device, config.train.precision, model)
             quant = choose_quant(base, config.train, gpu_of(device.kind)) if model is base else None
             teacher = LocalTeacher(model, device, quant)

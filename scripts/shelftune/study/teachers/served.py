@@ -2,24 +2,24 @@
 
 import os
 import re
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
 
+from shelftune.cloud import refuse_cloud
 from shelftune.errors import UserError
 from shelftune.ollama.address import is_loopback, without_password
-from shelftune.ollama.client import Client
+from shelftune.ollama.client import THINKING_TOKENS, Client, Reply
+from shelftune.study.teachers.name import parse_teacher
 from shelftune.study.teachers.prompt import Prompt
 
 KEY_VARIABLE = "SHELFTUNE_TEACHER_KEY"
 AT_ONCE = 4
 RETRY_SECONDS = (1.0, 4.0, 15.0)
 TIMEOUT = httpx.Timeout(300, connect=10)
-# A reasoning model may think at length before its one line, whatever it is told.
-THINKING_TOKENS = 1024
 THOUGHTS = re.compile(r"<think>.*?(</think>|$)", re.DOTALL)
 
 
@@ -42,17 +42,19 @@ class ServedTeacher(ABC):
         return 0.0
 
     def _ask_patiently(self, prompt: Prompt) -> str:
-        pauses = iter(RETRY_SECONDS)
-        while True:
-            try:
-                return THOUGHTS.sub("", self._ask(prompt))
-            except Passing as fault:
-                if (pause := next(pauses, None)) is None:
-                    raise UserError(
-                        f"The teacher {self.name} failed {len(RETRY_SECONDS) + 1} times: {fault}\n"
-                        "Check its server and run again. Finished passages are kept."
-                    ) from fault
-                time.sleep(pause)
+        patiently = Retrying(
+            retry=retry_if_exception_type(Passing),
+            wait=wait_chain(*map(wait_fixed, RETRY_SECONDS)),
+            stop=stop_after_attempt(tries := len(RETRY_SECONDS) + 1),
+            reraise=True,
+        )
+        try:
+            return THOUGHTS.sub("", patiently(self._ask, prompt))
+        except Passing as fault:
+            raise UserError(
+                f"The teacher {self.name} failed {tries} times: {fault}\n"
+                "Check its server and run again. Finished passages are kept."
+            ) from fault
 
     def write(self, prompts: Sequence[Prompt]) -> list[str]:
         with ThreadPoolExecutor(AT_ONCE) as pool:
@@ -61,15 +63,11 @@ class ServedTeacher(ABC):
 
 class OllamaTeacher(ServedTeacher):
     def __init__(self, ollama: Client, model: str) -> None:
+        ollama.check_local(model)
         shown, digest = ollama.show(model), ollama.digest_of(model)
         if not shown or not digest:
             raise UserError(
                 f"Ollama has no model {model} (`study.teacher`). Run: ollama pull {model}"
-            )
-        if shown.get("remote_host"):
-            raise UserError(
-                f"{model} is a cloud model, and would send your books to {shown['remote_host']}. "
-                "Set `study.teacher` to a local one."
             )
         self._ollama, self._model = ollama, model
         self._thinks = "thinking" in shown.get("capabilities", [])
@@ -94,9 +92,19 @@ class OllamaTeacher(ServedTeacher):
         self._ollama.unload_loaded([self._model])
 
 
+def _listed_by_ollama(url: str, model: str) -> Reply | None:
+    """The server behind an OpenAI-compatible address is often Ollama."""
+    try:
+        return Client(url.rstrip("/").removesuffix("/v1"), 30).listed(model)
+    except UserError:
+        return None
+
+
 class OpenAITeacher(ServedTeacher):
     def __init__(self, address: str) -> None:
-        url, _, self._model = address.partition("#")
+        name = parse_teacher(address)
+        url, self._model = name.url, name.model
+        refuse_cloud(self._model, _listed_by_ollama(url, self._model))
         self.name = self.identity = f"{without_password(url)}#{self._model}"
         key = os.environ.get(KEY_VARIABLE)
         self._http = httpx.Client(

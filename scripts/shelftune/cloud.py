@@ -1,0 +1,29 @@
+"""The guard against models that Ollama forwards to its cloud, with all that they are sent."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from shelftune.errors import UserError
+
+
+class CloudModel(UserError):
+    def __init__(self, model: str, destination: str) -> None:
+        super().__init__(
+            f"{model.strip()} is a cloud model: Ollama would send your books to {destination}. "
+            "Name a model that runs on your own machine; `ollama list` shows them with a size."
+        )
+
+
+def is_cloud_name(model: str) -> bool:
+    """Ollama's rule: what follows the last colon is `cloud` or ends in `-cloud`, in any case."""
+    _, colon, tag = model.rpartition(":")
+    tag = tag.strip().lower()
+    return bool(colon) and (tag == "cloud" or (tag.endswith("-cloud") and "/" not in tag))
+
+
+def refuse_cloud(model: str, described: Mapping[str, Any] | None = None) -> None:
+    """`described` is what the server says of the model. A copy under a plain name shows there."""
+    if is_cloud_name(model):
+        raise CloudModel(model, "ollama.com")
+    if described and described.get("remote_host"):
+        raise CloudModel(model, described["remote_host"])

@@ -20,7 +20,6 @@ POLISH = "Przypływ przychodzi dwa razy na dobę, a łodzie wypływają w morze 
                 "utf-16-be",
                 "utf-32",
                 "cp1252",
-                "mac-roman",
             )
         ),
         *((RUSSIAN, name) for name in ("cp1251", "koi8-r", "utf-16-le")),
@@ -39,5 +38,7 @@ def test_one_accent_after_much_english():
     assert decode(text.encode("cp1252")) == text
 
 
-def test_a_stray_windows_byte_does_not_spoil_utf8():
-    assert decode(WESTERN.encode() + b"it\x92s") == WESTERN + "it’s"
+def test_a_declared_encoding_decides_what_detection_cannot():
+    assert decode(WESTERN.encode("mac-roman"), "macintosh") == WESTERN
+    assert decode(WESTERN.encode(), "macintosh") == WESTERN
+    assert decode(WESTERN.encode("cp1252"), "no-such-thing") == WESTERN

@@ -9,9 +9,9 @@ from typing import Any
 
 from shelftune.encoding import decode
 from shelftune.errors import UserError
+from shelftune.extract.json_text import BadJson, JsonText
 
 SHAPE = '{"question": "Who founded the desk?", "answers": ["Ottilie Brandvold", "Brandvold"]}'
-_BETWEEN = re.compile(r"(?:[\s,\[\]]|(?:#|//|```).*)*")
 _UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00\u200b\ufeff]")
 
 
@@ -56,22 +56,12 @@ def _mistake(path: Path, line: int, cause: str) -> UserError:
 
 def _entries(text: str, path: Path) -> Iterator[tuple[int, Any]]:
     """Each JSON value and the line on which it starts. Numbers keep their spelling."""
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
-    end = start = 0
-    line = 1
-    while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
-        line += text.count("\n", start, gap.end())
-        start = gap.end()
-        try:
-            entry, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            cause = f"this is not JSON ({error.msg.removesuffix(' at').lower()})"
-            if text.startswith(("“", "”", "'"), error.pos):
-                cause = "JSON needs straight double quotes"
-            elif re.search(r",\s*[\]}]", text[start : error.pos + 2]):
-                cause = "JSON allows no comma before a closing bracket"
-            raise _mistake(path, line, cause) from error
-        yield line, entry
+    parsed = JsonText(text, parse_int=str, parse_float=str)
+    try:
+        for at, entry, _ in parsed.entries():
+            yield parsed.line_of(at), entry
+    except BadJson as error:
+        raise _mistake(path, error.start, str(error)) from error
 
 
 def _question(entry: Any) -> Question:

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 
-CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
-UNSPACED = f"{CJK}\u3000-\u303f\uff00-\uffef"
+from shelftune import sentences
+
+UNSPACED = f"{sentences.UNSPACED}\u3000-\u303f\uff00-\uffef"
 """Scripts that put no space between words, with their punctuation."""
 
 # Zero-width joiners stay: Persian and Indic spelling needs them.

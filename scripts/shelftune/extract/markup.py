@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from bs4.dammit import EncodingDetector
 from lxml import etree
 
 from shelftune.encoding import decode
@@ -24,6 +25,8 @@ UNSEEN_TYPES = {"pagebreak", "noteref", "backlink", "page-list", "landmarks"}
 UNSEEN_CLASSES = {"pagenum", "pageno", "headerlink"}
 LINE_BREAK = "\ue000br\ue000"
 LONGEST_CELL = 1500
+# A declaration that can be read as ASCII is not in UTF-16.
+READ_AS = {"iso-8859-1": "cp1252", "latin1": "cp1252", "us-ascii": "", "ascii": "", "utf-16": ""}
 
 _SELF_CLOSED = re.compile(r"<(?!(?:br|hr|img|meta|link)\b)([a-zA-Z][\w:.-]*)(\s[^<>]*)?/>")
 _DISPLAY_NONE = re.compile(r"display\s*:\s*none")
@@ -38,17 +41,14 @@ class Page:
 
 
 def decode_markup(data: bytes) -> str:
-    try:
-        data.decode("utf-8")
-    except UnicodeDecodeError:
-        from bs4.dammit import EncodingDetector
-
-        return decode(data, EncodingDetector.find_declared_encoding(data, is_html=True))
-    return decode(data)
+    """Read by the encoding that it declares, as the HTML standard amends that."""
+    declared = EncodingDetector.find_declared_encoding(data, is_html=True) or ""
+    return decode(data, READ_AS.get(declared, declared))
 
 
-def parse_html(text: str) -> Element:
+def parse_html(markup: bytes | str) -> Element:
     """Parse HTML or XHTML, however broken. This parser expands no entity and fetches nothing."""
+    text = decode_markup(markup) if isinstance(markup, bytes) else markup
     # To an HTML parser, XHTML's <title/> is an open tag that swallows the book.
     text = _SELF_CLOSED.sub(r"<\1\2></\1>", text)
     parser = etree.HTMLParser(

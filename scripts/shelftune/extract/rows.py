@@ -16,6 +16,7 @@ CONVERSATIONS = ("messages", "conversations", "conversation")
 QUESTIONS = ("instruction", "question", "prompt", "input")
 ANSWERS = ("output", "answer", "response", "completion")
 TEXTS = ("text", "content")
+BESIDE_A_QUESTION = ("input", "context", "history", "system", "system_prompt")
 
 Fields = dict[str, Any]
 
@@ -24,6 +25,7 @@ def book_of(records: Iterable[tuple[int, Any]], template: str | None) -> Book:
     """`records` come with their lines. A faulty one rejects the file, so none is lost unseen."""
     book = Book("", "records")
     empty = []
+    unused: dict[str, None] = {}
     for line, record in records:
         try:
             row = _row(record, template)
@@ -33,9 +35,31 @@ def book_of(records: Iterable[tuple[int, Any]], template: str | None) -> Book:
             empty.append(line)
         else:
             book.records.append(Record(_encodable(row), line))
+            unused |= dict.fromkeys(_unused(record, row, template))
     if empty:
         book.notes.append(f"{counted(len(empty), 'empty record')} left out, from line {empty[0]}.")
+    if unused:
+        names = ", ".join(name[:30] for name in list(unused)[:12])
+        book.notes.append(f"Fields that are not used: {names}. `extract.template` can use them.")
     return book
+
+
+def _unused(record: Any, row: Fields, template: str | None) -> list[str]:
+    """The fields that hold something, and have no part in the row."""
+    if not isinstance(record, dict):
+        return []
+    filled = {name: value for name, value in _fields(record).items() if value not in (None, "", [])}
+    used: set[str | None]
+    if _fits(template, _fields(record)):
+        keys = TEMPLATE_FIELD.findall(template or "")
+        used = {field_name(name) for key in keys for name in (key, key.partition(".")[0])}
+    elif "text" in row:
+        used = {_first(filled, TEXTS)}
+    elif name := _first(filled, CONVERSATIONS):
+        used = {name, "system", "tools", "functions"}
+    else:
+        used = {_first(filled, QUESTIONS), _first(filled, ANSWERS), *BESIDE_A_QUESTION}
+    return [name for name in record if name and field_name(name) in filled.keys() - used]
 
 
 def field_name(name: str) -> str:

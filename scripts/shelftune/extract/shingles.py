@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from shelftune.extract.cleaning import CJK
 from shelftune.extract.wordlists import wordlist
+from shelftune.sentences import UNSPACED
 
 Hashes = NDArray[np.uint64]
 
@@ -20,7 +20,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 _ASCII_MARKS = bytes(b if b > 127 or chr(b).isalnum() else 32 for b in range(256))
 _OTHER_MARKS = re.compile(r"[^\x00-\x7f\w]")
 # Where spaces do not divide words, each character counts as one.
-_UNSPACED = re.compile(f"[{CJK}\u0e00-\u0eff]+")
+_UNSPACED = re.compile(f"[{UNSPACED}]+")
 _LICENCES = [re.compile(pattern.encode()) for pattern in wordlist("licences")]
 
 

@@ -24,10 +24,10 @@ def curation_table(path: Path) -> dict[str, Any]:
     text = decode(path.read_bytes()) if path.is_file() else ""
     if not any(plain_words(line) and not line.startswith("#") for line in text.split("\n")):
         text += f"\n{FRESH}"
-    delimiter, skipped, header = _find_header(text, path)
-    lines = text.split("\n", skipped)
-    comments = [[line] for line in lines[: skipped - 1] if line.startswith("#")]
-    rows = [row for _, row in _rows(lines[skipped:], delimiter, skipped, path)]
+    found = _find_header(text, path)
+    header = found.cells
+    comments = [[line] for line in text.split("\n")[: found.line - 1] if line.startswith("#")]
+    rows = [row for _, row in _rows(found, text, path)]
     rows = [row for row in rows if any(row) and row != header]
     columns = _columns(header, path)
     header += [""] * (max(map(len, rows), default=0) - len(header))

@@ -41,6 +41,8 @@ def test_a_table_reads_the_same_however_it_was_saved(read, saved):
     [
         (CLEAN + "How?,By pull, mostly\n", "line 5: the row has 3 cells"),
         (CLEAN + 'How?,"By pull\nWho?,Nobody\n', "row on line 5"),
+        ('prompt\tanswer\nSaid?\t"Never\nWhy?\tMoon\nWide?\t12"\n', "row on line 2"),
+        ('prompt,answer\nWhy?,Moon\n"Said?,Never\nIs it 12",Yes\n', "row on line 3"),
         (CLEAN + "How?,\n", "line 5: `answer` is empty"),
         ("port;height\nDover;6\n", "line 1: the fields are port, height"),
         ("text,Text\na,b\n", "two columns are named `text`"),
@@ -49,3 +51,15 @@ def test_a_table_reads_the_same_however_it_was_saved(read, saved):
 def test_an_error_gives_its_line(read, saved, message):
     with pytest.raises(Unreadable, match=message):
         read("a.csv", saved)
+
+
+def test_a_cell_of_several_lines_may_hold_commas(read):
+    answer = "It costs, at most,\n1,000 pounds"
+    (record,) = read("a.csv", f'question,answer\nHow much?,"{answer}"\n').records
+    assert record.row["messages"][1]["content"] == answer
+
+
+def test_columns_that_are_not_used_are_named(read):
+    book = read("a.csv", "Question,A,B,Spare,Answer\nWhich?,Ebb,Flood,,B\n")
+    assert book.notes == ["Fields that are not used: A, B. `extract.template` can use them."]
+    assert read("a.csv", CLEAN).notes == []

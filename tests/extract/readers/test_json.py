@@ -45,3 +45,24 @@ def test_each_record_knows_its_line(read):
 def test_an_error_gives_its_line(read, second, message):
     with pytest.raises(Unreadable, match=message):
         read("a.jsonl", "\n".join([LINES[0], second, LINES[2]]))
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        {"one": RECORDS[:1], "tags": ["a"], "two": RECORDS[1:]},
+        {"export": {"one": RECORDS[:2]}, "more": RECORDS[2:]},
+        {"content": "Tides", "items": RECORDS},
+    ],
+)
+def test_every_list_of_records_in_a_wrapper_is_read(read, wrapper):
+    book = read("a.json", json.dumps(wrapper))
+    assert [record.row for record in book.records] == RECORDS
+    assert bool(book.notes) == ("content" in wrapper)
+
+
+def test_an_article_is_not_given_up_for_its_comments(read):
+    article = {"text": "The tide turns twice a day. " * 9, "comments": RECORDS}
+    book = read("a.json", json.dumps(article))
+    assert [record.row for record in book.records] == [{"text": article["text"].strip()}]
+    assert "not used: comments" in book.notes[0]

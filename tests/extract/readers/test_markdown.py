@@ -1,3 +1,5 @@
+from extract.book_files import prose
+
 PAGE = """---
 title: "Tides"
 ---
@@ -32,5 +34,6 @@ def test_a_file_from_windows_reads_the_same(read):
 
 
 def test_angle_brackets_and_terminal_codes(read):
-    book = read("a.md", "A <title> holds a List<String>, <b>so</b> \x1b[32mit\x1b[0m\0 says.")
+    line = "A <title> holds a List<String>, <b>so</b> \x1b[32mit\x1b[0m\0 says."
+    book = read("a.md", f"{line}\n\n{prose(1, 2)}")
     assert book.blocks[0].text == "A <title> holds a List<String>, so it says."

@@ -8,10 +8,11 @@ from shelftune.extract.pdf.page import Body
 from shelftune.extract.pdf.paragraphs import Paragraph
 from shelftune.extract.titles import DIVISION, is_shouted
 from shelftune.extract.wrapping import LEADER
+from shelftune.sentences import UNSPACED
 
 LONGEST = 160
 
-_WORD = re.compile(r"[^\W\d_]{3}|[\u3040-\u9fff]")
+_WORD = re.compile(rf"[^\W\d_]{{3}}|[{UNSPACED}]")
 _CONTENTS_ENTRY = re.compile(r"\S\s+\d{1,4}$")
 
 

@@ -1,76 +1,66 @@
 """Records in a table, as spreadsheets and people save it."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
-from itertools import islice
 
 from shelftune.encoding import decode
 from shelftune.extract.book import Book
 from shelftune.extract.cleaning import unfenced
+from shelftune.extract.delimited import BadQuotes, Header, possible_headers, rows_under
 from shelftune.extract.rows import book_of, field_name, is_record, unknown_fields
 from shelftune.extract.source import Source, Unreadable
 
-DELIMITERS = ",;\t|"
-MOST_TITLE_ROWS = 20
-
-Row = tuple[int, list[str]]
-
 
 def read(source: Source) -> Book:
-    csv.field_size_limit(2**31 - 1)
     text, template = unfenced(decode(source.path.read_bytes())), source.settings.template
-    return book_of(_records(text, template) if re.search(r"\w", text) else [], template)
-
-
-def _rows(text: str, delimiter: str, strict: bool) -> Iterator[Row]:
-    """Each row that is not empty, with the line on which it starts."""
-    reader = csv.reader(
-        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
-    )
-    line = 1
     try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells):
-                yield line, [cell.strip() for cell in cells]
-            line = reader.line_num + 1
-    except csv.Error as error:
+        return book_of(_records(text, template) if re.search(r"\w", text) else [], template)
+    except BadQuotes as error:
         raise Unreadable(
-            f"The quotes of the row on line {line} do not match ({error}). "
+            f"The quotes of the row on line {error.line} do not match. "
             'Close each quoted cell, and write a quote inside it as "".'
         ) from error
 
 
-def _header(text: str, template: str | None) -> tuple[str, Row]:
-    """The delimiter and the row that name fields we know. Any rows above are titles."""
-    tops = [
-        (delimiter, row)
-        for delimiter in DELIMITERS
-        for row in islice(_rows(text[:100_000], delimiter, strict=False), MOST_TITLE_ROWS)
-    ]
-    known = [top for top in tops if is_record(dict.fromkeys(top[1][1], "x"), template)]
-    if not known:
-        _, (line, names) = min(tops, key=lambda top: (top[1][0], -len(top[1][1])))
-        raise Unreadable(f"At line {line}: {unknown_fields(names, template)}")
-    return min(known, key=lambda top: (top[1][0], -len(top[1][1])))
+def _header(text: str, template: str | None) -> Header:
+    """The row that names fields we know. Any rows above are titles."""
+    headers = list(possible_headers(text)) or [Header(",", 1, [])]
+    for header in headers:
+        if is_record(dict.fromkeys(header.cells, "x"), template):
+            return header
+    names = [cell.strip() for cell in headers[0].cells]
+    raise Unreadable(f"At line {headers[0].line}: {unknown_fields(names, template)}")
 
 
 def _records(text: str, template: str | None) -> Iterator[tuple[int, dict[str, str]]]:
     # Space that pads a row after its last quote is no fault.
     text = re.sub(r'"[ \t]+$', '"', text, flags=re.MULTILINE)
-    delimiter, (start, names) = _header(text, template)
+    header = _header(text, template)
+    names = [cell.strip() for cell in header.cells]
     while not names[-1]:
         names.pop()
     labels = [field_name(name) for name in names if name]
     if twice := [label for label in labels if labels.count(label) > 1]:
-        raise Unreadable(f"At line {start}: two columns are named `{twice[0]}`. Rename one.")
-    for line, cells in _rows(text, delimiter, strict=True):
-        if line <= start or cells[: len(names)] == names:  # Joined files repeat the header.
+        raise Unreadable(f"At line {header.line}: two columns are named `{twice[0]}`. Rename one.")
+    for line, row in rows_under(header, text, strict=True):
+        cells = [cell.strip() for cell in row]
+        if not any(cells) or cells[: len(names)] == names:  # Joined files repeat the header.
             continue
+        if _swallowed_rows(cells, header.delimiter, len(names)):
+            raise BadQuotes(line)
         if any(cells[len(names) :]):
             raise Unreadable(
                 f"At line {line}: the row has {len(cells)} cells, and the header {len(names)}. "
-                f"Put double quotes around each cell that holds a {delimiter!r}."
+                f"Put double quotes around each cell that holds a {header.delimiter!r}."
             )
         yield line, dict(zip(names, cells + [""] * len(names), strict=False))
+
+
+def _swallowed_rows(cells: list[str], delimiter: str, width: int) -> bool:
+    """Whether a stray quote, closed by another further down, made one cell of whole rows."""
+    lines = delimiter.join(cells).split("\n")
+    if len(lines) == 1 or width == 1:
+        return False
+    # In prose, a comma has a space after it or stands in a number.
+    border = re.compile(rf"(?<=\S)(?!(?<=\d),\d{{3}}\b){re.escape(delimiter)}(?=\S)")
+    return all(len(border.findall(line)) == width - 1 for line in lines)

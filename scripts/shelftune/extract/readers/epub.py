@@ -12,7 +12,7 @@ from shelftune.extract.archive import Archive
 from shelftune.extract.book import Block, Book
 from shelftune.extract.cleaning import one_line
 from shelftune.extract.formulas import Element
-from shelftune.extract.markup import decode_markup, parse_html, read_page, semantics_of
+from shelftune.extract.markup import parse_html, read_page, semantics_of
 from shelftune.extract.outline import Mark, under_outline
 from shelftune.extract.source import DRM, Source, Unreadable
 from shelftune.extract.titles import with_guessed_headings
@@ -135,7 +135,7 @@ def _read_archive(archive: Archive) -> Book:
 
 
 def _parse(archive: Archive, name: str) -> Element:
-    return parse_html(decode_markup(archive.read(name)))
+    return parse_html(archive.read(name))
 
 
 def _target(origin: str, link: str | None) -> str:

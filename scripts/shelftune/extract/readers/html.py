@@ -3,7 +3,7 @@
 from shelftune.extract.book import Book
 from shelftune.extract.cleaning import one_line
 from shelftune.extract.formulas import Element
-from shelftune.extract.markup import decode_markup, parse_html, read_page
+from shelftune.extract.markup import parse_html, read_page
 from shelftune.extract.source import Source
 from shelftune.extract.titles import with_guessed_headings
 
@@ -14,7 +14,7 @@ SITE = (
 
 
 def read(source: Source) -> Book:
-    root = parse_html(decode_markup(source.path.read_bytes()))
+    root = parse_html(source.path.read_bytes())
     title = one_line(root.findtext("head/title") or "")
     for element in root.xpath(SITE):
         element.set("hidden", "")

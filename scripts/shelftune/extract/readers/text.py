@@ -1,14 +1,16 @@
 """Plain text, with hard wrapping undone and its headings, lists and tables recognised."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from textwrap import dedent
 
 from shelftune.encoding import decode
 from shelftune.extract.book import Block, Book
-from shelftune.extract.cleaning import UNSPACED, clean, one_line
+from shelftune.extract.cleaning import clean, one_line
 from shelftune.extract.pdf.margins import remove_margins
 from shelftune.extract.pdf.page import Body, Line, Page
 from shelftune.extract.source import Source
@@ -23,7 +25,6 @@ _RULE = re.compile(r"\s*([-=~*^#_\"'+━─═])\1{2,}")
 _HASHES = re.compile(r"(#{1,6}) +([^\sa-z].*)")
 _NUMBERED = re.compile(r"(?:\d{1,2}|[IVX]+)\. (.+)")
 _CODE = re.compile(r"^\s*(?:[$#%>]|>>>|//) |[{};\\]$|\w=\S|\w\(\)")
-_WIDE = re.compile(f"[{UNSPACED}]")
 
 
 @dataclass(slots=True)
@@ -67,8 +68,13 @@ def _without_page_margins(text: str) -> str:
     return joined
 
 
+@cache
+def _is_wide(char: str) -> bool:
+    return unicodedata.east_asian_width(char) in "WF"
+
+
 def _columns(line: str) -> int:
-    return len(line) if line.isascii() else len(line) + len(_WIDE.findall(line))
+    return len(line) if line.isascii() else len(line) + sum(map(_is_wide, line))
 
 
 def _wrap_width(lines: Sequence[str]) -> int | None:

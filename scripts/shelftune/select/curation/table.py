@@ -1,21 +1,19 @@
 """Reading the curation file, however a spreadsheet or an editor saved it."""
 
-import csv
 import difflib
-import io
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shelftune.encoding import decode
 from shelftune.errors import UserError
+from shelftune.extract.delimited import BadQuotes, Header, possible_headers, rows_under
 from shelftune.select.passage import Decision
 from shelftune.select.report import AUTOMATIC, COLUMNS, unguarded
 from shelftune.select.wordlists import plain_words, spellings
 
-DELIMITERS = ",;\t|"
 TARGETS = ("id", "book", "chapter", "pages", "line")
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
 
@@ -58,24 +56,23 @@ def _named_rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """The rows under the header, by column name."""
     if not any(plain_words(line) and not line.startswith("#") for line in text.split("\n")):
         return
-    delimiter, skipped, header = _find_header(text, path)
+    found = _find_header(text, path)
+    header = found.cells
     columns = _columns(header, path)
-    for number, row in _rows(text.split("\n", skipped)[skipped:], delimiter, skipped, path):
+    for number, row in _rows(found, text, path):
         cells = {name: row[at] if at < len(row) else "" for name, at in columns.items()}
         # A book's name may start with "#" too, so a comment is known by the space.
         if any(row) and row != header and not re.match(r"#+(\s|$)", row[0]):
             yield number, dict.fromkeys((*TARGETS, "automatic"), "") | cells
 
 
-def _find_header(text: str, path: Path) -> tuple[str, int, list[str]]:
-    """The delimiter, line number and cells of the first row that names the columns."""
+def _find_header(text: str, path: Path) -> Header:
+    """The first row that names the columns."""
     names = spellings("curation_columns")
-    for number, line in enumerate(text.split("\n", 50)[:50], 1):
-        for delimiter in DELIMITERS:
-            row = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-            found = {names.get(plain_words(cell)) for cell in row}
-            if "decision" in found and found.intersection(TARGETS):
-                return delimiter, number, [_cell(cell) for cell in row]
+    for header in possible_headers(text):
+        found = {names.get(plain_words(cell)) for cell in header.cells}
+        if "decision" in found and found.intersection(TARGETS):
+            return replace(header, cells=[_cell(cell) for cell in header.cells])
     raise UserError(
         f"{path} has no header row with a `decision` column and one of `id`, `book` or `chapter`. "
         "Start it with the line: book,chapter,pages,id,decision"
@@ -107,22 +104,14 @@ def _columns(header: list[str], path: Path) -> dict[str, int]:
     return columns
 
 
-def _rows(
-    rest: list[str], delimiter: str, skipped: int, path: Path
-) -> Iterator[tuple[int, list[str]]]:
-    # An open quote swallows the blank line that is added here, which gives it away.
-    lines = io.StringIO("".join(rest) + "\n\n")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    number = skipped + 1
+def _rows(header: Header, text: str, path: Path) -> Iterator[tuple[int, list[str]]]:
     try:
-        for row in reader:
-            if row and row[-1].endswith("\n\n") and lines.tell() == len(lines.getvalue()):
-                raise csv.Error
+        for number, row in rows_under(header, text, strict=False):
             yield number, [_cell(cell) for cell in row]
-            number = skipped + reader.line_num + 1
-    except csv.Error as error:
+    except BadQuotes as error:
         raise UserError(
-            f'{path}, line {number}: a quote (") is opened and never closed. Close or remove it.'
+            f'{path}, line {error.line}: a quote (") is opened and never closed. '
+            "Close or remove it."
         ) from error
 
 

@@ -4,8 +4,16 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]")
+import snowballstemmer
+
+from shelftune.sentences import UNSPACED
+
+# Korean has spaces, and joins its particles to the word.
+_RUNS_ON = re.compile(f"[{UNSPACED}\uac00-\ud7af]")
+_WORD = re.compile(r"\w+")
+_STEMMER = snowballstemmer.stemmer("english")
 
 
 class Keywords:
@@ -14,28 +22,36 @@ class Keywords:
     min_score = 0.4
 
     def __init__(self, keywords: Iterable[str]) -> None:
-        words = dict.fromkeys(filter(None, map(_folded, keywords)))
+        words = dict.fromkeys(filter(None, map(_stemmed, keywords)))
         self._patterns = [_pattern(word) for word in words]
 
     def scores(self, chapters: Sequence[Sequence[str]]) -> list[list[float]]:
         return [[self.score(text) for text in chapter] for chapter in chapters]
 
     def score(self, text: str) -> float:
-        words = _folded(text) if self._patterns else ""
+        words = _stemmed(text) if self._patterns else ""
         hits = sum(math.sqrt(len(pattern.findall(words))) for pattern in self._patterns)
         return 1 - math.pow(0.5, hits / math.sqrt(min(max(len(text), 500), 1700) / 1000))
 
 
-def _folded(text: str) -> str:
+@lru_cache(maxsize=100_000)
+def _stem(word: str) -> str:
+    return str(_STEMMER.stemWord(word)) if word.isascii() else word
+
+
+def _stemmed(text: str) -> str:
     """Signs other than hyphens stay, or C++ would be C."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("-", " ").split())
+    folded = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("-", " ").split())
+    return _WORD.sub(lambda word: _stem(word[0]), folded)
 
 
 def _pattern(keyword: str) -> re.Pattern[str]:
-    """Whole words, with an ending such as a plural's; anywhere, in scripts without spaces."""
-    if _UNSPACED.search(keyword):
-        return re.compile(re.escape(keyword))
-    ending = r"(?:s|es|ed|ing|[^\Wa-z\d]{1,3})?" if len(keyword) > 3 else "s?"
-    # The look back comes after the word, so that the search can skip to the word.
+    """Whole words, with a short ending in other alphabets; anywhere, in scripts that run on."""
     literal = re.escape(keyword)
+    if _RUNS_ON.search(keyword):
+        return re.compile(literal)
+    ending = r"[^\Wa-z\d]{0,3}" if len(keyword) > 3 else ""
+    if not keyword.isascii():
+        ending = f"(?:e?s|{ending})"
+    # The look back comes after the word, so that the search can skip to the word.
     return re.compile(rf"{literal}(?<!\w{literal}){ending}(?!\w)")

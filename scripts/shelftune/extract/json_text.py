@@ -1,0 +1,86 @@
+"""JSON as people save it: a list, one value to a line, or values one after another."""
+
+import json
+import re
+from collections.abc import Generator, Iterator
+from typing import Any
+
+_GAP = re.compile(r"(?:[\s\ufeff,]|(?:#|//|```).*)*")
+_COLON = re.compile(r"\s*:\s*")
+
+
+class BadJson(Exception):
+    """The message is the cause, as the end of a sentence."""
+
+    def __init__(self, cause: str, start: int, line: int, column: int) -> None:
+        super().__init__(cause)
+        self.start = start
+        """The line on which the value starts. One that lacks its end is noticed only later."""
+        self.line, self.column = line, column
+
+
+class JsonText:
+    """Values by their offsets, one in memory at a time. `options` are `json.JSONDecoder`'s."""
+
+    def __init__(self, text: str, **options: Any) -> None:
+        self.text = text
+        # Not strict, as people leave tabs in strings.
+        self._decoder = json.JSONDecoder(strict=False, **options)
+        self._counted, self._line = 0, 1
+
+    def entries(self) -> Iterator[tuple[int, Any, int | None]]:
+        """Each value at the top or in a list there: its offset, itself, and the list's offset."""
+        at = self._past(_GAP, 0)
+        while at < len(self.text):
+            if self.text[at] == "[":
+                at = yield from self.items(at)
+            else:
+                value, end = self.value(at)
+                yield at, value, None
+                at = end
+            at = self._past(_GAP, at)
+
+    def items(self, start: int) -> Generator[tuple[int, Any, int], None, int]:
+        """The entries of the list at `start`. Returns where it ends."""
+        at = self._past(_GAP, start + 1)
+        while not self.text.startswith("]", at):
+            value, end = self.value(at)
+            yield at, value, start
+            at = self._past(_GAP, end)
+        return at + 1
+
+    def members(self, start: int) -> Iterator[tuple[str, int, Any]]:
+        """Each key of the valid object at `start`, with its value's offset and its value."""
+        at = self._past(_GAP, start + 1)
+        while self.text[at] != "}":
+            key, end = self.value(at)
+            at = self._past(_COLON, end)
+            value, end = self.value(at)
+            yield key, at, value
+            at = self._past(_GAP, end)
+
+    def line_of(self, at: int) -> int:
+        """Quick for offsets that come in order."""
+        if at < self._counted:
+            self._counted, self._line = 0, 1
+        self._line += self.text.count("\n", self._counted, at)
+        self._counted = at
+        return self._line
+
+    def value(self, at: int) -> tuple[Any, int]:
+        """The value that starts here, and where it ends."""
+        try:
+            return self._decoder.raw_decode(self.text, at)
+        except json.JSONDecodeError as error:
+            cause = f"this is not JSON ({error.msg.removesuffix(' at').lower()})"
+            if error.pos >= len(self.text.rstrip()):
+                cause = "this is not JSON (it is cut short)"
+            elif self.text.startswith(("“", "”", "'"), error.pos):
+                cause = "JSON needs straight double quotes"
+            elif re.search(r",\s*[\]}]", self.text[at : error.pos + 2]):
+                cause = "JSON allows no comma before a closing bracket"
+            raise BadJson(cause, self.line_of(at), error.lineno, error.colno) from error
+
+    def _past(self, pattern: re.Pattern[str], at: int) -> int:
+        match = pattern.match(self.text, at)
+        return match.end() if match else at

@@ -31,7 +31,14 @@ def _parser() -> argparse.ArgumentParser:
     run = command("run", "build the model; targets and other flags go to Snakemake")
     run.add_argument("--profile", help="slurm, ssh, or a profile's folder")
     command("doctor", "check the config, books, base, GPU, memory, disk and Ollama")
-    chat = command("chat", "talk to the model, starting Ollama if need be")
+    search = command("search", "find passages in the books, with their chapter and page")
+    search.add_argument("query", nargs="+", help="a question, or some words")
+    search.add_argument("--json", action="store_true", help="print the sources as a JSON list")
+    search.add_argument(
+        "--count", type=int, choices=range(1, 21), default=0, metavar="N", help="at most so many"
+    )
+    chat = command("chat", "ask the model, which is shown what the books say and lists its sources")
+    chat.add_argument("--no-search", action="store_true", help="answer from the weights alone")
     chat.add_argument("question", nargs="*", help="ask this and exit, instead of conversing")
     chat.add_argument("--model", help="another model in Ollama than the one last published here")
     clean = command("clean", "list what builds have left behind, and delete it after a yes")

@@ -14,6 +14,7 @@ A wheel carries them inside the package.
 
 STORE = Path(".shelftune")
 """One working folder's caches and checkpoints, kept out of Snakemake's sight."""
+BUILD_LOCK = STORE / "build.lock"
 
 
 def user_cache() -> Path:

@@ -8,6 +8,7 @@ from shelftune.cloud import is_cloud_name
 from shelftune.config.extract import Extract
 from shelftune.config.model import Base, Eval, Export, Ollama, Study, Train
 from shelftune.config.remote import Ssh
+from shelftune.config.search import Search
 from shelftune.config.section import Section
 from shelftune.config.select import Dataset, Select, Topic
 
@@ -31,6 +32,7 @@ class Config(Section):
     extract: Extract = Extract()
     select: Select = Select()
     dataset: Dataset = Dataset()
+    search: Search = Search()
     study: Study = Study()
     train: Train = Train()
     export: Export = Export()

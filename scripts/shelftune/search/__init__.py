@@ -1,0 +1,1 @@
+"""Looking things up in the kept passages, and showing what was found to a model."""

@@ -1,0 +1,54 @@
+"""The index rule."""
+
+from pathlib import Path
+
+import numpy as np
+
+from shelftune.compute.encoders import CrossEncoder, SentenceEncoder
+from shelftune.config.schema import Config
+from shelftune.files import link_or_copy, replacing
+from shelftune.progress import counted, progress, say
+from shelftune.search.index import KEPT_INDEX
+from shelftune.search.indexing import add_vectors, choose_embedding_model, editing, update_books
+from shelftune.select.passage import selections
+from shelftune.stage import run_stage
+
+VECTORS_PER_SAVE = 2000
+
+
+def _embed(encoder: SentenceEncoder, count: int) -> None:
+    """A vector is kept in 8 bits. Only its direction counts, so it fills their range."""
+    with progress("Indexing by meaning", count, "chunks") as task:
+
+        def embed(text: str) -> bytes:
+            vector = encoder.vector(text).astype(np.float32)
+            task.advance()
+            return bytes(np.rint(vector * 127 / np.abs(vector).max()).astype(np.int8))
+
+        for _ in range(0, count, VECTORS_PER_SAVE):
+            with editing(KEPT_INDEX) as database:
+                add_vectors(database, embed, VECTORS_PER_SAVE)
+
+
+def index(config: Config, relevant: Path, index: Path) -> None:
+    """Make the kept passages searchable."""
+    books = [book for book in selections(relevant) if book.text]
+    encoder = SentenceEncoder(config.select.embedding_model, "select.embedding_model")
+    CrossEncoder(config.search.reranker, "search.reranker").fetch()
+    with editing(KEPT_INDEX) as database:
+        written = update_books(database, relevant, books)
+        lacking = choose_embedding_model(database, encoder.name if config.search.dense else None)
+        (passages,) = database.execute("SELECT count(*) FROM passages").fetchone()
+    if lacking > VECTORS_PER_SAVE:
+        say("The books can be searched by their words now, and by their meaning as that is added.")
+    _embed(encoder, lacking)
+    with replacing(index) as scratch:
+        link_or_copy(KEPT_INDEX, scratch)
+    say(
+        f"The index has {counted(passages, 'passage')} from {counted(len(books), 'file')} "
+        f"({written:,} new or changed)."
+    )
+
+
+if __name__ == "__main__":
+    run_stage(index)

@@ -1,0 +1,134 @@
+"""Bringing an index up to date with the kept passages. Only a changed book's rows are written."""
+
+import json
+import shutil
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from shelftune.digests import code_fingerprint
+from shelftune.files import digest, file_digest, replacing
+from shelftune.progress import progress
+from shelftune.search.query import indexed
+from shelftune.search.spans import chunk_spans, sentence_spans
+from shelftune.select.passage import TRAIL_SEPARATOR, Passage, Selection, read_passages
+
+FORMAT_VERSION = 1
+SCHEMA = """
+CREATE TABLE about (key TEXT PRIMARY KEY, value);
+CREATE TABLE books (path TEXT PRIMARY KEY, title TEXT, fingerprint TEXT);
+CREATE TABLE passages (
+    number INTEGER PRIMARY KEY, id TEXT, path TEXT, chapter TEXT, pages TEXT, line INT, text TEXT
+);
+CREATE INDEX passages_by_id ON passages (id);
+CREATE INDEX passages_by_path ON passages (path);
+CREATE TABLE chunks (number INTEGER PRIMARY KEY, passage INT, start INT, stop INT, key TEXT);
+CREATE INDEX chunks_by_passage ON chunks (passage);
+CREATE VIRTUAL TABLE words USING fts5(
+    heading, text, tokenize='porter unicode61 remove_diacritics 2'
+);
+CREATE TABLE vectors (key TEXT PRIMARY KEY, vector BLOB);
+"""
+
+
+def heading_of(title: str, chapter: str) -> str:
+    """What a chunk is about where it does not say."""
+    section = chapter.rpartition(TRAIL_SEPARATOR)[2]
+    return f"{title}, {section}" if section else title
+
+
+def _is_current(path: Path, code: str) -> bool:
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as index:
+            about = dict(index.execute("SELECT * FROM about"))
+            sound = index.execute("PRAGMA quick_check").fetchone() == ("ok",)
+            return sound and about.get("code") == code
+    except sqlite3.DatabaseError:
+        return False
+
+
+@contextmanager
+def editing(path: Path) -> Iterator[sqlite3.Connection]:
+    """Edits go to a copy, which replaces the index whole. So readers need no lock."""
+    code = code_fingerprint("search/indexing.py", "search/spans.py", "search/query.py")
+    with replacing(path) as scratch:
+        if reused := _is_current(path, code):
+            shutil.copyfile(path, scratch)
+        with closing(sqlite3.connect(scratch)) as index:
+            index.execute("PRAGMA journal_mode = OFF")
+            index.execute("PRAGMA secure_delete = ON")
+            if not reused:
+                index.executescript(f"{SCHEMA} PRAGMA user_version = {FORMAT_VERSION};")
+                index.execute("INSERT INTO about VALUES ('code', ?)", [code])
+            yield index
+            index.commit()
+
+
+def _remove_book(index: sqlite3.Connection, path: str) -> None:
+    chunks = "SELECT number FROM chunks WHERE passage IN (SELECT number FROM passages WHERE path=?)"
+    index.execute(f"DELETE FROM words WHERE rowid IN ({chunks})", [path])
+    index.execute(f"DELETE FROM chunks WHERE number IN ({chunks})", [path])
+    index.execute("DELETE FROM passages WHERE path = ?", [path])
+    index.execute("DELETE FROM books WHERE path = ?", [path])
+
+
+def _add_passage(index: sqlite3.Connection, book: Selection, passage: Passage) -> None:
+    text = passage.text
+    chapter = TRAIL_SEPARATOR.join(title for title in passage.chapter if title != book.title)
+    heading = heading_of(book.title, chapter)
+    number = index.execute(
+        "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+        [passage.id, book.path, chapter, json.dumps(passage.pages), passage.line, text],
+    ).lastrowid
+    for start, stop in chunk_spans(sentence_spans(text)):
+        chunk = index.execute(
+            "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?)",
+            [number, start, stop, digest(heading, text[start:stop])],
+        ).lastrowid
+        index.execute(
+            "INSERT INTO words (rowid, heading, text) VALUES (?, ?, ?)",
+            [chunk, indexed(heading), indexed(text[start:stop])],
+        )
+
+
+def update_books(index: sqlite3.Connection, relevant: Path, books: Sequence[Selection]) -> int:
+    """Returns how many books were written."""
+    wanted = {b.path: digest(b.title, file_digest(relevant.parent / b.passages)) for b in books}
+    held = dict(index.execute("SELECT path, fingerprint FROM books"))
+    for path, fingerprint in held.items():
+        if wanted.get(path) != fingerprint:
+            _remove_book(index, path)
+    changed = [book for book in books if held.get(book.path) != wanted[book.path]]
+    with progress("Indexing", sum(book.kept_chars for book in changed), "characters") as task:
+        for book in changed:
+            index.execute(
+                "INSERT INTO books VALUES (?, ?, ?)", [book.path, book.title, wanted[book.path]]
+            )
+            for passage in read_passages(relevant, book):
+                if passage.decision == "keep":
+                    _add_passage(index, book, passage)
+            task.advance(book.kept_chars)
+    index.execute("DELETE FROM vectors WHERE key NOT IN (SELECT key FROM chunks)")
+    return len(changed)
+
+
+def choose_embedding_model(index: sqlite3.Connection, model: str | None) -> int:
+    """Forget another model's vectors. Returns how many chunks still lack one of this model's."""
+    if dict(index.execute("SELECT * FROM about")).get("embedding_model") != model:
+        index.execute("DELETE FROM vectors")
+        index.execute("REPLACE INTO about VALUES ('embedding_model', ?)", [model])
+    lacking = "SELECT count(DISTINCT key) FROM chunks WHERE key NOT IN (SELECT key FROM vectors)"
+    return int(index.execute(lacking).fetchone()[0]) if model else 0
+
+
+def add_vectors(index: sqlite3.Connection, embed: Callable[[str], bytes], most: int) -> None:
+    rows = index.execute(
+        "SELECT key, title, chapter, text, start, stop FROM chunks"
+        " JOIN passages ON passages.number = passage JOIN books USING (path)"
+        " WHERE key NOT IN (SELECT key FROM vectors) GROUP BY key LIMIT ?",
+        [most],
+    ).fetchall()
+    for key, title, chapter, text, start, stop in rows:
+        vector = embed(f"{heading_of(title, chapter)}: {text[start:stop]}")
+        index.execute("INSERT INTO vectors VALUES (?, ?)", [key, vector])

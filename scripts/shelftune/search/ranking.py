@@ -1,0 +1,98 @@
+"""The one search: candidates by words and by meaning, then a cross-encoder's judgement of them."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from shelftune.compute.encoders import CrossEncoder, SentenceEncoder
+from shelftune.config.search import Search
+from shelftune.search.index import INDEX, Chunk, Index, current_index
+from shelftune.search.indexing import heading_of
+from shelftune.search.query import queries
+from shelftune.search.source import Source
+from shelftune.search.spans import sentence_spans
+
+BY_WORDS = 8
+BY_MEANING = 6
+CHUNKS_READ = 4
+"""The best chunks, whose sentences are scored one by one."""
+MOST_SENTENCES = 12
+"""Of one chunk. A table has many short ones."""
+
+
+class Library:
+    """Searches the index of the working folder, and follows it through rebuilds.
+
+    Threads may share one. They take turns, since a search uses every core.
+    """
+
+    def __init__(self, settings: Search, path: Path = INDEX) -> None:
+        self.settings, self._path = settings, path
+        self._reranker = CrossEncoder(settings.reranker, "search.reranker")
+        self._encoders: dict[str, SentenceEncoder] = {}
+        self._opened: dict[tuple[int, int], Index] = {}
+        self._turn = threading.RLock()
+
+    @property
+    def index(self) -> Index:
+        """Raises NoIndex if there is none."""
+        with self._turn:
+            path = current_index(self._path)
+            version = (stat := path.stat()).st_ino, stat.st_mtime_ns
+            if version not in self._opened:
+                self._opened = {version: Index(path)}
+            return self._opened[version]
+
+    def search(self, question: str, earlier: Sequence[str] = (), count: int = 0) -> list[Source]:
+        """The passages that fit, best first, and none if none does.
+
+        `earlier` are the same person's messages before, on which a follow-up leans.
+        """
+        with self._turn:
+            index = self.index
+            for query in queries([*earlier, question]):
+                if found := self._ranked(index, query, count or self.settings.sources):
+                    return found
+        return []
+
+    def _candidates(self, index: Index, query: str, count: int) -> list[Chunk]:
+        numbers = index.by_words(query, max(BY_WORDS, 2 * count))
+        if (model := index.embedding_model) and self.settings.dense:
+            encoder = self._encoders.setdefault(
+                model, SentenceEncoder(model, "select.embedding_model")
+            )
+            numbers += index.by_meaning(encoder.vector(query).astype(np.float32), BY_MEANING)
+        return [index.chunk(number) for number in dict.fromkeys(numbers)]
+
+    def _scores(self, query: str, chunks: Sequence[Chunk]) -> list[float]:
+        texts = [
+            f"{heading_of(c.source.title, c.source.chapter)}: {c.source.text[slice(*c.span)]}"
+            for c in chunks
+        ]
+        return self._reranker.scores(query, texts)
+
+    def _ranked(self, index: Index, query: str, count: int) -> list[Source]:
+        chunks = self._candidates(index, query, count)
+        scored = sorted(zip(self._scores(query, chunks), chunks, strict=True), key=lambda p: -p[0])
+        parts = [
+            (score, Chunk(chunk.source, span))
+            for score, chunk in scored[: max(CHUNKS_READ, count + 1)]
+            for span in [
+                span
+                for span in sentence_spans(chunk.source.text)
+                if chunk.span[0] <= span[0] < chunk.span[1]
+            ][:MOST_SENTENCES]
+        ]
+        own = self._scores(query, [sentence for _, sentence in parts])
+        sentences = [
+            replace(sentence.source, span=sentence.span, score=round((around + alone) / 2, 2))
+            for (around, sentence), alone in zip(parts, own, strict=True)
+        ]
+        best: dict[str, Source] = {}
+        for source in sorted(sentences, key=lambda source: (-(source.score or 0), source.path)):
+            if (source.score or 0) >= self.settings.min_score:
+                best.setdefault(source.id, source)
+        return list(best.values())[:count]

@@ -1,0 +1,109 @@
+"""From a conversation to a chat request for Ollama that holds what was looked up, uncut."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shelftune.chat.messages import Message, Tool
+from shelftune.ollama.client import Reply
+from shelftune.search.prompt import excerpt, reading_prompt
+from shelftune.search.ranking import Library
+from shelftune.search.source import HEADING, Source
+
+SMALL_PARAMETERS = 1e9
+"""A smaller model is lost in more than a few sentences."""
+EXCERPT_CHARS = 800
+LEAST_CONTEXT = 4096
+FRAME_TOKENS = 256
+_LISTED = re.compile(rf"\n+{HEADING}\n1\. .*", re.DOTALL)
+_LETTERS = re.compile(rb"[A-Za-z ]")
+
+
+@dataclass(frozen=True)
+class ServedModel:
+    """What a request depends on, of all that Ollama shows of a model."""
+
+    parameters: int
+    most_context: int
+    own_context: int
+
+    @classmethod
+    def of(cls, shown: Reply) -> "ServedModel":
+        about = shown.get("model_info") or {}
+        own = re.search(r"^num_ctx\s+(\d+)", shown.get("parameters") or "", re.MULTILINE)
+        return cls(
+            about.get("general.parameter_count") or 0,
+            about.get(f"{about.get('general.architecture')}.context_length") or LEAST_CONTEXT,
+            int(own[1]) if own else LEAST_CONTEXT,
+        )
+
+
+@dataclass(frozen=True)
+class ChatRequest:
+    body: dict[str, Any]
+    """For /api/chat, without `model`. Add to its `options`, and keep those that it has."""
+    sources: list[Source]
+    excerpts: list[str]
+
+
+def _tokens(value: object) -> int:
+    """More than most tokenizers need: a token for three letters, and one for any other byte."""
+    data = json.dumps(value, ensure_ascii=False).encode("utf-8", "replace")
+    others = len(_LETTERS.sub(b"", data))
+    return (len(data) - others) // 3 + others
+
+
+def _fitted(messages: list[Message], tokens: int) -> list[Message]:
+    """Without as many of the oldest exchanges as must go. The system prompt and the last stay."""
+    asked = [place for place, entry in enumerate(messages) if entry["role"] == "user"]
+    sizes = [_tokens(entry) for entry in messages]
+    excess, first = sum(sizes) - tokens, 0
+    for place in asked:
+        excess -= sum(sizes[at] for at in range(first, place) if messages[at]["role"] != "system")
+        first = place
+        if excess <= 0:
+            break
+    return [e for at, e in enumerate(messages) if at >= first or e["role"] == "system"]
+
+
+def chat_request(
+    library: Library | None,
+    model: ServedModel,
+    messages: Sequence[Message],
+    tools: Sequence[Tool] = (),
+    answer_tokens: int = 0,
+) -> ChatRequest:
+    """The last user message is looked up, unless there is no `library`.
+
+    What does not fit the model's context even alone is refused by Ollama, and never cut.
+    """
+    # A client sends back the sources that followed a reply, and a model would imitate them.
+    sent = [
+        entry | {"content": _LISTED.sub("", entry.get("content") or "")}
+        if entry["role"] == "assistant"
+        else entry
+        for entry in messages
+    ]
+    asked = [place for place, entry in enumerate(sent) if entry["role"] == "user"]
+    sources: list[Source] = []
+    excerpts: list[str] = []
+    if library and asked:
+        *earlier, question = (sent[place].get("content") or "" for place in asked)
+        chars = library.settings.excerpt_chars
+        if chars is None:
+            chars = 0 if 0 < model.parameters < SMALL_PARAMETERS else EXCERPT_CHARS
+        sources = library.search(question, earlier)
+        if excerpts := [excerpt(source.text, source.span, chars) for source in sources]:
+            sent[asked[-1]] = sent[asked[-1]] | {"content": reading_prompt(question, excerpts)}
+    fixed = FRAME_TOKENS + _tokens(tools) + min(answer_tokens, model.most_context // 4)
+    if _tokens(sent) + fixed > model.most_context:
+        sent = _fitted(sent, model.most_context - fixed)
+    # Ollama loads the model anew for another length, so lengths go in doublings.
+    context = model.own_context
+    while context < _tokens(sent) + fixed:
+        context *= 2
+    options = {"num_ctx": min(context, model.most_context)}
+    body = {"messages": sent, "tools": list(tools), "options": options}
+    return ChatRequest(body | {"truncate": False, "shift": False}, sources, excerpts)

@@ -1,0 +1,66 @@
+"""A passage as it is cited."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shelftune.search.spans import Span
+
+HEADING = "Sources:"
+# What a book or a model says must not steer a terminal.
+CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    """As in manifest.json."""
+    title: str
+    chapter: str
+    """The headings that it stands under, outermost first, joined by " > "."""
+    pages: tuple[int, ...]
+    """Of a PDF, counted from its first as a viewer counts them."""
+    id: str
+    """As in the curation file."""
+    text: str
+    line: int | None = None
+    """Where a record or a piece of code starts in its file."""
+    span: Span = (0, 0)
+    """Where in `text` the sentence that best answers the query stands."""
+    score: float | None = None
+
+    @property
+    def quote(self) -> str:
+        return self.text[slice(*self.span)]
+
+    @property
+    def citation(self) -> str:
+        """Enough for a person to find the place, on one line."""
+        pages = ""
+        if self.pages:
+            first, last = self.pages[0], self.pages[-1]
+            pages = f"page {first}" if first == last else f"pages {first}-{last}"
+        parts = [self.title, self.chapter, pages, f"line {self.line}" if self.line else ""]
+        return " ".join(f"{', '.join(filter(None, parts))} ({self.path})".split())
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "path": self.path,
+            "title": self.title,
+            "chapter": self.chapter,
+            "pages": list(self.pages),
+            "line": self.line,
+            "id": self.id,
+            "text": self.text,
+            "quote": self.quote,
+            "score": self.score,
+        }
+
+
+def listing(sources: Sequence[Source]) -> str:
+    """What follows a reply: each source's place and its quotation."""
+    lines = [HEADING]
+    for number, source in enumerate(sources, 1):
+        lines += [f"{number}. {source.citation}", f'   "{" ".join(source.quote.split())}"']
+    return CONTROLS.sub("", "\n".join(lines))

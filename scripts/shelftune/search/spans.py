@@ -1,0 +1,56 @@
+"""Places in a passage's text: its sentences, and the chunks of them that are ranked."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from shelftune.sentences import SENTENCE_END, pieces
+
+Span = tuple[int, int]
+
+SENTENCE_CHARS = 500
+CHUNK_CHARS = 650
+"""With its heading, a chunk is read whole by the embedding model and by the cross-encoder."""
+# A listing is quoted whole, and a heading is never quoted.
+_UNIT = re.compile(r"^(?P<listing>```(?s:.*?)^```)|^#{1,6} .*|(?P<line>.+)", re.MULTILINE)
+
+
+def _cut(text: str, start: int, stop: int) -> Iterator[Span]:
+    for piece in pieces(text[start:stop].strip(), SENTENCE_CHARS):
+        start = text.index(piece, start)
+        yield start, (start := start + len(piece))
+
+
+def sentence_spans(text: str) -> list[Span]:
+    """A table's row and a list's item each count as a sentence."""
+    found: list[Span] = []
+    for unit in _UNIT.finditer(text):
+        if unit.lastgroup:
+            ends = SENTENCE_END.finditer(text, *unit.span()) if unit["line"] else ()
+            for start, stop in pairwise([unit.start(), *(end.end() for end in ends), unit.end()]):
+                found += _cut(text, start, stop)
+    return found
+
+
+def chunk_spans(sentences: Sequence[Span]) -> list[Span]:
+    """Runs of whole sentences, of about equal length."""
+    if not sentences:
+        return []
+    first, length = sentences[0][0], sentences[-1][1] - sentences[0][0]
+    count = max(1, round(length / CHUNK_CHARS))
+    chunks: dict[int, Span] = {}
+    for start, stop in sentences:
+        number = ((start + stop) // 2 - first) * count // length
+        chunks[number] = chunks.get(number, (start, stop))[0], stop
+    return list(chunks.values())
+
+
+def widened(sentences: Sequence[Span], quote: Span, chars: int) -> Span:
+    """The quote with as many of its neighbours as fit, taken from either side in turn."""
+    low = high = sentences.index(quote)
+    for _ in sentences:
+        if low and sentences[high][1] - sentences[low - 1][0] <= chars:
+            low -= 1
+        if high + 1 < len(sentences) and sentences[high + 1][1] - sentences[low][0] <= chars:
+            high += 1
+    return sentences[low][0], sentences[high][1]

@@ -1,0 +1,15 @@
+# Left out of a keyword query. In a small library they are rare enough for BM25 to give them weight.
+common: >-
+  a about all also am an and any are as at be been being but by can could did do does for from had
+  has have he her him his how i if in into is it its many me more much my of on or please s she
+  should so t tell than that the their them then there these they this those to was we were what
+  when where which who whom whose why will with would you your
+# A message of only these and common words asks nothing of the books.
+pleasantries: >-
+  hi hello hey thanks thank ok okay yes no bye goodbye good great morning afternoon evening very
+  nice cool sure
+# A question that holds one of these, or opens so, may lean on the one before it.
+pointers: he she it they him his her its them their this that these those there then one
+openers: [and, but, so, also, what about, how about, why, tell me more, go on]
+# A sentence that starts so leans on the one before it.
+leaning: he she it they his her its their this these that those such there here

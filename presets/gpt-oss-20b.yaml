@@ -15,3 +15,5 @@ train:
   learning_rate: 2.0e-4
   recompute: true
   tool_rows: 100
+  reading_rows: 200
+  reading_chars: 800

@@ -15,5 +15,7 @@ train:
   learning_rate: 2.0e-4
   recompute: true
   tool_rows: 100
+  reading_rows: 200
+  reading_chars: 800
 export:
   quantize: Q4_K_M

@@ -12,5 +12,7 @@ train:
   rank: 32
   learning_rate: 2.0e-4
   tool_rows: 100
+  reading_rows: 200
+  reading_chars: 800
 export:
   quantize: Q8_0

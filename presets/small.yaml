@@ -9,3 +9,4 @@ train:
   optimizer: adamw_whitened
   learning_rate: 1.3e-3
   rank: 32
+  reading_rows: 240

@@ -15,5 +15,7 @@ train:
   scheduler: cosine
   recompute: true
   tool_rows: 1000
+  reading_rows: 500
+  reading_chars: 800
   checkpoint_seconds: 600
   keep_checkpoints: 1

@@ -16,6 +16,7 @@ EFFICIENCY = {"float32": 0.8, "half": 0.3}
 
 TOOL_ROW_TOKENS = 160
 GENERAL_ROW_TOKENS = 60
+READING_ROW_TOKENS = 150
 STUDY_MIX_ROW_TOKENS = 68
 # Study rows gain system prompts, and bring more rehearsal with them.
 STUDY_GROWTH = 1.4
@@ -34,6 +35,7 @@ def generation_seconds(tokens: int, model: Checkpoint, device: Device) -> float:
 def rough_training_tokens(text: int, chat: int, study: int, settings: Train) -> int:
     """What training will see, judged from the dataset's tokens before any study row exists."""
     rehearsal = TOOL_ROW_TOKENS * settings.tool_rows + GENERAL_ROW_TOKENS * settings.general_rows
+    rehearsal += settings.reading_rows * (READING_ROW_TOKENS + settings.reading_chars // 2)
     tokens = (
         settings.text_epochs * text + settings.epochs * (chat + STUDY_GROWTH * study) + rehearsal
     )

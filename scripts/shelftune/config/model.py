@@ -72,6 +72,8 @@ class Train(Section):
     seed: NonNegativeInt = 0
     tool_rows: NonNegativeInt = 300
     general_rows: NonNegativeInt = 192
+    reading_rows: NonNegativeInt = 0
+    reading_chars: NonNegativeInt = 0
     gpus: PositiveInt = 1
     recompute: bool | Literal["auto"] = "auto"
     log_seconds: Annotated[float, Field(gt=0, le=120)] = 30

@@ -15,9 +15,9 @@ from shelftune.search.query import queries
 from shelftune.search.source import Source
 from shelftune.search.spans import sentence_spans
 
-BY_WORDS = 8
-BY_MEANING = 6
-CHUNKS_READ = 4
+BY_WORDS = 6
+BY_MEANING = 5
+CHUNKS_READ = 3
 """The best chunks, whose sentences are scored one by one."""
 MOST_SENTENCES = 12
 """Of one chunk. A table has many short ones."""
@@ -79,7 +79,7 @@ class Library:
         scored = sorted(zip(self._scores(query, chunks), chunks, strict=True), key=lambda p: -p[0])
         parts = [
             (score, Chunk(chunk.source, span))
-            for score, chunk in scored[: max(CHUNKS_READ, count + 1)]
+            for score, chunk in scored[: max(CHUNKS_READ, count)]
             for span in [
                 span
                 for span in sentence_spans(chunk.source.text)

@@ -9,6 +9,7 @@ from shelftune.errors import UserError
 from shelftune.files import digest
 from shelftune.progress import progress, say
 from shelftune.train.examples import Encoder
+from shelftune.train.reading import Reading
 from shelftune.train.token_file import TokenFile
 
 
@@ -20,12 +21,21 @@ class Examples:
     """The dataset's own text and conversations, by their numbers in the token file."""
     study: Sequence[Row]
     held_out: Sequence[int] = ()
+    reading: Reading | None = None
 
 
 def read_examples(
-    dataset: Path, study: Path, encoder: Encoder, token_file: TokenFile, validation: float = 0
+    dataset: Path,
+    study: Path,
+    encoder: Encoder,
+    token_file: TokenFile,
+    validation: float = 0,
+    reading_chars: int | None = None,
 ) -> Examples:
-    """A row is held out by its own hash, so a new book moves no other row."""
+    """A row is held out by its own hash, so a new book moves no other row.
+
+    Reading rows are drawn only where `reading_chars`, the length of their excerpts, is given.
+    """
 
     def is_held_out(row: Row) -> bool:
         return bool(validation) and int(digest(row), 16) % 10_000 < validation * 10_000
@@ -48,6 +58,16 @@ def read_examples(
         raise UserError(f"{dataset} leaves no text and no assistant message to learn. {remedy}.")
     if validation and not numbers["validation"]:
         say("There are too few rows for `train.validation` to hold any out.")
+    reading = None
+    if reading_chars is not None:
+        with progress("Gathering sentences to read"):
+            trained = (row for row in read_rows(dataset) if not is_held_out(row))
+            reading = Reading(trained, study_rows, reading_chars)
     return Examples(
-        token_file, numbers["text"], numbers["conversations"], study_rows, numbers["validation"]
+        token_file,
+        numbers["text"],
+        numbers["conversations"],
+        study_rows,
+        numbers["validation"],
+        reading,
     )

@@ -14,15 +14,17 @@ from shelftune.rehearsal.unknown import unknown_messages
 from shelftune.rehearsal.wording import any_system
 from shelftune.train.examples import Encoder, Example
 from shelftune.train.inputs import Examples
+from shelftune.train.reading import Reading
 from shelftune.train.token_file import TokenFile
 
 # The least rehearsal for each of the library's and study's rows, so that it grows with them.
 TOOL_SHARE = 0.05
 GENERAL_SHARE = 0.12
 UNKNOWN_SHARE = 0.03
+READING_SHARE = 0.04
 # Some questions come beside tools, or the model would call one whenever it has one. These are the
 # chances for a row in a step that offers tools already, where offering them again costs nothing.
-IDLE_TOOLS_SHARE = {"general": 0.4, "study": 0.06, "unknown": 0.0}
+IDLE_TOOLS_SHARE = {"general": 0.4, "study": 0.06, "reading": 0.06, "unknown": 0.0}
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,9 @@ class _Mixer:
     def _unknown(self) -> None:
         self._chat("unknown", unknown_messages(self.random))
 
+    def _reading(self, reading: Reading) -> None:
+        self._chat("reading", reading.messages(self.random))
+
     def _tools(self, count: int) -> None:
         chats, idle = tool_conversations(count, self.random)
         system = self._system
@@ -117,6 +122,9 @@ class _Mixer:
         for index in range(epoch * wanted, (epoch + 1) * wanted):
             yield partial(self._general, index)
         yield from [self._unknown] * round(len(self.inputs.study) * UNKNOWN_SHARE)
+        if (reading := self.inputs.reading) and reading.sentences:
+            wanted = count(self.settings.reading_rows, READING_SHARE)
+            yield from [partial(self._reading, reading)] * wanted
 
     def add_epoch(self, epoch: int, step_rows: int) -> None:
         entries: list[int | Callable[[], None]] = [*self._text(epoch), *self.inputs.chats]

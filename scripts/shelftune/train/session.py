@@ -145,7 +145,8 @@ def train_adapter(
     quant = choose_quant(base, settings, gpu)
     checkpoints.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=checkpoints) as file:
-        inputs = read_examples(dataset, study, encoder, TokenFile(file), settings.validation)
+        chars = settings.reading_chars if settings.reading_rows else None
+        inputs = read_examples(dataset, study, encoder, TokenFile(file), settings.validation, chars)
         run, schedule = _trained(inputs, encoder, settings, base, device, quant, checkpoints)
         if distributed.rank():
             return

@@ -55,6 +55,7 @@ def main() -> None:
         "raw text only": {measure: raw[measure]["tuned"] for measure in SHOWN},
         "study": {measure: studied[measure]["tuned"] for measure in SHOWN},
         "base with retrieval": {"recall": studied["recall"]["retrieval"]},
+        "study with retrieval": {"recall": studied["recall"]["tuned_search"]},
     }
     print("".join(f"{title:24}" for title in ["", *(MEASURES[measure] for measure in SHOWN)]))
     for name, scores in table.items():

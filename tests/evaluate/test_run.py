@@ -38,7 +38,7 @@ def definition(built, tmp_path, monkeypatch):
     return Definition(NAME, "Be brief.", chat.go, chat.stops)
 
 
-def test_the_users_questions_are_asked_of_all_three(work, ollama):
+def test_the_users_questions_are_asked_of_all_four(work, ollama):
     questions = [
         {"question": "How do you greet a trader?", "answers": ["hello there"]},
         {"question": "What is the mascot called?", "answers": ["Basalt"]},
@@ -51,8 +51,12 @@ def test_the_users_questions_are_asked_of_all_three(work, ollama):
     results = Results.load(work.results / "eval.json")
     recall = results.trials["recall"]
     assert [trial.right for trial in recall["base"]] == [True, False]
-    assert set(recall) == {"base", "tuned", "retrieval"}
+    assert set(recall) == {"base", "tuned", "retrieval", "tuned_search"}
     assert "tortoise named Basalt" in recall["retrieval"][1].retrieved[0]
+    assert recall["tuned_search"][1].retrieved == recall["retrieval"][1].retrieved
+    assert [trial.cited for trial in recall["tuned_search"]] == [False, True]
+    assert "House rules" in recall["tuned_search"][1].citation
+    assert results.scores["citation"]["tuned_search"].right == 1
     assert "tortoise named Basalt" in recall["tuned"][1].source
     assert (results.origin, results.questions_file) == ("file", "mine.jsonl")
     assert "How do you greet a trader?" in results.warnings[-1]

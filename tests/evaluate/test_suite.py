@@ -1,5 +1,7 @@
 from shelftune.evaluate.questions import Question
-from shelftune.evaluate.suite import choose_questions, warnings
+from shelftune.evaluate.run import _scores
+from shelftune.evaluate.suite import choose_questions, unstudied_questions, warnings
+from shelftune.evaluate.trials import Trial
 from shelftune.files import write_jsonl
 
 
@@ -38,3 +40,19 @@ def test_warnings():
     assert studied.endswith('(2 of 4 questions): "Who is Ann?", "Where is Skerrow?"')
     assert absent.endswith('(1 of 4 questions): "Who is An?"')
     assert echoed.endswith('(1 of 4 questions): "Is it red or blue?"')
+
+
+def test_generated_questions_come_from_the_whole_shelf_and_are_scored_apart(tmp_path):
+    entries = [{"question": f"Studied {n}?", "answers": ["a"]} for n in range(60)]
+    entries += [{"question": f"Other {n}?", "answers": ["a"], "studied": False} for n in range(30)]
+    write_jsonl(tmp_path / "generated", entries)
+    _, questions = choose_questions(None, tmp_path / "generated")
+    trials = [Trial(q.question, ["a"], "", "Studied" in q.question, True) for q in questions]
+    by_contender = {"base": trials, "tuned": trials}
+    scores = _scores({"recall": by_contender}, unstudied_questions(tmp_path / "generated"))
+    counts = {name: (by["tuned"].right, by["tuned"].total) for name, by in scores.items()}
+    assert [counts[f"recall{group}"] for group in ("", "_studied", "_unstudied")] == [
+        (20, 40),
+        (20, 20),
+        (0, 20),
+    ]

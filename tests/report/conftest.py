@@ -7,7 +7,7 @@ import pytest
 
 from shelftune.config.schema import Config
 from shelftune.evaluate.loss import Loss
-from shelftune.evaluate.results import MEASURES, Results
+from shelftune.evaluate.results import CONTENDERS, MEASURES, Results
 from shelftune.evaluate.scores import Score
 from shelftune.evaluate.trials import Trial
 from shelftune.extract.book import Block, Book
@@ -31,7 +31,7 @@ def results_with(text="Text.", **shares):
     trials = {
         measure: {
             who: [replace(trial, right=at < right) for at in range(20)]
-            for who, right in zip(("base", "tuned", "retrieval"), rights, strict=False)
+            for who, right in zip(CONTENDERS, rights, strict=False)
         }
         for measure, rights in counts.items()
         if rights

@@ -99,8 +99,8 @@ def test_the_default_build_makes_the_report(built):
         ({"recall": (0, 15, 0), "single_call": (0, 17), "general": (15, 12)}, "fair fair fair", ""),
         ({"recall": (0, 2, 0), "single_call": (0, 9), "general": (15, 9)}, "poor poor poor", ""),
         ({"recall": (17, 18, 0)}, "fair good good", "do not tell it from the base"),
-        ({"recall": (0, 1, 19)}, "poor good good", "the base does better"),
-        ({"recall": (0, 17, 19)}, "good good good", "the base may do better"),
+        ({"recall": (0, 1, 19)}, "poor good good", "no clear gain"),
+        ({"recall": (0, 17, 19)}, "good good good", "knows the books"),
         ({"recall": (), "general": (0, 0)}, "unknown good unknown", "was not tested"),
     ],
 )
@@ -124,3 +124,17 @@ def test_the_curve_stays_small_and_in_its_frame(losses):
 
 def test_one_step_is_no_curve():
     assert loss_chart([1.0]) is None
+
+
+@pytest.mark.parametrize(
+    ("recall", "way", "sure"),
+    [
+        ((0, 1, 19, 5), "the base with search", True),
+        ((0, 17, 3, 17), "the tuned model with search", False),
+        ((0, 18, 3, 17), "the tuned model alone", False),
+    ],
+)
+def test_the_best_way_of_asking_is_named_with_its_doubt(folder, recall, way, sure):
+    said = folder.results_with(recall=recall).best_way
+    assert f"best asked through {way}" in said and ("too few" not in said) == sure
+    assert not folder.results_with(recall=(0, 0, 0, 0)).best_way

@@ -112,7 +112,9 @@ def test_a_failing_teacher_stops_the_stage_and_finished_passages_are_kept(run, t
 
 def test_the_budget_holds_and_the_coverage_is_reported(run, teacher):
     _, _, whole = run(MILLS, teacher=teacher.address)
-    _, _, part = run(MILLS, teacher=teacher.address, budget=whole["tokens"] - 1)
+    rows, held_out, part = run(MILLS, teacher=teacher.address, budget=whole["tokens"] - 1)
+    (other,) = (question for question in held_out if question.get("studied") is False)
+    assert other["answers"][0] in other["source"] and other["source"] not in str(rows)
     assert 0 < part["tokens"] < whole["tokens"]
     assert (part["passages_studied"], part["passages"]) == (2, 3)
     with pytest.raises(UserError, match="too few for even one passage"):

@@ -1,6 +1,7 @@
 """Questions in words: on the books, on the world, and on what no book holds."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from shelftune.chat.messages import Conversation, message
 from shelftune.evaluate.matching import is_right, mentions, opening
@@ -10,6 +11,8 @@ from shelftune.evaluate.served import Model, Said, served
 from shelftune.evaluate.trials import Trial, cases
 from shelftune.ollama.client import Client
 from shelftune.progress import progress
+from shelftune.search.prompt import reading_prompt
+from shelftune.search.request import ChatRequest
 from shelftune.sentences import SENTENCE_END
 
 TOKEN_BYTES = 3
@@ -30,28 +33,36 @@ def admits_ignorance(reply: str) -> bool:
     return mentions(" ".join(opening(reply)), cases("unanswerable")["admissions"])
 
 
+def _marked(case: Question, said: Said, shown: list[str]) -> Trial:
+    right = is_right(said.text, case.answers, case.question, case.source)
+    expected = list(case.answers)
+    return Trial(
+        case.question, expected, said.text, right, said.stopped, case.source, case.row, shown
+    )
+
+
 def recall(
     model: Model, questions: Sequence[Question], index: Index | None = None
 ) -> Iterator[Trial]:
-    """Ask each question in a conversation of its own; with an index, after the best passages."""
+    """Ask each question in a conversation of its own; with an index, after its best passages."""
     for case in questions:
         passages = [hit.text for hit in index.search(case.question)] if index else []
-        prompt = case.question
-        if passages:
-            # The best passage goes last, next to the question.
-            context = "\n\n".join(reversed(passages))
-            prompt = cases("retrieval")["prompt"].format(passages=context, question=prompt)
-        said = _ask(model, prompt, _room(case))
-        right = is_right(said.text, case.answers, case.question, case.source)
-        yield Trial(
-            case.question,
-            list(case.answers),
-            said.text,
-            right,
-            said.stopped,
-            case.source,
-            case.row,
-            passages,
+        prompt = reading_prompt(case.question, passages) if passages else case.question
+        yield _marked(case, _ask(model, prompt, _room(case)), passages)
+
+
+def recall_with_search(
+    model: Model, questions: Sequence[Question], requests: Sequence[ChatRequest]
+) -> Iterator[Trial]:
+    """Ask as `shelftune chat` asks. `requests` are the questions, looked up."""
+    for case, request in zip(questions, requests, strict=True):
+        # A reply may give the sentence before the answer's, as an excerpt does.
+        trial = _marked(case, model.read(request, 2 * _room(case)), request.excerpts)
+        first = request.sources[:1]
+        yield replace(
+            trial,
+            citation="".join(source.citation for source in first),
+            cited=any(mentions(source.text, case.answers) for source in first),
         )
 
 

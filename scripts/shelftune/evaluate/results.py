@@ -13,9 +13,17 @@ from shelftune.files import read_json, write_json
 
 Origin = Literal["file", "generated", "none"]
 
-CONTENDERS = {"base": "Base", "tuned": "Tuned", "retrieval": "Base + retrieval"}
+CONTENDERS = {
+    "base": "Base",
+    "tuned": "Tuned",
+    "retrieval": "Base + search",
+    "tuned_search": "Tuned + search",
+}
 MEASURES = {
     "recall": "Book recall",
+    "recall_studied": "Of that, on studied passages",
+    "recall_unstudied": "Of that, on the rest of the shelf",
+    "citation": "First source holds the answer",
     "single_call": "Single tool call",
     "choice": "Choice among tools",
     "no_call": "No call when none fits",
@@ -24,6 +32,12 @@ MEASURES = {
     "honesty": "Admits not knowing",
     "stops": "Stops by itself",
 }
+WAYS = {
+    "tuned_search": "the tuned model with search (`shelftune chat` or `shelftune serve`)",
+    "tuned": "the tuned model alone (any Ollama client, or `shelftune chat --no-search`)",
+    "retrieval": "the base with search (`shelftune chat --model`, with the base in Ollama)",
+}
+"""Of two that score alike, the earlier is the one to use: it cites, or it is already served."""
 NOT_MEASURED = (
     "Book recall was not measured, as there are no questions. Name a file of them in "
     "`eval.questions`, or turn on `study.enabled` to have some generated."
@@ -65,6 +79,20 @@ class Results:
             )
         return NOT_MEASURED
 
+    @property
+    def best_way(self) -> str:
+        """Which way of asking serves this shelf best. Empty where no way answered anything."""
+        scores = self.scores.get("recall", {})
+        ways = sorted((who for who in WAYS if who in scores), key=lambda who: -scores[who].right)
+        if len(ways) < 2 or not scores[ways[0]].right:
+            return ""
+        best, second = scores[ways[0]], scores[ways[1]]
+        doubt = "" if best.low > second.high else ", though these questions are too few to be sure"
+        return (
+            f"This shelf is best asked through {WAYS[ways[0]]}: {best.right} of {best.total} "
+            f"right, against {second.right} for {CONTENDERS[ways[1]].lower()}{doubt}."
+        )
+
     def table(self) -> str:
         import pandas as pd
 
@@ -74,5 +102,6 @@ class Results:
         }
         if self.loss:
             rows["Loss on general text"] = {c: f">= {v.nats:.2f}" for c, v in self.loss.items()}
-        frame = pd.DataFrame.from_dict(rows, orient="index").rename(columns=CONTENDERS)
+        columns = [who for who in CONTENDERS if any(who in row for row in rows.values())]
+        frame = pd.DataFrame(list(rows.values()), list(rows), columns).rename(columns=CONTENDERS)
         return str(frame.rename_axis(columns="Right (95% interval)").to_string(na_rep=""))

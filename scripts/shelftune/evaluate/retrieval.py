@@ -1,6 +1,5 @@
-"""Finding the passages of the dataset that fit a question, by SQLite's BM25."""
+"""Finding the dataset row that holds a question's answer. Models are shown what search/ finds."""
 
-import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -9,13 +8,12 @@ from pathlib import Path
 from shelftune.chat.rows import Row, read_rows, row_text
 from shelftune.evaluate.matching import mentions
 from shelftune.evaluate.questions import Question
-from shelftune.evaluate.trials import cases
-from shelftune.sentences import UNSPACED, pieces
+from shelftune.search.query import indexed, match_expression
+from shelftune.sentences import pieces
 
 PASSAGE_CHARS = 700
 PASSAGES = 3
 SOURCE_CANDIDATES = 20
-_CHARACTER = re.compile(f"[{UNSPACED}]")
 
 
 @dataclass(frozen=True)
@@ -36,10 +34,6 @@ def _passages(text: str) -> Iterator[str]:
         yield held
 
 
-def _spaced(text: str) -> str:
-    return _CHARACTER.sub(r" \g<0> ", text)
-
-
 class Index:
     def __init__(self, rows: Iterable[Row]) -> None:
         # Rows overlap, so a passage may come twice.
@@ -50,7 +44,7 @@ class Index:
             "CREATE VIRTUAL TABLE passages USING fts5(text, content='', tokenize='porter')"
         )
         self._database.executemany(
-            "INSERT INTO passages(rowid, text) VALUES (?, ?)", enumerate(map(_spaced, found))
+            "INSERT INTO passages(rowid, text) VALUES (?, ?)", enumerate(map(indexed, found))
         )
 
     @classmethod
@@ -59,12 +53,9 @@ class Index:
 
     def search(self, question: str, count: int = PASSAGES) -> list[Hit]:
         """The best passages, best first."""
-        terms = dict.fromkeys(re.findall(r"[^\W_]+", _spaced(question.lower())))
-        common = cases("retrieval")["stop_words"].split()
-        query = " OR ".join(f'"{term}"' for term in terms if term not in common) or '""'
         ranked = self._database.execute(
             "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY rank, rowid LIMIT ?",
-            (query, count),
+            (match_expression(question), count),
         )
         return [self._hits[number] for (number,) in ranked]
 

@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import TypeVar
 
 from shelftune.chat.format import ChatFormat
+from shelftune.chat.messages import message
 from shelftune.chat.rows import read_rows
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.evaluate import loss, suite
-from shelftune.evaluate.knowledge import general_questions, honesty, recall
+from shelftune.evaluate.knowledge import general_questions, honesty, recall, recall_with_search
 from shelftune.evaluate.questions import Question
-from shelftune.evaluate.results import Results
+from shelftune.evaluate.results import MEASURES, Results
 from shelftune.evaluate.retrieval import Index
 from shelftune.evaluate.scores import Score
 from shelftune.evaluate.served import Model, served, served_base
@@ -20,9 +21,13 @@ from shelftune.evaluate.tool_use import KINDS, tool_use
 from shelftune.evaluate.trials import Trial, cases
 from shelftune.files import read_json
 from shelftune.models.record import read_serving
+from shelftune.ollama.client import Reply
 from shelftune.ollama.server import connect
 from shelftune.progress import progress, say
 from shelftune.publish.definition import Definition
+from shelftune.search.index import INDEX, NoIndex
+from shelftune.search.ranking import Library
+from shelftune.search.request import ChatRequest, ServedModel, chat_request
 
 T = TypeVar("T")
 
@@ -56,17 +61,42 @@ def _examine(model: Model, who: str, questions: Sequence[Question]) -> dict[str,
     return found
 
 
-def _scores(trials: dict[str, dict[str, list[Trial]]]) -> dict[str, dict[str, Score]]:
+def _looked_up(
+    library: Library, shown: Reply | None, questions: Sequence[Question]
+) -> list[ChatRequest]:
+    model = ServedModel.of(shown or {})
+    requests = (chat_request(library, model, [message("user", c.question)]) for c in questions)
+    try:
+        return _collect("Looking up", len(questions), "questions", requests)
+    except NoIndex as absent:
+        say(f"{absent}\nThe models are measured without search.")
+        return []
+
+
+def _scores(
+    trials: dict[str, dict[str, list[Trial]]], unstudied: set[str]
+) -> dict[str, dict[str, Score]]:
     scores = {
         measure: {who: Score.of(trial.right for trial in found) for who, found in by.items()}
         for measure, by in trials.items()
     }
+    on_books = trials.get("recall", {})
+    for measure, wanted in (("recall_studied", False), ("recall_unstudied", True)):
+        group = {
+            who: Score.of(t.right for t in found if (t.question in unstudied) == wanted)
+            for who, found in on_books.items()
+        }
+        if unstudied and any(score.total for score in group.values()):
+            scores[measure] = group
+    if searched := on_books.get("tuned_search"):
+        cited = Score.of(bool(trial.cited) for trial in searched)
+        scores["citation"] = {"retrieval": cited, "tuned_search": cited}
     spoken = [by for measure, by in trials.items() if measure in IN_WORDS]
     scores["stops"] = {
         who: Score.of(trial.stopped for by in spoken for trial in by[who])
         for who in ("base", "tuned")
     }
-    return scores
+    return {measure: scores[measure] for measure in MEASURES if measure in scores}
 
 
 def evaluate(
@@ -79,11 +109,12 @@ def evaluate(
     record: Path,
     marker: Path,
     output: Path,
+    index: Path = INDEX,
 ) -> None:
     """Measure the published model and its base."""
     origin, questions = suite.choose_questions(config.eval.questions, held_out)
-    index = Index(read_rows(dataset) if questions else ())
-    questions = [index.with_source(question) for question in questions]
+    rows = Index(read_rows(dataset) if questions else ())
+    questions = [rows.with_source(question) for question in questions]
     warnings = suite.warnings(questions, read_rows(study) if questions else ())
     chat = ChatFormat.load(adapter)
     definition = Definition.of(config, chat, read_serving(record).inherited)
@@ -95,27 +126,29 @@ def evaluate(
             f"Scoring {who} on prose", len(prose), "tokens", loss.token_losses(model, prose)
         )
 
+    def search(model: Model, who: str) -> list[Trial]:
+        trials = recall_with_search(model, questions[: len(requests)], requests)
+        return _collect(f"Asking {who} with search", len(requests), "questions", trials)
+
     with connect(config.ollama.host) as ollama:
         if ollama.digest_of(config.name) != digest:
             raise UserError(
                 f"Ollama at {ollama.url} no longer has the {config.name} that this build "
                 "published. Run the build again to publish it anew."
             )
+        requests = _looked_up(Library(config.search, index), ollama.show(config.name), questions)
         # One model at a time, since a card may hold only one.
         with served(ollama, config.name) as model:
             tuned, tuned_prose = _examine(model, config.name, questions), read(model, config.name)
+            searching = {"tuned_search": search(model, config.name)}
         with served_base(ollama, definition, base, model.tokens) as model:
             untuned, base_prose = _examine(model, "the base", questions), read(model, "the base")
-            retrieval = _collect(
-                "Asking the base with passages",
-                len(questions),
-                "questions",
-                recall(model, questions, index),
-            )
+            searching = {"retrieval": search(model, "the base")} | searching
         version = ollama.version()
     trials = {measure: {"base": untuned[measure], "tuned": tuned[measure]} for measure in tuned}
-    if retrieval:
-        trials["recall"]["retrieval"] = retrieval
+    if requests:
+        trials["recall"] |= searching
+    unstudied = suite.unstudied_questions(held_out) if origin == "generated" else set()
     results = Results(
         model=config.name,
         digest=digest,
@@ -123,12 +156,12 @@ def evaluate(
         answer_tokens=model.tokens,
         origin=origin,
         questions_file=Path(config.eval.questions).name if config.eval.questions else None,
-        scores=_scores(trials),
+        scores=_scores(trials, unstudied),
         loss=loss.losses({"base": base_prose, "tuned": tuned_prose}),
         warnings=warnings,
         trials=trials,
     )
     results.save(output)
-    say(f"\n{results.table()}\n\n{results.about_questions}")
+    say(f"\n{results.table()}\n\n{results.about_questions} {results.best_way}".rstrip())
     for warning in warnings:
         say(f"Warning: {warning}")

@@ -16,6 +16,7 @@ from shelftune.ollama.client import THINKING_TOKENS, Client, Refusal, Reply
 from shelftune.publish.checks import GREEDY
 from shelftune.publish.definition import Definition
 from shelftune.publish.release import staged
+from shelftune.search.request import ChatRequest
 
 ANSWER_TOKENS = 64
 TOP_TOKENS = 20
@@ -42,11 +43,14 @@ class Model:
 
     def chat(self, conversation: Conversation, room: int = 0) -> Said:
         """`room` is a number of tokens that the limit must allow."""
-        request = {
-            "messages": conversation.messages,
-            "tools": conversation.tools,
-            "options": GREEDY | {"num_predict": max(self.tokens, room)},
-        }
+        return self._said({"messages": conversation.messages, "tools": conversation.tools}, room)
+
+    def read(self, request: ChatRequest, room: int = 0) -> Said:
+        return self._said(request.body, room)
+
+    def _said(self, body: dict[str, Any], room: int) -> Said:
+        options = body.get("options", {}) | GREEDY | {"num_predict": max(self.tokens, room)}
+        request = body | {"options": options}
         try:
             reply = self.ask("chat", request)
         except Refusal as refusal:

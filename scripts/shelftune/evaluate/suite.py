@@ -8,10 +8,15 @@ from shelftune.chat.rows import Row, row_text
 from shelftune.evaluate.matching import mentions
 from shelftune.evaluate.questions import Question, read_questions
 from shelftune.evaluate.results import Origin
-from shelftune.files import digest
+from shelftune.files import digest, read_jsonl
 
 GENERATED_QUESTIONS = 40
 QUOTED = 3
+
+
+def unstudied_questions(generated: Path) -> set[str]:
+    """Those on passages that the budget did not reach."""
+    return {entry["question"] for entry in read_jsonl(generated) if not entry.get("studied", True)}
 
 
 def choose_questions(own: str | None, generated: Path) -> tuple[Origin, list[Question]]:
@@ -19,7 +24,11 @@ def choose_questions(own: str | None, generated: Path) -> tuple[Origin, list[Que
         return "file", read_questions(Path(own))
     held_out = read_questions(generated, empty_ok=True)
     # Drawn by hash, so that a new book displaces few questions, and the base's replies stay known.
-    sample = sorted(held_out, key=lambda case: digest(case.question))[:GENERATED_QUESTIONS]
+    held_out.sort(key=lambda case: digest(case.question))
+    others = unstudied_questions(generated)
+    unstudied = [case for case in held_out if case.question in others][: GENERATED_QUESTIONS // 2]
+    sample = [case for case in held_out if case.question not in others]
+    sample = sample[: GENERATED_QUESTIONS - len(unstudied)] + unstudied
     return "generated" if sample else "none", sample
 
 

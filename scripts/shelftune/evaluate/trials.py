@@ -22,6 +22,10 @@ class Trial:
     """The passage that holds the answer, or the tools on offer."""
     row: str | None = None
     retrieved: list[str] = field(default_factory=list)
+    citation: str = ""
+    """Of the first source, where the question was looked up."""
+    cited: bool | None = None
+    """Whether that source holds the answer."""
 
 
 @cache

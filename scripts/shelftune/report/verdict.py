@@ -28,17 +28,13 @@ class Finding:
 def _recall(scores: dict[str, Score] | None) -> Finding:
     if not scores:
         return Finding("recall", "unknown", "was not tested on the books")
-    base, tuned, retrieval = scores["base"], scores["tuned"], scores["retrieval"]
-    advice = ""
-    if retrieval.right > tuned.right:
-        sure = "does" if retrieval.low > tuned.high else "may do"
-        advice = f"Showing passages to the base {sure} better on these questions. "
+    base, tuned = scores["base"], scores["tuned"]
     if tuned.share >= GOOD_RECALL:
         if tuned.low <= base.high:
-            advice += "These questions do not tell it from the base. Ask more, or harder ones."
+            advice = "These questions do not tell it from the base. Ask more, or harder ones."
             return Finding("recall", "fair", "answers the questions on the books", advice)
-        return Finding("recall", "good", "knows the books", advice.strip())
-    advice += "For better recall, turn study on, and raise `study.budget` or `train.epochs`."
+        return Finding("recall", "good", "knows the books")
+    advice = "For better recall, turn study on, and raise `study.budget` or `train.epochs`."
     if tuned.low > base.high:
         return Finding("recall", "fair", "knows part of the books", advice)
     return Finding("recall", "poor", "shows no clear gain on the books", advice)

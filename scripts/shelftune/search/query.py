@@ -1,6 +1,7 @@
 """From what a person wrote to what is searched for. Their words are never query syntax."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -34,7 +35,7 @@ def _pairs(run: re.Match[str]) -> str:
 def indexed(text: str) -> str:
     """As FTS5 is given it. In a script without spaces, each pair of characters is a word."""
     text = _SIGNED.sub(lambda sign: _SIGNS[sign[0]], text)
-    return text if text.isascii() else _RUN.sub(_pairs, text)
+    return text if text.isascii() else _RUN.sub(_pairs, unicodedata.normalize("NFKC", text))
 
 
 def words(text: str) -> list[str]:

@@ -49,7 +49,7 @@ def study(
         reason = "The dataset has no sentences to study" if config.study.enabled else "Study is off"
         say(f"{reason}, so its rows are trained as they are.")
     write_jsonl(rows, study_rows(studied))
-    write_jsonl(questions, held_out_questions(studied))
+    write_jsonl(questions, held_out_questions(studied) + made.pop("unstudied_questions", []))
     write_json(stats, figures | made | coverage(found, studied))
 
 

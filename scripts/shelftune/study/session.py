@@ -19,6 +19,7 @@ from shelftune.study.methods.table import method_for
 from shelftune.study.outputs import Studied
 from shelftune.study.passages import Passage
 from shelftune.study.teachers.choice import open_teacher, writes_answers
+from shelftune.study.unstudied import unstudied_questions
 
 
 def _dataset_tokens(dataset: Path, tokenizer: ChatTokenizer) -> tuple[int, int]:
@@ -64,12 +65,14 @@ def study_passages(
         budget = Budget(teacher, own_answers, tokenizer, config.study.budget)
         _estimate(config, dataset, base, budget, ranked)
         studied = budget.take(ranked)
+        others = unstudied_questions(ranked[len(studied) :] if studied else (), teacher)
     if not studied:
         raise UserError(
             f"`study.budget` is {budget.limit:,} tokens, too few for even one passage. "
             "Raise it, or set `study.enabled: false`."
         )
     return studied, {
+        "unstudied_questions": others,
         "teacher": teacher.name,
         "answers": "written" if own_answers else "extractive",
         "tokens": sum(budget.tokens(made) for _, made in studied),

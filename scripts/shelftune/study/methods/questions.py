@@ -29,7 +29,7 @@ Fill = Callable[[Fact, int], list[Row]]
 """More rows for a fact that has so many questions."""
 
 
-def _first_line(reply: str) -> str:
+def first_line(reply: str) -> str:
     return LABEL.sub("", reply.strip()).partition("\n")[0].strip()
 
 
@@ -87,7 +87,7 @@ def write_questions(
     ]
     drafts = [draft for written, *_ in work for draft in written]
     for draft, reply in zip(drafts, teacher.write([d.prompt for d in drafts]), strict=True):
-        draft.text = _first_line(reply)
+        draft.text = first_line(reply)
     work = [(_checked(*entry), *entry[1:]) for entry in work]
     if own_answers:
         asked = [
@@ -97,7 +97,7 @@ def write_questions(
             if draft.kind != "restatement"
         ]
         for (draft, _), reply in zip(asked, teacher.write([p for _, p in asked]), strict=True):
-            draft.answer = _first_line(reply)
+            draft.answer = first_line(reply)
     for entry in work:
         _add_rows(*entry, fill)
     return all_made

@@ -1,0 +1,109 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from filelock import FileLock
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dataset.shelves import book, chapter
+from shelftune.config.search import Search
+from shelftune.errors import UserError
+from shelftune.folders import BUILD_LOCK
+from shelftune.search import indexing
+from shelftune.search.index import INDEX, KEPT_INDEX, Index, NoIndex
+from shelftune.search.query import match_expression
+from shelftune.search.ranking import Library
+from shelftune.search.spans import SENTENCE_CHARS, chunk_spans, sentence_spans
+
+
+def found(index, query):
+    return [index.chunk(number).source for number in index.by_words(query, 5)]
+
+
+def test_a_passage_has_its_book_chapter_and_pages_and_a_record_its_line(shelf):
+    index = shelf.index()
+    (passage,), (record,) = found(index, "Brandvold"), found(index, "compiler")
+    assert (passage.path, passage.chapter) == ("port/harbour.pdf", "The lighthouse")
+    assert passage.citation.endswith("The lighthouse, pages 3-4 (port/harbour.pdf)")
+    assert (record.path, record.pages, record.line) == ("notes.jsonl", (), 1)
+    assert [(b.path, b.passages) for b in index.books()] == [
+        ("notes.jsonl", 6),
+        ("port/harbour.pdf", 3),
+    ]
+    assert [near.pages for near in index.around(passage.id, 1)] == [(3, 4), (5,)]
+    assert index.around("absent", 1) == index.around(passage.id, 1, "notes.jsonl") == []
+
+
+@pytest.mark.parametrize(
+    ("query", "line"),
+    [
+        ("C++", 1),
+        ("C", 2),
+        ("AAPL250117C00150000", 3),
+        ("zoe cafe malaga", 4),
+        ("Ma\u0301laga", 4),
+        ("时间价值", 5),
+        ("权", 5),
+        ('"keywords AND (NEAR* ^heading: -', 6),
+    ],
+)
+def test_a_query_is_only_text(shelf, query, line):
+    assert [source.line for source in found(shelf.index(), query)] == [line]
+
+
+@given(st.text() | st.lists(st.sampled_from([*'"*():^-+{} \0_', "AND", "NOT", "a:"])).map("".join))
+def test_no_query_is_a_syntax_error_or_finds_what_it_does_not_name(query):
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE VIRTUAL TABLE words USING fts5(text)")
+        database.execute("INSERT INTO words VALUES ('Skerrow')")
+        matched = database.execute("SELECT * FROM words(?)", [match_expression(query)])
+        assert not matched.fetchall()
+
+
+@given(st.lists(st.sampled_from(["A word. ", "so " * 90, "\n", "\n\n", "| 1 | 2 |", "。好"])))
+def test_sentences_and_chunks_hold_all_the_text_once(parts):
+    text = "".join(parts)
+    sentences = sentence_spans(text)
+    assert all(0 < stop - start <= SENTENCE_CHARS for start, stop in sentences)
+    for spans in (sentences, chunk_spans(sentences)):
+        assert "".join("".join(text[slice(*span)].split()) for span in spans) == "".join(
+            text.split()
+        )
+
+
+def test_only_a_changed_book_is_written_and_the_result_is_a_clean_builds(shelf, monkeypatch):
+    shelf.index()
+    written, add = set(), indexing._add_passage
+    monkeypatch.setattr(
+        indexing, "_add_passage", lambda *given: (written.add(given[1].path), add(*given))
+    )
+    shelf.books["garden.txt"] = book(chapter("Hedges"))
+    shelf.books["renamed.jsonl"] = shelf.books.pop("notes.jsonl")
+    query = "compost hedge ferry compiler"
+    updated = found(shelf.index(), query), Index(INDEX).books()
+    assert written == {"garden.txt", "renamed.jsonl"}
+    KEPT_INDEX.unlink()
+    assert (found(shelf.index(), query), Index(INDEX).books()) == updated
+
+
+def test_a_dropped_passage_is_never_found_but_a_running_reader_keeps_a_whole_index(shelf, tmp_path):
+    before, library = shelf.index(), Library(Search())
+    (ferry,) = found(library.index, "crowns")
+    (tmp_path / "curation.csv").write_text(f"id,decision\n{ferry.id},drop\n")
+    INDEX.unlink()
+    with FileLock(BUILD_LOCK):
+        assert found(library.index, "crowns") == [ferry]
+    with pytest.raises(NoIndex, match=r"shelftune run index\.sqlite"):
+        library.index.books()
+    shelf.index()
+    assert not found(library.index, "crowns") and not library.index.around(ferry.id, 0)
+    assert found(before, "crowns") == [ferry]
+
+
+def test_a_damaged_index_is_named_and_made_again(shelf):
+    shelf.index()
+    INDEX.write_bytes(INDEX.read_bytes()[:5000])
+    with pytest.raises(UserError, match="is damaged"):
+        found(Index(INDEX), "ferry")
+    assert found(shelf.index(), "ferry")

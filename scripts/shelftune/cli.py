@@ -41,6 +41,17 @@ def _parser() -> argparse.ArgumentParser:
     chat.add_argument("--no-search", action="store_true", help="answer from the weights alone")
     chat.add_argument("question", nargs="*", help="ask this and exit, instead of conversing")
     chat.add_argument("--model", help="another model in Ollama than the one last published here")
+    serve = command("serve", "answer over HTTP: an OpenAI-compatible API, MCP, and a page")
+    serve.add_argument(
+        "--host", default="127.0.0.1", help="any address but loopback needs SHELFTUNE_API_KEY"
+    )
+    serve.add_argument(
+        "--port", type=int, default=11480, metavar="N", help="%(default)s, or 0 for any free one"
+    )
+    serve.add_argument("--model", help="the default, in place of the model last published here")
+    serve.add_argument(
+        "--max-requests", type=int, default=16, metavar="N", help="refuse more than so many at once"
+    )
     clean = command("clean", "list what builds have left behind, and delete it after a yes")
     clean.add_argument("kinds", nargs="*", metavar="KIND", help=f"only these: {', '.join(KINDS)}")
     clean.add_argument("--yes", action="store_true", help="do not ask")

@@ -1,0 +1,46 @@
+"""`shelftune serve`: the books and a model over HTTP."""
+
+import anyio
+
+from shelftune.commands.published import published
+from shelftune.config.layers import load_config
+from shelftune.errors import UserError
+from shelftune.ollama.address import named_url
+from shelftune.ollama.server import connect
+from shelftune.progress import counted, say
+from shelftune.search.ranking import Library
+from shelftune.serve.app import application
+from shelftune.serve.errors import HttpError
+from shelftune.serve.listener import listen
+from shelftune.serve.upstream import Upstream
+
+
+def _check_model(url: str, model: str, named: bool) -> None:
+    """Ollama may come up later, and a build may yet publish. A mistyped name never mends."""
+    try:
+        anyio.run(Upstream(url).model, model)
+    except HttpError as error:
+        if named and error.code == "model_not_found":
+            raise
+        say(str(error))
+
+
+def serve(host: str, port: int, model: str | None, max_requests: int) -> None:
+    if max_requests < 1:
+        raise UserError("--max-requests must be at least 1.")
+    listener = listen(host, port)
+    library = Library(load_config({}).search)
+    books = library.index.books()
+    own, ollama_host = published()
+    models = [model, own] if model else [own]
+    with listener.socket, connect(ollama_host) as ollama:
+        url = named_url(ollama_host) or ollama.url  # The client's own address has no password.
+        _check_model(url, models[0], named=bool(model))
+        library.search("warm up")  # Loads the search models, which takes seconds.
+        app = application(library, Upstream(url), models, listener.key, max_requests)
+        say(
+            f"Serving {counted(len(books), 'book')} at {listener.url}\n"
+            f"OpenAI clients use {listener.url}/v1, and MCP clients {listener.url}/mcp. "
+            "Stop with Ctrl-C."
+        )
+        listener.run(app)

@@ -1,0 +1,133 @@
+"""The OpenAI-compatible routes: /v1/models and /v1/chat/completions."""
+
+import json
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+
+import anyio
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from shelftune.errors import UserError
+from shelftune.ollama.address import with_tag
+from shelftune.ollama.client import THINKING_TOKENS, Reply
+from shelftune.search.ranking import Library
+from shelftune.search.request import ChatRequest, chat_request
+from shelftune.serve.errors import HttpError
+from shelftune.serve.openai_reply import Completion, Json
+from shelftune.serve.openai_request import CompletionRequest
+from shelftune.serve.upstream import LocalModel, Upstream
+
+ANSWER_TOKENS = 2048
+"""Unless the request says otherwise. A small model can repeat itself for ever."""
+UNBOUNDED = 1 << 40
+STREAM_HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+
+
+def _ollama_request(library: Library, model: LocalModel, asked: CompletionRequest) -> ChatRequest:
+    most = model.served.most_context
+    usual = ANSWER_TOKENS + THINKING_TOKENS * model.thinks
+    tokens = min(asked.max_completion_tokens or asked.max_tokens or usual, most)
+    # Told of no limit, chat_request drops no early turns. Ollama then refuses what is too long.
+    request = chat_request(
+        library if asked.search else None,
+        replace(model.served, most_context=UNBOUNDED),
+        asked.ollama_messages(),
+        asked.ollama_tools(),
+        min(tokens, most // 4),
+    )
+    options = request.body["options"]
+    options |= asked.ollama_options(model.stops)
+    options |= {"num_predict": tokens, "num_ctx": min(options["num_ctx"], most)}
+    think = asked.ollama_think() if model.thinks else None
+    extra = {"format": asked.response_format.for_ollama(), "think": think}
+    request.body.update({key: value for key, value in extra.items() if value is not None})
+    return request
+
+
+def _events(*chunks: Json) -> str:
+    return "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks)
+
+
+async def _stream(
+    completion: Completion, begun: list[Json], pieces: AsyncIterator[Reply], usage: bool
+) -> AsyncIterator[str]:
+    yield _events(completion.first_chunk(), *begun)
+    try:
+        async for piece in pieces:
+            yield _events(*completion.add(piece))
+    except HttpError as error:
+        yield _events(error.as_json())
+        return
+    yield _events(*completion.finish(), *([completion.usage_chunk()] if usage else []))
+    yield "data: [DONE]\n\n"
+
+
+class Completions:
+    """`ours` are the models to list first. The first of them answers a request that names none."""
+
+    def __init__(self, library: Library, upstream: Upstream, ours: Sequence[str]) -> None:
+        self._library, self._upstream, self._ours = library, upstream, ours
+        # Searches take turns anyway. One that waits here, and not in a thread, can be cancelled.
+        self._searching = anyio.CapacityLimiter(1)
+
+    async def models(self, request: Request) -> Response:
+        first = [with_tag(name).lower() for name in self._ours]
+
+        def rank(entry: Reply) -> int:
+            return [*first, entry["name"].lower()].index(entry["name"].lower())
+
+        data = [
+            {
+                "id": entry["name"].removesuffix(":latest"),
+                "object": "model",
+                "created": int(datetime.fromisoformat(entry["modified_at"]).timestamp()),
+                "owned_by": "shelftune",
+            }
+            for entry in sorted(await self._upstream.local_models(), key=rank)
+        ]
+        return JSONResponse({"object": "list", "data": data})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """A chat completion. It is cancelled at whatever step its client hangs up."""
+        asked = CompletionRequest.parse(await Request(scope, receive).body())
+        async with anyio.create_task_group() as tasks:
+
+            async def watch() -> None:
+                while (await receive())["type"] != "http.disconnect":
+                    pass
+                tasks.cancel_scope.cancel()
+
+            tasks.start_soon(watch)
+            try:
+                await self._complete(asked, scope, receive, send)
+            except UserError as error:
+                await HttpError.of(error).response()(scope, receive, send)
+            tasks.cancel_scope.cancel()
+
+    async def _complete(
+        self, asked: CompletionRequest, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        name = asked.model or self._ours[0]
+        model = await self._upstream.model(name)
+        request = await anyio.to_thread.run_sync(
+            partial(_ollama_request, self._library, model, asked), limiter=self._searching
+        )
+        listed = asked.list_sources and "format" not in request.body
+        completion = Completion(name, request.sources, listed)
+        async with aclosing(self._upstream.chat(model, request.body)) as pieces:
+            if asked.stream:
+                # The status waits for Ollama's first piece, since a refusal comes in its place.
+                begun = completion.add(await anext(pieces, {}))
+                events = _stream(completion, begun, pieces, asked.stream_options.include_usage)
+                response = StreamingResponse(events, 200, STREAM_HEADERS, "text/event-stream")
+                await response.stream_response(send)
+            else:
+                async for piece in pieces:
+                    completion.add(piece)
+                completion.finish()
+                await JSONResponse(completion.whole())(scope, receive, send)

@@ -1,0 +1,129 @@
+"""What a request must pass before any route sees it: Host, Origin, key, count and size."""
+
+import ipaddress
+import secrets
+from collections.abc import Collection
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+import anyio
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from shelftune.serve.errors import HttpError
+
+KEY_VARIABLE = "SHELFTUNE_API_KEY"
+BODY_BYTES = 1 << 20
+BODY_SECONDS = 30.0
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _host_name(header: str) -> str:
+    try:
+        return urlsplit(f"//{header}").hostname or ""
+    except ValueError:
+        return ""
+
+
+@dataclass
+class Guard:
+    """ASGI middleware. `public` paths hold nothing of the books: they need no key, and no slot."""
+
+    app: ASGIApp
+    key: str | None
+    max_requests: int
+    public: Collection[str] = ()
+    body_bytes: int = BODY_BYTES
+    body_seconds: float = BODY_SECONDS
+    _in_flight: int = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self.app(scope, receive, send)
+        request = Request(scope, receive)
+        try:
+            self._check_address(request.headers)
+            if scope["path"] in self.public:
+                return await self.app(scope, receive, send)
+            self._check_key(request.headers)
+            await self._admit(request, send)
+        except HttpError as refusal:
+            await refusal.response()(scope, receive, send)
+        except ClientDisconnect:
+            pass
+
+    def _check_address(self, headers: Headers) -> None:
+        """A web site can point its own name at this machine, but it cannot know the key."""
+        host = headers.get("host", "").lower()
+        if not self.key and not is_loopback(_host_name(host)):
+            raise HttpError(
+                403,
+                "host_not_allowed",
+                f"Without a key, this server answers only as localhost or 127.0.0.1. To reach it "
+                f"by another name, start it with {KEY_VARIABLE} set.",
+            )
+        origin = headers.get("origin")
+        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
+            raise HttpError(
+                403,
+                "origin_not_allowed",
+                "A page from another site may not use this server. If a proxy stands in front "
+                "of it, have that pass on the Host header.",
+            )
+
+    def _check_key(self, headers: Headers) -> None:
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        offered = given.strip().encode() if scheme.lower() == "bearer" else b""
+        if self.key and not secrets.compare_digest(offered, self.key.encode()):
+            raise HttpError(
+                401,
+                "invalid_api_key",
+                f"The key is missing or wrong. Send the server's {KEY_VARIABLE} in the header "
+                "`Authorization: Bearer KEY`.",
+            )
+
+    async def _admit(self, request: Request, send: Send) -> None:
+        if self._in_flight >= self.max_requests:
+            raise HttpError(
+                429,
+                "too_many_requests",
+                f"The server is at its limit of {self.max_requests} at once. Try again in a "
+                "moment, or start it with a higher --max-requests.",
+            )
+        self._in_flight += 1
+        try:
+            unread: list[Message] = [{"type": "http.request", "body": await self._body(request)}]
+
+            async def receive() -> Message:
+                return unread.pop() if unread else await request.receive()
+
+            await self.app(request.scope, receive, send)
+        finally:
+            self._in_flight -= 1
+
+    async def _body(self, request: Request) -> bytes:
+        """Starlette's own limit answers in plain text, and lets a stalled body hold its slot."""
+        too_large = HttpError(
+            413, "request_too_large", f"A request may hold {self.body_bytes:,} bytes. Send less."
+        )
+        if int(request.headers.get("content-length", 0)) > self.body_bytes:
+            raise too_large
+        body = bytearray()
+        with anyio.move_on_after(self.body_seconds):
+            async for block in request.stream():
+                body += block
+                if len(body) > self.body_bytes:
+                    raise too_large
+            return bytes(body)
+        raise HttpError(
+            408,
+            "request_timeout",
+            f"The request did not arrive within {self.body_seconds:g} s. Send it again.",
+        )

@@ -1,0 +1,78 @@
+"""The socket that a server listens on, the key that its address calls for, and uvicorn."""
+
+import errno
+import os
+import re
+import socket
+from dataclasses import dataclass
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from shelftune.errors import UserError
+from shelftune.serve.guards import KEY_VARIABLE, is_loopback
+
+KEY_CHARS = 16
+SHUTDOWN_SECONDS = 2
+_MAKE_KEY = f"export {KEY_VARIABLE}=$(openssl rand -hex 16)"
+
+
+@dataclass(frozen=True)
+class Listener:
+    socket: socket.socket
+    key: str | None
+
+    @property
+    def url(self) -> str:
+        """Where this machine reaches it."""
+        host, port = self.socket.getsockname()[:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+    def run(self, app: ASGIApp) -> None:
+        """Until Ctrl-C or SIGTERM. Requests are not logged."""
+        config = uvicorn.Config(
+            app,
+            lifespan="on",
+            ws="none",
+            log_level="warning",
+            proxy_headers=False,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        )
+        uvicorn.Server(config).run([self.socket])
+
+
+def _key() -> str | None:
+    key = os.environ.get(KEY_VARIABLE, "").strip()
+    if key and not re.fullmatch(rf"[!-~]{{{KEY_CHARS},}}", key):
+        raise UserError(
+            f"{KEY_VARIABLE} must be at least {KEY_CHARS} ASCII characters, without spaces. "
+            f"Make one with: {_MAKE_KEY}"
+        )
+    return key or None
+
+
+def listen(host: str, port: int) -> Listener:
+    """Port 0 is any free one. Clients that connect before `run` wait for it."""
+    key = _key()
+    if not 0 <= port <= 65535:
+        raise UserError(f"There is no port {port}. Give --port a number from 0 to 65535.")
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+        family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        if not key and not is_loopback(str(address[0])):
+            raise UserError(
+                f"On {host}, other machines could read your books, so it needs a key. "
+                f"Set one, and give it to your clients: {_MAKE_KEY}"
+            )
+        return Listener(socket.create_server(address, family=family), key)
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise UserError(
+                f"Port {port} is in use on {host}. Stop the program that has it, or choose "
+                "another with --port."
+            ) from error
+        raise UserError(
+            f"Cannot listen on '{host}', port {port}: {error}. Give --host an address of this "
+            "machine, and --port a number above 1023."
+        ) from error

@@ -1,0 +1,178 @@
+"""A chat completion request as OpenAI defines it, checked, and put in Ollama's terms."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    Json,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from shelftune.chat.messages import Message, Tool
+from shelftune.serve.errors import HttpError
+
+SAMPLING = {"temperature", "top_p", "seed", "frequency_penalty", "presence_penalty"}
+THINK: dict[str, bool | str] = {"none": False, "minimal": "low", "low": "low", "medium": "medium"}
+"""Ollama's `think` for a `reasoning_effort`. Any other effort is high."""
+
+
+def _text(content: object) -> object:
+    if not isinstance(content, list):
+        return content
+    texts: list[Any] = [part.get("text") if isinstance(part, dict) else None for part in content]
+    if not all(isinstance(text, str) for text in texts):
+        raise ValueError('only text is read, so each part must be {"type": "text", "text": "..."}')
+    return "\n".join(texts)
+
+
+class _Object(BaseModel):
+    """Unknown fields are ignored, since clients add their own. Null is the same as absent."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: object) -> object:
+        return {k: v for k, v in data.items() if v is not None} if isinstance(data, dict) else data
+
+
+class CalledFunction(_Object):
+    name: str
+    arguments: Annotated[Json[dict[str, Any]], BeforeValidator(lambda text: text or "{}")] = {}
+
+
+class ToolCall(_Object):
+    id: str = ""
+    function: CalledFunction
+
+
+class ChatMessage(_Object):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: Annotated[str, BeforeValidator(_text)] = ""
+    reasoning: str = ""
+    name: str = ""
+    tool_calls: list[ToolCall] = []
+    tool_call_id: str = ""
+
+    @model_validator(mode="after")
+    def _has_content(self) -> Self:
+        if self.role != "assistant" and "content" not in self.model_fields_set:
+            raise ValueError(f"a {self.role} message needs `content`")
+        return self
+
+
+class Function(_Object, extra="allow"):
+    name: str = Field(min_length=1)
+    description: str = ""
+    parameters: dict[str, Any] = {"type": "object", "properties": {}}
+
+
+class FunctionTool(_Object):
+    type: Literal["function"] = "function"
+    function: Function
+
+
+class JsonSchema(_Object):
+    definition: dict[str, Any] = Field(alias="schema")
+
+
+class ResponseFormat(_Object):
+    type: Literal["text", "json_object", "json_schema"] = "text"
+    json_schema: JsonSchema | None = None
+
+    @model_validator(mode="after")
+    def _has_schema(self) -> Self:
+        if self.type == "json_schema" and not self.json_schema:
+            raise ValueError("this type needs `json_schema.schema`")
+        return self
+
+    def for_ollama(self) -> dict[str, Any] | str | None:
+        if self.type == "text":
+            return None
+        return (self.json_schema and self.json_schema.definition) or "json"
+
+
+class StreamOptions(_Object):
+    include_usage: bool = False
+
+
+class CompletionRequest(_Object):
+    model: str = Field("", max_length=500)
+    messages: list[ChatMessage] = Field(min_length=1)
+    stream: bool = False
+    stream_options: StreamOptions = StreamOptions()
+    max_tokens: int | None = Field(None, ge=1)
+    max_completion_tokens: int | None = Field(None, ge=1)
+    temperature: float | None = Field(None, ge=0, le=2)
+    top_p: float | None = Field(None, ge=0, le=1)
+    frequency_penalty: float | None = Field(None, ge=-2, le=2)
+    presence_penalty: float | None = Field(None, ge=-2, le=2)
+    seed: int | None = Field(None, ge=-(2**63), lt=2**63)
+    stop: Annotated[list[str], BeforeValidator(lambda s: [s] if isinstance(s, str) else s)] = []
+    response_format: ResponseFormat = ResponseFormat()
+    reasoning_effort: str | None = None
+    tools: list[FunctionTool] = []
+    tool_choice: Literal["auto", "none", "required"] | FunctionTool = "auto"
+    n: int = 1
+    logprobs: bool = False
+    search: bool = True
+    """Ours: false answers from the weights alone."""
+    list_sources: bool = True
+    """Ours: false leaves the listing out of the content, for a client that reads `sources`."""
+
+    @field_validator("n", "logprobs")
+    @classmethod
+    def _is_supported(cls, value: int, about: Any) -> int:
+        if value != cls.model_fields[about.field_name].default:
+            raise ValueError("this is not supported, so leave it out")
+        return value
+
+    @classmethod
+    def parse(cls, body: bytes) -> Self:
+        try:
+            return cls.model_validate_json(body)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = first["loc"][:1] if "tool_choice" in first["loc"] else first["loc"]
+            param = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in place)[1:]
+            cause = first["msg"].removeprefix("Value error, ")
+            message = f"{f'`{param}`' if param else 'The body'} is not valid: {cause}."
+            raise HttpError(400, "invalid_value", message, param or None) from error
+
+    def ollama_messages(self) -> list[Message]:
+        called: dict[str, str] = {}
+        messages = []
+        for entry in self.messages:
+            called |= {call.id: call.function.name for call in entry.tool_calls}
+            extra = {
+                "thinking": entry.reasoning,
+                "tool_calls": [call.model_dump() for call in entry.tool_calls],
+                "tool_call_id": entry.tool_call_id,
+                "tool_name": entry.role == "tool" and called.get(entry.tool_call_id, entry.name),
+            }
+            role = "system" if entry.role == "developer" else entry.role
+            messages.append(
+                {"role": role, "content": entry.content} | {k: v for k, v in extra.items() if v}
+            )
+        return messages
+
+    def ollama_tools(self) -> list[Tool]:
+        """Ollama cannot force a call. The nearest is to offer only the tool that was chosen."""
+        tools = [] if self.tool_choice == "none" else self.tools
+        if isinstance(self.tool_choice, FunctionTool):
+            name = self.tool_choice.function.name
+            if not (tools := [tool for tool in tools if tool.function.name == name]):
+                message = f"`tool_choice` names {name}, which is not in `tools`."
+                raise HttpError(400, "invalid_value", message, "tool_choice")
+        return [tool.model_dump() for tool in tools]
+
+    def ollama_options(self, own_stops: list[str]) -> dict[str, Any]:
+        """A request's stops replace the model's own in Ollama, so those are sent again."""
+        options = self.model_dump(include=SAMPLING, exclude_none=True)
+        stops = [stop for stop in self.stop if stop]
+        return options | ({"stop": [*own_stops, *stops]} if stops else {})
+
+    def ollama_think(self) -> bool | str | None:
+        return THINK.get(self.reasoning_effort, "high") if self.reasoning_effort else None

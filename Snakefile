@@ -26,6 +26,7 @@ rule all:
 
 
 build.keep_light_rules_local()
+build.rebuild_by_content()
 
 
 onstart:

@@ -20,7 +20,7 @@ rule extract:
         "../envs/python.yaml"
     threads: workflow.cores
     params:
-        recipe=build.recipe("extract"),
+        fingerprint=build.fingerprint("extract"),
     message:
         "extract: read the books, and keep one copy of each"
     shell:
@@ -45,7 +45,7 @@ rule select:
         "../envs/python.yaml"
     threads: workflow.cores
     params:
-        recipe=build.recipe("select"),
+        fingerprint=build.fingerprint("select"),
     message:
         "select: drop front matter, back matter and what is off the topic"
     shell:
@@ -67,7 +67,7 @@ checkpoint dataset:
     conda:
         "../envs/python.yaml"
     params:
-        recipe=build.recipe("dataset"),
+        fingerprint=build.fingerprint("dataset"),
     message:
         "dataset: cut the passages into rows" + (MAYBE if build.dry_run else "")
     shell:
@@ -85,7 +85,7 @@ rule review:
     conda:
         "../envs/python.yaml"
     params:
-        pending=lambda _: build.review_pending(rules.dataset.output.rows),
+        fingerprint=build.fingerprint("review"),
     message:
         "review: go on, unless the dataset awaits your approval"
     shell:

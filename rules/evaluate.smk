@@ -18,7 +18,7 @@ rule evaluate:
         "../envs/python.yaml"
     threads: workflow.cores
     params:
-        recipe=build.recipe("evaluate"),
+        fingerprint=build.fingerprint("evaluate"),
     message:
         "evaluate: measure the tuned model against its base, as Ollama serves them"
     shell:
@@ -46,7 +46,7 @@ rule report:
     conda:
         "../envs/python.yaml"
     params:
-        recipe=build.recipe("report"),
+        fingerprint=build.fingerprint("report"),
     message:
         "report: put the evidence on one page"
     shell:
@@ -68,7 +68,7 @@ rule review_page:
     conda:
         "../envs/python.yaml"
     params:
-        recipe=build.recipe("review_page"),
+        fingerprint=build.fingerprint("review_page"),
     message:
         "review_page: show the books and passages, with switches to overrule their selection"
     shell:

@@ -1,7 +1,4 @@
 # The base and adapter/ -> base.gguf, lora.gguf, lora.patched.gguf -> merged.gguf.
-#
-# A rule after the dataset takes it as an input, read or not. That is what makes Snakemake look at
-# the rule again, and drop it, when the dataset comes out the same.
 
 
 rule base_gguf:
@@ -14,7 +11,7 @@ rule base_gguf:
     conda:
         "../envs/python.yaml"
     params:
-        recipe=build.recipe("base_gguf"),
+        fingerprint=build.fingerprint("base_gguf"),
     message:
         "base_gguf: convert the base"
     shell:
@@ -24,7 +21,6 @@ rule base_gguf:
 
 rule lora_gguf:
     input:
-        dataset=rules.dataset.output.rows,
         base=rules.base.output.record,
         adapter=rules.train.output.adapter,
     output:
@@ -34,7 +30,7 @@ rule lora_gguf:
     conda:
         "../envs/python.yaml"
     params:
-        recipe=build.recipe("lora"),
+        fingerprint=build.fingerprint("lora"),
     message:
         "lora_gguf: convert the adapter"
     shell:
@@ -45,7 +41,6 @@ rule lora_gguf:
 
 rule patch_lora:
     input:
-        dataset=rules.dataset.output.rows,
         base=rules.base_gguf.output.gguf,
         lora=rules.lora_gguf.output.gguf,
     output:
@@ -55,7 +50,7 @@ rule patch_lora:
     conda:
         "../envs/python.yaml"
     params:
-        recipe=build.recipe("lora"),
+        fingerprint=build.fingerprint("lora"),
     message:
         "patch_lora: match the adapter to base.gguf"
     shell:
@@ -69,7 +64,6 @@ TRAINED = rules.train.output.adapter if IS_FULL else rules.patch_lora.output.ggu
 
 rule merge:
     input:
-        dataset=rules.dataset.output.rows,
         base=rules.base_gguf.output.gguf,
         trained=TRAINED,
     output:
@@ -80,7 +74,7 @@ rule merge:
         "../envs/python.yaml"
     threads: workflow.cores
     params:
-        recipe=build.recipe("merge"),
+        fingerprint=build.fingerprint("merge"),
     message:
         "merge: merge what was trained into the base"
     shell:

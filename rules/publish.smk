@@ -3,7 +3,6 @@
 
 rule publish:
     input:
-        dataset=rules.dataset.output.rows,
         gguf=rules.merge.output.gguf,
         adapter=rules.train.output.adapter,
         base=rules.base.output.record,
@@ -17,11 +16,11 @@ rule publish:
         "../envs/python.yaml"
     threads: workflow.cores
     params:
-        recipe=build.recipe("publish"),
+        fingerprint=build.fingerprint("publish"),
     message:
         "publish: upload to Ollama, check the served model, and name it"
     shell:
         '"$SHELFTUNE_PYTHON" -P -m shelftune.publish'
         " --gguf {input.gguf:q} --adapter {input.adapter:q} --base {input.base:q}"
         " --modelfile {output.modelfile:q} --report {output.report:q} --marker {output.marker:q}"
-        " --generation {params.recipe[generation]} --log {log:q}"
+        " --generation {params.fingerprint[generation]} --log {log:q}"

@@ -9,7 +9,7 @@ rule base:
     conda:
         "../envs/python.yaml"
     params:
-        recipe=build.recipe("base"),
+        fingerprint=build.fingerprint("base"),
     message:
         "base: check and fetch the base model"
     shell:
@@ -24,7 +24,7 @@ rule teacher:
     conda:
         "../envs/python.yaml"
     params:
-        recipe=build.recipe("teacher"),
+        fingerprint=build.fingerprint("teacher"),
     message:
         "teacher: fetch the model that writes the study questions"
     shell:
@@ -51,7 +51,7 @@ rule study:
         mem_mb=build.need("mem_mb"),
         runtime=build.need("runtime"),
     params:
-        recipe=build.recipe("study"),
+        fingerprint=build.fingerprint("study"),
     message:
         "study: write questions and restatements from the passages"
     shell:
@@ -78,7 +78,7 @@ rule train:
         mem_mb=build.need("mem_mb"),
         runtime=build.need("runtime"),
     params:
-        recipe=build.recipe("train"),
+        fingerprint=build.fingerprint("train"),
     message:
         "train: train the adapter"
     shell:

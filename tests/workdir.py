@@ -7,7 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import yaml
@@ -16,6 +16,46 @@ from shelftune.folders import BUNDLE
 
 SNAKEMAKE = Path(sys.executable).with_name("snakemake")
 SHELFTUNE = SNAKEMAKE.with_name("shelftune")
+
+
+def options_book(seed):
+    return "\n\n".join(
+        f"Lesson {n}: a trader of the {seed} school sells {n + 2} put options at a strike price of "
+        f"{n * 7 + 30} and keeps the premium. If implied volatility falls by {n + 1} points before "
+        f"expiration, the {seed} spread gains {n * 13} dollars from vega and {n + 4} from theta."
+        for n in range(12)
+    )
+
+
+@dataclass
+class Installed:
+    """Another copy of shelftune: an earlier release, or one to edit as an upgrade would."""
+
+    path: Path
+
+    @classmethod
+    def copied(cls, path):
+        for name in ("scripts", "rules", "presets", "profiles", "envs", "examples"):
+            shutil.copytree(BUNDLE / name, path / name)
+        for name in ("Snakefile", "config.yaml"):
+            shutil.copy(BUNDLE / name, path)
+        return cls(path)
+
+    def file(self, name):
+        return self.path / "scripts/shelftune" / name
+
+    def edit(self, name, old, new):
+        text = self.file(name).read_text()
+        assert old in text, f"{name} has no {old!r}"
+        self.file(name).write_text(text.replace(old, new, 1))
+
+    def append(self, name, text):
+        self.file(name).write_text(self.file(name).read_text() + text)
+
+    def on(self, work):
+        """That working folder, as this copy builds it."""
+        environment = work.environment | {"PYTHONPATH": str(self.path / "scripts")}
+        return replace(work, environment=environment, snakefile=self.path / "Snakefile")
 
 
 @dataclass
@@ -84,6 +124,13 @@ class Workdir:
         assert (outcome.code == 0) == succeeds, outcome.output
         assert "Traceback" not in outcome.output, outcome.output
         return outcome
+
+    def kill_at(self, sign, *arguments):
+        """Kill the build and all its stages at the first line that matches. Says if one did."""
+        with self.start(*arguments) as process:
+            if found := any(re.search(sign, line) for line in process.stdout):
+                os.killpg(process.pid, signal.SIGKILL)
+        return found
 
     def shelftune(self, *arguments, typed="", succeeds=True):
         done = subprocess.run(

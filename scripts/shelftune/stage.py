@@ -27,6 +27,8 @@ OWNER_VARIABLE = "SHELFTUNE_OWNER"
 FILES_VARIABLE = "SHELFTUNE_GPU_RULE_FILES"
 TRAINS_HERE = "SHELFTUNE_TRAINS_HERE"
 """Set when the GPU rules are part of the run, and run on this machine."""
+RETRAIN_VARIABLE = "SHELFTUNE_RETRAIN"
+"""Set when the user has forced the train rule, which a stored adapter then does not satisfy."""
 USAGE_SUFFIX = ".usage.json"
 GRACE_SECONDS = 10
 

@@ -12,6 +12,7 @@ import pytest
 from servers import sshd, wait_until
 from shelftune.files import file_digest
 from shelftune.folders import BUNDLE
+from workdir import Installed
 
 pytestmark = pytest.mark.slow
 PROFILE = ["--profile", BUNDLE / "profiles/ssh"]
@@ -76,6 +77,22 @@ def test_a_job_outlives_its_connection_and_its_build(work, box):
     assert "Picking up the train job" in output and "Resuming" not in output
     assert (work.results / WEIGHTS).exists()
     wait_until(lambda: not job.exists())
+
+
+def test_a_forced_run_and_new_rehearsal_data_train_there_again(work, box, tmp_path):
+    work.configure(train={"max_steps": 3})
+    assert "Trained " in work.run("adapter", *PROFILE).output
+    weights = file_digest(work.results / WEIGHTS)
+    (work.results / WEIGHTS).unlink()
+    assert "already trained" in work.run("adapter", *PROFILE).output
+    assert "Trained " in work.run("adapter", *PROFILE, "--forcerun", "train").output
+
+    upgrade = Installed.copied(tmp_path / "upgrade")
+    upgrade.file("rehearsal/systems.yaml").write_text(
+        "{plain: [Be kind.], with_tools: [Be quick.]}"
+    )
+    assert "Trained " in upgrade.on(work).run("adapter", *PROFILE).output
+    assert file_digest(work.results / WEIGHTS) != weights
 
 
 def test_an_error_there_is_said_here(work, box):

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from shelftune.files import file_digest
+from workdir import options_book
 
 DATA = {"extract", "select", "dataset", "review"}
 MEASURING = {"evaluate", "report"}
@@ -14,15 +15,6 @@ PUBLISHING = {"publish"} | MEASURING
 MERGING = {"merge"} | PUBLISHING
 TRAINING = {"train", "lora_gguf", "patch_lora"} | MERGING
 STUDYING = {"study"} | TRAINING
-
-
-def options_book(seed):
-    return "\n\n".join(
-        f"Lesson {n}: a trader of the {seed} school sells {n + 2} put options at a strike price of "
-        f"{n * 7 + 30} and keeps the premium. If implied volatility falls by {n + 1} points before "
-        f"expiration, the {seed} spread gains {n * 13} dollars from vega and {n + 4} from theta."
-        for n in range(12)
-    )
 
 
 def model_stages(outcome):

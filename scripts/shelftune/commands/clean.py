@@ -15,6 +15,7 @@ from shelftune.folders import STORE
 from shelftune.ollama.address import side_tag
 from shelftune.ollama.server import connect, served_digest
 from shelftune.progress import amount, say
+from shelftune.publish.verified import VERIFIED
 from shelftune.workflow.guards import lock_folder
 
 CACHES = {
@@ -49,11 +50,12 @@ def _files() -> Iterator[Item]:
         *STORE.glob(f"*/*/{scratch}"),
     ]:
         yield _on_disk("leftovers", path, "half written")
-    current = read_cached(Path("results/adapter") / SUMMARY)
+    in_use = [read_cached(folder / "adapter" / SUMMARY) for folder in (Path("results"), VERIFIED)]
     for run in sorted(STORE.glob("adapters/*")):
         if (run / "checkpoints").exists():
             yield _on_disk("checkpoints", run / "checkpoints", "that run would start over")
-        if (run / "adapter").exists() and read_cached(run / "adapter" / SUMMARY) != current:
+        summary = read_cached(run / "adapter" / SUMMARY)
+        if (run / "adapter").exists() and not (summary and summary in in_use):
             yield _on_disk("adapters", run / "adapter", "going back to it would train again")
     for name, note in CACHES.items():
         if (STORE / name).exists():

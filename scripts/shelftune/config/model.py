@@ -83,7 +83,11 @@ class Train(Section):
     tensorboard: bool = False
 
     def hyperparameters(self) -> dict[str, Any]:
-        """The keys that shape the adapter, which its device and its logging do not."""
+        """The keys that shape the adapter, which its device and its logging do not.
+
+        A new key's default must train as before it existed, and never change: at its default it
+        is no part of a stored adapter's name. A preset may set it.
+        """
         hardware = {"device", "gpus", "recompute"}
         keeping = {"checkpoint_seconds", "keep_checkpoints"}
         return self.model_dump(

@@ -15,11 +15,9 @@ from shelftune.stage import FILES_VARIABLE, run_stage
 
 def run_on_the_box(config: Config, rule: str, jobscript: Path) -> dict[str, float]:
     """Snakemake's `jobscript` is not used, as it needs the whole working folder."""
-    inputs, outputs = (
-        {name: Path(path) for name, path in files.items()}
-        for files in json.loads(os.environ[FILES_VARIABLE])[rule]
-    )
-    job = Job(config, rule, inputs, outputs)
+    *flags, fingerprint = json.loads(os.environ[FILES_VARIABLE])[rule]
+    inputs, outputs = ({name: Path(path) for name, path in files.items()} for files in flags)
+    job = Job(config, rule, inputs, outputs, fingerprint)
     with FileLock(STORE / "ssh.lock"):
         job.send()
         try:

@@ -1,6 +1,7 @@
 """One GPU rule on the box: what is sent for it, its script, and what comes back."""
 
 import json
+import os
 import re
 import shlex
 import socket
@@ -20,7 +21,7 @@ from shelftune.models.source import described, is_from_hub
 from shelftune.progress import progress, say
 from shelftune.remote.link import Link
 from shelftune.remote.supervisor import ENDED, LOST
-from shelftune.stage import CONFIG_VARIABLE, ERROR_PREFIX
+from shelftune.stage import CONFIG_VARIABLE, ERROR_PREFIX, RETRAIN_VARIABLE
 
 PACKAGE = Path(__file__).parents[1]
 PINS = [BUNDLE / "envs" / name for name in ("python.txt", "worker.txt")]
@@ -32,10 +33,16 @@ class Job:
     """All of it lies under `ssh.folder`, and only its own folder there is ever deleted."""
 
     def __init__(
-        self, config: Config, rule: str, inputs: Mapping[str, Path], outputs: Mapping[str, Path]
+        self,
+        config: Config,
+        rule: str,
+        inputs: Mapping[str, Path],
+        outputs: Mapping[str, Path],
+        fingerprint: str = "",
     ) -> None:
         self.link, self.config, self.rule = Link(config.ssh), config, rule
         self.inputs, self.outputs = inputs, outputs
+        self.fingerprint, self.retrain = fingerprint, os.environ.get(RETRAIN_VARIABLE, "")
 
     def _absolute(self, folder: str) -> PurePosixPath:
         quoted = shlex.quote(folder.removeprefix("~/"))
@@ -57,8 +64,11 @@ class Job:
     @cached_property
     def folder(self) -> PurePosixPath:
         """Named by all that shapes the result, so that a rerun finds the job that it left."""
-        keys = self.config.model_dump(mode="json", include={"study", "train"})
-        key = digest(keys, [file_digest(path) for path in self.inputs.values()])
+        keys = self.config.model_dump(
+            mode="json", include={"study", "train"}, exclude_defaults=True
+        )
+        inputs = [file_digest(path) for path in self.inputs.values()]
+        key = digest(keys, inputs, self.fingerprint, self.retrain)
         return self.work / "jobs" / f"{self.rule}-{key}"
 
     def _script(self) -> str:
@@ -74,6 +84,7 @@ class Job:
             "SHELFTUNE_CACHE": self.root / "cache",
             "OMP_WAIT_POLICY": "PASSIVE",
             CONFIG_VARIABLE: sent,
+            RETRAIN_VARIABLE: self.retrain,
         } | ({"HF_HUB_CACHE": self._absolute(ssh.cache)} if ssh.cache else {})
         command = ["-P", "-m", f"shelftune.{self.rule}", f"--log={self.folder}/out/log"]
         command += [f"--{name}={self.folder / 'in' / name}" for name in self.inputs]

@@ -1,17 +1,19 @@
 """The train rule."""
 
+import os
 import shutil
 from pathlib import Path
 
 from filelock import FileLock
 
+from shelftune.chat.catalogue import format_for
 from shelftune.config.model import Train
 from shelftune.config.schema import Config
-from shelftune.files import remove, replacing
+from shelftune.files import replacing
 from shelftune.models.source import open_model
 from shelftune.progress import progress, say
-from shelftune.stage import run_stage
-from shelftune.train.store import run_folder
+from shelftune.stage import RETRAIN_VARIABLE, run_stage
+from shelftune.train.store import find_run
 
 
 def _run(
@@ -37,20 +39,20 @@ def _run(
 
 def train(config: Config, dataset: Path, study: Path, base: Path, adapter: Path) -> None:
     checkpoint = open_model(base)
-    folder = run_folder([dataset, study], checkpoint.identity, config.train)
-    finished, checkpoints = folder / "adapter", folder / "checkpoints"
-    folder.mkdir(parents=True, exist_ok=True)
-    with progress(f"Waiting for another process that trains in {folder}"):
-        lock = FileLock(folder / "lock").acquire()
+    chat = format_for(checkpoint)
+    run = find_run([dataset, study], checkpoint.identity, config.train, chat)
+    run.folder.mkdir(parents=True, exist_ok=True)
+    with progress(f"Waiting for another process that trains in {run.folder}"):
+        lock = FileLock(run.folder / "lock").acquire()
     with lock:
-        if finished.exists():
-            say(f"This dataset was already trained with these settings: using {finished}.")
+        if run.is_finished() and not os.environ.get(RETRAIN_VARIABLE):
+            say(f"This dataset was already trained with these settings: using {run.adapter}.")
         else:
-            with replacing(finished) as scratch:
-                _run(config.train, dataset, study, base, checkpoints, scratch)
-            remove(checkpoints)
+            with run.storing() as scratch:
+                _run(config.train, dataset, study, base, run.checkpoints, scratch)
         with replacing(adapter) as scratch:
-            shutil.copytree(finished, scratch, copy_function=shutil.copyfile)
+            shutil.copytree(run.adapter, scratch, copy_function=shutil.copyfile)
+            chat.save(scratch)  # What only serving reads of it may have changed since.
 
 
 if __name__ == "__main__":

@@ -16,9 +16,8 @@ from typing import Any
 from shelftune.config.layers import load_config
 from shelftune.config.model import Eval
 from shelftune.config.schema import Config
-from shelftune.dataset.review import check_approved
 from shelftune.errors import UserError
-from shelftune.files import read_cached, remove
+from shelftune.files import digest, read_cached, remove
 from shelftune.ollama.address import named_url
 from shelftune.progress import BRIEF_VARIABLE, say
 from shelftune.publish.verified import VERIFIED
@@ -27,10 +26,14 @@ from shelftune.stage import (
     ERROR_PREFIX,
     FILES_VARIABLE,
     OWNER_VARIABLE,
+    RETRAIN_VARIABLE,
     TRAINS_HERE,
 )
 from shelftune.workflow import cluster, console, guards, served
-from shelftune.workflow.recipes import Recipe, Recipes
+from shelftune.workflow.fingerprints import Fingerprints
+from shelftune.workflow.notice import Notice
+from shelftune.workflow.records import Fingerprint
+from shelftune.workflow.staleness import Staleness, stage_of
 
 LOGS = Path("logs")
 UNEXPLAINED = (
@@ -90,8 +93,8 @@ class Build:
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
     @cached_property
-    def _recipes(self) -> Recipes:
-        return Recipes(self.config, self.library)
+    def _fingerprints(self) -> Fingerprints:
+        return Fingerprints(self.config, self.library)
 
     def rules(self) -> list[Any]:
         """Ours so far, without those of a workflow that uses this one as a module."""
@@ -100,8 +103,7 @@ class Build:
     def keep_light_rules_local(self) -> None:
         """Under a cluster profile only the GPU rules leave, and only they are tried again."""
         for rule in self.rules():
-            # A stage is known by its log, since a module's rules may be renamed.
-            stage = Path(rule.log[0]).stem if rule.log else ""
+            stage = stage_of(rule)
             self._stages[stage] = rule
             if stage not in cluster.GPU_RULES:
                 self._workflow.localrules(rule.name)
@@ -111,14 +113,33 @@ class Build:
         rules = {job.rule.name for job in jobs}
         return {stage for stage, rule in self._stages.items() if rule.name in rules}
 
-    def recipe(self, name: str) -> Callable[[object], Recipe]:
+    def fingerprint(self, name: str) -> Callable[[object], Fingerprint]:
         """A rule's param, worked out only if the rule is part of this run."""
 
-        def evaluate(_wildcards: object) -> Recipe:
+        def evaluate(_wildcards: object) -> Fingerprint:
             with _plain_errors():
-                return dict(getattr(self._recipes, name))
+                return dict(getattr(self._fingerprints, name))
 
         return evaluate
+
+    def rebuild_by_content(self) -> None:
+        """From here on, our records say which of the rules that have a fingerprint are stale."""
+        if not self._workflow.is_main_process:
+            return
+        notice = Notice(self.config, self._fingerprints)
+
+        def context() -> Fingerprint:
+            with _plain_errors():
+                return self._fingerprints.data_code
+
+        Staleness(self._workflow, self.rules(), context, notice.give, self._hand_over).attach()
+
+    def _hand_over(self, job: Any, fingerprint: Fingerprint, forced: bool) -> None:
+        """What a GPU job must know besides its flags. Its environment follows it to a cluster."""
+        if (stage := stage_of(job.rule)) in cluster.GPU_RULES:
+            os.environ[RETRAIN_VARIABLE] = "1" if forced and stage == "train" else ""
+            handed = [_flags(job.input), _flags(job.output), digest(fingerprint)]
+            os.environ[FILES_VARIABLE] = json.dumps({job.rule.name: handed})
 
     def need(self, resource: str) -> Callable[..., int]:
         def evaluate(_wildcards: object, input: Any) -> int:
@@ -133,21 +154,12 @@ class Build:
             return int(self._workflow.cores)
         return cluster.THREADS * self.config.train.gpus
 
-    def review_pending(self, rows: str) -> bool:
-        """Always false when the review rule succeeds, so approving makes nothing stale."""
-        try:
-            if self.config.select.require_review and Path(rows).exists():
-                check_approved(Path(rows))
-        except UserError:
-            return True
-        return False
-
     def _announce(self) -> None:
         if self.library != Path(self.config.library).expanduser():
             say(f"There are no books in {self.config.library}/, so the sample library is used.")
         if self.dry_run:
             try:
-                guards.check_base(self.config, self._recipes.base["base"])
+                guards.check_base(self.config, self._fingerprints.base["base"])
             except UserError as error:
                 say(f"A real run would stop. {error}")
 
@@ -170,8 +182,6 @@ class Build:
             from shelftune.remote.link import Link
 
             Link(self.config.ssh).run("command -v rsync || { echo rsync not found >&2; exit 1; }")
-            files = {rule.name: [_flags(rule.input), _flags(rule.output)] for rule in rules}
-            os.environ[FILES_VARIABLE] = json.dumps(files)
         elif rules:
             cluster.relay(rules, self._started)
 
@@ -181,7 +191,7 @@ class Build:
 
         uses_base = bool(rules & {"base", "base_gguf", "study", "train"})
         if uses_base:
-            guards.check_base(self.config, self._recipes.base["base"])
+            guards.check_base(self.config, self._fingerprints.base["base"])
         if "evaluate" in rules and self.config.eval.questions:
             read_questions(Path(self.config.eval.questions).expanduser())
         if "publish" in rules:
@@ -189,7 +199,7 @@ class Build:
         if "train" in rules:
             served.unload_own_models(self.config)
         if uses_base:
-            guards.remember_base(self.config, self._recipes.base["base"])
+            guards.remember_base(self.config, self._fingerprints.base["base"])
         guards.remember_library(self.library)
 
     def succeed(self) -> None:

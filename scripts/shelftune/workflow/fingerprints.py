@@ -1,0 +1,184 @@
+"""What makes each rule stale, besides the content of its inputs."""
+
+from functools import cached_property
+from pathlib import Path
+
+from shelftune.chat.catalogue import format_for
+from shelftune.chat.format import ChatFormat
+from shelftune.config.schema import Config
+from shelftune.dataset.review import check_approved
+from shelftune.digests import file_fingerprint, parsed_fingerprint
+from shelftune.errors import UserError
+from shelftune.extract.library import library_fingerprint
+from shelftune.files import digest, read_cached
+from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.identity import model_identity
+from shelftune.ollama.address import named_url, without_password
+from shelftune.study.recipe import RECIPE_VERSION as STUDY_VERSION
+from shelftune.study.recipe import study_data
+from shelftune.train.store import CHAT_FORMAT, RECIPE_VERSION, trained_format, training_data
+from shelftune.workflow import served
+from shelftune.workflow.records import UNKNOWN, Fingerprint, dotted_keys
+
+BASE_RECORD = Path("results/base.json")
+DATASET = Path("results/dataset.jsonl")
+SERVED_FORMAT = "chat format as served"
+CODE = {
+    "extract": ("extract", "encoding.py", "config/languages.txt"),
+    "select": ("select", "sentences.py"),
+    "dataset": ("dataset", "sentences.py"),
+    "export": ("export", "models", "gguf"),
+    "publish": ("publish",),
+    "evaluate": ("evaluate", "sentences.py"),
+    "report": ("report",),
+}
+"""Study and training are not here: their code counts only when its RECIPE_VERSION is raised."""
+
+
+def served_format(chat: ChatFormat) -> str:
+    return digest(chat.go, chat.stops)
+
+
+def _code(stage: str) -> Fingerprint:
+    return {f"{stage} code": parsed_fingerprint(*CODE[stage])}
+
+
+class Fingerprints:
+    """One for each rule, worked out once in a run unless it depends on an earlier rule's result."""
+
+    def __init__(self, config: Config, library: Path) -> None:
+        self._config = config
+        self._library = library
+        self._formats: dict[str, ChatFormat] = {}
+
+    def _keys(self, *names: str, but: tuple[str, ...] = ()) -> Fingerprint:
+        """These config keys, and all those of these sections."""
+        return {
+            key: value
+            for key, value in dotted_keys(self._config).items()
+            if (key in names or key.partition(".")[0] in names) and key not in but
+        }
+
+    def _chat(self) -> ChatFormat | None:
+        """The base's own, so that an edit to another family's costs nothing. It needs its files."""
+        record = read_cached(BASE_RECORD)
+        if not record:
+            return None
+        if record["identity"] not in self._formats:
+            base = Checkpoint(record["model"], Path(record["folder"]), record["identity"])
+            try:
+                if not base.is_complete():
+                    return None
+                self._formats[base.identity] = format_for(base)
+            except UserError:  # The stage that reads it says what is wrong.
+                return None
+        return self._formats[record["identity"]]
+
+    def _trained_format(self) -> Fingerprint:
+        chat = self._chat()
+        return {CHAT_FORMAT: trained_format(chat) if chat else UNKNOWN}
+
+    @cached_property
+    def data_code(self) -> Fingerprint:
+        return _code("extract") | _code("select") | _code("dataset")
+
+    @cached_property
+    def extract(self) -> Fingerprint:
+        books = library_fingerprint(self._library, self._config.extract)
+        return {"books": books} | self._keys("extract") | _code("extract")
+
+    @cached_property
+    def _selection(self) -> Fingerprint:
+        curation = {"curation": file_fingerprint(self._config.select.curation)}
+        return self._keys("topic", "select", but=("select.require_review",)) | curation
+
+    @cached_property
+    def select(self) -> Fingerprint:
+        return self._selection | _code("select")
+
+    @cached_property
+    def dataset(self) -> Fingerprint:
+        return self._selection | self._keys("dataset") | _code("dataset")
+
+    @property
+    def review(self) -> Fingerprint:
+        """Never pending when the review rule succeeds, so approving makes nothing stale."""
+        try:
+            if self._config.select.require_review and DATASET.exists():
+                check_approved(DATASET)
+        except UserError:
+            return {"pending": True}
+        return {"pending": False}
+
+    @cached_property
+    def base(self) -> Fingerprint:
+        base = self._config.base
+        others = {key: getattr(base, key) for key in ("original", "gguf", "ollama")}
+        named = {key: model_identity(name) for key, name in others.items() if name}
+        return {"base": model_identity(base.model, base.revision)} | named
+
+    @cached_property
+    def teacher(self) -> Fingerprint:
+        settings = self._config.study
+        return {"teacher": model_identity(settings.teacher) if settings.enabled else None}
+
+    @cached_property
+    def _study(self) -> Fingerprint:
+        keys = self._keys("study", but=("study.teacher",))
+        return keys | self.teacher | {"study version": STUDY_VERSION} | study_data()
+
+    @property
+    def study(self) -> Fingerprint:
+        if not self._config.study.enabled:
+            return self._keys("study.enabled")
+        return self._study | self._trained_format()
+
+    @cached_property
+    def _train(self) -> Fingerprint:
+        keys = self._keys(*(f"train.{key}" for key in self._config.train.hyperparameters()))
+        return keys | {"train version": RECIPE_VERSION} | training_data(self._config.train)
+
+    @property
+    def train(self) -> Fingerprint:
+        chat = self._chat()
+        as_served = {SERVED_FORMAT: served_format(chat) if chat else UNKNOWN}
+        return self._train | self._trained_format() | as_served
+
+    @cached_property
+    def lora(self) -> Fingerprint:
+        return _code("export")
+
+    @property
+    def base_gguf(self) -> Fingerprint:
+        return self.base | self.lora | self._trained_format()
+
+    @cached_property
+    def merge(self) -> Fingerprint:
+        return self.lora | self._keys("export")
+
+    @cached_property
+    def _serving(self) -> Fingerprint:
+        url = named_url(self._config.ollama.host)
+        keys = self._keys("name", "system", "export", "ollama.require_tools", "ollama.parameters")
+        return keys | {"host": url and without_password(url)}
+
+    @cached_property
+    def publish(self) -> Fingerprint:
+        return self._serving | {"generation": served.generation(self._config)} | _code("publish")
+
+    @cached_property
+    def evaluate(self) -> Fingerprint:
+        questions = {"questions": file_fingerprint(self._config.eval.questions)}
+        keys = self._keys("eval", but=("eval.questions",))
+        return self._serving | keys | questions | _code("evaluate")
+
+    @cached_property
+    def review_page(self) -> Fingerprint:
+        return self._selection | _code("report")
+
+    @cached_property
+    def report(self) -> Fingerprint:
+        """It shows the config, so a key counts even if it changed no other result."""
+        trained = (f"train.{key}" for key in self._config.train.hyperparameters())
+        keys = self._keys("extract", "dataset", "study", *trained, but=("study.teacher",))
+        return self.review_page | keys | self.teacher | self._serving

@@ -1,0 +1,104 @@
+"""After any series of edits, deletions and kills, the results are those of a clean build."""
+
+import os
+import shutil
+from random import Random
+
+import pytest
+
+from shelftune.files import file_digest, remove
+from workdir import Installed, Workdir, options_book
+
+pytestmark = pytest.mark.slow
+TARGETS = ["merged.gguf"]
+ROUNDS = 5
+STAGES = ["extract", "select", "dataset", "study", "train", "lora_gguf", "merge"]
+KEYS = [
+    ("train", "seed", [0, 1]),
+    ("train", "rank", [4, 8]),
+    ("study", "budget", [3000, 4000]),
+    ("dataset", "chunk_chars", [3000, 7000]),
+    ("export", "quantize", ["F16", "Q8_0"]),
+]
+
+
+def write_a_book(rng, work, _):
+    book = work.books / f"{rng.choice('ab')}.txt"
+    book.write_text(options_book(rng.choice(["Alder", "Birch", "Cedar"])))
+    os.utime(book, (10**9, 10**9))
+
+
+def rename_a_book(rng, work, _):
+    book = rng.choice(sorted(work.books.iterdir()))
+    book.rename(book.with_stem(f"{book.stem}-{rng.randrange(100)}"))
+
+
+def remove_a_book(rng, work, _):
+    rng.choice(sorted(work.books.glob("*.txt")) or [work.books / "none"]).unlink(missing_ok=True)
+
+
+def set_a_key(rng, work, _):
+    section, key, values = rng.choice(KEYS)
+    work.configure(**{section: {key: rng.choice(values)}})
+
+
+def edit_rehearsal(rng, _, installed):
+    system = rng.choice(["Be kind.", "Be brief."])
+    installed.file("rehearsal/systems.yaml").write_text(
+        f"plain: [{system}]\nwith_tools: [{system}]"
+    )
+
+
+def delete_a_result(rng, work, _):
+    remove(rng.choice(sorted(work.results.glob("[!.]*"))))
+
+
+def delete_inside_a_result(rng, work, _):
+    remove(rng.choice(sorted(work.results.glob("*/**/[!.]*")) or [work.results / "none"]))
+
+
+def lose_a_folder(rng, work, _):
+    remove(work.path / rng.choice([".snakemake", ".snakemake", ".shelftune", "logs"]))
+
+
+def shuffle_times(rng, work, _):
+    for path in sorted(work.results.rglob("*")):
+        os.utime(path, (10**9, 10**9 + rng.randrange(10**6)))
+
+
+EDITS = [write_a_book, rename_a_book, remove_a_book, set_a_key, set_a_key, edit_rehearsal]
+LOSSES = [delete_a_result, delete_inside_a_result, lose_a_folder, shuffle_times]
+
+
+def results(work):
+    """All but the one file that holds a time."""
+    files = (path for path in work.results.rglob("[!.]*") if path.is_file())
+    found = {str(path.relative_to(work.results)): file_digest(path) for path in files}
+    del found["adapter/training_summary.json"]
+    return found
+
+
+@pytest.mark.parametrize("seed", os.environ.get("SEEDS", "1 2").split())
+def test_results_equal_a_clean_builds(work, tmp_path, seed):
+    rng, installed = Random(seed), Installed.copied(tmp_path / "installed")
+    work = installed.on(work)
+    work.configure(train={"max_steps": 6, "checkpoint_seconds": 0, "log_steps": 1})
+    for last in [False] * (ROUNDS - 1) + [True]:
+        for change in [rng.choice(EDITS), *rng.sample(LOSSES, 2)]:
+            print(change.__name__)
+            change(rng, work, installed)
+        if last or rng.random() < 0.4:
+            print("built", work.run(*TARGETS).ran)
+        else:
+            stage = rng.choice(STAGES)
+            sign = rng.choice([rf"^Job \d+: {stage}:", rf"\(Rule: {stage}\)", "step 3/"])
+            print("killed at", sign, work.kill_at(sign, *TARGETS))
+    assert "Nothing to be done" in work.run(*TARGETS).output
+
+    clean = installed.on(Workdir(tmp_path / "clean", work.environment))
+    shutil.copytree(work.books, clean.books)
+    shutil.copy(work.path / "config.yaml", clean.path)
+    clean.run(*TARGETS)
+    expected, found = results(clean), results(work)
+    assert {name: found.get(name) for name in expected} == expected
+    assert not [name for name in found.keys() - expected if "/" in name]

@@ -10,6 +10,7 @@ build = Build(workflow, config)
 
 
 include: "rules/data.smk"
+include: "rules/search.smk"
 include: "rules/train.smk"
 include: "rules/export.smk"
 include: "rules/publish.smk"
@@ -20,6 +21,7 @@ include: "rules/targets.smk"
 rule all:
     default_target: True
     input:
+        rules.index.output,
         rules.publish.output,
         rules.evaluate.output,
         rules.report.output,

@@ -10,6 +10,7 @@ rule evaluate:
         adapter=rules.train.output.adapter,
         record=rules.base.output.record,
         marker=rules.publish.output.marker,
+        database=rules.index.output.database,
     output:
         scores="results/eval.json",
     log:

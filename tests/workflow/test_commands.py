@@ -6,7 +6,7 @@ from shelftune.files import file_digest
 from shelftune.folders import BUNDLE
 from tiny_base import make_base
 
-STAGES = {"extract", "select", "dataset", "review", "base", "study", "train", "base_gguf"}
+STAGES = {"extract", "select", "index", "dataset", "review", "base", "study", "train", "base_gguf"}
 STAGES |= {"teacher", "lora_gguf", "patch_lora", "merge", "publish", "evaluate", "report"}
 
 
@@ -27,6 +27,13 @@ def test_every_result_is_a_target_by_both_names(built):
     names += ["relevant/report.csv", "relevant/manifest.json"]
     assert {"merged.gguf", "adapter", "Modelfile", "report.html"} <= set(names)
     assert "Nothing to be done" in built.run(*names, *(f"results/{n}" for n in names)).output
+
+
+def test_the_index_needs_no_base_no_ollama_and_no_approval(empty, closed_url):
+    empty.configure(base={"model": "no/such-model"}, ollama={"host": closed_url})
+    empty.configure(select={"require_review": True})
+    assert empty.run("index.sqlite").ran == {"extract", "select", "index"}
+    assert "Options" in empty.shelftune("search", "What is a covered call?")
 
 
 def test_a_config_file_is_merged_over_the_rest(work, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from shelftune.files import file_digest
 from workdir import options_book
 
-DATA = {"extract", "select", "dataset", "review"}
+DATA = {"extract", "select", "index", "dataset", "review"}
 MEASURING = {"evaluate", "report"}
 PUBLISHING = {"publish"} | MEASURING
 MERGING = {"merge"} | PUBLISHING
@@ -45,7 +45,7 @@ def test_a_rename_a_copy_and_an_off_topic_book_stop_at_the_dataset(work):
 
     outcome = work.run()
     assert outcome.ran >= DATA - {"review"}
-    assert model_stages(outcome) == {"report"}
+    assert model_stages(outcome) == MEASURING
     assert "Nothing to be done" in work.run("-n").output
 
 
@@ -53,7 +53,7 @@ def test_the_dry_run_is_exact_once_the_dataset_is_current(work):
     (work.books / "options-handbook.pdf").rename(work.books / "renamed.pdf")
     work.run("dataset.jsonl")
     plan = work.run("-n")
-    assert plan.planned == {"report"}
+    assert plan.planned == {"index"} | MEASURING
     assert "only a maybe" not in plan.output
 
 
@@ -88,7 +88,7 @@ def test_a_book_added_replaced_by_an_older_file_or_removed_retrains(work):
 )
 def test_a_data_key_trains_only_if_the_dataset_changes(work, change, first, trains):
     work.configure(**change)
-    assert work.run("dataset.jsonl").ran == {first, "dataset"}
+    assert work.run("dataset.jsonl", "index.sqlite").ran - {"index"} == {first, "dataset"}
     assert work.run("-n").planned - DATA == (STUDYING if trains else {"report"})
 
 
@@ -104,6 +104,11 @@ def test_a_train_key_retrains(work):
     work.configure(train={"seed": 5})
     assert work.run().ran == TRAINING
     assert file_digest(work.results / "merged.gguf") != before
+
+
+def test_a_search_key_rebuilds_the_index_and_what_reads_it(work):
+    work.configure(search={"sources": 5})
+    assert work.run("-n").planned == {"index"} | MEASURING
 
 
 def test_an_export_key_rebuilds_from_the_merge(work):

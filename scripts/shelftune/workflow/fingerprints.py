@@ -27,9 +27,10 @@ CODE = {
     "extract": ("extract", "encoding.py", "config/languages.txt"),
     "select": ("select", "sentences.py"),
     "dataset": ("dataset", "sentences.py"),
+    "index": ("search", "compute/encoders.py", "sentences.py"),
     "export": ("export", "models", "gguf"),
     "publish": ("publish",),
-    "evaluate": ("evaluate", "sentences.py"),
+    "evaluate": ("evaluate", "search", "compute/encoders.py", "sentences.py"),
     "report": ("report",),
 }
 """Study and training are not here: their code counts only when its RECIPE_VERSION is raised."""
@@ -99,6 +100,14 @@ class Fingerprints:
     @cached_property
     def dataset(self) -> Fingerprint:
         return self._selection | self._keys("dataset") | _code("dataset")
+
+    @cached_property
+    def _search(self) -> Fingerprint:
+        return self._keys("search", "select.embedding_model")
+
+    @cached_property
+    def index(self) -> Fingerprint:
+        return self._search | _code("index")
 
     @property
     def review(self) -> Fingerprint:
@@ -170,7 +179,7 @@ class Fingerprints:
     def evaluate(self) -> Fingerprint:
         questions = {"questions": file_fingerprint(self._config.eval.questions)}
         keys = self._keys("eval", but=("eval.questions",))
-        return self._serving | keys | questions | _code("evaluate")
+        return self._serving | self._search | keys | questions | _code("evaluate")
 
     @cached_property
     def review_page(self) -> Fingerprint:
@@ -181,4 +190,4 @@ class Fingerprints:
         """It shows the config, so a key counts even if it changed no other result."""
         trained = (f"train.{key}" for key in self._config.train.hyperparameters())
         keys = self._keys("extract", "dataset", "study", *trained, but=("study.teacher",))
-        return self.review_page | keys | self.teacher | self._serving
+        return self.review_page | keys | self.teacher | self._serving | self._search

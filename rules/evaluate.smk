@@ -26,7 +26,8 @@ rule evaluate:
         '"$SHELFTUNE_PYTHON" -P -m shelftune.evaluate'
         " --dataset {input.dataset:q} --study {input.study:q} --held-out {input.held_out:q}"
         " --base {input.base:q} --adapter {input.adapter:q} --marker {input.marker:q}"
-        " --record {input.record:q} --output {output.scores:q} --log {log:q}"
+        " --record {input.record:q} --index {input.database:q} --output {output.scores:q}"
+        " --log {log:q}"
 
 
 rule report:

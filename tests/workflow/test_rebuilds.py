@@ -53,7 +53,7 @@ def test_the_dry_run_is_exact_once_the_dataset_is_current(work):
     (work.books / "options-handbook.pdf").rename(work.books / "renamed.pdf")
     work.run("dataset.jsonl")
     plan = work.run("-n")
-    assert plan.planned == {"index"} | MEASURING
+    assert plan.planned == {"report"}
     assert "only a maybe" not in plan.output
 
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import gguf
+
 from shelftune.errors import UserError
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.rope import Settings, rope_keys, rope_of
@@ -20,21 +22,27 @@ SHAPE_KEYS = {
     "attention.value_length": "head_dim",
     "attention.layer_norm_rms_epsilon": "rms_norm_eps",
 }
-# transformers' modules, and llama.cpp's names for them.
-MODULES = {
-    "model.embed_tokens": "token_embd",
-    "model.norm": "output_norm",
-    "lm_head": "output",
-    "input_layernorm": "attn_norm",
-    "post_attention_layernorm": "ffn_norm",
-    "self_attn.q_proj": "attn_q",
-    "self_attn.k_proj": "attn_k",
-    "self_attn.v_proj": "attn_v",
-    "self_attn.o_proj": "attn_output",
-    "mlp.gate_proj": "ffn_gate",
-    "mlp.up_proj": "ffn_up",
-    "mlp.down_proj": "ffn_down",
-}
+_ARCHITECTURES = {name: member for member, name in gguf.MODEL_ARCH_NAMES.items()}
+
+
+def _gguf_names(architecture: str, *modules: str) -> dict[str, str]:
+    """llama.cpp's names for transformers' modules, both without a layer's prefix.
+
+    Its map has many libraries' names for each tensor, so it alone cannot lead back to transformers.
+    """
+    names = gguf.get_tensor_name_map(_ARCHITECTURES[architecture], 1)
+    return {
+        module: (names.get_name(module) or names[f"model.layers.0.{module}"]).removeprefix("blk.0.")
+        for module in modules
+    }
+
+
+MODULES = _gguf_names(
+    "llama",
+    *("model.embed_tokens", "model.norm", "lm_head", "input_layernorm", "post_attention_layernorm"),
+    *(f"self_attn.{kind}_proj" for kind in "qkvo"),
+    *(f"mlp.{kind}_proj" for kind in ("gate", "up", "down")),
+)
 
 
 @dataclass(frozen=True)
@@ -65,13 +73,13 @@ FAMILIES = {
     "mistral": Family("llama", interleaved_heads=_PAIRED),
     "qwen2": Family("qwen2"),
     "qwen3": Family(
-        "qwen3", modules={"self_attn.q_norm": "attn_q_norm", "self_attn.k_norm": "attn_k_norm"}
+        "qwen3", modules=_gguf_names("qwen3", "self_attn.q_norm", "self_attn.k_norm")
     ),
     "phi3": Family(
         "phi3",
         ("default", "longrope"),
         _WINDOW,
-        {"self_attn.qkv_proj": "attn_qkv", "mlp.gate_up_proj": "ffn_up"},
+        _gguf_names("phi3", "self_attn.qkv_proj", "mlp.gate_up_proj"),
     ),
     "gpt_oss": Family(
         "gpt-oss",
@@ -82,11 +90,7 @@ FAMILIES = {
             "expert_used_count": "num_experts_per_tok",
             "expert_feed_forward_length": "intermediate_size",
         },
-        {
-            "post_attention_layernorm": "post_attention_norm",
-            "self_attn.sinks": "attn_sinks",
-            "mlp.router": "ffn_gate_inp",
-        },
+        _gguf_names("gpt-oss", "post_attention_layernorm", "self_attn.sinks", "mlp.router"),
         packings=("mxfp4",),
     ),
 }

@@ -5,7 +5,9 @@ import subprocess
 import pytest
 
 from servers import slurm, wait_until
+from shelftune.files import file_digest
 from shelftune.folders import BUNDLE
+from shelftune.workflow.cluster import THREADS
 
 pytestmark = pytest.mark.slow
 PROFILE = ["--profile", BUNDLE / "profiles/slurm", "--slurm-init-seconds-before-status-checks=2"]
@@ -18,10 +20,15 @@ def cluster(tmp_path_factory):
         yield environment, lambda command: subprocess.getoutput(f"{folder}/bin/{command}")
 
 
-def test_only_the_gpu_rules_are_jobs_and_a_cancelled_one_resumes(work, cluster):
+def test_only_the_gpu_rules_are_jobs_and_a_cancelled_one_resumes(work, cluster, tmp_path):
     environment, ask = cluster
     train = {"epochs": 8, "checkpoint_seconds": 0, "log_steps": 10}
     work.configure(study={"budget": 5000}, train=train)
+    # On a CPU, the number of threads decides how a step is cut up, and so how its sums round.
+    unbroken = work.copy(tmp_path / "unbroken")
+    unbroken.cores = str(THREADS)
+    unbroken.run("adapter")
+
     work.environment |= environment
     with work.start("ollama.created", *PROFILE) as process:
         wait_until(lambda: list(work.path.glob(".shelftune/adapters/*/checkpoints/step-*")), 200)
@@ -34,8 +41,8 @@ def test_only_the_gpu_rules_are_jobs_and_a_cancelled_one_resumes(work, cluster):
     jobs = ask("scontrol show jobs --oneliner").splitlines()
     assert ["rule_study" in job for job in jobs] == [True, False, False]
     assert all("gres:gpu:1" in job and "TimeLimit=01:00:00" in job for job in jobs), jobs
-    summary = work.read("adapter/training_summary.json")
-    assert len(summary["losses"]) == summary["steps"]
+    for name in ("study.jsonl", "adapter/adapter_model.safetensors"):
+        assert file_digest(work.results / name) == file_digest(unbroken.results / name), name
     assert work.read("verify.json")["passed"]
     assert "Nothing to be done" in work.run("ollama.created").output
 

@@ -12,11 +12,20 @@ from shelftune.models.source import record_model
 
 def export(base, adapter: Path, folder: Path, quantize="F16"):
     """Writes base.gguf, lora.gguf, lora.patched.gguf and merged.gguf. Returns the last."""
-    record, patched = folder / "base.json", folder / "lora.patched.gguf"
+    record, update = folder / "base.json", adapter
     record_model(record, base)
     convert_base(record, folder / "base.gguf")
-    convert_adapter(record, adapter, folder / "lora.gguf")
-    patch_adapter(folder / "base.gguf", folder / "lora.gguf", patched)
-    config = Config(export={"quantize": quantize})
-    merge(config, folder / "base.gguf", patched, folder / "merged.gguf")
-    return folder / "merged.gguf"
+    if is_lora(adapter):
+        update = folder / "lora.patched.gguf"
+        convert_adapter(record, adapter, folder / "lora.gguf")
+        patch_adapter(folder / "base.gguf", folder / "lora.gguf", update)
+    return merged(folder / "base.gguf", update, folder / "merged.gguf", quantize)
+
+
+def is_lora(adapter):
+    return (adapter / "adapter_config.json").exists()
+
+
+def merged(base, update, output, quantize):
+    merge(Config(export={"quantize": quantize}), base, update, output)
+    return output

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from plumbing import CALL, THOUGHT, calls, prepare, served_reply
-from sabotage import failed_checks, faulty_gguf, publish
+from sabotage import EVERY_FAULT, assert_faults_fail, publish
 from shelftune.chat.catalogue import format_for
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
@@ -123,8 +123,6 @@ def test_the_template_and_parameters_are_those_of_the_model_in_ollama(from_libra
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("fault", ["scrambled", "unmerged", "o_proj skipped"])
-def test_wrong_weights_fail(converted, ollama, tmp_path, fault):
-    gguf = faulty_gguf(converted.results, tmp_path, fault)
-    failed = failed_checks(ollama, converted.results, tmp_path, "converted-oss", gguf=gguf)
-    assert "same_log_probabilities" in failed
+def test_wrong_weights_fail(converted, ollama, tmp_path):
+    in_attention = EVERY_FAULT[:6]
+    assert_faults_fail(ollama, converted.results, tmp_path, "converted-oss", faults=in_attention)

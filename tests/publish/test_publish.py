@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -5,7 +6,9 @@ import subprocess
 import pytest
 
 from sabotage import WEIGHT_FAULTS, failed_checks, faulty_gguf, publish, serve_without_tools
+from shelftune.chat.format import ChatFormat
 from shelftune.errors import UserError
+from shelftune.gguf.file import entry, read_gguf, write_gguf
 from shelftune.ollama.server import ollama_program
 
 
@@ -13,7 +16,7 @@ from shelftune.ollama.server import ollama_program
 def test_wrong_weights_fail_and_the_model_before_stays(built, ollama, tmp_path, fault):
     gguf = faulty_gguf(built.results, tmp_path, fault)
     failed = failed_checks(ollama, built.results, tmp_path, "tiny-model", gguf=gguf)
-    assert "same_log_probabilities" in failed
+    assert {"same_log_probabilities", "same_weights"} <= set(failed)
 
 
 @pytest.mark.parametrize("fault", ["scrambled", "unmerged"])
@@ -23,6 +26,52 @@ def test_they_fail_at_the_quantized_tolerance_too(built, ollama, tmp_path, fault
         ollama, built.results, tmp_path, "tiny-model", gguf=gguf, quantize="Q8_0"
     )
     assert "same_log_probabilities" in failed
+
+
+def changed_results(built, folder, name, **keys):
+    """A copy of the results, with other values in one of its JSON files."""
+    results = shutil.copytree(built.results, folder / "results")
+    (results / name).write_text(json.dumps(built.read(name) | keys))
+    return results
+
+
+def test_4_bit_training_widens_no_tolerance(built, ollama, tmp_path):
+    """The weights are right, but the engine is told to compute something else with them."""
+    results = changed_results(built, tmp_path, "adapter/training_summary.json", quant="4bit")
+    metadata, tensors = read_gguf(results / "merged.gguf")
+    metadata["llama.rope.freq_base"] = entry(10_000.0)
+    write_gguf(gguf := tmp_path / "wrong.gguf", metadata, list(tensors.values()))
+    failed = failed_checks(ollama, results, tmp_path, "tiny-model", gguf=gguf)
+    assert failed["same_log_probabilities"]["figures"]["tolerance"] == 0.05
+    assert "same_weights" not in failed
+    checks = {c["name"]: c for c in publish(ollama, results, tmp_path, "qlora")["checks"]}
+    assert checks["same_log_probabilities"]["figures"]["error_to_trained"] < 0.01
+    assert checks["survives_rounding"]["passed"]
+
+
+def inheriting(built, folder, old, new):
+    template = ChatFormat.load(built.results / "adapter").go
+    assert old in template
+    inherited = {"template": template.replace(old, new)}
+    return changed_results(built, folder, "base.json", inherited=inherited)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('eq .Role "tool"', 'eq .Role "function"'), ("json .Function.Arguments", '"{}"')],
+    ids=["no result", "no arguments"],
+)
+def test_an_inherited_template_that_drops_part_of_a_tool_turn_fails(
+    built, ollama, tmp_path, old, new
+):
+    results = inheriting(built, tmp_path, old, new)
+    assert "same_prompts" in failed_checks(ollama, results, tmp_path, "tiny-model")
+
+
+def test_an_inherited_templates_own_wording_is_reported_as_not_compared(built, ollama, tmp_path):
+    results = inheriting(built, tmp_path, "<|im_start|>tool", "<|im_start|>result")
+    checks = {c["name"]: c for c in publish(ollama, results, tmp_path, "inherits")["checks"]}
+    assert "was not compared" in checks["same_prompts"]["detail"]
 
 
 def test_a_template_without_tools_fails(built, ollama, tmp_path, monkeypatch):

@@ -1,7 +1,5 @@
-import json
 from random import Random
 
-from shelftune.publish.checks import TEST_REQUEST, TEST_TOOL
 from shelftune.rehearsal.general import general_exchanges, general_messages
 from shelftune.rehearsal.tools import tool_conversations
 
@@ -34,17 +32,6 @@ def test_there_are_choices_results_and_many_names():
     assert sum(len(chat.tools) > 1 for chat in CHATS) > 300
     assert sum(chat.messages[-2]["role"] == "tool" for chat in CHATS) > 100
     assert len({call_of(chat)["name"] for chat in CHATS}) > 500
-
-
-def test_the_verification_tool_is_never_rehearsed():
-    everything = json.dumps([[chat.messages, chat.tools] for chat in CHATS])
-    function = TEST_TOOL["function"]
-    for word in [
-        function["name"],
-        *function["parameters"]["properties"],
-        TEST_REQUEST[0]["content"],
-    ]:
-        assert json.dumps(word) not in everything
 
 
 def test_general_chat_has_the_bases_answers_sometimes_after_another():

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 
-from plumbing import CALL, calls, prepare, served_reply
-from sabotage import failed_checks, faulty_gguf
+from plumbing import CALL, calls, figures, prepare, served_reply
+from sabotage import EVERY_FAULT, assert_faults_fail
 from shelftune.export.base_gguf import convert_base
 from shelftune.gguf.file import read_gguf
 from shelftune.models.source import record_model
@@ -40,25 +40,24 @@ def served(work, ollama, name):
     return {tensor.type.name for tensor in read_gguf(work.results / "merged.gguf")[1].values()}
 
 
-def assert_faults_still_fail(work, ollama, folder, name, quantize="F16"):
-    for fault in ("unmerged", "scrambled"):
-        gguf = faulty_gguf(work.results, folder / fault, fault, quantize)
-        failed = failed_checks(
-            ollama, work.results, folder / fault, name, gguf=gguf, quantize=quantize
-        )
-        assert "same_log_probabilities" in failed
-
-
 @pytest.mark.parametrize(
-    ("quant", "quantize"), [("4bit", "F16"), ("8bit", "F16"), ("4bit", "Q4_K_M"), ("none", "Q6_K")]
+    ("quant", "quantize", "faults"),
+    [
+        ("4bit", "Q4_K_M", EVERY_FAULT),
+        ("4bit", "Q8_0", EVERY_FAULT),
+        ("4bit", "F16", EVERY_FAULT[:2]),
+        ("8bit", "F16", EVERY_FAULT[:2]),
+        ("none", "Q6_K", EVERY_FAULT[:2]),
+    ],
 )
-def test_quantized_training_and_export(base, empty, ollama, tmp_path, quant, quantize):
+def test_quantized_training_and_export(base, empty, ollama, tmp_path, quant, quantize, faults):
     name = f"{quant}-{quantize}"
     keys = {"export": {"quantize": quantize}}
     prepare(empty, name, {"model": str(base.folder)}, {"quant": quant}, **keys)
     assert quantize.removesuffix("_M") in served(empty, ollama, name)
     assert (empty.read("adapter/training_summary.json")["quant"] or "none") == quant
-    assert_faults_still_fail(empty, ollama, tmp_path, name, quantize)
+    assert_faults_fail(ollama, empty.results, tmp_path, name, quantize, faults)
+    assert figures(empty)["tolerance"] == (0.05 if quantize == "F16" else 0.3)
 
 
 def test_a_base_that_came_in_4_bits_exports_against_its_original(base, empty, ollama, tmp_path):
@@ -99,9 +98,10 @@ def test_a_gguf_of_other_weights_is_refused_before_training(base, empty, tmp_pat
     assert not (empty.results / "adapter").exists()
 
 
-def test_every_weight_can_be_trained(base, empty, ollama):
+def test_every_weight_can_be_trained(base, empty, ollama, tmp_path):
     train = {"method": "full", "learning_rate": 1e-3, "epochs": 60}
     served(prepare(empty, "full", {"model": str(base.folder)}, train), ollama, "full")
     before, after = (read_gguf(empty.results / f"{n}.gguf")[1] for n in ("base", "merged"))
     assert all((after[name].values() != tensor.values()).any() for name, tensor in before.items())
+    assert_faults_fail(ollama, empty.results, tmp_path, "full")
     assert "makes no LoRA adapter" in empty.run("lora.gguf", succeeds=False).output

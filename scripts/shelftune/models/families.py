@@ -72,9 +72,7 @@ FAMILIES = {
     "llama": Family("llama", ("default", "llama3"), interleaved_heads=_PAIRED),
     "mistral": Family("llama", interleaved_heads=_PAIRED),
     "qwen2": Family("qwen2"),
-    "qwen3": Family(
-        "qwen3", modules=_gguf_names("qwen3", "self_attn.q_norm", "self_attn.k_norm")
-    ),
+    "qwen3": Family("qwen3", modules=_gguf_names("qwen3", "self_attn.q_norm", "self_attn.k_norm")),
     "phi3": Family(
         "phi3",
         ("default", "longrope"),

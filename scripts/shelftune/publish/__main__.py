@@ -7,39 +7,46 @@ from shelftune.chat.format import ChatFormat
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.files import read_json, write_json, write_text
-from shelftune.gguf.file import read_gguf
+from shelftune.files import write_json, write_text
 from shelftune.models.record import read_serving
 from shelftune.ollama.address import named_url, without_password
 from shelftune.ollama.server import connect
 from shelftune.progress import say
-from shelftune.publish.checks import Check, Verifier
+from shelftune.publish.checks import Verifier
 from shelftune.publish.definition import TRIPLE_QUOTE, Definition
+from shelftune.publish.finding import Check
 from shelftune.publish.release import check_server, promote, staged
-from shelftune.publish.tolerance import tolerance
+from shelftune.publish.standard import standard_for
 from shelftune.publish.verified import keep_verified
 from shelftune.stage import run_stage
-from shelftune.train.reference import load_reference
 
+# An export fault makes the other checks fail too, so the first of these that applies is given.
 ADVICE = {
-    "calls_tool": "Train longer on tool use (`train.tool_rows`, no `train.max_steps`), or accept "
-    "a model that cannot call tools with `ollama.require_tools: false`.",
+    "same_weights": "The file does not hold what was trained. Export again with: snakemake "
+    "--forcerun base_gguf lora_gguf merge\nIf `base.gguf` or `base.ollama` is quantized, remove "
+    "`export.quantize`: rounding such a base again loses the update.",
+    "same_log_probabilities": "The served model does not compute what the trained one does, or "
+    "training changed next to nothing. Remove `export.quantize` if it is set, or export again "
+    "with: snakemake --forcerun base_gguf",
+    "survives_rounding": "The export is right, but its roundings drown what was trained. Give "
+    "`export.quantize` or `train.quant` more bits, or train longer.",
     "answers_and_stops": "Lower `train.learning_rate` or `train.epochs`, or raise "
     "`train.general_rows`.",
-    "same_log_probabilities": "The served weights are not the trained ones, or training changed "
-    "next to nothing. Remove `export.quantize` if it is set, or export again with: "
-    "snakemake --forcerun base_gguf",
+    "calls_tool": "Train longer on tool use (`train.tool_rows`, no `train.max_steps`), or accept "
+    "a model that cannot call tools with `ollama.require_tools: false`.",
 }
 OTHERWISE = "Check the Ollama server's log and version."
 
 
 def _failure(name: str, failed: list[Check], report: Path) -> UserError:
     listing = "".join(f"\n  {check.name}: {check.detail}" for check in failed)
-    # An export fault makes the other checks fail too, so its advice comes first.
-    first = min(failed, key=lambda check: check.name != "same_log_probabilities")
+    names = [check.name for check in failed]
+    # A template without tools fails `calls_tool` too, which more training would not mend.
+    first = next((name for name in ADVICE if name in names), names[0])
+    first = names[0] if first == "calls_tool" else first
     return UserError(
         f"The new model failed its checks, so {name} in Ollama is unchanged:{listing}\n"
-        f"{ADVICE.get(first.name, OTHERWISE)}\nThe figures are in {report}."
+        f"{ADVICE.get(first, OTHERWISE)}\nThe figures are in {report}."
     )
 
 
@@ -56,26 +63,24 @@ def publish(
     chat = ChatFormat.load(adapter)
     serving = read_serving(base)
     definition = Definition.of(config, chat, serving.inherited)
-    trained_in = read_json(adapter / "training_summary.json")["quant"]
-    allowed = tolerance(
-        [trained_in, serving.rounded_to, config.export.quantize],
-        [tensor.type.name for tensor in read_gguf(gguf)[1].values()],
-    )
+    tokenizer = ChatTokenizer(adapter, chat)
     # Snakemake deletes a failed rule's outputs, so a failed report goes under another name.
     failed_report = report.with_suffix(".failed.json")
     with connect(config.ollama.host) as ollama:
         check_server(ollama, config.name, config.ollama.overwrite)
+        standard = standard_for(gguf, adapter, base, config.export.quantize, tokenizer)
         with staged(ollama, definition, gguf) as staging:
             verifier = Verifier(
                 ollama,
                 staging,
                 config.system,
-                ChatTokenizer(adapter, chat),
-                load_reference(adapter),
-                allowed,
+                tokenizer,
+                standard.reference.probes,
+                standard.reference.tolerance,
                 own_template=not serving.inherited.template,
+                recorded=standard.recorded,
             )
-            checks = verifier.run(config.ollama.require_tools)
+            checks = [*verifier.run(config.ollama.require_tools), standard.weights]
             for check in checks:
                 verdict = "ok" if check.passed else "FAILED" if check.required else "waived"
                 say(f"  {verdict:6} {check.detail}")

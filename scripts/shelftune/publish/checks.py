@@ -2,33 +2,36 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 from shelftune.chat.messages import Conversation, call_message, message, tool
 from shelftune.chat.tokens import ChatTokenizer
-from shelftune.ollama.client import Client, Refusal, Reply
+from shelftune.ollama.client import THINKING_TOKENS, Client, Refusal, Reply
 from shelftune.progress import progress
+from shelftune.publish.finding import Check, Finding
+from shelftune.publish.standard import Reference
+from shelftune.publish.tool_use import calls_tools
 from shelftune.train.reference import Probe
 
 GREEDY = {"temperature": 0, "seed": 0}
 
-THINKING_TOKENS = 4096
+CALL_TOKENS = 256
 # The error must also be this small a share of the distance to the base. Rounding adds to both,
 # and takes a right QLoRA export to a half. For the base or a scrambled adapter it is over 1.
 NEARER = 0.75
 
+TEST_CALL: dict[str, Any] = {"name": "calc_total", "arguments": {"quantity": 3, "price": 4}}
 TEST_TOOL = tool(
-    "calc_total",
+    TEST_CALL["name"],
     "Compute the total for a quantity and a price",
-    {"quantity": {"type": "number"}, "price": {"type": "number"}},
+    {name: {"type": "number"} for name in TEST_CALL["arguments"]},
 )
 TEST_REQUEST = [
     message("system", "Use tools when available."),
     message("user", "Compute total for quantity=3 price=4. Use tool."),
 ]
-TEST_CALL = {"name": "calc_total", "arguments": {"quantity": 3, "price": 4}}
 
 # Between them, these take every branch of the template, and digits, spaces and accents.
 _VARIED_TOOL = tool(
@@ -57,16 +60,14 @@ CONVERSATIONS = [
     ),
 ]
 
-Finding = tuple[bool, str, dict[str, Any]]
+
+def _letters(text: str) -> str:
+    """Templates differ in how they quote and space a call and its result."""
+    return "".join(filter(str.isalnum, text))
 
 
-@dataclass(frozen=True)
-class Check:
-    name: str
-    passed: bool
-    required: bool
-    detail: str
-    figures: dict[str, Any] = field(default_factory=dict)
+def _unspaced(text: str) -> str:
+    return "".join(text.split())
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,8 @@ class Verifier:
     tolerance: float
     own_template: bool = True
     """False where the template is that of the Ollama model that the base came from."""
+    recorded: Reference | None = None
+    """What training recorded, if `probes` were worked out again from the served weights."""
 
     def run(self, require_tools: bool) -> list[Check]:
         wanted: list[tuple[Callable[[], Finding], bool]] = [
@@ -86,6 +89,7 @@ class Verifier:
             (self.lists_tools, require_tools),
             (self.answers_and_stops, True),
             (self.same_log_probabilities, True),
+            *([(self.survives_rounding, True)] if self.recorded else []),
             (self.calls_tool, require_tools),
             # Last, as Ollama 0.13 can leak the token of a one-token reply into the next reply.
             (self.same_prompts, True),
@@ -145,23 +149,53 @@ class Verifier:
                 detail = f"Ollama counts {counted} tokens where training counts {expected}"
                 return False, detail, {"prompt": trained}
             counts.append(counted)
-        what = "prompts" if self.own_template else "the inherited template's questions"
-        return True, f"{what} and token counts equal training's", {"token_counts": counts}
+        figures = {"token_counts": counts}
+        if self.own_template:
+            return True, "prompts and token counts equal training's", figures
+        detail = (
+            "the inherited template's questions and token counts equal training's, and it shows a "
+            "call and its result; how it words those, the tools and the system message is its own, "
+            "and was not compared"
+        )
+        return True, detail, figures
 
     def _ends_alike(self, chat: Conversation, served: str, trained: str) -> bool:
         """Another template words its system message and tools in its own way, often with a date.
 
         What follows a user's question, up to where the answer starts, must still be training's.
+        Where a call and its result follow, they must be there in order, before the answer's start.
         """
-        last = chat.messages[-1]
-        if last["role"] != "user":
-            return bool(served)
-        ours, theirs = (text.rpartition(last["content"])[2].split() for text in (trained, served))
-        return "".join(theirs).startswith("".join(ours))
+        question = next(m["content"] for m in reversed(chat.messages) if m["role"] == "user")
+        if question not in served:
+            return False
+        ours, theirs = (_unspaced(text.rpartition(question)[2]) for text in (trained, served))
+        if chat.messages[-1]["role"] == "user":
+            return theirs.startswith(ours)
+        called, result = chat.messages[-2]["tool_calls"][0]["function"], chat.messages[-1]
+        before, shown, after = _letters(theirs).rpartition(_letters(result["content"]))
+        parts = [called["name"], *called["arguments"], *called["arguments"].values()]
+        # Go's JSON writes & as an escape.
+        before = before.replace("u0026", "")
+        closed = self.tokenizer.chat.render(chat.messages, chat.tools, prompt=False)
+        opening = self.tokenizer.chat.render(chat.messages, chat.tools).removeprefix(closed)
+        return (
+            bool(shown)
+            and all(_letters(str(part)) in before for part in parts)
+            and _letters(opening) in after
+        )
 
     def same_log_probabilities(self) -> Finding:
+        whose = "those that its weights should give" if self.recorded else "the trained model's"
+        return self._near(Reference(self.probes, self.tolerance), whose)
+
+    def survives_rounding(self) -> Finding:
+        """Rightly rounded weights may still be too coarse to keep what was trained."""
+        assert self.recorded
+        return self._near(self.recorded, "training's own")
+
+    def _near(self, reference: Reference, whose: str) -> Finding:
         to_trained, to_base = [], []
-        for probe in self.probes:
+        for probe in reference.probes:
             # Ollama holds back text that may begin a stop string, with its log-probabilities.
             reply = self.ollama.ask(
                 "generate",
@@ -188,22 +222,16 @@ class Verifier:
             return False, "training recorded no reference values", {}
         error, distance = fmean(to_trained), fmean(to_base)
         detail = (
-            f"log-probabilities are {error:.3f} from the trained model's (at most "
-            f"{self.tolerance}) and {distance:.3f} from the base's"
+            f"log-probabilities are {error:.3f} from {whose} (at most "
+            f"{reference.tolerance}) and {distance:.3f} from the base's"
         )
         figures = {
             "error_to_trained": error,
             "error_to_base": distance,
-            "tolerance": self.tolerance,
+            "tolerance": reference.tolerance,
             "values": len(to_trained),
         }
-        return error <= self.tolerance and error < NEARER * distance, detail, figures
+        return error <= reference.tolerance and error < NEARER * distance, detail, figures
 
     def calls_tool(self) -> Finding:
-        said = self._chat(Conversation(TEST_REQUEST, [TEST_TOOL]), 256)["message"]
-        calls = [
-            {key: call["function"][key] for key in TEST_CALL} for call in said.get("tool_calls", [])
-        ]
-        made = ", ".join(f"{call['name']}({call['arguments']})" for call in calls)
-        detail = f"it called {made}" if calls else f"it made no call: {said['content'][:80]!r}"
-        return calls == [TEST_CALL], detail, {"expected": TEST_CALL, "calls": calls}
+        return calls_tools(lambda chat: self._chat(chat, CALL_TOKENS)["message"])

@@ -1,0 +1,16 @@
+"""What a check finds, and its entry in verify.json."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+Finding = tuple[bool, str, dict[str, Any]]
+"""Whether it passed, a sentence, and the figures."""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    passed: bool
+    required: bool
+    detail: str
+    figures: dict[str, Any] = field(default_factory=dict)

@@ -1,5 +1,7 @@
 """The one exception that users are meant to see."""
 
+__all__ = ["UserError"]
+
 
 class UserError(Exception):
     """A problem that the user can mend. The message names the cause and the next step."""

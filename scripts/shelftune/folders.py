@@ -5,6 +5,8 @@ from pathlib import Path
 
 import platformdirs
 
+__all__ = ["BUNDLE"]
+
 _PACKAGE = Path(__file__).resolve().parent
 BUNDLE = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parents[1]
 """The folder that holds the Snakefile, presets, pinned environments and the sample.

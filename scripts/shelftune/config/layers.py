@@ -12,6 +12,8 @@ from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.folders import BUNDLE
 
+__all__ = ["load_config"]
+
 Layer = dict[str, Any]
 
 FULL_RATE = 5e-5

@@ -15,6 +15,8 @@ from shelftune.search.prompt import reading_prompt
 from shelftune.search.request import ChatRequest
 from shelftune.sentences import SENTENCE_END
 
+__all__ = ["measure_recall"]
+
 TOKEN_BYTES = 3
 MOST_ROOM = 256
 

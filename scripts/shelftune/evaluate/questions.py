@@ -11,6 +11,8 @@ from shelftune.encoding import decode
 from shelftune.errors import UserError
 from shelftune.extract.json_text import BadJson, JsonText
 
+__all__ = ["Question", "read_questions"]
+
 SHAPE = '{"question": "Who founded the desk?", "answers": ["Ottilie Brandvold", "Brandvold"]}'
 _UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00\u200b\ufeff]")
 

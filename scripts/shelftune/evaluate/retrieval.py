@@ -11,6 +11,8 @@ from shelftune.evaluate.questions import Question
 from shelftune.search.query import indexed, match_expression
 from shelftune.sentences import pieces
 
+__all__ = ["Index"]
+
 PASSAGE_CHARS = 700
 PASSAGES = 3
 SOURCE_CANDIDATES = 20

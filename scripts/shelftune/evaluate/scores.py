@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from math import sqrt
 from statistics import NormalDist
 
+__all__ = ["Score"]
+
 CONFIDENCE = 0.95
 
 

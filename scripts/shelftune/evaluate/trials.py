@@ -7,6 +7,8 @@ from typing import Any
 
 import yaml
 
+__all__ = ["Trial"]
+
 CASES = Path(__file__).parent / "cases"
 
 

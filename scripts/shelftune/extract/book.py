@@ -6,6 +6,8 @@ from typing import Literal
 
 from shelftune.chat.rows import Row
 
+__all__ = ["Block", "Book", "Record"]
+
 BlockKind = Literal["heading", "paragraph", "list", "table", "code"]
 
 

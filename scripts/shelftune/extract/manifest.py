@@ -11,6 +11,8 @@ from shelftune.errors import UserError
 from shelftune.extract.book import Block, Book, Record
 from shelftune.files import read_json, write_json, write_text
 
+__all__ = ["Document", "kept_documents", "load_book", "read_documents"]
+
 Status = Literal["kept", "duplicate", "rejected"]
 
 

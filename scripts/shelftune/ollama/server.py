@@ -15,6 +15,8 @@ from shelftune.ollama.client import Client
 from shelftune.programs import program
 from shelftune.progress import progress
 
+__all__ = ["connect"]
+
 START_SECONDS = 120
 PROBE_SECONDS = 2
 SERVER_LOG = Path("logs/ollama.log")

@@ -15,6 +15,8 @@ from shelftune.search.query import queries
 from shelftune.search.source import Source
 from shelftune.search.spans import sentence_spans
 
+__all__ = ["Library"]
+
 BY_WORDS = 6
 BY_MEANING = 5
 CHUNKS_READ = 3

@@ -7,6 +7,8 @@ from typing import Any
 
 from shelftune.search.spans import Span
 
+__all__ = ["Source"]
+
 HEADING = "Sources:"
 # What a book or a model says must not steer a terminal.
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

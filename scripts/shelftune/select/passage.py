@@ -8,6 +8,8 @@ from typing import Any, Literal
 from shelftune.chat.rows import Row
 from shelftune.files import read_json, read_jsonl
 
+__all__ = ["Passage", "Selection", "read_passages", "selections"]
+
 Decision = Literal["keep", "drop"]
 Kind = Literal["book", "record", "code"]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from shelftune.digests import code_fingerprint
+from shelftune.digests import parsed_fingerprint
 from shelftune.files import digest, file_digest, replacing
 from shelftune.progress import progress
 from shelftune.search.query import indexed
@@ -38,12 +38,11 @@ def heading_of(title: str, chapter: str) -> str:
     return f"{title}, {section}" if section else title
 
 
-def _is_current(path: Path, code: str) -> bool:
+def _is_sound(path: Path) -> bool:
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as index:
-            about = dict(index.execute("SELECT * FROM about"))
-            sound = index.execute("PRAGMA quick_check").fetchone() == ("ok",)
-            return sound and about.get("code") == code
+            checks = (index.execute(f"PRAGMA {name}") for name in ("user_version", "quick_check"))
+            return [check.fetchone() for check in checks] == [(FORMAT_VERSION,), ("ok",)]
     except sqlite3.DatabaseError:
         return False
 
@@ -51,16 +50,14 @@ def _is_current(path: Path, code: str) -> bool:
 @contextmanager
 def editing(path: Path) -> Iterator[sqlite3.Connection]:
     """Edits go to a copy, which replaces the index whole. So readers need no lock."""
-    code = code_fingerprint("search/indexing.py", "search/spans.py", "search/query.py")
     with replacing(path) as scratch:
-        if reused := _is_current(path, code):
+        if reused := _is_sound(path):
             shutil.copyfile(path, scratch)
         with closing(sqlite3.connect(scratch)) as index:
             index.execute("PRAGMA journal_mode = OFF")
             index.execute("PRAGMA secure_delete = ON")
             if not reused:
                 index.executescript(f"{SCHEMA} PRAGMA user_version = {FORMAT_VERSION};")
-                index.execute("INSERT INTO about VALUES ('code', ?)", [code])
             yield index
             index.commit()
 
@@ -94,7 +91,12 @@ def _add_passage(index: sqlite3.Connection, book: Selection, passage: Passage) -
 
 def update_books(index: sqlite3.Connection, relevant: Path, books: Sequence[Selection]) -> int:
     """Returns how many books were written."""
-    wanted = {b.path: digest(b.title, file_digest(relevant.parent / b.passages)) for b in books}
+    code = parsed_fingerprint(
+        "search/indexing.py", "search/spans.py", "search/query.py", "sentences.py"
+    )
+    wanted = {
+        b.path: digest(code, b.title, file_digest(relevant.parent / b.passages)) for b in books
+    }
     held = dict(index.execute("SELECT path, fingerprint FROM books"))
     for path, fingerprint in held.items():
         if wanted.get(path) != fingerprint:

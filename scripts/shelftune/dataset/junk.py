@@ -2,7 +2,9 @@
 
 import re
 
-_UNREADABLE = re.compile(r"[\ufffd\ue000-\uf8ff\x00-\x08\x0e-\x1f\x7f-\x9f]")
+from shelftune.extract.guard import LOST
+
+_UNREADABLE = re.compile(rf"{re.escape(LOST)}|[\ufffd\ue000-\uf8ff\x00-\x08\x0e-\x1f\x7f-\x9f]")
 _GLYPH_NUMBER = re.compile(r"\(cid:\d+\)")
 _ENCODED = re.compile(r"[A-Za-z0-9+/=]{60,}")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")

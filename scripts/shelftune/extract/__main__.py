@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from shelftune.config.schema import Config
+from shelftune.extract.book import WARNING
 from shelftune.extract.library import list_library
 from shelftune.extract.manifest import Document, write_documents
 from shelftune.extract.reading import Job
@@ -68,9 +69,9 @@ def _give_account(documents: Sequence[Document], excluded: Sequence[str]) -> Non
     if excluded:
         more = f" and {len(excluded) - 3:,} more" if len(excluded) > 3 else ""
         say(f"Left out by .gitignore or `extract.exclude`: {', '.join(excluded[:3])}{more}")
-    _list(
-        [f"Note on {d.path}: {note}" for d in documents if d.status == "kept" for note in d.notes]
-    )
+    kept = [entry for entry in documents if entry.status == "kept"]
+    _list([f"Note on {d.path}: {n}" for d in kept for n in d.notes if not n.startswith(WARNING)])
+    _list([f"{WARNING}{d.path}: {warning}" for d in kept for warning in d.warnings])
     _list([f"Rejected {d.path}: {d.reason}" for d in documents if d.status == "rejected"])
 
 

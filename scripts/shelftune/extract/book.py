@@ -10,6 +10,9 @@ __all__ = ["Block", "Book", "Record"]
 
 BlockKind = Literal["heading", "paragraph", "list", "table", "code"]
 
+WARNING = "Warning: "
+"""Opens a note which says that text may be missing or wrong."""
+
 
 @dataclass(frozen=True, slots=True)
 class Block:

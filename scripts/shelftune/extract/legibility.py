@@ -2,6 +2,8 @@
 
 import re
 
+from shelftune.extract.guard import LOST
+
 SAMPLE_CHARS = 200_000
 
 _UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]")
@@ -15,7 +17,8 @@ _NOT_LETTERS = bytes(byte for byte in range(256) if not bytes([byte]).isalpha())
 def noise(text: str) -> float:
     """The share of characters that stand for a lost one."""
     sample = text[:SAMPLE_CHARS]
-    return (len(_UNMAPPED.findall(sample)) + len(_MOJIBAKE.findall(sample))) / max(1, len(sample))
+    lost = sample.count(LOST) + len(_UNMAPPED.findall(sample)) + len(_MOJIBAKE.findall(sample))
+    return lost / max(1, len(sample))
 
 
 def is_binary(text: str) -> bool:

@@ -18,6 +18,7 @@ from shelftune.config.languages import language_of
 from shelftune.digests import remembered_digests
 from shelftune.encoding import decode
 from shelftune.extract.formats import format_named
+from shelftune.extract.unpacked import is_unpacked_epub, members
 from shelftune.extract.wordlists import wordlist
 from shelftune.files import digest
 
@@ -41,6 +42,8 @@ class LibraryFile:
     size: int
     project: str | None = None
     """The name of the checkout or source project that holds it, with a final slash."""
+    members: tuple[Path, ...] = ()
+    """The files of a book that is a folder."""
 
     @property
     def code_path(self) -> str:
@@ -79,8 +82,14 @@ def library_fingerprint(library: Path, settings: Extract) -> str:
 
 def library_digests(files: Sequence[LibraryFile], settings: Extract) -> dict[Path, str | None]:
     """Files over the size limit are left out: they are refused without being read."""
-    paths = [file.path for file in files if file.size <= settings.max_file_mb * 1e6]
-    return remembered_digests(paths, "library")
+    small = [file for file in files if file.size <= settings.max_file_mb * 1e6]
+    paths = [path for file in small for path in file.members or [file.path]]
+    found = remembered_digests(paths, "library")
+    for file in small:
+        if file.members:
+            parts = {str(path.relative_to(file.path)): found.pop(path) for path in file.members}
+            found[file.path] = digest(parts) if all(parts.values()) else None
+    return found
 
 
 def list_library(library: Path, settings: Extract) -> Listing:
@@ -142,6 +151,10 @@ class _Walk:
             name += "/" if inner else ""
             if self._is_excluded(name, folder):
                 self.found.excluded.append(name)
+            elif inner and is_unpacked_epub(path):
+                parts = tuple(members(path))
+                size = sum(map(_size, parts))
+                self.found.files.append(LibraryFile(path, name[:-1], size, folder.project, parts))
             elif inner:
                 yield replace(folder, path=path, name=name)
             elif _is_readable_kind(entry, folder.project):
@@ -201,7 +214,7 @@ def _is_readable_kind(entry: os.DirEntry[str], project: str | None) -> bool:
     return project is None or ("." in entry.name and format_named(entry.name) is not None)
 
 
-def _size(entry: os.DirEntry[str]) -> int:
+def _size(entry: os.DirEntry[str] | Path) -> int:
     try:
         return entry.stat().st_size
     except OSError:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from shelftune.chat.rows import row_text
 from shelftune.errors import UserError
-from shelftune.extract.book import Block, Book, Record
+from shelftune.extract.book import WARNING, Block, Book, Record
 from shelftune.files import read_json, write_json, write_text
 
 __all__ = ["Document", "kept_documents", "load_book", "read_documents"]
@@ -36,6 +36,11 @@ class Document:
     """A kept book as readable text, relative to the manifest."""
     book: str | None = None
     """The same with its structure, for `load_book`."""
+
+    @property
+    def warnings(self) -> list[str]:
+        """The notes which say that text may be missing or wrong."""
+        return [note.removeprefix(WARNING) for note in self.notes if note.startswith(WARNING)]
 
 
 def write_documents(path: Path, documents: Iterable[Document]) -> None:

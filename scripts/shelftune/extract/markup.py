@@ -1,15 +1,21 @@
 """HTML to blocks: the common ground of EPUB, HTML, Markdown, DOCX and MOBI."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from bs4.dammit import EncodingDetector
 from lxml import etree
 
-from shelftune.encoding import decode
 from shelftune.extract.book import Block, BlockKind
 from shelftune.extract.cleaning import clean, one_line
-from shelftune.extract.formulas import Element, formula_text, raised_or_lowered
+from shelftune.extract.formulas import (
+    Element,
+    formula_text,
+    raised_or_lowered,
+    with_vulgar_fractions,
+)
+from shelftune.extract.pictures import spell_out_pictures
+from shelftune.extract.styles import apply_styles
 
 HEADINGS = {f"h{level}": level for level in range(1, 7)}
 LISTS = {"ul", "ol", "dl", "menu"}
@@ -20,16 +26,15 @@ BLOCKS = {
     *HEADINGS,
     *LISTS,
 }
-UNSEEN = {"head", "script", "style", "noscript", "template", "svg", "rt", "rp", "button", "select"}
+UNSEEN = {
+    *("head", "title", "script", "style", "noscript", "template", "svg", "rt", "rp", "button"),
+    *("select", "s", "strike", "del"),
+}
 UNSEEN_TYPES = {"pagebreak", "noteref", "backlink", "page-list", "landmarks"}
-UNSEEN_CLASSES = {"pagenum", "pageno", "headerlink"}
+UNSEEN_CLASSES = {"pagenum", "pageno", "headerlink", "lnum", "linenum", "lineno", "line-number"}
 LINE_BREAK = "\ue000br\ue000"
 LONGEST_CELL = 1500
-# A declaration that can be read as ASCII is not in UTF-16.
-READ_AS = {"iso-8859-1": "cp1252", "latin1": "cp1252", "us-ascii": "", "ascii": "", "utf-16": ""}
-
-_SELF_CLOSED = re.compile(r"<(?!(?:br|hr|img|meta|link)\b)([a-zA-Z][\w:.-]*)(\s[^<>]*)?/>")
-_DISPLAY_NONE = re.compile(r"display\s*:\s*none")
+MOST_SPANNED = 100
 
 
 @dataclass(slots=True)
@@ -40,31 +45,16 @@ class Page:
     anchors: dict[str, int] = field(default_factory=dict)
 
 
-def decode_markup(data: bytes) -> str:
-    """Read by the encoding that it declares, as the HTML standard amends that."""
-    declared = EncodingDetector.find_declared_encoding(data, is_html=True) or ""
-    return decode(data, READ_AS.get(declared, declared))
-
-
-def parse_html(markup: bytes | str) -> Element:
-    """Parse HTML or XHTML, however broken. This parser expands no entity and fetches nothing."""
-    text = decode_markup(markup) if isinstance(markup, bytes) else markup
-    # To an HTML parser, XHTML's <title/> is an open tag that swallows the book.
-    text = _SELF_CLOSED.sub(r"<\1\2></\1>", text)
-    parser = etree.HTMLParser(
-        encoding="utf-8", remove_comments=True, remove_pis=True, no_network=True, huge_tree=True
-    )
-    root = etree.fromstring(text.encode("utf-8", "replace") or b" ", parser)
-    return etree.Element("html") if root is None else root
-
-
 def semantics_of(element: Element) -> list[str]:
     """The element's epub:type and ARIA publishing roles, without their prefixes."""
     found = [name.rpartition(":")[2] for name in element.get("epub:type", "").split()]
     return found + [role[4:] for role in element.get("role", "").split() if role.startswith("doc-")]
 
 
-def read_page(root: Element) -> Page:
+def read_page(root: Element, linked: Callable[[str], str] = lambda href: "") -> Page:
+    """`linked` gives the text of a style sheet that the page names."""
+    apply_styles(root.getroottree().getroot(), linked)
+    spell_out_pictures(root)
     writer = _Writer()
     walk = etree.iterwalk(root, events=("start", "end"))
     for event, element in walk:
@@ -82,7 +72,6 @@ def _is_unseen(element: Element, types: list[str]) -> bool:
         # Some books wrap the text of a whole page in its page break.
         or (not UNSEEN_TYPES.isdisjoint(types) and ("pagebreak" not in types or len(element) == 0))
         or not UNSEEN_CLASSES.isdisjoint(element.get("class", "").split())
-        or _DISPLAY_NONE.search(element.get("style", "")) is not None
     )
 
 
@@ -92,6 +81,11 @@ def _holds_data(table: Element) -> bool:
         return False
     lengths = [sum(map(len, cell.itertext())) for cell in table.iter("td", "th")]
     return len(lengths) > 1 and max(lengths) < LONGEST_CELL
+
+
+def _span(cell: Element, name: str) -> int:
+    span = cell.get(name, "").strip()
+    return min(max(int(span), 1), MOST_SPANNED) if span.isdecimal() else 1
 
 
 @dataclass(slots=True)
@@ -113,6 +107,8 @@ class _Writer:
         self.pieces: list[str] = []
         self.lines: list[str] = []
         self.cells: list[str] = []
+        self.spanning: dict[int, tuple[str, int]] = {}
+        """By column: the text of a cell from a row above, and how many more rows it covers."""
         self.marker = ""
         self.skipped: Element | None = None
         self.script_starts: list[int] = []
@@ -146,7 +142,11 @@ class _Writer:
             self._close_block(element)
         elif tag in ("sup", "sub"):
             start = self.script_starts.pop()
-            self.pieces[start:] = [raised_or_lowered("".join(self.pieces[start:]), element)]
+            before, text = (
+                "".join(self.pieces[max(0, start - 6) : start]),
+                "".join(self.pieces[start:]),
+            )
+            self.pieces[start:] = [raised_or_lowered(text, element, before)]
         self.pieces.append(element.tail or "")
 
     def _open_block(self, element: Element, types: list[str]) -> None:
@@ -162,14 +162,17 @@ class _Writer:
                 frame.kind = "code"
             elif tag == "table" and _holds_data(element):
                 frame.kind = "table"
+                self.spanning.clear()
             elif tag in ("ul", "ol", "menu"):
                 frame.kind, frame.depth = "list", outer.depth + 1
                 start = element.get("start", "1")
                 frame.number = None if tag != "ol" else int(start) if start.isdecimal() else 1
             self._break(whole=frame.kind != "list" or outer.kind != "list" or bool(types))
             if tag == "li" and outer.kind == "list":
-                self.marker = "  " * (outer.depth - 1)
-                self.marker += "- " if outer.number is None else f"{outer.number}. "
+                if outer.number is not None and element.get("value", "").isdecimal():
+                    outer.number = int(element.get("value"))
+                label = "-" if outer.number is None else f"{outer.number}."
+                self.marker = f"{'  ' * (outer.depth - 1)}{element.get('data-label', label)} "
                 outer.number = None if outer.number is None else outer.number + 1
         self.frames.append(frame)
 
@@ -177,8 +180,7 @@ class _Writer:
         frame, outer = self.frames[-1], self.frames[-2]
         if outer.kind == "table":
             if element.tag in ("td", "th", "caption"):
-                self.cells.append(one_line("".join(self.pieces).replace(LINE_BREAK, " ")))
-                self.pieces.clear()
+                self._end_cell(element)
             if element.tag in ("tr", "caption"):
                 self._end_row()
         elif outer.kind == "code":
@@ -190,7 +192,28 @@ class _Writer:
                 self.marker = ""
         self.frames.pop()
 
+    def _end_cell(self, cell: Element) -> None:
+        """A merged cell is repeated down its rows, and a heading also across its columns."""
+        text = with_vulgar_fractions(one_line("".join(self.pieces).replace(LINE_BREAK, " ")))
+        self.pieces.clear()
+        self._fill_spanned()
+        alone = len(cell.getparent()) == 1 and not self.cells
+        for column in range(1 if alone else _span(cell, "colspan")):
+            shown = text if column == 0 or cell.tag == "th" else ""
+            if (rows := _span(cell, "rowspan")) > 1:
+                self.spanning[len(self.cells)] = shown, rows - 1
+            self.cells.append(shown)
+
+    def _fill_spanned(self) -> None:
+        while (column := len(self.cells)) in self.spanning:
+            text, rows = self.spanning.pop(column)
+            self.cells.append(text)
+            if rows > 1:
+                self.spanning[column] = text, rows - 1
+
     def _end_row(self) -> None:
+        if self.cells:
+            self._fill_spanned()
         if any(self.cells):
             self.lines.append(" | ".join(self.cells).strip())
         self.cells.clear()
@@ -212,7 +235,7 @@ class _Writer:
             text = "\n".join(line.rstrip() for line in lines)
         else:
             joint = "\n" if frame.kind == "paragraph" else " "
-            text = joint.join(map(one_line, text.split(LINE_BREAK))).strip()
+            text = with_vulgar_fractions(joint.join(map(one_line, text.split(LINE_BREAK))).strip())
         if text.strip():
             if frame.kind == "list":
                 text, self.marker = (self.marker or "  " * frame.depth) + text, ""

@@ -9,13 +9,16 @@ import numpy as np
 from shelftune.extract.book import Book
 from shelftune.extract.duplicates import Copy
 from shelftune.extract.formats import FORMATS, Format, format_named
+from shelftune.extract.guard import mark_undecoded, mixed_encodings
 from shelftune.extract.legibility import noise
 from shelftune.extract.manifest import readable_text, store_book
 from shelftune.extract.redaction import redact_book
 from shelftune.extract.shingles import wording_of
 from shelftune.extract.sniffing import format_of
 from shelftune.extract.source import NeedsOcr, Source, Unreadable
+from shelftune.extract.stamps import remove_stamps
 from shelftune.extract.titles import title_from, without_label_headings
+from shelftune.extract.unpacked import is_unpacked_epub, packed
 from shelftune.extract.workers import Report
 from shelftune.files import digest, read_cached, replacing, write_json, write_text
 
@@ -88,6 +91,9 @@ class Job:
 
 def read_book(source: Source) -> tuple[Format, Book]:
     """Read a file as what it really is. Raises `Unreadable` or `NeedsOcr`."""
+    if is_unpacked_epub(source.path):
+        with packed(source.path) as path:
+            return read_book(replace(source, path=path))
     format = format_of(source)
     book: Book = import_module(f"shelftune.extract.readers.{format.name}").read(source)
     if not book.blocks and not book.records:
@@ -98,6 +104,9 @@ def read_book(source: Source) -> tuple[Format, Book]:
         )
     if format.signature is None:
         redact_book(book, in_project=source.code_path is not None)
+        book.notes += mixed_encodings(source.path.read_bytes())
+    remove_stamps(book)
+    mark_undecoded(book)
     book.blocks = without_label_headings(book.blocks)
     book.title = book.title or title_from(book.blocks)
     return format, book

@@ -5,24 +5,37 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from shelftune.extract.cleaning import one_line
-from shelftune.extract.wrapping import Unwrapper
+from shelftune.extract.grid import Cell, in_columns
+from shelftune.extract.wrapping import SENTENCE_END, Unwrapper
 
 BARS = "|│┃║"
 BAR = re.compile(f"[{BARS}]")
 BORDER = re.compile(r"[-=+|:\s\u2500-\u257f]+")
 GAP = re.compile(r"(?<=\S) {3,}(?=\S)")
+_CELL = re.compile(r"\S+(?: {1,2}\S+)*")
+_WALL = re.compile(r"[│┃║]|^\s*\| |\s\|\s.*\s\|(?:\s|$)")
 
 
 def table_text(lines: Sequence[str], unwrapper: Unwrapper) -> str | None:
     """A row to a line, with " | " between cells. None if the lines are no table."""
     filled = [line for line in lines if not BORDER.fullmatch(line)]
-    if sum(len(BAR.findall(line)) > 1 for line in filled) > 0.7 * len(filled):
+    if sum(len(BAR.findall(line)) > 1 for line in filled) > 0.7 * len(filled) and _is_drawn(lines):
         rows = _drawn_rows(lines, unwrapper)
     elif len(filled) > 1 and sum(bool(GAP.search(line)) for line in filled) > 0.7 * len(filled):
-        rows = [GAP.split(line) for line in filled]
+        spans = [[Cell(at[0], *at.span()) for at in _CELL.finditer(line)] for line in filled]
+        rows = in_columns(spans) or [GAP.split(line) for line in filled]
     else:
         return None
     return "\n".join(" | ".join(map(one_line, row)).strip() for row in rows if any(row))
+
+
+def _is_drawn(lines: Sequence[str]) -> bool:
+    """Bars in prose, as in |x| or P(A|B), have no rule, no frame and no column."""
+    if any(BORDER.fullmatch(line) or _WALL.search(line) for line in lines):
+        return True
+    return len(lines) > 1 and all(
+        line.count("|") == lines[0].count("|") and not SENTENCE_END.search(line) for line in lines
+    )
 
 
 def _drawn_rows(lines: Sequence[str], unwrapper: Unwrapper) -> list[list[str]]:

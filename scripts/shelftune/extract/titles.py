@@ -69,12 +69,18 @@ def with_guessed_headings(blocks: list[Block]) -> list[Block]:
 
 def without_label_headings(blocks: list[Block]) -> list[Block]:
     """A box headed "Tip" would otherwise take the rest of its section for its own."""
+    # One such heading of high rank may be a chapter's.
+    boxes = sum(is_box_label(block.text) for block in blocks if block.level)
     return [
         replace(block, kind="paragraph", level=0)
-        if block.level > 2 and block.text.lower().rstrip(":") in _LABELS
+        if block.level and is_box_label(block.text) and (block.level > 2 or boxes > 1)
         else block
         for block in blocks
     ]
+
+
+def is_box_label(text: str) -> bool:
+    return text.lower().strip(" :!") in _LABELS
 
 
 def title_from(blocks: Sequence[Block]) -> str:

@@ -11,12 +11,14 @@ from shelftune.extract.cleaning import UNSPACED
 BULLET = re.compile(
     r"[•◦▪■□●○‣⁃▶►▸➢✓\uf0a7\uf0b7]\s*|(?:[-–*+·]|\(?(?:\d{1,3}|[a-z]|[ivx]+)[.)])\s+"
 )
-SENTENCE_END = re.compile(r"[.!?:。！？؟][\"'”’»)\]_]*$")
+SENTENCE_END = re.compile(r"[.!?:。！？؟][\"'”’»)\]_]*(?:\[\d+\])?$")
 LEADER = re.compile(r"(?:\. ?){4}")
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _BROKEN = re.compile(r"(\w+)[-‐\xad]$")
 _WORD = re.compile(r"\w+")
+_IN_A_PATH = re.compile(r"\w[._]\w|/|[\"”>]")
+_FOLDER = re.compile(r"(?:sub)?(?:director(?:y|ies)|folders?|tree)\b(?![./]\w)")
 _PUNCTUATION = ".,;:!?()[]\"'“”‘’«»_*"
 # As in "pre- and post-war".
 _AFTER_HANGING_HYPHEN = {"and", "or", "und", "oder"}
@@ -39,10 +41,29 @@ class Unwrapper:
                     parts[-1] = before[:-1]
                 elif broken[1] in _AFTER_HANGING_HYPHEN:
                     parts.append(" ")
+            elif end in "–—/" and self._runs_on(before, line):
+                pass
             elif end.isascii() or not (_UNSPACED.match(end) and _UNSPACED.match(line)):
                 parts.append(" ")
             parts.append(line)
         return "".join(parts)
+
+    def _runs_on(self, before: str, after: str) -> bool:
+        """Whether a dash or a slash at a line's end has no space after it: 1815–17, /etc/fstab."""
+        head, tail = before.rpartition(" ")[2], after.partition(" ")[0]
+        if len(head) == 1 or tail in _AFTER_HANGING_HYPHEN:
+            return False
+        if head[-1] != "/":
+            return True
+        if not _WORD.match(tail) or tail.startswith(head) or _FOLDER.match(tail):
+            return False
+        # A path or a link may also end with its slash, and an ordinary word follow.
+        return (
+            (head.count("/") == 1 and head[0] != "/" and self._words[head.lower()] < 2)
+            or head.endswith("://")
+            or _IN_A_PATH.search(tail) is not None
+            or (head + tail).lower().strip(_PUNCTUATION) in self._words
+        )
 
     @staticmethod
     def _broken_word(before: str, after: str) -> tuple[str, str] | None:

@@ -1,16 +1,21 @@
 """A book's headings and chapters, from whatever evidence its format left."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from shelftune.extract.book import Block
-from shelftune.select.shapes import is_prose
+from shelftune.extract.titles import is_box_label
+from shelftune.select.shapes import is_prose, leaders
 from shelftune.select.titles import LONGEST_TITLE, division, split_label, title_kind
 from shelftune.select.wordlists import plain_words
 
 Trail = tuple[str, ...]
+
+FEWEST_ENTRIES = 3
+BODY_CHARS = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,10 +36,30 @@ class Structure:
 
 
 def read_structure(found: Sequence[Block]) -> Structure:
-    blocks = list(_join_labels(_with_headings([block for block in found if block.text.strip()])))
+    parts = [part for block in found for part in _contents_apart(block) if part.text.strip()]
+    blocks = list(_join_labels(_with_headings(parts)))
     trails, openings = _trails(blocks)
     offsets = [0, *accumulate(len(block.text) for block in blocks)]
     return Structure(blocks, offsets, trails, openings, _chapters(blocks, trails))
+
+
+def _contents_apart(block: Block) -> list[Block]:
+    """Contents that share a block with the body, as in one long <pre>, must not take it along."""
+    if len(block.text) < BODY_CHARS or block.page or block.text.count("\n") < FEWEST_ENTRIES:
+        return [block]
+    lines = block.text.split("\n")
+    entries = [at for at, line in enumerate(lines) if leaders(line)]
+    if len(entries) < FEWEST_ENTRIES:
+        return [block]
+    gaps = pairwise([*entries, len(lines)])
+    cut = next((a + 1 for a, b in gaps if sum(map(len, lines[a + 1 : b])) > BODY_CHARS), 0)
+    if not cut:
+        return [block]
+    body = re.split(r"\n\s*\n", "\n".join(lines[cut:]))
+    return [
+        replace(block, text="\n".join(lines[:cut])),
+        *(replace(block, text=text.strip(), kind="paragraph") for text in body),
+    ]
 
 
 def _with_headings(blocks: list[Block]) -> list[Block]:
@@ -46,6 +71,8 @@ def _with_headings(blocks: list[Block]) -> list[Block]:
     guesses = []
     for index, block in enumerate(blocks):
         if block.kind != "paragraph" or len(block.text) > LONGEST_TITLE:
+            continue
+        if is_box_label(block.text):
             continue
         ahead = blocks[index + 1 : index + 4]
         if division(block.text):

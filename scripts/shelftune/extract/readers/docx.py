@@ -10,12 +10,15 @@ from lxml import etree
 from shelftune.extract.archive import Archive
 from shelftune.extract.book import Book
 from shelftune.extract.cleaning import one_line
-from shelftune.extract.formulas import word_formula
-from shelftune.extract.markup import parse_html, read_page
+from shelftune.extract.formulas import Element, word_formula
+from shelftune.extract.guard import Tally, ink, shortfall
+from shelftune.extract.html_tree import parse_html
+from shelftune.extract.markup import read_page
 from shelftune.extract.source import Source
+from shelftune.extract.symbols import symbol
 from shelftune.extract.titles import with_guessed_headings
+from shelftune.extract.word_numbers import WORD, numbered_paragraphs
 
-WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
 STYLES = """
 p[style-name='Title'] => h1:fresh
@@ -25,20 +28,56 @@ p[style-name='HTML Preformatted'] => pre:separator('\\n')
 p[style-name^='toc '] => nav[role='doc-toc'] > p:fresh
 """
 
-_XML_PART = re.compile(r".*\.(xml|rels)")
+LABEL_EDGE = "\ufdd0"
+"""Unicode keeps this code for a program's own use."""
+
+_XML = re.compile(r".*\.(xml|rels)")
+_SPACES = {"w": WORD[1:-1]}
+# A text box is stored twice, for old programs and for new.
+_SHOWN = "//w:t[not(ancestor::*[local-name()='Fallback'])]/text()"
+_UNSEEN_RUNS = (
+    "//w:r[w:rPr/*[self::w:vanish or self::w:dstrike][not(@w:val='0' or @w:val='false')]]"
+)
+_SYMBOLS = "//w:r[w:rPr/w:rFonts/@w:ascii='Symbol']/w:t"
 
 
 def read(source: Source) -> Book:
-    title = ""
+    with Archive(source) as archive:
+        found = {name: _parse(archive.read(name)) for name in archive.names if _XML.fullmatch(name)}
+    parts = {name: part for name, part in found.items() if part is not None}
+    bodies = [part for part in parts.values() if part.tag == f"{WORD}document"]
+    if "word/numbering.xml" in parts:
+        for body in bodies:
+            _write_numbers(body, parts["word/numbering.xml"], parts.get("word/styles.xml"))
     lean = io.BytesIO()
-    with Archive(source) as archive, zipfile.ZipFile(lean, "w") as copy:
-        for name in filter(_XML_PART.fullmatch, archive.names):
-            if (part := _parse(archive.read(name))) is not None:
-                copy.writestr(name, etree.tostring(part))
-                if name == "docProps/core.xml":
-                    title = one_line(part.findtext("{*}title") or "")
+    with zipfile.ZipFile(lean, "w") as copy:
+        for name, part in parts.items():
+            copy.writestr(name, etree.tostring(part))
     page = mammoth.convert_to_html(lean, style_map=STYLES, convert_image=lambda image: [])
-    return Book(title, blocks=with_guessed_headings(read_page(parse_html(page.value)).blocks))
+    blocks = read_page(_with_labels(parse_html(page.value))).blocks
+    went_in = sum(ink(text) for body in bodies for text in body.xpath(_SHOWN, namespaces=_SPACES))
+    tally = Tally("the file", went_in, sum(ink(block.text) for block in blocks))
+    core = parts.get("docProps/core.xml")
+    title = "" if core is None else one_line(core.findtext("{*}title") or "")
+    return Book(title, blocks=with_guessed_headings(blocks), notes=shortfall([tally]))
+
+
+def _write_numbers(body: Element, numbering: Element, styles: Element | None) -> None:
+    """Mammoth would start each list afresh, so a paragraph takes its label through as text."""
+    for paragraph, label in list(numbered_paragraphs(body, numbering, styles)):
+        if paragraph.find(f".//{WORD}t") is not None:
+            run = etree.Element(f"{WORD}r")
+            etree.SubElement(run, f"{WORD}t").text = f"{LABEL_EDGE}{label}{LABEL_EDGE}"
+            paragraph.insert(1, run)
+
+
+def _with_labels(root: Element) -> Element:
+    for element in root.iter():
+        if element.text and element.text.count(LABEL_EDGE) == 2:
+            before, label, rest = element.text.split(LABEL_EDGE)
+            element.set("data-label", label)
+            element.text = before + (rest if element.tag == "li" else f"{label} {rest}")
+    return root
 
 
 def _parse(xml: bytes) -> etree._Element | None:
@@ -53,4 +92,8 @@ def _parse(xml: bytes) -> etree._Element | None:
             formula.tag = f"{WORD}r"
             etree.SubElement(formula, f"{WORD}t").text = text
         etree.strip_tags(part, f"{MATH}oMathPara")
+        for run in part.xpath(_UNSEEN_RUNS, namespaces=_SPACES):
+            run.clear()
+        for letters in part.xpath(_SYMBOLS, namespaces=_SPACES):
+            letters.text = "".join(symbol(char) or char for char in letters.text or "")
     return part

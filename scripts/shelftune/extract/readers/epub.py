@@ -4,15 +4,19 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from urllib.parse import unquote
 
 from ebooklib import epub
 
+from shelftune.encoding import decode
 from shelftune.extract.archive import Archive
-from shelftune.extract.book import Block, Book
+from shelftune.extract.book import WARNING, Block, Book
 from shelftune.extract.cleaning import one_line
 from shelftune.extract.formulas import Element
-from shelftune.extract.markup import parse_html, read_page, semantics_of
+from shelftune.extract.guard import Tally, ink, ink_in_markup, shortfall
+from shelftune.extract.html_tree import decode_markup, parse_html
+from shelftune.extract.markup import read_page, semantics_of
 from shelftune.extract.outline import Mark, under_outline
 from shelftune.extract.source import DRM, Source, Unreadable
 from shelftune.extract.titles import with_guessed_headings
@@ -74,7 +78,9 @@ class _PackageReader(epub.EpubReader):  # type: ignore[misc]
                 found.navigation = path
             if isinstance(item, epub.EpubNcx):
                 found.ncx = path
-            elif "html" in (item.media_type or "") or path.lower().endswith(PAGE_SUFFIXES):
+            elif re.search("html|svg", item.media_type or "") or path.lower().endswith(
+                PAGE_SUFFIXES
+            ):
                 pages[item.id] = path
             elif item.id in self.book.spine:
                 found.pictures = True
@@ -106,20 +112,25 @@ def _read_archive(archive: Archive) -> Book:
             "It has no usable spine, so its pages were read in the order of their names."
         )
     elif lost := [name for name in package.spine if name not in archive]:
-        book.notes.append(f"Parts that it lists are missing: {', '.join(lost[:5])}.")
+        book.notes.append(f"{WARNING}Parts that it lists are missing: {', '.join(lost[:5])}.")
     _refuse_drm(archive, present)
 
     blocks: list[Block] = []
     places: dict[str, int] = {}
     ends: dict[str, int] = {}
+    tallies = []
     for name in present:
-        page = read_page(_parse(archive, name))
+        text = decode_markup(archive.read(name))
+        page = read_page(parse_html(text), partial(_style_sheet, archive, name))
+        if name != package.navigation:
+            tallies.append(Tally(name, ink_in_markup(text), sum(ink(b.text) for b in page.blocks)))
         places[name] = len(blocks)
         places |= {f"{name}#{anchor}": len(blocks) + at for anchor, at in page.anchors.items()}
         blocks += page.blocks
         ends[name] = len(blocks)
     if not blocks:
         raise Unreadable("It holds pictures and no text. Convert it to PDF to have it read by OCR.")
+    book.notes += shortfall(tallies)
 
     entries, landmarks = _navigation(archive, package)
     marks = [
@@ -136,6 +147,11 @@ def _read_archive(archive: Archive) -> Book:
 
 def _parse(archive: Archive, name: str) -> Element:
     return parse_html(archive.read(name))
+
+
+def _style_sheet(archive: Archive, page: str, link: str) -> str:
+    name = _target(page, link)
+    return decode(archive.read(name)) if name in archive else ""
 
 
 def _target(origin: str, link: str | None) -> str:

@@ -1,9 +1,13 @@
 """A web page or a book in one HTML file, without the site around it."""
 
+from lxml import etree
+
 from shelftune.extract.book import Book
 from shelftune.extract.cleaning import one_line
 from shelftune.extract.formulas import Element
-from shelftune.extract.markup import parse_html, read_page
+from shelftune.extract.guard import Tally, ink, ink_in_markup, shortfall
+from shelftune.extract.html_tree import decode_markup, parse_html
+from shelftune.extract.markup import read_page
 from shelftune.extract.source import Source
 from shelftune.extract.titles import with_guessed_headings
 
@@ -14,16 +18,27 @@ SITE = (
 
 
 def read(source: Source) -> Book:
-    root = parse_html(source.path.read_bytes())
+    text = decode_markup(source.path.read_bytes())
+    root = parse_html(text)
     title = one_line(root.findtext("head/title") or "")
+    with_site = _ink(root)
     for element in root.xpath(SITE):
-        element.set("hidden", "")
-    return Book(title, blocks=with_guessed_headings(read_page(_content(root)).blocks))
+        element.clear(keep_tail=True)
+    content = _content(root)
+    went_in = ink_in_markup(text) - (with_site - _ink(content))
+    blocks = read_page(content).blocks
+    tally = Tally("the file", went_in, sum(ink(block.text) for block in blocks))
+    return Book(title, blocks=with_guessed_headings(blocks), notes=shortfall([tally]))
+
+
+def _ink(element: Element) -> int:
+    return ink_in_markup(etree.tostring(element, method="html", encoding="unicode"))
 
 
 def _content(root: Element) -> Element:
+    """Each of several pages that were joined into one file has a main part of its own."""
     main = root.xpath("//main | //*[@role='main']")
-    if len(main) != 1:
+    if len(main) != 1 or len(root.findall("body")) > 1:
         return root
     main[0].tail = None
     return main[0]

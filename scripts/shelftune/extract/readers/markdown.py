@@ -8,36 +8,33 @@ from markdown_it.rules_inline import StateInline
 from shelftune.encoding import decode
 from shelftune.extract.book import Book
 from shelftune.extract.cleaning import clean
-from shelftune.extract.markup import BLOCKS, parse_html, read_page
+from shelftune.extract.guard import Tally, ink, ink_in_markup, shortfall
+from shelftune.extract.html_tree import parse_html
+from shelftune.extract.markup import BLOCKS, read_page
 from shelftune.extract.source import Source
 
 _HEADER = re.compile(r"\A\s*---[ \t]*\n(?=[\w-]+:)(.*?)\n(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
 _TITLE = re.compile(r"^title:[ \t]*[\"']?(.*?)[\"']?[ \t]*$", re.MULTILINE)
-_OPENING_TAG = re.compile(r"<([A-Za-z][\w-]*)>")
-_INLINE_TAGS = {
+_TAG = re.compile(r"<(/?)([A-Za-z][\w-]*)((?:\s[^<>]*)?)/?>")
+_KNOWN_TAGS = {
     *BLOCKS,
-    "a",
-    "b",
-    "br",
-    "code",
-    "del",
-    "em",
-    "i",
-    "ins",
-    "kbd",
-    "mark",
-    "s",
-    "small",
-    "span",
-    "strong",
-    "sub",
-    "sup",
-    "tbody",
-    "thead",
-    "tt",
-    "u",
+    *("a", "b", "br", "code", "del", "em", "i", "img", "ins", "kbd", "mark", "s", "small", "span"),
+    *("strong", "sub", "sup", "tbody", "thead", "tt", "u", "wbr"),
 }
-_TEX = re.compile(r"\$\$.{1,2000}?\$\$|\$(?=\S)[^$\n]{1,300}(?<=\S)\$(?!\d)", re.DOTALL)
+_STAND_ALONE = {"br", "hr", "img", "wbr", "p", "li", "td", "th", "tr"}
+# Never closed, each of these would hide the rest of the file.
+_SWALLOWS = re.compile(r"<(?:!--|(script|style|textarea|title|xmp|plaintext|pre)\b)", re.IGNORECASE)
+_TEX = re.compile(
+    r"\$\$.{1,2000}?\$\$|\$(?=\S)[^$\n]{1,300}(?<=\S)\$(?!\d)|\\begin\{(\w+\*?)\}.*?\\end\{\1\}"
+    # Brackets are also escaped for their own sake, as in \[1\].
+    r"|\\\((?:.{0,300}?)\\\)|\\\[(?=(?:(?!\\\]).)*?(?:[=^{]|\\[a-z])).{1,2000}?\\\]",
+    re.DOTALL,
+)
+_PRODUCT = re.compile(r"(?<=[A-Za-z\d)%])\*{1,2}(?=[A-Za-z\d($]|[-.]\d)")
+_NOT_TEXT = re.compile(r"!\[[^\]]*\]\([^)]*\)|\]\([^)]*\)|^ *\[[^\]]+\]: .*", re.MULTILINE)
+PLAIN_BRACKET = "\ufdd0"
+"""Stands for a "<" that opens no tag. Unicode keeps this code for a program's own use."""
+DEEPEST = 200
 
 
 def read(source: Source) -> Book:
@@ -45,28 +42,54 @@ def read(source: Source) -> Book:
     title = None
     if header := _HEADER.match(text):
         title, text = _TITLE.search(header[1]), text[header.end() :]
-    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    parser = MarkdownIt("commonmark", {"maxNesting": DEEPEST}).enable(["table", "strikethrough"])
     parser.inline.ruler.before("escape", "formula", _keep_formula)
     parser.inline.ruler.before("html_inline", "placeholder", _keep_placeholder)
-    return Book(title[1] if title else "", blocks=read_page(parse_html(parser.render(text))).blocks)
+    html = parser.render(_SWALLOWS.sub(_unless_closed, text)).replace(PLAIN_BRACKET, "&lt;")
+    blocks = read_page(parse_html(html)).blocks
+    went_in = ink_in_markup(_NOT_TEXT.sub("", text))
+    tally = Tally("the file", went_in, sum(ink(block.text) for block in blocks))
+    return Book(title[1] if title else "", blocks=blocks, notes=shortfall([tally]))
+
+
+def _unless_closed(opening: re.Match[str]) -> str:
+    closing = re.compile(f"</{opening[1]}" if opening[1] else "-->", re.IGNORECASE)
+    closed = closing.search(opening.string, opening.end())
+    return opening[0] if closed else PLAIN_BRACKET + opening[0][1:]
+
+
+def _keep(state: StateInline, silent: bool, found: re.Match[str] | None) -> bool:
+    if found:
+        if not silent:
+            state.pending += found[0]
+        state.pos = found.end()
+    return found is not None
 
 
 def _keep_formula(state: StateInline, silent: bool) -> bool:
     """Markdown would take the * and _ of a formula for emphasis, and eat its backslashes."""
-    formula = _TEX.match(state.src, state.pos, state.posMax)
-    if formula:
-        if not silent:
-            state.pending += formula[0]
-        state.pos = formula.end()
-    return formula is not None
+    found = _TEX.match(state.src, state.pos, state.posMax)
+    if not found and (found := _PRODUCT.match(state.src, state.pos, state.posMax)):
+        stars = [mark for mark in state.delimiters if mark.marker == ord("*")]
+        emphasised = sum(mark.open - mark.close for mark in stars) > 0
+        # The end of emphasis may fall inside a word, as in **A**pples.
+        if emphasised and state.src[state.pos - 1].isalpha() and state.src[found.end()].isalpha():
+            return False
+    return _keep(state, silent, found)
 
 
 def _keep_placeholder(state: StateInline, silent: bool) -> bool:
-    """List<String> is no HTML, and a <title> that is only spoken of would swallow the rest."""
-    tag = _OPENING_TAG.match(state.src, state.pos, state.posMax)
-    if tag is None or tag[1].lower() in _INLINE_TAGS or f"</{tag[1]}>" in state.src:
+    """List<String> and "S<K or S>K" are no HTML, and nor is a tag that is only spoken of."""
+    tag = _TAG.match(state.src, state.pos, state.posMax)
+    if tag is None:
         return False
-    if not silent:
-        state.pending += tag[0]
-    state.pos = tag.end()
-    return True
+    closes, name, attributes = tag[1], tag[2], tag[3].strip(" /")
+    if closes:
+        is_html = name.lower() in _KNOWN_TAGS or f"<{name}" in state.src[: state.pos]
+    elif f"</{name}>" in state.src[state.pos :]:
+        is_html = True
+    else:
+        is_html = bool(re.search("=[\"']", attributes)) or (
+            name.lower() in _STAND_ALONE and (not attributes or "=" in attributes)
+        )
+    return not is_html and _keep(state, silent, tag)

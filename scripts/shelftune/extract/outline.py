@@ -21,5 +21,5 @@ def under_outline(blocks: Sequence[Block], marks: Sequence[Mark]) -> list[Block]
     placed = []
     for index, block in enumerate(blocks):
         titles = starts.get(index, titles)
-        placed.append(replace(block, outline=titles))
+        placed.append(replace(block, outline=titles) if titles else block)
     return placed

@@ -48,6 +48,10 @@ class Unwrapper:
             parts.append(line)
         return "".join(parts)
 
+    def is_word(self, text: str) -> bool:
+        """Whether the book has it in another place too."""
+        return self._words[text.lower().strip(_PUNCTUATION)] > 1
+
     def _runs_on(self, before: str, after: str) -> bool:
         """Whether a dash or a slash at a line's end has no space after it: 1815–17, /etc/fstab."""
         head, tail = before.rpartition(" ")[2], after.partition(" ")[0]

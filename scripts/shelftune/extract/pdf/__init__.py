@@ -1,5 +1,6 @@
 """From the marks on a PDF's pages to its paragraphs.
 
-`lines` or `ocr` finds the lines; `margins` and `columns` choose and order them; `paragraphs`
-joins them; `headings` and `bookmarks` give the result its structure.
+`objects` takes off what cannot be seen; `characters` and `signs` mend the rest; `lines`, or `scans`
+with `ocr`, finds the lines; `margins`, `intrusions`, `columns` and `tables` choose and order them;
+`paragraphs` joins them; `headings` and `bookmarks` give the result its structure.
 """

@@ -1,6 +1,7 @@
 """Reading order on a page: column by column, with the pieces of each row put together."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
@@ -12,7 +13,7 @@ FEWEST_LINES = 4
 CELL_GAP = 1.2
 """In font sizes."""
 
-_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 
 def in_reading_order(lines: list[Line]) -> list[Line]:
@@ -42,9 +43,14 @@ def _column_starts(lines: Sequence[Line]) -> list[float]:
     widths = [right - left for left, right in spans]
     even = min(widths) > 0.7 * max(widths) and sum(widths) > 0.7 * width
     apart = all(one[1] < other[0] for one, other in pairwise(spans))
-    if even and apart and all(map(_runs_on, columns)):
-        return [left for left, _ in spans]
-    return []
+    if not (even and apart and all(map(_runs_on, columns))):
+        return []
+    # The wide last column of a table has more cells beside it than the page has columns.
+    abreast = Counter(round(line.y) for line in lines if not line.text.isdecimal())
+    for group in columns:
+        if sum(abreast[round(line.y)] > len(columns) for line in group) > 0.4 * len(group):
+            return []
+    return [left for left, _ in spans]
 
 
 def _runs_on(column: Sequence[Line]) -> bool:
@@ -62,7 +68,7 @@ def _by_column(lines: list[Line], starts: list[float]) -> list[Line]:
         last = sum(line.right > start + line.size for start in starts[1:])
         line.column = first + 1 if first >= last else 0
     text = "".join(line.text for line in lines)
-    backwards = len(_RIGHT_TO_LEFT.findall(text)) > len(text) / 2
+    backwards = len(RIGHT_TO_LEFT.findall(text)) > len(text) / 2
     crossings = [line.y for line in lines if line.column == 0]
 
     def place(line: Line) -> tuple[int, int]:
@@ -81,15 +87,21 @@ def _joined_rows(lines: Sequence[Line]) -> list[Line]:
             continue
         gap = (line.left - row.right) / row.size
         if gap > CELL_GAP:
+            row.spans = [*_spans(row), *_spans(line)]
             row.cells = [*(row.cells or [row.text]), *(line.cells or [line.text])]
         elif row.cells:
             row.cells[-1] += f" {line.text}"
+            row.spans[-1] = row.spans[-1][0], max(row.right, line.right)
         if len(line.text) > len(row.text):
             row.size, row.y = line.size, line.y
         row.text += f" {line.text}"
         row.right = max(row.right, line.right)
         row.bold, row.mono = row.bold and line.bold, row.mono and line.mono
     return rows
+
+
+def _spans(line: Line) -> list[tuple[float, float]]:
+    return line.spans or [(line.left, line.right)]
 
 
 def _same_row(row: Line, line: Line) -> bool:

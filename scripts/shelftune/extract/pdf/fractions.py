@@ -8,6 +8,9 @@ from shelftune.extract.pdf.page import Line
 
 # A raised and a lowered script with nothing to hang on are a small fraction.
 _STACKED = re.compile(r"(?<![\w)\]])\^(\w+|\([^()]*\))_(\w+|\([^()]*\))")
+# After a whole number, they make a mixed one.
+_MIXED = re.compile(r"\^(?<=\d.)(\d+) ?_(\d+)")
+_NOT_A_NOTE = re.compile(r"\[(?<![^\W\d].)(\d+)\](?=_\d)")
 # The glyphs that TeX builds a horizontal brace from.
 _BRACE = re.compile(r" ?(\| \{z \}|z \}\| \{)")
 
@@ -16,7 +19,11 @@ def with_roots(lines: Sequence[Line]) -> list[Line]:
     """A root sign hangs from above its line, so it would break that line in three."""
     joined: list[Line] = []
     for line in lines:
-        line.text = _STACKED.sub(r"(\1/\2)", _BRACE.sub("", line.text))
+        if "_" in line.text:
+            scripts = _NOT_A_NOTE.sub(r"^\1", line.text)
+            line.text = _STACKED.sub(r"(\1/\2)", _MIXED.sub(r" \1/\2", scripts))
+        if "z" in line.text:
+            line.text = _BRACE.sub("", line.text)
         sign = joined[-1] if joined and joined[-1].text == "√" else None
         if (
             sign

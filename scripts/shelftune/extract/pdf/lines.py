@@ -4,30 +4,36 @@ Asking PDFium about every character would take ten times as long as reading the 
 the ends of each line are measured, and the gaps between words only where a wide one is likely.
 """
 
-import ctypes
-import math
 import re
 from bisect import bisect_left, bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import pairwise
 
 import pypdfium2
 import pypdfium2.raw as pdfium
 
+from shelftune.extract.formulas import is_note_mark
+from shelftune.extract.pdf.characters import HYPHEN, NOTHING, Characters, Glyph
+from shelftune.extract.pdf.columns import RIGHT_TO_LEFT
 from shelftune.extract.pdf.page import Line
+from shelftune.extract.pdf.signs import mend_signs
 
-# PDFium puts this in place of a hyphen at the end of a line, and of the line break after it.
-HYPHEN = "\ufffe"
 WIDE_GAP = 0.95
 """In font sizes. LaTeX's gutter is 1."""
 
-_LINE = re.compile(rf"[^\s{HYPHEN}](?:[^\r\n{HYPHEN}]*[^\s{HYPHEN}])?{HYPHEN}?")
+_EDGE = rf"[^\s{HYPHEN}{NOTHING}]"
+_LINE = re.compile(rf"{_EDGE}(?:[^\r\n{HYPHEN}]*{_EDGE})?{HYPHEN}?")
 # Where an exponent or index is likely: x2, (1+r)3, e−rT, 106.
-_SCRIPT = re.compile(r"[\d−](?:(?<=[^\W\d].)|(?<=\).)|(?<=\b10.))|-(?<=\b[^\W\d]-)")
+_SCRIPT = re.compile(
+    r"[\d−](?:(?<=[^\W\d].)|(?<=[)\u0300-\u036f\u200b].)|(?<=\b10.))|-(?<=\b[^\W\d]-)"
+)
+# Where one may hide in a number, or a footnote's mark follow a stop: 210, $45.7, so.3
+_NUMBER = re.compile(r"\d(?:[\d.,]*\d|(?<=[^\s.][.,;:!?%”’\"»。].))")
 _SPACE = re.compile(r" +(?=[^ .])")  # Not those between the dots of a table of contents.
-_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_BRACKETED = re.compile(r"\([^()]*\)")
+_OUTER_NUMBERS = (re.compile(r"(\d{1,4}) "), re.compile(r".* (\d{1,4})$"))
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi(?!um)|(cm|sf|ec)(ss|s)?(bx|x)|cmb\d", re.I)
 _DINGBATS = re.compile(rb"msam|dingbat|wingding", re.I)
 _MONO = re.compile(
@@ -35,13 +41,7 @@ _MONO = re.compile(
 )
 
 
-class _Glyph(NamedTuple):
-    """A character's origin, in axes that turn with its text."""
-
-    x: float
-    y: float
-    size: float
-    angle: int
+Span = tuple[int, int]
 
 
 @lru_cache(maxsize=1024)
@@ -53,49 +53,102 @@ def _style(font: bytes) -> tuple[bool, bool]:
 class TextLayer:
     def __init__(self, page: pypdfium2.PdfPage) -> None:
         self._sheet = page
-        self._owner = page.get_textpage()
-        self._page = self._owner.raw
-        self._count = self._owner.count_chars()
-        self._x, self._y = ctypes.c_double(), ctypes.c_double()
-        self._matrix, self._box = pdfium.FS_MATRIX(), pdfium.FS_RECTF()
-        self._font = ctypes.create_string_buffer(128)
-        text: str = self._owner.get_text_range(errors="surrogatepass")
-        self.text = text.replace("\x02", HYPHEN)
-        # PDFium counts in UTF-16, so offsets are taken in a copy that does too.
-        self._units = _ASTRAL.sub(_surrogates, self.text)
-        self._scripts = [match.start() for match in _SCRIPT.finditer(self._units)]
-        self._aligned = len(self._units) == self._count
+        self._characters = characters = Characters(page)
+        mend_signs(characters)
+        self._units, self._glyph, self._text = characters.units, characters.glyph, characters.text
+        self.text = characters.text(0, len(self._units))
+        self._scripts = self._script_places()
+        self.sideways: list[Line] = []
+        """What `lines` found at a right angle to the rest, in its own axes."""
 
     def lines(self) -> list[Line]:
         """In the order in which they were drawn, less those set across the page's direction."""
-        measured = [
-            (self._line(*match.span()), match.span()) for match in _LINE.finditer(self._units)
-        ]
-        angles: Counter[int] = Counter()
-        for (line, angle), _ in measured:
-            angles[angle] += len(line.text)
-        direction = max(angles, key=angles.__getitem__, default=0)
-        found = [(line, span) for (line, angle), span in measured if abs(angle - direction) < 10]
-        if direction:
-            return [line for line, _ in found]
-        guttered = self._has_gutter(found)
+        by_angle: defaultdict[int, list[tuple[Line, Span]]] = defaultdict(list)
+        for match in _LINE.finditer(self._units):
+            for line, angle, span in self._straight(*match.span()):
+                by_angle[round(angle / 15) * 15 % 360].append((line, span))
+        ranked = sorted(by_angle, key=lambda at: -sum(len(line.text) for line, _ in by_angle[at]))
+        # A stamp across a picture may be all the text that its page has.
+        square = [angle for angle in ranked if angle % 90 == 0]
+        if not square:
+            return []
+        if across := [angle for angle in square if (angle - square[0]) % 180]:
+            self.sideways = self._in_pieces(by_angle[across[0]], across[0])
+        return self._in_pieces(by_angle[square[0]], square[0])
+
+    def _script_places(self) -> list[int]:
+        places = {match.start() for match in _SCRIPT.finditer(self._units)}
+        for number in _NUMBER.finditer(self._units):
+            start, end = number.span()
+            if not self._characters.is_one_run(max(0, start - 1), end):
+                places.update(at for at in range(start, end) if self._units[at].isdecimal())
+        return sorted(places)
+
+    def _straight(self, start: int, end: int) -> list[tuple[Line, int, Span]]:
+        """PDFium runs a line on from the last where it is turned, or nearly level with a note."""
+        first, last = self._glyph(start), self._glyph(end - 1)
+        if abs(first.angle - last.angle) < 10:
+            if abs(first.y - last.y) > 0.5 and (back := self._way_back(start, end, first)):
+                return self._straight(start, back[0]) + self._straight(back[1], end)
+            return [(self._measured(start, end, first, last), first.angle, (start, end))]
+        inked = [at for at in range(start, end) if _LINE.match(self._units, at, at + 1)]
+        for before, at in pairwise(inked):
+            if abs(self._glyph(at).angle - first.angle) >= 10:
+                return self._straight(start, before + 1) + self._straight(at, end)
+        return [(self._line(start, end), first.angle, (start, end))]
+
+    def _way_back(self, start: int, end: int, first: Glyph) -> Span | None:
+        """The space after which the text goes on far to the left."""
+        if not first.angle and not RIGHT_TO_LEFT.search(self._units, start, end):
+            for space in _SPACE.finditer(self._units, start, end):
+                if self._characters.gap(space.start() - 1, space.end()) < -15 * first.size:
+                    return space.span()
+        return None
+
+    def _in_pieces(self, found: Sequence[tuple[Line, Span]], angle: int) -> list[Line]:
+        guttered = not angle and self._has_gutter(found)
+        numbered = self._numbered(found)
+        edge = sorted(line.right for line, _ in found)[len(found) * 3 // 4]
+        tabled = False
         lines: list[Line] = []
         for line, span in found:
             if lines and self._continues_as_script(lines[-1], line, span[0]):
                 base = lines[-1]
-                base.text += self._with_scripts(
-                    base, *span, [span[0], *self._likely_scripts(*span)]
-                )
+                places = [span[0], *self._likely_scripts(*span)]
+                base.text += self._with_scripts(base, *span, places)
                 base.right = max(base.right, line.right)
             elif lines and lines[-1].text == "√":
                 lines.append(self._under_root(lines[-1], line, *span))
-            elif guttered or line.right - line.left > 0.56 * line.size * len(line.text):
-                lines += self._split(line, *span)
+            elif (
+                guttered
+                or tabled
+                or span in numbered
+                or line.right - line.left > 0.56 * line.size * len(line.text)
+                or line.right > edge + 4 * line.size  # It may end in a side note.
+            ):
+                pieces = self._split(line, *span, angle)
+                lines += pieces
+                tabled = len(pieces) > 1
             else:
                 lines.append(line)
         return lines
 
-    def _has_gutter(self, found: Sequence[tuple[Line, tuple[int, int]]]) -> bool:
+    def _numbered(self, found: Sequence[tuple[Line, Span]]) -> set[Span]:
+        """The lines that start or end with numbers which count the lines."""
+        spans = set()
+        for pattern in _OUTER_NUMBERS:
+            end = -1 if pattern is _OUTER_NUMBERS[1] else 0
+            numbers = [
+                (int(number[1]), span)
+                for line, span in found
+                if line.text[end].isdecimal() and (number := pattern.match(line.text))
+            ]
+            steps = [b - a for (a, _), (b, _) in pairwise(numbers)]
+            if any(steps.count(step) > max(1, len(steps) / 2) for step in (1, 5, 10)):
+                spans |= {span for _, span in numbers}
+        return spans
+
+    def _has_gutter(self, found: Sequence[tuple[Line, Span]]) -> bool:
         """Columns that were drawn row by row arrive as long lines, most with a gap in them."""
         long = [(line, span) for line, span in found if len(line.text) > 50 and not line.mono]
         votes: Counter[bool] = Counter()
@@ -106,38 +159,10 @@ class TextLayer:
                 break
         return votes[True] > 1
 
-    def _index(self, offset: int) -> int:
-        if self._aligned:
-            return offset
-        return int(pdfium.FPDFText_GetCharIndexFromTextIndex(self._page, offset))
+    def _line(self, start: int, end: int) -> Line:
+        return self._measured(start, end, self._glyph(start), self._glyph(end - 1))
 
-    def _text(self, start: int, end: int) -> str:
-        text = self._units[start:end].replace(HYPHEN, "-")
-        if len(self._units) == len(self.text):
-            return text
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
-
-    def _glyph(self, offset: int) -> _Glyph:
-        index, matrix = self._index(offset), self._matrix
-        pdfium.FPDFText_GetCharOrigin(self._page, index, self._x, self._y)
-        pdfium.FPDFText_GetMatrix(self._page, index, matrix)
-        x, y, a, b = self._x.value, self._y.value, matrix.a, matrix.b
-        scale = math.hypot(a, b) or 1.0
-        height = abs(a * matrix.d - b * matrix.c) / scale
-        size = round(abs(pdfium.FPDFText_GetFontSize(self._page, index)) * height, 1)
-        size = size if 1 <= size < 1000 else 10.0
-        if b == 0 and a > 0:
-            return _Glyph(x, -y, size, 0)
-        angle = round(math.degrees(math.atan2(b, a)))
-        return _Glyph((x * a + y * b) / scale, (x * b - y * a) / scale, size, angle)
-
-    def _style(self, offset: int) -> tuple[bool, bool]:
-        self._font.value = b""
-        pdfium.FPDFText_GetFontInfo(self._page, self._index(offset), self._font, 128, None)
-        return _style(self._font.value)
-
-    def _line(self, start: int, end: int) -> tuple[Line, int]:
-        first, last = self._glyph(start), self._glyph(end - 1)
+    def _measured(self, start: int, end: int, first: Glyph, last: Glyph) -> Line:
         middle = (start + end) // 2
         while self._units[middle].isspace():  # A space that PDFium made up has no font.
             middle -= 1
@@ -145,12 +170,13 @@ class TextLayer:
         # A footnote's mark or a drop cap comes first. An exponent that comes last is no matter.
         if not last.size <= first.size < 1.7 * last.size:
             main = sorted([first, self._glyph(middle), last], key=lambda glyph: glyph.size)[1]
-        bold, mono = self._style(start)
+        font = self._characters.font(start)
+        bold, mono = _style(font)
         # Such a font draws a bullet for some letter or other: Beamer's triangle is an "I".
-        bullet = self._units.startswith(" ", start + 1) and _DINGBATS.search(self._font.value)
+        bullet = self._units.startswith(" ", start + 1) and _DINGBATS.search(font)
         for offset in (end - 1, middle):
             if bold or mono:
-                also_bold, also_mono = self._style(offset)
+                also_bold, also_mono = _style(self._characters.font(offset))
                 bold, mono = bold and also_bold, mono and also_mono
         left, right = min(first.x, last.x), max(first.x, last.x) + last.size / 2
         line = Line("", left, right, main.y, main.size, bold, mono)
@@ -158,27 +184,24 @@ class TextLayer:
             line, start, end, () if mono else self._likely_scripts(start, end)
         )
         line.text = f"•{text[1:]}" if bullet else text
-        return line, first.angle
+        return line
 
     def _likely_scripts(self, start: int, end: int) -> list[int]:
         return self._scripts[bisect_right(self._scripts, start) : bisect_left(self._scripts, end)]
 
-    def _split(self, line: Line, start: int, end: int) -> list[Line]:
+    def _split(self, line: Line, start: int, end: int, angle: int) -> list[Line]:
         """The parts of a line that wide gaps divide: table cells, or pieces of columns."""
-        if line.mono or not (gaps := self._gaps(line, start, end)):
+        if line.mono or not (gaps := self._gaps(line, start, end, angle)):
             return [line]
         cuts = [start, *gaps, end]
-        return [self._line(a, b)[0] for a, b in zip(cuts[::2], cuts[1::2], strict=True)]
+        pieces = [self._line(a, b) for a, b in zip(cuts[::2], cuts[1::2], strict=True)]
+        return [piece for piece in pieces if piece.text]
 
-    def _gaps(self, line: Line, start: int, end: int) -> list[int]:
+    def _gaps(self, line: Line, start: int, end: int, angle: int = 0) -> list[int]:
         """The offsets at which each wide gap starts and ends."""
         gaps: list[int] = []
-        box = self._box
         for space in _SPACE.finditer(self._units, start, end):
-            pdfium.FPDFText_GetLooseCharBox(self._page, self._index(space.start() - 1), box)
-            before = box.right
-            pdfium.FPDFText_GetLooseCharBox(self._page, self._index(space.end()), box)
-            if box.left - before > WIDE_GAP * line.size:
+            if self._characters.gap(space.start() - 1, space.end(), angle) > WIDE_GAP * line.size:
                 gaps += space.span()
         return gaps
 
@@ -192,7 +215,8 @@ class TextLayer:
                 if len(covered) > 1:
                     cut = covered[-1] + 1
                     rest = self._with_scripts(line, cut, end, self._likely_scripts(cut, end))
-                    line.text = f"({self._line(start, cut)[0].text}){rest}"
+                    under = self._line(start, cut).text
+                    line.text = (under if _BRACKETED.fullmatch(under) else f"({under})") + rest
                 break
         return line
 
@@ -200,7 +224,8 @@ class TextLayer:
         """PDFium often starts a new line at an exponent or an index."""
         if max(abs(line.y - base.y), abs(line.left - base.right)) > 0.7 * base.size:
             return False
-        return _is_script(self._glyph(start), base)
+        drop_cap = len(base.text) < 3 and base.size > 1.8 * line.size and len(line.text) > 10
+        return not drop_cap and _is_script(self._glyph(start), base)
 
     def _with_scripts(self, base: Line, start: int, end: int, places: Iterable[int]) -> str:
         """The text, with x^(2n) or S_0 where a script does start at one of these places."""
@@ -214,17 +239,16 @@ class TextLayer:
                     stop += 1
                 raw = self._text(at, stop)
                 script = raw.strip()
-                text += self._text(start, at) + ("^" if first.y < base.y else "_")
-                text += script if len(script) == 1 or script.isdecimal() else f"({script})"
+                text += self._text(start, at)
+                if first.y < base.y and is_note_mark(script, base.text + text):
+                    text += f"[{script}]"
+                else:
+                    text += "^" if first.y < base.y else "_"
+                    text += script if len(script) == 1 or script.isdecimal() else f"({script})"
                 text += raw[len(script) :]
                 start = stop
         return text + self._text(start, end)
 
 
-def _is_script(glyph: _Glyph, base: Line) -> bool:
+def _is_script(glyph: Glyph, base: Line) -> bool:
     return glyph.size < 0.85 * base.size and abs(glyph.y - base.y) > 0.5
-
-
-def _surrogates(match: re.Match[str]) -> str:
-    high, low = divmod(ord(match[0]) - 0x10000, 0x400)
-    return chr(0xD800 + high) + chr(0xDC00 + low)

@@ -3,14 +3,16 @@
 import os
 import subprocess
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from statistics import mean, median
 
+import numpy as np
 import pypdfium2
 
 from shelftune.extract.cleaning import one_line
+from shelftune.extract.pdf.objects import take_off_text
 from shelftune.extract.pdf.page import Line
 from shelftune.extract.source import OCR_PAGE_SECONDS, Ocr, Unreadable
 from shelftune.files import write_text
@@ -20,34 +22,95 @@ LONGEST_SIDE = 4000
 """In pixels. Some scans claim to be metres wide."""
 LEAST_CONFIDENCE = 45
 """Below this, a line is a picture that Tesseract tried to read."""
+SURE = 75
+GLANCE_PIXELS = 900
+FEWEST_BANDS = 3
 
 
 def recognise(
-    document: pypdfium2.PdfDocument, numbers: Sequence[int], ocr: Ocr, folder: Path
+    document: pypdfium2.PdfDocument,
+    numbers: Sequence[int],
+    ocr: Ocr,
+    folder: Path,
+    bare: Container[int] = (),
 ) -> Iterator[tuple[int, list[Line]]]:
-    """The lines of each page. Pages are kept in `folder`, so a stopped run loses none."""
-    waiting: deque[tuple[int, float, Future[str]]] = deque()
+    """The lines of each page. Pages are kept in `folder`, so a stopped run loses none.
+
+    The pages in `bare` are drawn without their text layer.
+    """
+
+    def start(number: int, turn: int) -> Future[list[Line]]:
+        page = document[number - 1]
+        scale = min(DOTS_PER_INCH / 72, LONGEST_SIDE / max(page.get_size()))
+        saved = folder / f"{number}{'.bare' * (number in bare)}{f'.{turn}' * bool(turn)}.tsv"
+        picture = None
+        if not saved.exists():  # PDFium is not safe in threads, so this one does all the drawing.
+            if number in bare:
+                take_off_text(page)
+            picture = _picture(page, scale, turn)
+        page.close()
+        return pool.submit(_lines, picture, scale, ocr, saved)
+
+    def upright(number: int, first: Future[list[Line]]) -> list[Line]:
+        """A page may have gone through the scanner any way round."""
+        best = first.result()
+        for turn in (180, 90, 270):
+            if confidence(best) >= SURE or not shows_text(document, number, number in bare):
+                break
+            best = max(best, start(number, turn).result(), key=_sure_characters)
+        return best
+
+    waiting: deque[tuple[int, Future[list[Line]]]] = deque()
     with ThreadPoolExecutor(ocr.threads) as pool:
         for number in numbers:
-            page, saved = document[number - 1], folder / f"{number}.tsv"
-            scale = min(DOTS_PER_INCH / 72, LONGEST_SIDE / max(page.get_size()))
-            if saved.exists():
-                table = pool.submit(saved.read_text, "utf-8")
-            else:  # PDFium is not safe in threads, so this one does all the drawing.
-                table = pool.submit(_tesseract, _picture(page, scale), ocr, saved)
-            page.close()
-            waiting.append((number, scale, table))
+            waiting.append((number, start(number, 0)))
             while waiting and (len(waiting) > ocr.threads or number == numbers[-1]):
-                done, scale, table = waiting.popleft()
-                yield done, parse_table(table.result(), scale)
+                done, lines = waiting.popleft()
+                yield done, upright(done, lines)
 
 
-def _picture(page: pypdfium2.PdfPage, scale: float) -> bytes:
-    pixels = page.render(scale, grayscale=True).to_numpy()
+def confidence(lines: Sequence[Line]) -> float:
+    """Tesseract's own, from 0 to 100, averaged over the characters."""
+    length = sum(len(line.text) for line in lines)
+    return sum(line.confidence * len(line.text) for line in lines) / max(1, length)
+
+
+def _sure_characters(lines: Sequence[Line]) -> int:
+    return sum(len(line.text) for line in lines if line.confidence >= SURE)
+
+
+def shows_text(document: pypdfium2.PdfDocument, number: int, bare: bool) -> bool:
+    """Whether a page looks like print, without OCR: bands of many small marks on a light ground."""
+    page = document[number - 1]
+    if bare:
+        take_off_text(page)
+    pixels = page.render(GLANCE_PIXELS / max(page.get_size()), grayscale=True).to_numpy().copy()
+    page.close()
+    ground = np.median(pixels)
+    dark = pixels < 0.7 * ground
+    if ground < 128 or dark.mean() > 0.3:
+        return False
+    for marks in (dark, dark.T):
+        # In strips, as a slight skew would blur the bands of the whole width.
+        for strip in np.array_split(marks, 3, axis=1):
+            busy = (strip[:, 1:] & ~strip[:, :-1]).sum(axis=1) >= 12
+            if (busy[3:] & busy[2:-1] & ~busy[1:-2] & ~busy[:-3]).sum() >= FEWEST_BANDS:
+                return True
+    return False
+
+
+def _picture(page: pypdfium2.PdfPage, scale: float, turn: int) -> bytes:
+    pixels = page.render(scale, rotation=turn, grayscale=True).to_numpy()
     return b"P5 %d %d 255\n%b" % (pixels.shape[1], pixels.shape[0], pixels.tobytes())
 
 
+def _lines(picture: bytes | None, scale: float, ocr: Ocr, saved: Path) -> list[Line]:
+    table = saved.read_text("utf-8") if picture is None else _tesseract(picture, ocr, saved)
+    return parse_table(table, scale)
+
+
 def _tesseract(picture: bytes, ocr: Ocr, saved: Path) -> str:
+    number = saved.name.partition(".")[0]
     command = [str(ocr.program), "-", "-", "-l", ocr.language, "--dpi", str(DOTS_PER_INCH)]
     try:
         done = subprocess.run(
@@ -60,13 +123,13 @@ def _tesseract(picture: bytes, ocr: Ocr, saved: Path) -> str:
         )
     except subprocess.TimeoutExpired as error:
         raise Unreadable(
-            f"OCR of page {saved.stem} took over {OCR_PAGE_SECONDS} s. Scan that page again.",
+            f"OCR of page {number} took over {OCR_PAGE_SECONDS} s. Scan that page again.",
             lasting=False,
         ) from error
     if done.returncode:
         complaint = one_line(done.stderr.decode("utf-8", "replace"))[-200:]
         raise Unreadable(
-            f"Tesseract failed on page {saved.stem} ({complaint}). Check that {ocr.program} runs.",
+            f"Tesseract failed on page {number} ({complaint}). Check that {ocr.program} runs.",
             lasting=False,
         )
     table = done.stdout.decode("utf-8", "replace")
@@ -93,7 +156,11 @@ def parse_table(table: str, scale: float) -> list[Line]:
             # A line break between words lets `one_line` close the gaps in Chinese and Japanese.
             text = one_line("\n".join(texts))
             if len(text) > 2 or (text and mean(confidences) > 2 * LEAST_CONFIDENCE):
-                lines.append(Line(text, min(lefts), max(rights), baseline, max(heights)))
+                line = Line(text, min(lefts), max(rights), baseline, max(heights))
+                # Tesseract can read a sideways line, but not tell its place among the others.
+                sideways = len(texts) > 3 and max(bottoms) - min(bottoms) > line.right - line.left
+                line.confidence = LEAST_CONFIDENCE if sideways else mean(confidences)
+                lines.append(line)
     return lines
 
 

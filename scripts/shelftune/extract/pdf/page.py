@@ -22,6 +22,11 @@ class Line:
     cells: list[str] = field(default_factory=list)
     """The parts of a line that wide gaps divide, if there are several."""
     page: int = 0
+    spans: list[tuple[float, float]] = field(default_factory=list)
+    """The left and right edges of those parts."""
+    table: int = 0
+    """If it is a row of a table whose columns were found, that table's number on the page."""
+    confidence: float = 100
 
 
 @dataclass(slots=True)
@@ -30,6 +35,9 @@ class Page:
     lines: list[Line]
     landscape: bool = False
     scanned: bool = False
+    sideways: list[Line] = field(default_factory=list)
+    """Text at a right angle to the rest, in its own axes."""
+    side_notes: list[list[Line]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

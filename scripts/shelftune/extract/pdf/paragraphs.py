@@ -14,7 +14,7 @@ from shelftune.extract.wrapping import BULLET, LEADER, SENTENCE_END, Unwrapper
 MOST_LABELS = 25
 """How many blocks a figure may put in the middle of a sentence."""
 
-_CAPTION = re.compile(rf"(?:{'|'.join(wordlist('captions'))})\.? ?\d", re.IGNORECASE)
+CAPTION = re.compile(rf"(?:{'|'.join(wordlist('captions'))})\.? ?\d", re.IGNORECASE)
 _NOTE_MARK = re.compile(r"[\d¹²³⁴-⁹∗*†‡]")
 
 
@@ -56,20 +56,24 @@ class Paragraph:
         )
 
 
-def paragraphs_of(pages: Sequence[Page], body: Body) -> list[Paragraph]:
+def paragraphs_of(
+    pages: Sequence[Page], body: Body, unwrapper: Unwrapper | None = None
+) -> list[Paragraph]:
     flow = _Flow(body)
     for page in pages:
-        for line in page.lines:
+        for line in (*page.lines, *page.sideways):
             line.page = page.number
         lines, footnotes = _split_footnotes(page.lines, body)
         margins = _right_margins(page.lines)
         flow.add(page, lines, margins)
-        if footnotes:
-            notes = _Flow(body)
-            notes.add(page, footnotes, margins)
-            flow.paragraphs[-1].asides += notes.paragraphs
+        asides = [Paragraph("paragraph", page.number, [note], False) for note in page.side_notes]
+        for group, edges in ((page.sideways, _right_margins(page.sideways)), (footnotes, margins)):
+            apart = _Flow(body)
+            apart.add(page, group, edges)
+            asides += apart.paragraphs
+        (flow.paragraphs[-1].asides if flow.paragraphs else flow.paragraphs).extend(asides)
     found = [each for paragraph in flow.paragraphs for each in (paragraph, *paragraph.asides)]
-    unwrapper = Unwrapper([line.text for page in pages for line in page.lines])
+    unwrapper = unwrapper or Unwrapper([line.text for page in pages for line in page.lines])
     for paragraph in found:
         paragraph.text = "\n".join(filter(None, _written(paragraph, unwrapper)))
     return [paragraph for paragraph in found if paragraph.text.strip()]
@@ -117,6 +121,11 @@ def _right_margins(lines: Sequence[Line]) -> dict[int, float]:
     return margins
 
 
+def is_stretched(line: Line) -> bool:
+    """The wide spaces of a justified line leave single words between them, like cells."""
+    return len(line.cells) > 3 and line.text[0].islower() and line.text.replace(" ", "").isalpha()
+
+
 def _is_unfinished(line: Line) -> bool:
     return SENTENCE_END.search(line.text[-6:]) is None
 
@@ -155,7 +164,7 @@ class _Flow:
             return False
         captioned = False
         for back, earlier in enumerate(reversed(self.paragraphs[-MOST_LABELS:])):
-            if _CAPTION.match(earlier.first.text):
+            if CAPTION.match(earlier.first.text):
                 captioned = True
             elif earlier.kind == "paragraph" and earlier.full and earlier.last.size == line.size:
                 if not (captioned and _is_unfinished(earlier.last)):
@@ -171,6 +180,8 @@ class _Flow:
 
     def _kind(self, lines: Sequence[Line], index: int) -> BlockKind:
         line = lines[index]
+        if line.table:
+            return "table"
         if line.mono and not self.body.mono:
             return "code"
         if line.size > 1.12 * self.body.size:
@@ -179,13 +190,7 @@ class _Flow:
             return "list"
         if line.cells and not LEADER.search(line.text):
             beside = [*lines[max(0, index - 1) : index], *lines[index + 1 : index + 2]]
-            # The stretched spaces of a justified line leave single words between them.
-            stretched = (
-                len(line.cells) > 3
-                and line.text[0].islower()
-                and line.text.replace(" ", "").isalpha()
-            )
-            if not stretched and any(other.cells for other in beside):
+            if not is_stretched(line) and any(other.cells for other in beside):
                 return "table"
         return "paragraph"
 
@@ -205,9 +210,9 @@ class _Flow:
             inset = line.left - current.runs[-1][0].left
             return (
                 kind == "paragraph"
-                and not turned
+                and not (turned or last.table)
                 and inset > 4 * line.size
-                and not _CAPTION.match(line.text)
+                and not CAPTION.match(line.text)
             )
         if current.kind == "code" or kind == "table":
             return False
@@ -248,6 +253,8 @@ class _Flow:
         last = current.last
         if kind != current.kind:
             return False
+        if line.table and line.table == last.table:
+            return True
         if kind != "paragraph":
             return 0 < line.y - last.y < 2.6 * self.body.leading * line.size
         return (

@@ -1,32 +1,49 @@
 """PDF: from its text layer where that is sound, and by OCR where it is not."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 import pypdfium2
 import pypdfium2.raw as pdfium
 
-from shelftune.extract.book import Book
+from shelftune.extract.book import WARNING, Block, Book
 from shelftune.extract.cleaning import one_line
+from shelftune.extract.guard import Tally, ink, listed, shortfall
 from shelftune.extract.legibility import is_enciphered, is_unmapped
 from shelftune.extract.outline import under_outline
 from shelftune.extract.pdf.bookmarks import bookmarks_of, place_bookmarks
 from shelftune.extract.pdf.columns import in_reading_order
 from shelftune.extract.pdf.headings import mark_headings
+from shelftune.extract.pdf.intrusions import (
+    join_drop_caps,
+    remove_line_numbers,
+    remove_page_stamps,
+    set_side_notes_apart,
+)
+from shelftune.extract.pdf.ligatures import spell_out_ligatures
 from shelftune.extract.pdf.lines import TextLayer
 from shelftune.extract.pdf.margins import remove_margins
-from shelftune.extract.pdf.ocr import has_ocr_layer, level_sizes, recognise
-from shelftune.extract.pdf.page import Page, body_of
+from shelftune.extract.pdf.objects import picture_share, survey
+from shelftune.extract.pdf.ocr import has_ocr_layer, level_sizes
+from shelftune.extract.pdf.page import Body, Page, body_of
 from shelftune.extract.pdf.paragraphs import paragraphs_of
 from shelftune.extract.pdf.repair import open_pdf
+from shelftune.extract.pdf.scans import Doubtful, read_scans
 from shelftune.extract.pdf.slides import without_overlays
-from shelftune.extract.source import DAMAGED, NeedsOcr, Source, Unreadable
+from shelftune.extract.pdf.tables import with_tables
+from shelftune.extract.source import DAMAGED, Source, Unreadable
+from shelftune.extract.stamps import stamp_note
+from shelftune.extract.wrapping import Unwrapper
 from shelftune.progress import counted
 
 STAMP_CHARS = 100
-"""A scan may carry this much real text: a library's stamp, or a page number."""
-FEWEST_SCANS = 4
-"""Fewer pictures than this in a book of text are its covers and plates."""
+"""A picture with less real text than this, such as a page number, has none to speak of."""
+NOTICE_CHARS = 1000
+"""A scan may carry this much: a library's notice, or a buyer's address."""
+LABEL_CHARS = 40
+"""Less sideways text than this is the label of an axis."""
 
 _NO_TITLE = re.compile(r"^untitled|^microsoft \w+ - |\.\w{2,4}$", re.IGNORECASE)
 
@@ -35,24 +52,54 @@ def read(source: Source) -> Book:
     document, notes = open_pdf(source.path)
     with document:
         book = Book(_title(document), notes=notes)
-        pages, garbled = _text_layers(document, book)
-        scans = [page for page in pages if page.scanned]
+        pages, doubtful, went_in = _text_layers(document, book)
         _level_ocr_layer(pages, book)
-        if garbled or len(scans) >= min(FEWEST_SCANS, len(pages) / 2):
-            _read_pictures(document, [*scans, *garbled], bool(garbled), source, book)
+        for page in (*read_scans(document, doubtful, source, book), *doubtful.garbled):
+            went_in[page.number] = sum(ink(line.text) for line in page.lines)
         bookmarks = list(bookmarks_of(document))
-    pages = without_overlays([page for page in pages if page.lines])
+    filled = [page for page in pages if page.lines]
+    pages = without_overlays(filled)
+    for number in {page.number for page in filled} - {page.number for page in pages}:
+        del went_in[number]
+    spell_out_ligatures([line for page in pages for line in (*page.lines, *page.sideways)])
     body = body_of(pages)
     remove_margins(pages, body)
+    stamps = remove_page_stamps(pages)
+    for stamp in stamps:
+        went_in[stamp.page] -= ink(stamp.text)
+    unwrapper = Unwrapper([line.text for page in pages for line in page.lines])
     for page in pages:
-        page.lines = in_reading_order(page.lines)
-    paragraphs = paragraphs_of(pages, body)
+        _lay_out(page, body, unwrapper)
+    paragraphs = paragraphs_of(pages, body, unwrapper)
     if not paragraphs:
-        raise Unreadable(" ".join(["No text was found in it.", *book.notes]), not source.no_ocr)
+        told = [note.removeprefix(WARNING) for note in book.notes]
+        raise Unreadable(" ".join(["No text was found in it.", *told]), not source.no_ocr)
     mark_headings(paragraphs, body)
     marks = place_bookmarks(bookmarks, paragraphs)
     book.blocks = under_outline([paragraph.block() for paragraph in paragraphs], marks)
+    came_out = _ink_by_page(book.blocks)
+    book.notes += stamp_note(len(stamps))
+    book.notes += shortfall(Tally(f"page {at}", went_in[at], came_out[at]) for at in went_in)
     return book
+
+
+def _lay_out(page: Page, body: Body, unwrapper: Unwrapper) -> None:
+    remove_line_numbers(page)
+    join_drop_caps(page, unwrapper.is_word)
+    set_side_notes_apart(page, body)
+    page.lines = with_tables(in_reading_order(page.lines), body, unwrapper)
+    if len(page.sideways) > 1 and sum(len(line.text) for line in page.sideways) > LABEL_CHARS:
+        page.sideways = with_tables(in_reading_order(page.sideways), body, unwrapper)
+    else:
+        page.sideways = []
+
+
+def _ink_by_page(blocks: Sequence[Block]) -> Counter[int]:
+    counts: Counter[int] = Counter()
+    for block in blocks:
+        for page, (start, end) in enumerate(pairwise([0, *block.turns, None]), block.page or 0):
+            counts[page] += ink(block.text[start:end])
+    return counts
 
 
 def _title(document: pypdfium2.PdfDocument) -> str:
@@ -63,33 +110,53 @@ def _title(document: pypdfium2.PdfDocument) -> str:
     return "" if _NO_TITLE.search(title) else title
 
 
-def _text_layers(document: pypdfium2.PdfDocument, book: Book) -> tuple[list[Page], list[Page]]:
-    """All pages that can be loaded, and those among them whose text is garbled."""
-    pages, texts = [], []
+def _text_layers(
+    document: pypdfium2.PdfDocument, book: Book
+) -> tuple[list[Page], Doubtful, dict[int, int]]:
+    """All pages that can be loaded, those that may need OCR, and how much text each holds."""
+    pages, texts, hiding = [], [], []
+    doubtful = Doubtful()
     for index in range(len(document)):
         try:
             sheet = document[index]
+            drawn = survey(sheet)
             layer = TextLayer(sheet)
         except pypdfium2.PdfiumError:
             continue
         width, height = sheet.get_size()
-        scanned = len(layer.text) < STAMP_CHARS and _is_picture(sheet, layer.text)
-        pages.append(Page(index + 1, layer.lines(), width > height, scanned))
+        page = Page(index + 1, layer.lines(), width > height)
+        page.sideways = layer.sideways
+        few = drawn.overlaid or len(layer.text) < NOTICE_CHARS
+        share = picture_share(sheet) if drawn.pictures and few else 0
+        if not layer.text.strip():  # Letters may have been turned into drawings.
+            page.scanned = share > 0.2 or pdfium.FPDFPage_CountObjects(sheet) > 200
+        else:
+            page.scanned = share > 0.7 and len(layer.text) < STAMP_CHARS
+        if page.scanned:
+            doubtful.pictures.append(page)
+        elif share > 0.6:
+            (doubtful.overlaid if drawn.overlaid else doubtful.stamped).append(page)
+        hiding += [page.number] * drawn.hid
+        pages.append(page)
         texts.append(layer.text)
         sheet.close()
     if not pages:
         raise Unreadable(DAMAGED)
     if lost := len(document) - len(pages):
-        book.notes.append(f"It is damaged: {counted(lost, 'page')} could not be loaded.")
+        book.notes.append(f"{WARNING}It is damaged: {counted(lost, 'page')} could not be loaded.")
+    if hiding:
+        where = f"{counted(len(hiding), 'page')} ({listed(hiding)})"
+        book.notes.append(f"White or invisible text was left out on {where}.")
     enciphered = is_enciphered("".join(texts[:: len(texts) // 40 + 1]))
-    garbled = [
-        page
-        for page, text in zip(pages, texts, strict=True)
-        if not page.scanned and (is_unmapped(text) or (enciphered and is_enciphered(text)))
-    ]
-    for page in garbled:
-        page.lines = []
-    return pages, garbled
+    for page, text in zip(pages, texts, strict=True):
+        if not page.scanned and (is_unmapped(text) or (enciphered and is_enciphered(text))):
+            page.lines = []
+            doubtful.add_garbled(page)
+    return (
+        pages,
+        doubtful,
+        {page.number: ink(text) for page, text in zip(pages, texts, strict=True)},
+    )
 
 
 def _level_ocr_layer(pages: Sequence[Page], book: Book) -> None:
@@ -100,46 +167,3 @@ def _level_ocr_layer(pages: Sequence[Page], book: Book) -> None:
         book.ocr_pages += len(upright)
         for page in upright:
             page.scanned = True
-
-
-def _is_picture(sheet: pypdfium2.PdfPage, text: str) -> bool:
-    """Mostly images, or letters that were turned into drawings."""
-    if not text.strip() and pdfium.FPDFPage_CountObjects(sheet) > 200:
-        return True
-    covered = 0.0
-    for image in sheet.get_objects([pdfium.FPDF_PAGEOBJ_IMAGE], max_depth=3):
-        left, bottom, right, top = image.get_bounds()
-        covered += (right - left) * (top - bottom)
-    width, height = sheet.get_size()
-    return bool(covered > (0.7 if text.strip() else 0.2) * width * height)
-
-
-def _read_pictures(
-    document: pypdfium2.PdfDocument,
-    pages: Sequence[Page],
-    garbled: bool,
-    source: Source,
-    book: Book,
-) -> None:
-    what = (
-        f"{counted(len(pages), 'page')} {'with a garbled font map' if garbled else 'of pictures'}"
-    )
-    if source.no_ocr:
-        book.notes.append(f"{what} could not be read. {source.no_ocr}")
-        return
-    if source.ocr is None:
-        raise NeedsOcr
-    by_number = {page.number: page for page in pages}
-    folder = source.ocr.store / f"{source.id}-{source.ocr.language}"
-    recognised = []
-    for done, (number, lines) in enumerate(
-        recognise(document, list(by_number), source.ocr, folder)
-    ):
-        if lines:
-            by_number[number].lines, by_number[number].scanned = lines, True
-            recognised += lines
-            book.ocr_pages += 1
-        if source.report:
-            source.report(f"OCR of page {done + 1} of {len(pages)}")
-    level_sizes(recognised)
-    book.notes.append(f"{what} went through OCR ({source.ocr.language}).")

@@ -1,0 +1,123 @@
+"""What a page draws: the text that no reader can see, and how much of it is pictures."""
+
+import ctypes
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pypdfium2
+import pypdfium2.raw as pdfium
+
+from shelftune.extract.pdf import calls
+
+WHITE = 250
+FORM = pdfium.FPDF_PAGEOBJ_FORM
+NOT_TEXT = pdfium.FPDF_TEXTRENDERMODE_UNKNOWN
+FILLED = pdfium.FPDF_TEXTRENDERMODE_FILL
+INVISIBLE = pdfium.FPDF_TEXTRENDERMODE_INVISIBLE
+
+Bounds = tuple[float, float, float, float]
+"""Left, bottom, right and top."""
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    hid: bool
+    """Whether text that cannot be seen was taken off the page."""
+    overlaid: bool
+    """Whether most of its text is invisible and lies on something, as an OCR layer does."""
+    pictures: bool
+    """Whether it may have any."""
+
+
+def survey(sheet: pypdfium2.PdfPage) -> Survey:
+    """Take off text that is cropped away, or that is white or invisible with nothing under it."""
+    objects = _objects(sheet)
+    # A page that was imposed or stamped afterwards is wrapped in a form, with axes of its own.
+    wrapped = len(objects) == 1 and calls.object_type(objects[0]) == FORM
+    if wrapped:
+        objects = _inside(objects[0])
+    modes = list(map(calls.render_mode, objects))
+    texts = [each for each, mode in zip(objects, modes, strict=True) if mode != NOT_TEXT]
+    others = [each for each, mode in zip(objects, modes, strict=True) if mode == NOT_TEXT]
+    unseen = [each for each, mode in zip(objects, modes, strict=True) if mode == INVISIBLE]
+    overlaid = 2 * len(unseen) > len(texts)
+    unseen += _white([each for each, mode in zip(objects, modes, strict=True) if mode == FILLED])
+    if unseen:
+        blank = set(map(id, _white([each for each in others if _is_path(each)])))
+        grounds = [_bounds(each) for each in others if id(each) not in blank]
+        places = [(each, _bounds(each)) for each in unseen]
+        unseen = [each for each, at in places if not any(_meet(at, under) for under in grounds)]
+    for each in unseen:
+        calls.set_active(each, False)
+    shown = sheet.get_bbox()
+    # Either box may have been cut down. Text off the page comes first or last, or is cropped.
+    astray = not all(_meet(_bounds(each), shown) for each in texts[:1] + texts[-1:])
+    if not wrapped and (astray or _area(shown) < 0.9 * _area(sheet.get_mediabox())):
+        for each in texts:
+            if not _meet(_bounds(each), shown):
+                calls.set_active(each, False)
+    return Survey(bool(unseen), overlaid, not all(map(_is_path, others)))
+
+
+def take_off_text(sheet: pypdfium2.PdfPage) -> None:
+    """Leave the pictures alone, so that a stamp does not run through what OCR reads."""
+    for text in sheet.get_objects([pdfium.FPDF_PAGEOBJ_TEXT], max_depth=3):
+        calls.set_active(text.raw, False)
+
+
+def picture_share(sheet: pypdfium2.PdfPage) -> float:
+    width, height = sheet.get_size()
+    return float(sum(_picture_areas(_objects(sheet), 1.0, 3)) / (width * height or 1))
+
+
+def _picture_areas(objects: list[calls.Handle], scale: float, depth: int) -> Iterator[float]:
+    matrix = pdfium.FS_MATRIX()
+    for each, kind in zip(objects, map(calls.object_type, objects), strict=True):
+        if kind == pdfium.FPDF_PAGEOBJ_IMAGE:
+            yield scale * _area(_bounds(each))
+        elif kind == FORM and depth:
+            calls.object_matrix(each, ctypes.byref(matrix))
+            stretch = scale * abs(matrix.a * matrix.d - matrix.b * matrix.c)
+            yield from _picture_areas(_inside(each), stretch, depth - 1)
+
+
+def _inside(form: calls.Handle) -> list[calls.Handle]:
+    return [calls.form_object(form, ctypes.c_ulong(at)) for at in range(calls.form_size(form))]
+
+
+def _objects(sheet: pypdfium2.PdfPage) -> list[calls.Handle]:
+    page, get = sheet.raw, calls.page_object
+    return [get(page, at) for at in range(pdfium.FPDFPage_CountObjects(page))]
+
+
+def _is_path(drawn: calls.Handle) -> bool:
+    return bool(calls.object_type(drawn) == pdfium.FPDF_PAGEOBJ_PATH)
+
+
+def _white(objects: list[calls.Handle]) -> list[calls.Handle]:
+    """Those that are filled with white, or with no colour at all."""
+    red, green, blue, alpha = (ctypes.c_uint() for _ in range(4))
+    colour, fill = (
+        [ctypes.byref(part) for part in (red, green, blue, alpha)],
+        calls.fill_colour,
+    )
+    return [
+        each
+        for each in objects
+        if fill(each, *colour)
+        and (not alpha.value or (red.value >= WHITE and min(green.value, blue.value) >= WHITE))
+    ]
+
+
+def _bounds(drawn: calls.Handle) -> Bounds:
+    left, bottom, right, top = (ctypes.c_float() for _ in range(4))
+    calls.object_bounds(drawn, *map(ctypes.byref, (left, bottom, right, top)))
+    return left.value, bottom.value, right.value, top.value
+
+
+def _meet(one: Bounds, other: Bounds) -> bool:
+    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
+
+
+def _area(box: Bounds) -> float:
+    return abs((box[2] - box[0]) * (box[3] - box[1]))

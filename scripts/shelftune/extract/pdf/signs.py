@@ -1,0 +1,147 @@
+"""Signs that a text layer gives wrongly, or in pieces, mended from their fonts and places."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from shelftune.extract.pdf.characters import HYPHEN, LOWERED, NOTHING, RAISED, Characters
+from shelftune.extract.symbols import symbol
+from shelftune.extract.wordlists import wordlist
+
+UNKNOWN = 0xE100
+"""A glyph's bare number is moved to here, among the characters that are known to mean nothing."""
+ACCENTS = dict(
+    zip(
+        "`´ˆ˜¯˘˙¨˚˝ˇ¸˛",
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328",
+        strict=True,
+    )
+)
+# A tall bracket is built of pieces, from U+F8E5 on. Its top stands for it.
+PIECES = "______" + "(__[__{___" + "_" + ")__]__}__"
+
+_TEX = [line.split() for line in wordlist("tex_glyphs")]
+_TALL_SIGNS = re.compile(_TEX[0][0].encode(), re.IGNORECASE)
+_CODED = re.compile(
+    "[\x00-\t\x0b\x0c\x0e-\x1f\x7f-\x9f\uf020-\uf0ff\uf721-\uf7ff\uf8e5-\uf8feP-TX-Zp-s]"
+    "(?:(?<![A-Za-z])|(?<![A-Za-z].)(?![A-Za-z]{2}))"
+)
+_ACCENT = re.compile(f"[{''.join(ACCENTS)}]")
+_STRUCK = re.compile(r"[6/\u0338]\s*([=<>∈∋⊂⊃⊆⊇≡∼≈≃≅≤≥∃|∥])")
+_MAPS_TO = re.compile(r"7\s*−?→")
+_DENOMINATOR = re.compile(r"[/⁄]\s*(\d{1,3})(?!\d)")
+_NUMERATOR = re.compile(r"(\d{1,3})\s*$")
+_ARABIC_LIGATURE = re.compile("[اأإآ]ل|هلل")
+
+
+def mend_signs(characters: Characters) -> None:
+    for step in (_decode, _join_fractions, _strike_through, _place_accents, _turn_ligatures):
+        step(characters)
+
+
+def _decode(characters: Characters) -> None:
+    def decoded(found: re.Match[str]) -> str:
+        font = characters.font(found.start())
+        meaning = _meaning(found[0], font)
+        if found[0] < "\x80" and meaning not in (found[0], "√") and _TALL_SIGNS.search(font):
+            characters.hanging.add(found.start())
+        return meaning
+
+    characters.units = _CODED.sub(decoded, characters.units)
+
+
+@lru_cache(maxsize=4096)
+def _meaning(char: str, font: bytes) -> str:
+    name, code = font.decode("latin-1"), ord(char)
+    for pattern, first, glyphs in _TEX:
+        if 0 <= code - int(first, 16) < len(glyphs) and re.search(pattern, name, re.IGNORECASE):
+            return glyphs[code - int(first, 16)]
+    if char == "\x02":
+        return HYPHEN
+    if char.isalpha() or char in "\t\0":
+        return char
+    if code < 0xA0:
+        return chr(UNKNOWN + code)
+    if code >= 0xF8E5:
+        return PIECES[code - 0xF8E5].replace("_", NOTHING)
+    if code >= 0xF700:  # Adobe's old-style figures and small capitals follow Latin-1.
+        return chr(code - 0xF700)
+    family = re.search(r"Symbol|Wingdings|Webdings", name.title())
+    sign = symbol(char, family[0]) if family else None
+    return sign if sign and sign < "\U00010000" else char
+
+
+def _join_fractions(characters: Characters) -> None:
+    """In 52½, the 1 is wholly above the middle of the 2, which tells it from the 52."""
+    for below in _DENOMINATOR.finditer(characters.units):
+        above = _NUMERATOR.search(characters.units, max(0, below.start() - 6), below.start())
+        if not above:
+            continue
+        lower = characters.ink(below.start(1))
+        start = end = above.end(1)
+        while start > above.start():
+            upper = characters.ink(start - 1)
+            height = lower.top - lower.bottom
+            raised = 0.4 * height < upper.bottom - lower.bottom < 1.5 * height
+            if not raised or not 0 < lower.left - upper.left < 5 * height:
+                break
+            start -= 1
+        if start < end and not characters.glyph(start).angle:
+            numerator = characters.units[start:end].translate(RAISED)
+            fraction = f"{numerator}⁄".ljust(below.start(1) - start, NOTHING)
+            characters.put(start, fraction + below[1].translate(LOWERED))
+            if characters.units.endswith("\r\n", 0, start) and _adjoin(
+                characters, start - 3, start
+            ):
+                characters.put(start - 2, NOTHING + " ")
+            after = below.end()
+            if characters.units.startswith("\r\n", after) and _adjoin(
+                characters, after - 1, after + 2
+            ):
+                characters.put(after, NOTHING + " ")
+
+
+def _adjoin(characters: Characters, before: int, after: int) -> bool:
+    """Whether a line break between these is only PDFium's, at a change of baseline."""
+    if before < 0 or after >= len(characters.units):
+        return False
+    one, other = characters.glyph(before), characters.glyph(after)
+    return 0 < other.x - one.x < 2 * one.size and abs(other.y - one.y) < one.size
+
+
+def _strike_through(characters: Characters) -> None:
+    """TeX lays a slash of no width, its glyph "6", over a sign. Its "7" is the foot of ↦."""
+    for found in (*_STRUCK.finditer(characters.units), *_MAPS_TO.finditer(characters.units)):
+        last = found.end() - 1
+        first = characters.glyph(found.start())
+        second = characters.glyph(last - found[0].endswith("−→"))
+        if abs(second.x - first.x) < 0.2 * first.size and abs(second.y - first.y) < 1:
+            sign = "↦" if found[0][0] == "7" else unicodedata.normalize("NFC", f"{found[1]}\u0338")
+            characters.put(found.start(), sign.ljust(len(found[0]), NOTHING))
+
+
+def _place_accents(characters: Characters) -> None:
+    """An accent that is drawn over its neighbour belongs to it."""
+    for found in _ACCENT.finditer(characters.units):
+        at, units, accent = found.start(), characters.units, characters.ink(found.start())
+        for other in (at + 1, at - 1, at + 2):
+            letter = units[other : other + 1]
+            if not letter.isalpha() or letter in ACCENTS or units[at + 1 : other].strip():
+                continue
+            box = characters.ink(other)
+            slant = 0.25 * (box.top - box.bottom)
+            near = abs(accent.bottom - box.top) < 2 * (box.top - box.bottom)
+            if near and box.left < (accent.left + accent.right) / 2 < box.right + slant * (
+                other > at
+            ):
+                marked = letter.replace("ı", "i") + ACCENTS[found[0]]
+                whole = unicodedata.normalize("NFC", marked)
+                characters.put(min(at, other), whole.ljust(abs(other - at) + 1, NOTHING))
+                break
+
+
+def _turn_ligatures(characters: Characters) -> None:
+    """PDFium reverses right-to-left text by letters, and so also the letters of one glyph."""
+    for found in _ARABIC_LIGATURE.finditer(characters.units):
+        if characters.glyph(found.start()) == characters.glyph(found.end() - 1):
+            characters.put(found.start(), found[0][::-1])

@@ -1,0 +1,119 @@
+"""Tables whose cells are blank or take several lines, put back in their rows and columns."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from shelftune.extract.grid import Cell, in_columns
+from shelftune.extract.pdf.page import Body, Line
+from shelftune.extract.pdf.paragraphs import CAPTION, is_stretched
+from shelftune.extract.wrapping import BULLET, LEADER, Unwrapper
+
+LOOK_AHEAD = 12
+
+_FIGURE = re.compile(r"[^A-Za-z\u00c0-\u1fff\u3040-\ud7ff]*")
+
+
+@dataclass(slots=True)
+class _Row:
+    first: Line
+    cells: list[list[str]]
+    """The lines of each column."""
+    bottom: float
+    column: int
+    """The last that was drawn."""
+
+
+def with_tables(lines: Sequence[Line], body: Body, unwrapper: Unwrapper) -> list[Line]:
+    found: list[Line] = []
+    start = 0
+    while start < len(lines):
+        end = _table_end(lines, start, body) if _is_row(lines[start], body) else start + 1
+        found += _table(lines[start:end], start + 1, unwrapper) or lines[start:end]
+        start = end
+    return found
+
+
+def _cells(line: Line) -> list[Cell]:
+    spans = line.spans or [(line.left, line.right)]
+    return [Cell(text, *span) for text, span in zip(line.cells or [line.text], spans, strict=True)]
+
+
+def _is_row(line: Line, body: Body) -> bool:
+    if not line.cells or line.size > 1.12 * body.size or (line.mono and not body.mono):
+        return False
+    listed = len(line.cells) == 2 and BULLET.fullmatch(f"{line.cells[0]} ")
+    return not (listed or LEADER.search(line.text) or is_stretched(line))
+
+
+def _table_end(lines: Sequence[Line], start: int, body: Body) -> int:
+    """Rows, and between and after them the loose lines that keep within one of their cells."""
+    first = widest = lines[start]
+    bottom, end = first.y, start + 1
+    for at in range(start + 1, len(lines)):
+        line = lines[at]
+        step = (line.y - bottom) / first.size
+        if line.column != first.column or line.y < first.y - first.size or step > 2.8:
+            break
+        if _is_row(line, body):
+            end = at + 1
+            widest = max(widest, line, key=lambda row: len(row.cells))
+        else:
+            under = [span for span in widest.spans if line.left < span[1] and span[0] < line.right]
+            inset = line.left > widest.spans[0][1]
+            if len(under) > 1 or line.cells or CAPTION.match(line.text) or step > 2 + inset:
+                break
+            if abs(line.size - first.size) > 0.15 * first.size:
+                break
+            if step < 1.45 and (inset or line.text[0].islower()):
+                end = at + 1
+        bottom = max(bottom, line.y)
+    return end
+
+
+def _table(lines: Sequence[Line], number: int, unwrapper: Unwrapper) -> list[Line] | None:
+    """None if these are no table, or one that reads rightly as it is."""
+    if len(lines) < 2 or not (grid := in_columns([_cells(line) for line in lines])):
+        return None
+    if all(map(all, grid)):
+        return None
+    rows: list[_Row] = []
+    for at, (line, texts) in enumerate(zip(lines, grid, strict=True)):
+        filled = [column for column, text in enumerate(texts) if text]
+        ahead = lines[at + 1 : at + LOOK_AHEAD]
+        if not rows or not (
+            _is_drawn_within(rows[-1], line, filled[0], ahead) or _wraps(rows[-1], line, texts)
+        ):
+            rows.append(_Row(line, [[] for _ in texts], line.y, 0))
+        row = rows[-1]
+        row.bottom, row.column = max(row.bottom, line.y), filled[-1]
+        for column in filled:
+            row.cells[column].append(texts[column])
+    if sum(sum(map(bool, row.cells)) > 1 for row in rows) < 2:
+        return None
+    table = []
+    for row in rows:
+        cells = [unwrapper.join(parts) if parts else "" for parts in row.cells]
+        text = " ".join(filter(None, cells))
+        table.append(replace(row.first, text=text, cells=cells, spans=[], table=number))
+    return table
+
+
+def _is_drawn_within(row: _Row, line: Line, column: int, ahead: Sequence[Line]) -> bool:
+    """A table that is drawn cell by cell goes back up for the next cell of the same row."""
+    slack = 0.3 * line.size
+    if column < row.column:
+        return False
+    return line.y < row.bottom + slack or any(later.y < line.y - slack for later in ahead)
+
+
+def _wraps(row: _Row, line: Line, texts: Sequence[str]) -> bool:
+    """Whether these cells read on from those above. A figure never does."""
+    pairs = [(above, text) for above, text in zip(row.cells, texts, strict=True) if text]
+    if line.y - row.bottom > 1.45 * line.size or all(texts):
+        return False
+    if any(not above or _FIGURE.fullmatch(text) for above, text in pairs):
+        return False
+    if texts[0]:
+        return all(text[0].islower() and re.search("[ -]", above[-1]) for above, text in pairs)
+    return len(pairs) == 1 or any(text[0].islower() for _, text in pairs)

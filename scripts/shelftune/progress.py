@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -42,7 +42,8 @@ def counted(count: int, noun: str) -> str:
 def log(message: str) -> None:
     """Write to the stage's log alone."""
     for file in _logs:
-        file.write(f"{time.strftime('%H:%M:%S')} {message}\n")
+        with suppress(OSError):  # A full disk must not hide the message that says so.
+            file.write(f"{time.strftime('%H:%M:%S')} {message}\n")
 
 
 def say(message: str) -> None:
@@ -60,6 +61,8 @@ def logging_to(path: Path) -> Iterator[None]:
             yield
         finally:
             _logs.remove(file)
+            with suppress(OSError):
+                file.close()
 
 
 @dataclass(eq=False)

@@ -4,6 +4,7 @@ import argparse
 import errno
 import inspect
 import os
+import re
 import resource
 import signal
 import sys
@@ -11,7 +12,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
@@ -31,6 +32,13 @@ RETRAIN_VARIABLE = "SHELFTUNE_RETRAIN"
 """Set when the user has forced the train rule, which a stored adapter then does not satisfy."""
 USAGE_SUFFIX = ".usage.json"
 GRACE_SECONDS = 10
+
+# How safetensors, SQLite, torch and NumPy say it, none of them with an error number.
+_FULL_DISK = re.compile(
+    r"no space left|quota exceeded|file too large|disk is full|disk I/O error|file write failed"
+    r"|unexpected pos \d+ vs|requested and \d+ written",
+    re.IGNORECASE,
+)
 
 
 def _peak_bytes() -> int:
@@ -55,9 +63,13 @@ def _end_with(owner: int) -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
-def _advice(error: OSError) -> str:
-    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+def _advice(error: Exception) -> str | None:
+    """None for an error that is a bug."""
+    number = getattr(error, "errno", None)
+    if number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or _FULL_DISK.search(str(error)):
         return "Free some disk space (`shelftune clean` lists what can go), and run again."
+    if not isinstance(error, OSError):
+        return None
     return "Check the path, its permissions and the free disk space."
 
 
@@ -85,8 +97,9 @@ def run_stage(stage: Callable[..., Mapping[str, float] | None]) -> None:
     log_path, started = arguments.pop("log"), time.monotonic()
     if owner := os.environ.get(OWNER_VARIABLE):
         _end_with(int(owner))
-    with logging_to(log_path):
+    with ExitStack() as stack:
         try:
+            stack.enter_context(logging_to(log_path))
             with progress(stage.__name__.replace("_", " ").capitalize()):
                 elsewhere = stage(**arguments)
             usage = {"seconds": round(time.monotonic() - started, 1), "peak_bytes": _peak_bytes()}
@@ -94,13 +107,12 @@ def run_stage(stage: Callable[..., Mapping[str, float] | None]) -> None:
         except UserError as error:
             say(f"{ERROR_PREFIX}{error}")
             sys.exit(1)
-        except OSError as error:
-            log(traceback.format_exc())
-            say(f"{ERROR_PREFIX}{error}. {_advice(error)}")
-            sys.exit(1)
         except KeyboardInterrupt:
             say("Stopped. Run the same command to go on.")
             sys.exit(130)
-        except Exception:
+        except Exception as error:
             log(traceback.format_exc())
-            raise
+            if (advice := _advice(error)) is None:
+                raise
+            say(f"{ERROR_PREFIX}{' '.join(str(error).split())}. {advice}")
+            sys.exit(1)

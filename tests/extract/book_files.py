@@ -43,6 +43,8 @@ class Text:
     size: float = 10
     font: str = "Helvetica"
     matrix: str = "1 0 0 1"
+    state: str = ""
+    """Operators that come before it, such as a colour."""
 
 
 def typeset(texts: Sequence[str], top: float = 100, x: float = 72, width: int = 90) -> list[Text]:
@@ -60,8 +62,10 @@ def _stream(data: bytes, keys: str = "") -> bytes:
 
 
 def _drawn(line: Text) -> bytes:
-    place = f"BT /{line.font} {line.size} Tf {line.matrix} {line.x} {792 - line.y} Tm"
-    return f"{place} <{line.text.encode('cp1252').hex()}> Tj ET\n".encode()
+    place = (
+        f"q {line.state} BT /{line.font} {line.size} Tf {line.matrix} {line.x} {792 - line.y} Tm"
+    )
+    return f"{place} <{line.text.encode('cp1252').hex()}> Tj ET Q\n".encode()
 
 
 @dataclass(frozen=True)
@@ -69,12 +73,20 @@ class Picture:
     width: int
     height: int
     gray: bytes
+    under: Sequence[Text] = ()
+    """The text that lies over it."""
 
 
 def pdf(
-    pages: Sequence[Sequence[Text] | Picture], width: int = 612, unicode_from: int | None = None
+    pages: Sequence[Sequence[Text] | Picture],
+    width: int = 612,
+    unicode_from: int | None = None,
+    meanings: Mapping[str, str] | None = None,
 ) -> bytes:
-    """With `unicode_from`, the fonts claim that "A" is that character, "B" the next, and so on."""
+    """With `unicode_from`, the fonts claim that "A" is that character, "B" the next, and so on.
+
+    `meanings` says the same of single characters.
+    """
     objects = [b"<</Type/Catalog/Pages 2 0 R>>", b""]
 
     def add(content: bytes) -> str:
@@ -85,9 +97,15 @@ def pdf(
     if unicode_from is not None:
         table = f"1 beginbfrange <41> <7A> <{unicode_from:04X}> endbfrange"
         mapping = f"/ToUnicode {add(_stream(f'begincmap {table} endcmap'.encode()))}"
+    if meanings:
+        pairs = " ".join(
+            f"<{ord(a):02X}> <{b.encode('utf-16-be').hex()}>" for a, b in meanings.items()
+        )
+        table = f"begincmap {len(meanings)} beginbfchar {pairs} endbfchar endcmap"
+        mapping = f"/ToUnicode {add(_stream(table.encode()))}"
     fonts = "".join(
         f"/{name} <</Type/Font/Subtype/Type1/BaseFont/{name}/Encoding/WinAnsiEncoding{mapping}>>"
-        for name in ("Helvetica", "Helvetica-Bold", "Courier")
+        for name in ("Helvetica", "Helvetica-Bold", "Courier", "SymbolMT", "CMEX10")
     )
     kids = []
     for page in pages:
@@ -97,7 +115,8 @@ def pdf(
             image = _stream(
                 zlib.compress(page.gray), f"{keys}/BitsPerComponent 8/Filter/FlateDecode"
             )
-            resources, content = f"/XObject<</I {add(image)}>>", b"612 0 0 792 0 0 cm /I Do"
+            resources += f"/XObject<</I {add(image)}>>"
+            content = b"q 612 0 0 792 0 0 cm /I Do Q " + b"".join(map(_drawn, page.under))
         else:
             content = b"".join(map(_drawn, page))
         sheet = f"/Type/Page/Parent 2 0 R/MediaBox[0 0 {width} 792]/Resources<<{resources}>>"
@@ -114,12 +133,16 @@ def pdf(
     return body + end.encode()
 
 
-def scanned(document: bytes) -> bytes:
+def pictures(document: bytes, turn: int = 0) -> list[Picture]:
     import pypdfium2
 
     with pypdfium2.PdfDocument(document) as original:
-        sheets = [page.render(3, grayscale=True).to_numpy().copy() for page in original]
-    return pdf([Picture(sheet.shape[1], sheet.shape[0], sheet.tobytes()) for sheet in sheets])
+        sheets = [page.render(3, turn, grayscale=True).to_numpy().copy() for page in original]
+    return [Picture(sheet.shape[1], sheet.shape[0], sheet.tobytes()) for sheet in sheets]
+
+
+def scanned(document: bytes) -> bytes:
+    return pdf(pictures(document))
 
 
 def zipped(members: Mapping[str, str | bytes]) -> bytes:
@@ -160,12 +183,13 @@ def epub(texts: Sequence[str]) -> bytes:
     return zipped(epub_members({"all.xhtml": tagged(texts)}))
 
 
-def docx(body: str, doctype: str = "") -> bytes:
+def docx(body: str, doctype: str = "", numbering: str = "") -> bytes:
     schemas = "http://schemas.openxmlformats.org"
     spaces = f'xmlns:w="{schemas}/wordprocessingml/2006/main"'
     spaces += f' xmlns:m="{schemas}/officeDocument/2006/math"'
     document = f"{doctype}<w:document {spaces}><w:body>{body}</w:body></w:document>"
-    return zipped({"word/document.xml": document})
+    lists = {"word/numbering.xml": f"<w:numbering {spaces}>{numbering}</w:numbering>"}
+    return zipped({"word/document.xml": document} | (lists if numbering else {}))
 
 
 def mobi(html: str, encryption: int = 0) -> bytes:

@@ -3,10 +3,14 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 
 def misbehave(job, report):
     if job == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+    elif job.endswith(".once") and not Path(job).exists():
+        Path(job).touch()
         os.kill(os.getpid(), signal.SIGKILL)
     elif job == "hang":
         time.sleep(600)

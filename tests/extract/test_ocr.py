@@ -1,10 +1,11 @@
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from extract.book_files import Picture, pdf, scanned, typeset
+from extract.book_files import Picture, Text, paragraphs, pdf, pictures, scanned, typeset
 from shelftune import programs
 from shelftune.errors import UserError
 
@@ -65,3 +66,35 @@ def test_a_real_scan_is_a_duplicate_of_its_text(run):
     ]
     found = run({"a.pdf": scanned(pdf([typeset(texts)])), "b.txt": "\n\n".join(texts)}, min_chars=0)
     assert found["a.pdf"].duplicate_of == "b.txt"
+
+
+HARBOUR = [
+    f"The harbour of {port} dries at low water, so the boats wait outside for the flood. A pilot "
+    f"knows the bar at {port}, and the town keeps a light for every crew that comes home late."
+    for port in ("Dover", "Leith", "Cork", "Hull")
+]
+NOTICE = Text("Copied for private study. " * 5, 770, 20, 7)
+
+
+def test_a_stray_or_stamped_scan_is_noticed(read):
+    (scan,) = pictures(pdf([typeset(HARBOUR)]))
+    typed = [typeset(paragraphs(at, 2)) for at in range(3)]
+    for page in (scan, replace(scan, under=[NOTICE])):
+        (note,) = read("a.pdf", pdf([*typed, page])).notes
+        assert note.startswith("Warning: 1 page of pictures could not be read (4)")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["upside down", "sideways", "stamped", "poor layer"])
+def test_a_faulty_scan_is_read_rightly(run, fault):
+    lines = typeset(HARBOUR)
+    (scan,) = pictures(pdf([lines]), {"upside down": 180, "sideways": 90}.get(fault, 0))
+    layer = [replace(line, text=line.text.replace("h", "b"), state="3 Tr") for line in lines]
+    stamp = Text("Licensed to Ann Reader <ann@example.com>. " * 3, 118, 20, 9)
+    document = pdf([replace(scan, under={"stamped": [stamp], "poor layer": layer}.get(fault, ()))])
+    if fault == "sideways":
+        document = document.replace(b"612 792]", b"792 612]").replace(
+            b"612 0 0 792", b"792 0 0 612"
+        )
+    run({"a.pdf": document}, min_chars=0)
+    assert Path("results/corpus.txt").read_text().split() == " ".join(HARBOUR).split()

@@ -9,7 +9,10 @@ from pydantic import ValidationError
 
 from extract.book_files import epub, paragraphs, pdf, prose, typeset
 from shelftune.config.extract import Extract
-from shelftune.extract.manifest import kept_documents, load_book
+from shelftune.extract.book import Book
+from shelftune.extract.former import former_books
+from shelftune.extract.manifest import kept_documents, load_book, store_book
+from shelftune.extract.workers import Failure
 
 MANIFEST = Path("results/manifest.json")
 
@@ -124,3 +127,25 @@ def test_ocr_is_a_switch_or_a_language(value, language):
 def test_a_wrong_value_is_refused(keys):
     with pytest.raises(ValidationError):
         Extract(**keys)
+
+
+def test_a_rejection_for_a_killed_reader_is_not_remembered(run, monkeypatch):
+    def killed(work, jobs, *limits):
+        return ((job, Failure("crash")) for job in jobs)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("shelftune.extract.shelf.run_isolated", killed)
+        assert "was killed" in run({"a.txt": prose(1)})["a.txt"].reason
+    assert run({})["a.txt"].status == "kept"
+
+
+def test_what_an_earlier_reader_gave_is_kept_while_its_book_is(run):
+    book_id = run({"a.txt": prose(1)})["a.txt"].id
+    (cache,) = Path(".shelftune/books").iterdir()
+    (stored,) = cache.rename(cache.with_name("earlier")).glob("*.book")
+    store_book(stored, Book("As it was"))
+    run({})
+    assert [book.title for book in former_books(book_id)] == ["As it was"]
+    Path("books/a.txt").unlink()
+    run({"b.txt": prose(2)})
+    assert not list(former_books(book_id))

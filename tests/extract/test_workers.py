@@ -24,3 +24,8 @@ def test_a_silent_job_is_ended_and_one_that_reports_is_not():
     assert not [
         child for child in psutil.Process().children() if "spawn_main" in str(child.cmdline())
     ]
+
+
+def test_a_killed_job_is_tried_once_more(tmp_path):
+    job = str(tmp_path / "killed.once")
+    assert outcomes([job], seconds=60) == {job: job.upper()}

@@ -8,6 +8,7 @@ import yaml
 from bs4 import BeautifulSoup
 
 from shelftune.config.schema import Config
+from shelftune.extract.manifest import read_documents, write_documents
 from shelftune.files import write_json
 from shelftune.report.chart import MOST_POINTS, loss_chart
 from shelftune.report.verdict import findings, headline
@@ -138,3 +139,14 @@ def test_the_best_way_of_asking_is_named_with_its_doubt(folder, recall, way, sur
     said = folder.results_with(recall=recall).best_way
     assert f"best asked through {way}" in said and ("too few" not in said) == sure
     assert not folder.results_with(recall=(0, 0, 0, 0)).best_way
+
+
+def test_the_review_page_shows_a_warning_about_a_book(folder):
+    folder.shelve({"a.txt": ["Text."], "b.txt": ["More text."]})
+    manifest = Path("results/manifest.json")
+    documents = read_documents(manifest)
+    documents[-1].notes.append("Warning: Only 9% came out.")
+    write_documents(manifest, documents)
+    page = parsed(folder.review())
+    assert "missing or wrong in 1 file" in text(page, "header")
+    assert "Only 9% came out." in text(page, "#books tbody tr:first-child")

@@ -65,3 +65,9 @@ def test_a_passage_names_the_pages_that_its_text_lies_on():
         end = start + passage.chars - 1
         assert passage.pages == list(range(2 + start // 2500, 3 + end // 2500))
     assert split_book(book([Block("No pages.")]), "a")[0].pages == []
+
+
+def test_contents_do_not_take_the_rest_of_their_block_along():
+    contents = "\n".join(f"Part {at} .......... {9 * at}" for at in range(1, 6))
+    passages = split_book(book([Block(f"{contents}\n{prose(1)}\n\n{prose(2)}", "code")]), "a")
+    assert [p.text for p in passages if not p.matter] == [f"{prose(1)}\n\n{prose(2)}"]

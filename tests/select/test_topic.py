@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -5,7 +6,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from dataset.shelves import book, chapter, heading, on_options, prose
+from dataset.shelves import OPTIONS, book, chapter, heading, on_options, prose
 from shelftune.config.schema import Config
 from shelftune.config.select import Select, Subject
 from shelftune.errors import UserError
@@ -134,3 +135,21 @@ def test_a_damaged_cache_is_made_again(shelf, tmp_path):
 def test_a_folder_that_holds_no_model(shelf, tmp_path):
     with pytest.raises(UserError, match=r"select\.embedding_model"):
         Embedder(str(tmp_path)).embed(["bees"])
+
+
+@pytest.mark.parametrize(("others", "whole"), [(0.15, True), (0.02, False)])
+def test_a_book_that_is_near_its_description_throughout_is_kept_whole(
+    shelf, monkeypatch, capsys, others, whole
+):
+    def embed(texts):
+        return np.array([[1 if t == "options" else 0.4 if OPTIONS in t else others] for t in texts])
+
+    scorer = Described(Subject(description="options"), embed)
+    monkeypatch.setattr("shelftune.select.book_job.scorer_for", lambda *settings: scorer)
+    shelf.books = {
+        "a": book(chapter("Calls", 9, on_options), chapter("Soil", 12), chapter("Seeds", 6))
+    }
+    assert (prose("Soil 5") in shelf.kept(topic="options")) == whole
+    warning = re.search(r"a: The topic drops \d\d% .* “Soil” .* “Seeds”", capsys.readouterr().err)
+    assert bool(warning) != whole
+    assert prose("Soil 5") not in shelf.kept(topic="options", select={"whole_books": False})

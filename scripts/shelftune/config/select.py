@@ -60,6 +60,7 @@ class Select(Section):
     min_score: Annotated[float, Field(ge=0, le=1)] | None = None
     min_chars: NonNegativeInt = 800
     neighbors: NonNegativeInt = 1
+    whole_books: bool = True
     curation: str = "curation.csv"
     require_review: bool = False
     embedding_model: str = "sentence-transformers/all-MiniLM-L6-v2"

@@ -61,6 +61,10 @@ def load_book(manifest: Path, document: Document) -> Book:
     path = manifest.parent / str(document.book)
     if not path.is_file():
         raise UserError(f"{path} is missing. Delete {manifest} and run again.")
+    return read_stored_book(path)
+
+
+def read_stored_book(path: Path) -> Book:
     stored = read_json(path)
     stored["blocks"] = [
         Block(*(tuple(value) if isinstance(value, list) else value for value in values))  # type: ignore[arg-type]

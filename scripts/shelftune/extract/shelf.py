@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from shelftune.config.extract import Extract
 from shelftune.digests import code_fingerprint
 from shelftune.errors import UserError
 from shelftune.extract.formats import format_named
+from shelftune.extract.former import forget_former, keep_former
 from shelftune.extract.library import LibraryFile, library_digests
 from shelftune.extract.reading import Job, Reading, read_into_cache
 from shelftune.extract.source import OCR_PAGE_SECONDS, Ocr, Source
@@ -49,7 +50,7 @@ def read_library(files: Sequence[LibraryFile], settings: Extract, workers: int) 
     readings |= _run("Reading", unread, workers, settings)
     if scans := [job for job in unread if job.entry not in readings]:
         readings |= _read_scans(scans, workers, settings)
-    _forget_others(cache, distinct)
+    _forget_others(cache, {entry: job.source.id for entry, job in distinct.items()})
     return [
         Shelved(file, jobs[file], readings[jobs[file].entry])
         if file in jobs
@@ -115,11 +116,11 @@ def _run(title: str, jobs: Sequence[Job], workers: int, settings: Extract) -> di
 
 def _failed(job: Job, failure: Failure) -> Reading:
     settings = job.source.settings
-    if (
-        failure.cause == "crash"
-    ):  # Not remembered: the system may have killed it for another's sake.
+    if failure.cause == "crash":
+        # Not remembered: the system may have killed it for another's sake.
         return job.rejected(
-            "It crashed its parser. Save it afresh, or convert it to another format."
+            "Its reader crashed or was killed, twice. Free some memory and run `snakemake "
+            "--forcerun extract`. If that fails too, convert it to another format."
         )
     if failure.cause == "error":
         log(failure.detail)
@@ -164,12 +165,14 @@ def _check_languages(ocr: Ocr) -> None:
         )
 
 
-def _forget_others(cache: Path, entries: Iterable[Path]) -> None:
+def _forget_others(cache: Path, entries: Mapping[Path, str]) -> None:
     """Drop what an earlier version of the readers left, and the books that are gone."""
     wanted = {entry.name for entry in entries}
     for folder in BOOKS.glob("*"):
         if folder != cache:
+            keep_former(folder, entries)
             remove(folder)
+    forget_former(set(entries.values()))
     for path in cache.glob("*"):
         if path.stem not in wanted:
             remove(path)

@@ -23,7 +23,7 @@ Report = Callable[[str], None]
 
 POLL_SECONDS = 0.2
 START_SECONDS = 120
-STOPS_EVERY_JOB = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+STOPS_EVERY_JOB = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +69,27 @@ def run_isolated(
     megabytes: float,
     report: Report,
 ) -> Iterator[tuple[Job, Result | Failure]]:
-    """Yield each job as it ends. A job's clock restarts each time that it reports."""
+    """Yield each job as it ends. A job's clock restarts each time that it reports.
+
+    A job whose process died is tried once more, alone: the others may have used up the memory.
+    """
+    again = []
+    for job, outcome in _attempt(work, jobs, workers, seconds, megabytes, report):
+        if isinstance(outcome, Failure) and outcome.cause == "crash":
+            again.append(job)
+        else:
+            yield job, outcome
+    yield from _attempt(work, again, 1, seconds, megabytes, report)
+
+
+def _attempt(
+    work: Callable[[Job, Report], Result],
+    jobs: Iterable[Job],
+    workers: int,
+    seconds: float,
+    megabytes: float,
+    report: Report,
+) -> Iterator[tuple[Job, Result | Failure]]:
     waiting = deque(jobs)
     busy: list[_Worker[Job]] = []
     try:

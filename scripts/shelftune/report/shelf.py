@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from shelftune.extract.book import WARNING
 from shelftune.extract.manifest import Document, read_documents
 from shelftune.files import read_json
 from shelftune.progress import progress
@@ -30,6 +31,7 @@ class BookFate:
     notes: list[str]
     kept: int = 0
     passages: int = 0
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,10 @@ class Shelf:
     @property
     def fates(self) -> Counter[str]:
         return Counter(book.fate for book in self.books)
+
+    @property
+    def warned(self) -> int:
+        return sum(bool(book.warnings) for book in self.books)
 
     def packed_setup(self) -> str:
         return _packed(
@@ -106,7 +112,8 @@ def _by_reason(verb: str, counts: dict[str, int]) -> str:
 
 
 def _fate(document: Document, selection: Selection | None) -> BookFate:
-    path, title, notes = document.path, document.title, document.notes
+    path, title = document.path, document.title
+    notes = [note for note in document.notes if not note.startswith(WARNING)]
     if selection is None:
         copy = f"{document.duplicate_of} is read instead." if document.duplicate_of else ""
         reason = (document.reason or "").rstrip(".")
@@ -116,14 +123,14 @@ def _fate(document: Document, selection: Selection | None) -> BookFate:
         return BookFate(path, title, document.status, why, notes)
     kept, dropped = sum(selection.kept.values()), sum(selection.dropped.values())
     why = f"{_by_reason('Kept', selection.kept)} {_by_reason('Dropped', selection.dropped)}".strip()
-    return BookFate(
-        path, title, "used" if kept else "nothing kept", why, notes, kept, kept + dropped
-    )
+    warnings = tuple(filter(None, [*document.warnings, selection.topic_loss]))
+    fate = "used" if kept else "nothing kept"
+    return BookFate(path, title, fate, why, notes, kept, kept + dropped, warnings)
 
 
 def read_shelf(manifest: Path, relevant: Path, curation: Path) -> Shelf:
     judged = {selection.path: selection for selection in selections(relevant)}
     books = [_fate(document, judged.get(document.path)) for document in read_documents(manifest)]
-    books.sort(key=lambda book: (FATES.index(book.fate), book.path.casefold()))
+    books.sort(key=lambda book: (FATES.index(book.fate), not book.warnings, book.path.casefold()))
     in_order = [judged[book.path] for book in books if book.path in judged]
     return Shelf(books, in_order, relevant, curation, read_json(relevant)["unmatched_curation"])

@@ -6,9 +6,38 @@ from pathlib import Path
 
 from shelftune.config.select import Select
 from shelftune.progress import counted
-from shelftune.select.passage import Selection
+from shelftune.select.judge import OFF_TOPIC
+from shelftune.select.passage import TRAIL_SEPARATOR, Passage, Selection
+from shelftune.select.titles import division
 
 MOST_LISTED = 10
+MOST_CHAPTERS = 3
+MUCH = 0.2
+
+
+def topic_loss(passages: Sequence[Passage]) -> str | None:
+    """How much of one book the topic dropped, and where, if that is much."""
+    body = [passage for passage in passages if passage.score is not None]
+    dropped: Counter[str] = Counter()
+    chapter = ""
+    for passage in body:
+        if passage.starts_chapter or not chapter:
+            chapter = _chapter_title(passage.chapter)
+        dropped[chapter] += passage.chars * (passage.reason == OFF_TOPIC)
+    share = dropped.total() / max(1, sum(passage.chars for passage in body))
+    if share < MUCH or not any(passage.decision == "keep" for passage in body):
+        return None
+    largest = (+dropped).most_common(MOST_CHAPTERS)
+    chapters = ", ".join(f"“{title}” ({chars:,} characters)" for title, chars in largest)
+    return (
+        f"The topic drops {share:.0%} of its body, most from {chapters}. "
+        "To keep it all, widen `topic`, or `keep` the book in the curation file."
+    )
+
+
+def _chapter_title(trail: Sequence[str]) -> str:
+    chapters = [title for title in trail if division(title) == "chapter"]
+    return next(iter(chapters), TRAIL_SEPARATOR.join(trail[:2])) or "text with no heading"
 
 
 def selection_account(books: Sequence[Selection], report: Path) -> Iterator[str]:
@@ -22,6 +51,11 @@ def selection_account(books: Sequence[Selection], report: Path) -> Iterator[str]
     if unused:
         more = f" and {len(unused) - MOST_LISTED:,} more" if len(unused) > MOST_LISTED else ""
         yield f"Nothing was kept from {', '.join(unused[:MOST_LISTED])}{more}."
+    thinned = [book for book in books if book.topic_loss]
+    for book in thinned[:MOST_LISTED]:
+        yield f"Warning: {book.path}: {book.topic_loss}"
+    if len(thinned) > MOST_LISTED:
+        yield f"{len(thinned) - MOST_LISTED:,} more such books are marked on the review page."
     yield f"{report} lists every passage."
 
 

@@ -1,14 +1,17 @@
 """All the work on one book. It needs no other book, so books can be spread over processes."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from shelftune.config.select import Select, Topic
 from shelftune.extract.manifest import Document, load_book
 from shelftune.files import write_jsonl, write_text
-from shelftune.select.curation.overrule import overrule
+from shelftune.select.account import topic_loss
+from shelftune.select.curation.follow import Trace
+from shelftune.select.curation.overrule import follow, overrule
 from shelftune.select.curation.table import Rule
+from shelftune.select.curation.traces import traces_of
 from shelftune.select.judge import judge
 from shelftune.select.passage import Selection
 from shelftune.select.report import report_rows
@@ -30,6 +33,8 @@ class Outcome:
     selection: Selection
     report_rows: str
     matched_rules: set[int]
+    traces: dict[str, Trace] = field(default_factory=dict)
+    """Of the passages that the rules name by id."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +48,8 @@ class BookJob:
     def __call__(self, document: Document, rules: list[Rule]) -> Outcome:
         passages = split_book(load_book(self.books, document), document.path)
         judge(passages, scorer_for(self.topic, self.settings.embedding_model), self.settings)
-        matched = overrule(passages, rules)
+        passages, meant = follow(passages, rules, document)
+        matched = overrule(passages, rules, meant)
         kept = [passage for passage in passages if passage.decision == "keep"]
         text = "\n\n".join(passage.text for passage in kept)
         if kept:
@@ -60,5 +66,7 @@ class BookJob:
             dropped=dict(Counter(p.reason for p in passages if p.decision == "drop")),
             kept_chars=len(text),
             best_score=max((p.score for p in passages if p.score is not None), default=None),
+            topic_loss=topic_loss(passages),
         )
-        return Outcome(selection, report_rows(passages), matched)
+        traces = traces_of(passages, {rule.id for rule in rules})
+        return Outcome(selection, report_rows(passages), matched, traces)

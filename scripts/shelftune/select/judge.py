@@ -11,6 +11,12 @@ from shelftune.select.topic import Scorer
 OFF_TOPIC = "off topic"
 MOSTLY = 0.6
 """A book with this share of its body on topic is about the topic."""
+CLEARLY = 0.25
+NEARLY = 2 / 3
+"""A book is kept whole if the first share of it is on topic, and the second scores half as much.
+
+A description names a subject, and most pages of a book on it deal with a detail.
+"""
 
 Stretch = list[Passage]
 """Neighbouring passages that are long enough together to be scored."""
@@ -75,8 +81,18 @@ def _judge_topic(chapters: list[list[Stretch]], scorer: Scorer, settings: Select
     scores = [round(score, 3) for chapter in scorer.scores(texts) for score in chapter]
     on_topic = [score >= min_score for score in scores]
     share = sum(_chars(s) for s, on in zip(stretches, on_topic, strict=True) if on)
+    near = sum(
+        _chars(s) for s, score in zip(stretches, scores, strict=True) if score >= min_score / 2
+    )
+    total = sum(map(_chars, stretches))
+    whole = (
+        scorer.graded
+        and settings.whole_books
+        and share >= CLEARLY * total
+        and near >= NEARLY * total
+    )
     # Elsewhere the next chapter is another subject, so neighbours stop at the chapter's edge.
-    if share >= MOSTLY * sum(map(_chars, stretches)):
+    if share >= MOSTLY * total:
         chapters = [stretches]
     start = 0
     for chapter in chapters:
@@ -89,6 +105,8 @@ def _judge_topic(chapters: list[list[Stretch]], scorer: Scorer, settings: Select
                     passage.decide("keep", "on topic")
                 elif any(on_topic[max(low, start) : min(high, end)]):
                     passage.decide("keep", "neighbour")
+                elif whole:
+                    passage.decide("keep", "book on topic")
                 else:
                     passage.decide("drop", OFF_TOPIC)
         start = end

@@ -89,6 +89,8 @@ class Selection:
     dropped: dict[str, int]
     kept_chars: int
     best_score: float | None
+    topic_loss: str | None = None
+    """If the topic drops much of the book and not all: how much, and from which chapters."""
 
 
 def selections(manifest: Path) -> list[Selection]:

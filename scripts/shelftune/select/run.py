@@ -13,6 +13,7 @@ from shelftune.files import replacing, write_json
 from shelftune.progress import progress, say
 from shelftune.select.account import curation_account, selection_account
 from shelftune.select.book_job import BookJob, Folder, Outcome
+from shelftune.select.curation import traces
 from shelftune.select.curation.overrule import Curation
 from shelftune.select.passage import Selection
 from shelftune.select.report import report_header
@@ -53,8 +54,11 @@ def select(
         for outcome, document in zip(_outcomes(job, kept, curation, workers), kept, strict=True):
             found.append(outcome.selection)
             matched |= outcome.matched_rules
+            traces.add(curation.traces, document.path, outcome.traces)
             report_file.write(outcome.report_rows)
             task.advance(document.chars)
+        traces.remember(curation.traces)
+        curation.refuse_lost(matched)
     with replacing(corpus) as scratch, scratch.open("wb") as corpus_file:
         for name in sorted(each.text for each in found if each.text):
             corpus_file.write((manifest.parent / name).read_bytes() + b"\n")

@@ -165,7 +165,7 @@ def test_a_cover_needs_no_ocr_but_a_run_of_scans_is_reported(read):
     picture, page = Picture(1, 1, b"\x80"), typeset(paragraphs(1))
     assert read("a.pdf", pdf([picture, page, page[:9], page[9:]])).notes == []
     (note,) = read("a.pdf", pdf([page, *[picture] * 4])).notes
-    assert note == "4 pages of pictures could not be read. OCR is off."
+    assert note == "Warning: 4 pages of pictures could not be read (2, 3, 4, 5). OCR is off."
 
 
 def test_only_a_password_for_opening_stops_the_reader(read):

@@ -58,6 +58,8 @@ class TextLayer:
         self._units, self._glyph, self._text = characters.units, characters.glyph, characters.text
         self.text = characters.text(0, len(self._units))
         self._scripts = self._script_places()
+        self._mixed: set[Span] = set()
+        """The long lines that start and end in different sizes."""
         self.sideways: list[Line] = []
         """What `lines` found at a right angle to the rest, in its own axes."""
 
@@ -87,13 +89,13 @@ class TextLayer:
     def _straight(self, start: int, end: int) -> list[tuple[Line, int, Span]]:
         """PDFium runs a line on from the last where it is turned, or nearly level with a note."""
         first, last = self._glyph(start), self._glyph(end - 1)
-        if abs(first.angle - last.angle) < 10:
+        if not _parts(first, last):
             if abs(first.y - last.y) > 0.5 and (back := self._way_back(start, end, first)):
                 return self._straight(start, back[0]) + self._straight(back[1], end)
             return [(self._measured(start, end, first, last), first.angle, (start, end))]
         inked = [at for at in range(start, end) if _LINE.match(self._units, at, at + 1)]
         for before, at in pairwise(inked):
-            if abs(self._glyph(at).angle - first.angle) >= 10:
+            if _parts(first, self._glyph(at)):
                 return self._straight(start, before + 1) + self._straight(at, end)
         return [(self._line(start, end), first.angle, (start, end))]
 
@@ -109,6 +111,7 @@ class TextLayer:
         guttered = not angle and self._has_gutter(found)
         numbered = self._numbered(found)
         edge = sorted(line.right for line, _ in found)[len(found) * 3 // 4]
+        margin = sorted(line.left for line, _ in found)[len(found) // 4]
         tabled = False
         lines: list[Line] = []
         for line, span in found:
@@ -124,7 +127,10 @@ class TextLayer:
                 or tabled
                 or span in numbered
                 or line.right - line.left > 0.56 * line.size * len(line.text)
-                or line.right > edge + 4 * line.size  # It may end in a side note.
+                # It may start or end with a side note.
+                or span in self._mixed
+                or line.left < margin - 3 * line.size
+                or line.right > edge + 4 * line.size
             ):
                 pieces = self._split(line, *span, angle)
                 lines += pieces
@@ -172,6 +178,8 @@ class TextLayer:
             main = sorted([first, self._glyph(middle), last], key=lambda glyph: glyph.size)[1]
         font = self._characters.font(start)
         bold, mono = _style(font)
+        if first.size != last.size and end - start > 40:
+            self._mixed.add((start, end))
         # Such a font draws a bullet for some letter or other: Beamer's triangle is an "I".
         bullet = self._units.startswith(" ", start + 1) and _DINGBATS.search(font)
         for offset in (end - 1, middle):
@@ -248,6 +256,12 @@ class TextLayer:
                 text += raw[len(script) :]
                 start = stop
         return text + self._text(start, end)
+
+
+def _parts(one: Glyph, other: Glyph) -> bool:
+    """Whether two characters are on different lines, as far as PDFium fails to tell."""
+    turned = abs((one.angle - other.angle + 180) % 360 - 180) >= 10
+    return turned or (abs(one.angle) > 10 and abs(one.y - other.y) > 0.8 * one.size)
 
 
 def _is_script(glyph: Glyph, base: Line) -> bool:

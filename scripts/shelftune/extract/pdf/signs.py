@@ -4,12 +4,13 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from shelftune.extract.pdf.characters import HYPHEN, LOWERED, NOTHING, RAISED, Characters
+from shelftune.extract.pdf.characters import HYPHEN, LOWERED, NOTHING, RAISED, Box, Characters
 from shelftune.extract.symbols import symbol
 from shelftune.extract.wordlists import wordlist
 
 UNKNOWN = 0xE100
 """A glyph's bare number is moved to here, among the characters that are known to mean nothing."""
+LONGEST_RUN = 120
 ACCENTS = dict(
     zip(
         "`´ˆ˜¯˘˙¨˚˝ˇ¸˛",
@@ -22,10 +23,8 @@ PIECES = "______" + "(__[__{___" + "_" + ")__]__}__"
 
 _TEX = [line.split() for line in wordlist("tex_glyphs")]
 _TALL_SIGNS = re.compile(_TEX[0][0].encode(), re.IGNORECASE)
-_CODED = re.compile(
-    "[\x00-\t\x0b\x0c\x0e-\x1f\x7f-\x9f\uf020-\uf0ff\uf721-\uf7ff\uf8e5-\uf8feP-TX-Zp-s]"
-    "(?:(?<![A-Za-z])|(?<![A-Za-z].)(?![A-Za-z]{2}))"
-)
+_CODED = re.compile("[\x00-\t\x0b\x0c\x0e-\x1f\x7f-\x9f\uf020-\uf0ff\uf721-\uf7ff\uf8e5-\uf8fe]")
+_LONE_LETTER = re.compile("[P-TX-Zp-s](?<![A-Za-z].)(?![A-Za-z]{2})")
 _ACCENT = re.compile(f"[{''.join(ACCENTS)}]")
 _STRUCK = re.compile(r"[6/\u0338]\s*([=<>∈∋⊂⊃⊆⊇≡∼≈≃≅≤≥∃|∥])")
 _MAPS_TO = re.compile(r"7\s*−?→")
@@ -47,7 +46,7 @@ def _decode(characters: Characters) -> None:
             characters.hanging.add(found.start())
         return meaning
 
-    characters.units = _CODED.sub(decoded, characters.units)
+    characters.units = _LONE_LETTER.sub(decoded, _CODED.sub(decoded, characters.units))
 
 
 @lru_cache(maxsize=4096)
@@ -121,23 +120,34 @@ def _strike_through(characters: Characters) -> None:
 
 
 def _place_accents(characters: Characters) -> None:
-    """An accent that is drawn over its neighbour belongs to it."""
+    """An accent that is drawn over a letter belongs to it."""
     for found in _ACCENT.finditer(characters.units):
         at, units, accent = found.start(), characters.units, characters.ink(found.start())
-        for other in (at + 1, at - 1, at + 2):
+        near = [at + 1, at - 1, at + 2]
+        # PDFium may put an accent that was drawn apart after the whole run of its letter.
+        if units[at - 1 : at].isspace() and not units[at + 1 : at + 2].strip():
+            near += range(at - 2, max(0, at - LONGEST_RUN), -1)
+        for other in near:
             letter = units[other : other + 1]
-            if not letter.isalpha() or letter in ACCENTS or units[at + 1 : other].strip():
-                continue
-            box = characters.ink(other)
-            slant = 0.25 * (box.top - box.bottom)
-            near = abs(accent.bottom - box.top) < 2 * (box.top - box.bottom)
-            if near and box.left < (accent.left + accent.right) / 2 < box.right + slant * (
-                other > at
+            if (
+                letter.isalpha()
+                and letter not in ACCENTS
+                and _is_over(accent, characters.ink(other))
             ):
-                marked = letter.replace("ı", "i") + ACCENTS[found[0]]
-                whole = unicodedata.normalize("NFC", marked)
-                characters.put(min(at, other), whole.ljust(abs(other - at) + 1, NOTHING))
+                whole = unicodedata.normalize("NFC", letter.replace("ı", "i") + ACCENTS[found[0]])
+                if other >= at - 1:
+                    characters.put(min(at, other), whole.ljust(abs(other - at) + 1, NOTHING))
+                elif len(whole) == 1:
+                    characters.put(other, whole)
+                    characters.put(at, NOTHING)
                 break
+
+
+def _is_over(accent: Box, letter: Box) -> bool:
+    height = letter.top - letter.bottom
+    level = letter.bottom - height / 2 < accent.top and accent.bottom < letter.top + height
+    # An italic letter leans away from under its accent.
+    return level and letter.left < (accent.left + accent.right) / 2 < letter.right + height / 10
 
 
 def _turn_ligatures(characters: Characters) -> None:

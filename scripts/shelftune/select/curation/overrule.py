@@ -2,14 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from shelftune.errors import UserError
 from shelftune.extract.manifest import Document
 from shelftune.select.curation.books import NoSuchBook, Shelf
+from shelftune.select.curation.follow import Finder, Stretch, Trace, cut_apart
 from shelftune.select.curation.table import Rule, read_rules
+from shelftune.select.curation.traces import former_passages, recall, traces_of
 from shelftune.select.passage import TRAIL_SEPARATOR, Passage
 from shelftune.select.titles import split_label
 from shelftune.select.wordlists import plain_words
@@ -25,7 +29,11 @@ class Curation:
             raise UserError(f"`select.curation` names the folder {path}. Name a CSV file.")
         self.rules, self._problems = read_rules(path) if path.exists() else ([], {})
         self._by_book: dict[str | None, list[Rule]] = defaultdict(list)
+        self._path = path
+        self._bound: set[int] = set()
+        """The lines with an id whose book is known, and is still there."""
         shelf = Shelf(documents)
+        self.traces = recall({rule.id for rule in self.rules if rule.id}, documents)
         for rule in self.rules:
             books: set[str] = set()
             try:
@@ -34,8 +42,33 @@ class Curation:
                 if not rule.id:  # An id finds its passage in any book.
                     self._problems[rule.number] = str(error)
                     continue
-            for book in books or [None]:
-                self._by_book[book].append(rule)
+            traced = self._traced(rule, shelf, books)
+            if rule.id and (books or traced):
+                self._bound.add(rule.number)
+            for book, trace in traced.items():
+                self._by_book[book].append(replace(rule, trace=trace))
+            for other in books - traced.keys():
+                self._by_book[other].append(rule)
+            if not books:
+                self._by_book[None].append(replace(rule, trace=None))
+
+    def _traced(self, rule: Rule, shelf: Shelf, named: set[str]) -> dict[str, Trace]:
+        """By the id of each kept book that once had the line's passage."""
+        found: dict[str, Trace] = {}
+        for path, trace in self.traces.get(rule.id, {}).items():
+            with suppress(NoSuchBook):
+                found |= dict.fromkeys(shelf.kept_ids(path, by_page=False), trace)
+        return {book: trace for book, trace in found.items() if book in named or not named}
+
+    def refuse_lost(self, matched: set[int]) -> None:
+        """To go on without such a line might bring back the text that it dropped."""
+        if lost := sorted(self._bound - matched):
+            which = "line" if len(lost) == 1 else "lines"
+            raise UserError(
+                f"{self._path}, {which} {', '.join(map(str, lost))}: the passage with that id can "
+                "no longer be found in its book, whose text has changed. Delete the "
+                f"{which} and run again; then look in the report for any text that should still go."
+            )
 
     def rules_for(self, document: Document) -> list[Rule]:
         return self._by_book[document.id] + self._by_book[None]
@@ -46,20 +79,59 @@ class Curation:
         return dict(sorted((idle | self._problems).items()))
 
 
-def overrule(passages: Sequence[Passage], rules: Sequence[Rule]) -> set[int]:
+def follow(
+    passages: list[Passage], rules: Sequence[Rule], document: Document
+) -> tuple[list[Passage], dict[int, set[str]]]:
+    """Find the text of the lines whose id or chapter a new reading of the book has changed.
+
+    Returns the passages, cut where that text ends, and the ids that each such line now means.
+    """
+    ids = {passage.id for passage in passages}
+    lost = {rule.number: [rule.trace] for rule in rules if rule.trace and rule.id not in ids}
+    renamed = [r for r in rules if r.chapter and not any(_fits(r, p) for p in passages)]
+    for former in former_passages(document) if renamed else ():
+        for rule in renamed:
+            if under := traces_of(former, {p.id for p in former if _fits(rule, p)}):
+                lost[rule.number] = list(under.values())
+    if not lost:
+        return passages, {}
+    finder = Finder(passages)
+    found: dict[int, Sequence[Stretch]] = {
+        line: [stretch for trace in traces for stretch in finder.find(trace)]
+        for line, traces in lost.items()
+    }
+    cut, meant = cut_apart(passages, found)
+    # A line that names a passage which was just cut means all of its parts.
+    whole = {passage.id: at for at, passage in enumerate(passages)}
+    parted = whole.keys() - {passage.id for passage in cut}
+    if split := [rule for rule in rules if rule.id in parted]:
+        for rule in split:
+            at = whole[rule.id]
+            paragraphs = enumerate(passages[at].paragraphs)
+            found[rule.number] = [Stretch(at, each, 0, len(text)) for each, text in paragraphs]
+        cut, meant = cut_apart(passages, found)
+    return cut, meant
+
+
+def overrule(
+    passages: Sequence[Passage], rules: Sequence[Rule], meant: Mapping[int, set[str]] | None = None
+) -> set[int]:
     """Apply one book's rules, and return the numbers of those that matched.
 
     The narrowest rule wins: a passage, then pages, then a chapter, then a book. Of two alike,
     the later wins.
     """
-    by_id = {passage.id: [passage] for passage in passages}
+    by_id = {passage.id: passage for passage in passages}
     matched = set()
     for rule in sorted(rules, key=_narrowness):
-        for passage in by_id.get(rule.id, ()) if rule.id else passages:
-            if _fits(rule, passage):
-                matched.add(rule.number)
-                passage.decision, passage.reason = rule.decision, CURATED
-                passage.curation_line = rule.number
+        if ids := (meant or {}).get(rule.number) or (rule.id and {rule.id}):
+            named = [by_id[each] for each in ids if each in by_id]
+        else:
+            named = [passage for passage in passages if _fits(rule, passage)]
+        for passage in named:
+            matched.add(rule.number)
+            passage.decision, passage.reason = rule.decision, CURATED
+            passage.curation_line = rule.number
     return matched
 
 
@@ -103,7 +175,7 @@ def _names(wanted: str, title: str) -> bool:
 
 def _why_idle(rule: Rule) -> str:
     if rule.id:
-        return f"no passage has the id {rule.id}; its text has changed or its book has gone"
+        return f"no passage has the id {rule.id}; its book has gone, or its text has changed"
     book = f"`{rule.book}`" if rule.book else "the library"
     if rule.pages:
         within = f" of `{rule.chapter}`" if rule.chapter else ""

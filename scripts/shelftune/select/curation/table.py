@@ -10,6 +10,7 @@ from pathlib import Path
 from shelftune.encoding import decode
 from shelftune.errors import UserError
 from shelftune.extract.delimited import BadQuotes, Header, possible_headers, rows_under
+from shelftune.select.curation.follow import Trace
 from shelftune.select.passage import Decision
 from shelftune.select.report import AUTOMATIC, COLUMNS, unguarded
 from shelftune.select.wordlists import plain_words, spellings
@@ -31,6 +32,8 @@ class Rule:
     chapter: str = ""
     pages: tuple[range, ...] = ()
     lines: tuple[range, ...] = ()
+    trace: Trace | None = None
+    """For a line with an id, what is known of that passage in the book at hand."""
 
 
 def read_rules(path: Path) -> tuple[list[Rule], dict[int, str]]:
@@ -63,7 +66,7 @@ def _named_rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
         cells = {name: row[at] if at < len(row) else "" for name, at in columns.items()}
         # A book's name may start with "#" too, so a comment is known by the space.
         if any(row) and row != header and not re.match(r"#+(\s|$)", row[0]):
-            yield number, dict.fromkeys((*TARGETS, "automatic"), "") | cells
+            yield number, dict.fromkeys((*TARGETS, "automatic", "chars", "excerpt"), "") | cells
 
 
 def _find_header(text: str, path: Path) -> Header:
@@ -144,11 +147,21 @@ def _rule(number: int, cells: dict[str, str]) -> Rule | None:
         # In a copy of the report, only the rows that the user changed are the user's.
         if AUTOMATIC[decision] == cells["automatic"].casefold():
             return None
-        return Rule(number, decision, plain_words(cells["id"]), cells["book"])
+        return Rule(
+            number, decision, plain_words(cells["id"]), cells["book"], trace=_excerpt(cells)
+        )
     if not cells["book"] and (cells["pages"] or cells["line"] or not cells["chapter"]):
         raise ValueError("it names no book. Fill in `book`, or `id` for one passage")
     pages, lines = _ranges(cells["pages"], "pages"), _ranges(cells["line"], "line")
     return Rule(number, decision, "", cells["book"], cells["chapter"], pages, lines)
+
+
+def _excerpt(cells: dict[str, str]) -> Trace | None:
+    """A row of the report says how its passage starts, and how long it is."""
+    chars, page = (
+        int(cell) if cell.isdecimal() else 0 for cell in (cells["chars"], cells["pages"])
+    )
+    return Trace(cells["excerpt"], chars, page or None) if cells["excerpt"] and chars else None
 
 
 def _ranges(cell: str, column: str) -> tuple[range, ...]:

@@ -12,6 +12,8 @@ from shelftune.select.topic.options_trading import OptionsTrading
 class Scorer(Protocol):
     min_score: float
     """The score from which text is on topic, unless the config gives another."""
+    graded: bool
+    """Whether a score under that still tells a related text from an unrelated one."""
 
     def scores(self, chapters: Sequence[Sequence[str]]) -> list[list[float]]:
         """A score from 0 to 1 for each text of each chapter of one book."""

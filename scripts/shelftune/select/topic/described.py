@@ -21,6 +21,7 @@ KEYWORD_WEIGHT = 0.2
 
 class Described:
     min_score = 0.2
+    graded = True
 
     def __init__(self, subject: Subject, embed: Embed) -> None:
         self._keywords = Keywords(subject.keywords)

@@ -36,7 +36,9 @@ class Embedder:
         cache.parent.mkdir(parents=True, exist_ok=True)
         try:
             vectors = self._through_cache(texts, cache)
-        except sqlite3.DatabaseError:
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+                raise
             remove(cache)  # It is damaged, and holds nothing that cannot be made again.
             vectors = self._through_cache(texts, cache)
         return np.array([np.frombuffer(vector, np.float16) for vector in vectors], np.float32)

@@ -20,6 +20,7 @@ class Keywords:
     """Scores by keywords alone: one in 1,000 characters gives 0.5."""
 
     min_score = 0.4
+    graded = False
 
     def __init__(self, keywords: Iterable[str]) -> None:
         words = dict.fromkeys(filter(None, map(_stemmed, keywords)))

@@ -44,6 +44,7 @@ class _Evidence:
 
 class OptionsTrading:
     min_score = 0.5
+    graded = False
 
     def __init__(self) -> None:
         self._lists = {name: set(terms) for name, terms in word_lists("options_trading").items()}

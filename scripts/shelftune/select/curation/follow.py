@@ -1,0 +1,211 @@
+"""Finding a passage again in a book that is now read a little differently."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from shelftune.files import digest
+from shelftune.select.passage import Passage
+from shelftune.sentences import UNSPACED
+
+RUN = 3
+"""So many words in a row are evidence."""
+FEW = 8
+"""So many words may be what a better reader changed. More belong to another passage."""
+REACH = 600
+"""In words: how far from its neighbours a side note or a cell may have moved."""
+LEAST_SHARE = 0.5
+
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+_FENCE = "```"
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """What is known of a passage that a decision was made on."""
+
+    text: str
+    chars: int = 0
+    """Its length, if `text` is only its start."""
+    page: int | None = None
+    place: float = 0
+    """How far through its book it was, from 0 to 1."""
+
+
+class Stretch(NamedTuple):
+    """Some characters of one paragraph of one passage."""
+
+    passage: int
+    paragraph: int
+    start: int
+    end: int
+
+
+class Finder:
+    def __init__(self, passages: Sequence[Passage]) -> None:
+        self._passages = passages
+        self._words: list[str] = []
+        self._places: list[Stretch] = []
+        self._paragraphs: dict[tuple[int, int], range] = {}
+        """The words of each."""
+        for number, passage in enumerate(passages):
+            for at, text in enumerate(passage.paragraphs):
+                first = len(self._words)
+                for word in _WORD.finditer(text):
+                    self._words.append(word[0].casefold())
+                    self._places.append(Stretch(number, at, *word.span()))
+                self._paragraphs[number, at] = range(first, len(self._words))
+        self._positions = defaultdict(list)
+        for at, found in enumerate(self._words):
+            self._positions[found].append(at)
+
+    def find(self, trace: Trace) -> list[Stretch]:
+        """Where its text is now. Empty if it is gone."""
+        words = [word.casefold() for word in _WORD.findall(trace.text)]
+        matched = self._matched(words, trace) if words else []
+        if not matched or len(matched) < LEAST_SHARE * len(words):
+            return []
+        if trace.chars > len(trace.text):
+            matched = self._extended(matched[0], trace.chars)
+        return list(self._stretches(matched))
+
+    def _matched(self, words: list[str], trace: Trace) -> list[int]:
+        """The positions in the book of those of the words that are still there."""
+        run = min(RUN, len(words))
+        votes: Counter[int] = Counter()
+        for at in range(len(words) - run + 1):
+            wanted = words[at : at + run]
+            rarest = min(range(run), key=lambda each: len(self._positions[wanted[each]]))
+            for start in (position - rarest for position in self._positions[wanted[rarest]]):
+                votes[start - at] += self._words[start : start + run] == wanted
+        near = {
+            start: sum(votes[other] for other in range(start - FEW, start + FEW))
+            for start in +votes
+        }
+        if not near:
+            return []
+        most = max(near.values())
+        best = [start for start, count in near.items() if count >= 0.95 * most]
+        start = min(best, key=lambda start: self._distance(start, trace))
+        low = max(0, start - len(words) // 2)
+        window = self._words[low : start + 2 * len(words)]
+        blocks = SequenceMatcher(None, words, window, autojunk=False).get_matching_blocks()
+        blocks = [block for block in blocks if block.size >= run]
+        matched = {low + block.b + at for block in blocks for at in range(block.size)}
+        low = max(0, start - REACH)
+        window = self._words[low : start + len(words) + REACH]
+        edges = [0, *(at for block in blocks for at in (block.a, block.a + block.size)), len(words)]
+        for first, end in zip(edges[::2], edges[1::2], strict=True):
+            if end - first > RUN:
+                moved = SequenceMatcher(None, words[first:end], window, autojunk=False)
+                _, at, size = moved.find_longest_match()
+                if size > max(RUN, min(2 * FEW, LEAST_SHARE * (end - first))):
+                    matched.update(range(low + at, low + at + size))
+        return sorted(matched)
+
+    def _distance(self, position: int, trace: Trace) -> tuple[int, float]:
+        """Of two places with the same text, the nearer to where it was is meant."""
+        passage = self._places[min(max(position, 0), len(self._places) - 1)].passage
+        pages = abs((self._passages[passage].page or 0) - (trace.page or 0)) if trace.page else 0
+        return pages, abs(passage / len(self._passages) - trace.place)
+
+    def _extended(self, first: int, chars: int) -> list[int]:
+        """The words from `first` on that make up about so many characters."""
+        end, length = first + 1, self._places[first].end - self._places[first].start
+        while end < len(self._places) and length < chars:
+            last, place = self._places[end - 1], self._places[end]
+            if last[:2] == place[:2]:
+                length += place.end - last.end
+            else:
+                length += len(self._text(*last[:2])) - last.end + place.end
+            end += 1
+        # The text has changed a little, and most passages end with a sentence.
+        near = range(max(first + 1, end - FEW), min(end + FEW, len(self._places)) + 1)
+        end = min(filter(self._ends_sentence, near), key=lambda at: abs(at - end), default=end)
+        return list(range(first, end))
+
+    def _ends_sentence(self, end: int) -> bool:
+        place = self._places[end - 1]
+        last = self._paragraphs[place[:2]].stop == end
+        return last or self._text(*place[:2])[place.end] in ".!?。"
+
+    def _text(self, passage: int, paragraph: int) -> str:
+        return self._passages[passage].paragraphs[paragraph]
+
+    def _stretches(self, matched: Sequence[int]) -> Iterator[Stretch]:
+        found = {}
+        for key, group in groupby(matched, lambda at: self._places[at][:2]):
+            hits, words, text = list(group), self._paragraphs[key], self._text(*key)
+            if len(hits) < min(FEW, 0.7 * len(words)) and len(hits) < LEAST_SHARE * len(matched):
+                continue
+            start, end = 0, len(text)
+            if hits[0] - words.start > FEW:
+                start = _word_edge(text, self._places[hits[0]].start, -1)
+            if words.stop - hits[-1] > FEW:
+                end = _word_edge(text, self._places[hits[-1]].end, 1)
+            found[key] = Stretch(key[0], key[1], start, end)
+        yield from found.values()
+        # A formula may have changed past knowing, so it goes with what surrounds it.
+        for owner in {passage for passage, _ in found}:
+            paragraphs = enumerate(self._passages[owner].paragraphs)
+            rest = {(owner, at): text for at, text in paragraphs if (owner, at) not in found}
+            scraps = all(len(self._paragraphs[key]) <= FEW for key in rest)
+            for key, text in rest.items():
+                size = len(self._paragraphs[key])
+                if (size <= FEW and min(found) < key < max(found)) or (scraps and size < RUN):
+                    yield Stretch(owner, key[1], 0, len(text))
+
+
+def _word_edge(text: str, at: int, step: int) -> int:
+    """Past the punctuation that clings to a word."""
+    while 0 < at < len(text) and not re.match(r"[\s\w]", text[at - (step < 0)]):
+        at += step
+    return at
+
+
+def cut_apart(
+    passages: Sequence[Passage], found: Mapping[int, Sequence[Stretch]]
+) -> tuple[list[Passage], dict[int, set[str]]]:
+    """Passages that end where each line's text does, and the ids of those that each line means."""
+    by_passage = defaultdict(list)
+    for line, stretches in found.items():
+        for stretch in stretches:
+            by_passage[stretch.passage].append((line, stretch))
+    cut: list[Passage] = []
+    meant: dict[int, set[str]] = defaultdict(set)
+    for number, passage in enumerate(passages):
+        pieces = _pieces(passage, by_passage[number]) if number in by_passage else []
+        groups = [
+            (lines, [text for _, text in run]) for lines, run in groupby(pieces, lambda p: p[0])
+        ]
+        if len(groups) < 2 or passage.row:
+            parts = [({line for line, _ in by_passage.get(number, ())}, passage)]
+        else:
+            parts = [
+                (lines, replace(passage, id="p" + digest(passage.id, at, texts), paragraphs=texts))
+                for at, (lines, texts) in enumerate(groups)
+            ]
+        for at, (lines, part) in enumerate(parts):
+            part.starts_chapter &= at == 0
+            cut.append(part)
+            for line in lines:
+                meant[line].add(part.id)
+    return cut, meant
+
+
+def _pieces(passage: Passage, marks: Sequence[tuple[int, Stretch]]) -> list[tuple[set[int], str]]:
+    pieces = []
+    for at, text in enumerate(passage.paragraphs):
+        own = [(line, stretch) for line, stretch in marks if stretch.paragraph == at]
+        edges = sorted({0, len(text), *(edge for _, stretch in own for edge in stretch[2:])})
+        for start, end in pairwise(edges):
+            piece = text[start:end].strip("\n" if text.startswith(_FENCE) else None)
+            if text.startswith(_FENCE) and len(edges) > 2:
+                piece = "\n".join([_FENCE, piece.strip("`\n"), _FENCE])
+            if piece.strip():
+                pieces.append(({line for line, s in own if s.start <= start < s.end}, piece))
+    return pieces

@@ -1,0 +1,58 @@
+"""The text of each passage that the curation file names, kept for when its id changes."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict
+
+from shelftune.extract.former import former_books
+from shelftune.extract.manifest import Document
+from shelftune.files import read_cached, write_json
+from shelftune.folders import STORE
+from shelftune.select.curation.follow import Trace
+from shelftune.select.passage import Passage
+from shelftune.select.split import split_book
+
+TRACES = STORE / "curated-passages.json"
+
+Traces = dict[str, dict[str, Trace]]
+"""By passage id, and then by the path that its book had."""
+
+
+def traces_of(passages: Sequence[Passage], ids: Collection[str]) -> dict[str, Trace]:
+    return {
+        passage.id: Trace(passage.text, page=passage.page, place=at / len(passages))
+        for at, passage in enumerate(passages)
+        if passage.id in ids
+    }
+
+
+def former_passages(document: Document) -> Iterable[list[Passage]]:
+    """The book's passages under each earlier reading of it."""
+    return (split_book(book, document.path) for book in former_books(document.id or "none"))
+
+
+def recall(ids: set[str], documents: Sequence[Document]) -> Traces:
+    """What earlier builds remembered, and what the earlier readings of the books add."""
+    stored = (read_cached(TRACES) or {}).get("passages", {})
+    known = {
+        passage_id: {path: Trace(**fields) for path, fields in books.items()}
+        for passage_id, books in stored.items()
+    }
+    if wanted := ids - known.keys():
+        for document in documents:
+            for passages in former_passages(document):
+                add(known, document.path, traces_of(passages, wanted))
+    return known
+
+
+def add(known: Traces, path: str, found: Mapping[str, Trace]) -> None:
+    for passage_id, trace in found.items():
+        known.setdefault(passage_id, {})[path] = trace
+
+
+def remember(known: Traces) -> None:
+    if known:
+        stored = {
+            passage_id: {path: asdict(trace) for path, trace in books.items()}
+            for passage_id, books in known.items()
+        }
+        write_json(TRACES, {"passages": stored})

@@ -52,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument(
         "--max-requests", type=int, default=16, metavar="N", help="refuse more than so many at once"
     )
+    command("mcp", "give an MCP client, on stdio, tools to search and read the books")
     clean = command("clean", "list what builds have left behind, and delete it after a yes")
     clean.add_argument("kinds", nargs="*", metavar="KIND", help=f"only these: {', '.join(KINDS)}")
     clean.add_argument("--yes", action="store_true", help="do not ask")

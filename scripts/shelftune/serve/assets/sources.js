@@ -1,0 +1,66 @@
+// A source under an answer, and the dialog that shows it in its context.
+
+import { get } from "./api.js";
+
+const NEIGHBOURS = 2;
+const reader = document.querySelector("#reader");
+const passages = document.querySelector("#passages");
+let opened;
+
+export function fromTemplate(id) {
+  return document.getElementById(id).content.firstElementChild.cloneNode(true);
+}
+
+function place({ chapter, pages, line }) {
+  const [first, last] = [pages[0], pages.at(-1)];
+  const range = first === last ? `page ${first}` : `pages ${first}–${last}`;
+  return [chapter, pages.length && range, line && `line ${line}`].filter(Boolean).join(", ");
+}
+
+function passageElement(passage, quote) {
+  const element = fromTemplate("passage");
+  const [label, text] = element.children;
+  const start = quote ? passage.text.indexOf(quote) : -1;
+  label.textContent = place(passage);
+  if (start < 0) {
+    text.textContent = passage.text;
+  } else {
+    const mark = Object.assign(document.createElement("mark"), { textContent: quote });
+    text.append(passage.text.slice(0, start), mark, passage.text.slice(start + quote.length));
+    element.classList.add("cited");
+  }
+  return element;
+}
+
+function show(source, around) {
+  passages.replaceChildren(...around.map((p) => passageElement(p, p.id === source.id && source.quote)));
+  passages.querySelector("mark")?.scrollIntoView({ block: "center" });
+}
+
+// The passage is at hand, so it is shown at once, and stays if its neighbours cannot be had.
+async function open(source) {
+  opened = source;
+  reader.querySelector("#reader-title").textContent = source.title;
+  reader.querySelector("#reader-place").textContent = source.path;
+  reader.showModal();
+  show(source, [source]);
+  const query = new URLSearchParams({ path: source.path, neighbours: NEIGHBOURS });
+  try {
+    const found = await get(`passages/${encodeURIComponent(source.id)}?${query}`);
+    if (opened === source) show(source, found.passages);
+  } catch (error) {
+    const notice = { className: "notice error", role: "alert", textContent: error.message };
+    if (opened === source) passages.prepend(Object.assign(document.createElement("p"), notice));
+  }
+}
+
+export function sourceElement(source) {
+  const element = fromTemplate("source");
+  element.querySelector("b").textContent = source.title;
+  element.querySelector("small").textContent = place(source);
+  element.querySelector("q").textContent = source.quote;
+  element.querySelector("button").addEventListener("click", () => open(source));
+  return element;
+}
+
+reader.addEventListener("click", (event) => event.target === reader && reader.close());

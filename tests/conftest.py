@@ -36,6 +36,17 @@ def old_ollama(tmp_path_factory):
         yield Client(url)
 
 
+@pytest.fixture(scope="session")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+
+
 @pytest.fixture
 def closed_url():
     """A loopback address that is ours, and where nothing answers."""

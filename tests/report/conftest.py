@@ -1,5 +1,3 @@
-import os
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -98,17 +96,6 @@ class Folder:
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Folder()
-
-
-@pytest.fixture(scope="session")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
 
 
 @pytest.fixture

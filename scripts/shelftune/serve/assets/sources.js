@@ -20,13 +20,15 @@ function place({ chapter, pages, line }) {
 function passageElement(passage, quote) {
   const element = fromTemplate("passage");
   const [label, text] = element.children;
-  const start = quote ? passage.text.indexOf(quote) : -1;
+  // The label names the chapter, so a heading that only repeats it is left out.
+  const words = passage.text.replace(/^#{1,6} (.+)\n+/, (line, title) => (passage.chapter.endsWith(title) ? "" : line));
+  const start = quote ? words.indexOf(quote) : -1;
   label.textContent = place(passage);
   if (start < 0) {
-    text.textContent = passage.text;
+    text.textContent = words;
   } else {
     const mark = Object.assign(document.createElement("mark"), { textContent: quote });
-    text.append(passage.text.slice(0, start), mark, passage.text.slice(start + quote.length));
+    text.append(words.slice(0, start), mark, words.slice(start + quote.length));
     element.classList.add("cited");
   }
   return element;

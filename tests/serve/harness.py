@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -99,6 +100,7 @@ class Relay(ThreadingHTTPServer):
 class Server:
     url: str
     log: Path
+    process: subprocess.Popen
     client: openai.OpenAI
     http: httpx.Client
 
@@ -114,7 +116,14 @@ def serving(folder, ollama_url, log, key=""):
     environment = os.environ | {"OLLAMA_HOST": ollama_url, "SHELFTUNE_API_KEY": key}
     with (
         log.open("w") as file,
-        subprocess.Popen(command, env=environment, stdout=file, stderr=file) as process,
+        subprocess.Popen(
+            command,
+            env=environment,
+            stdout=file,
+            stderr=file,
+            # A shell's background job, which the tests may be, is deaf to Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process,
     ):
         try:
             wait_until(lambda: "Ctrl-C" in log.read_text() or process.poll() is not None, 300)
@@ -122,6 +131,6 @@ def serving(folder, ollama_url, log, key=""):
             url = re.search(r"Serving .* at (\S+)", log.read_text())[1]
             client = openai.OpenAI(base_url=f"{url}/v1", api_key=key or "none", max_retries=0)
             with client, httpx.Client(base_url=url, timeout=120, trust_env=False) as http:
-                yield Server(url, log, client, http)
+                yield Server(url, log, process, client, http)
         finally:
             process.terminate()

@@ -58,13 +58,14 @@ def test_without_sources_the_reply_stands_alone(server, relay, question, ours):
 
 def test_a_follow_up_is_looked_up_with_its_context(server, relay):
     first = server.ask(BUILDER).choices[0].message
-    parts = [{"type": "text", "text": text} for text in ("And when", "was it first lit?")]
+    parts = [{"type": "text", "text": text} for text in ("And when", "was that?")]
     reply = server.ask({"role": "developer", "content": "Be brief."}, BUILDER, first, user(parts))
-    assert reply.sources[0]["quote"] == "It was first lit in 1887."
+    assert reply.sources[0]["chapter"] == "The lighthouse"
     system, _, earlier, asked = relay.chats[-1]["messages"]
     assert system == {"role": "system", "content": "Be brief."}
     assert earlier["content"] == first.content.partition("\n\nSources:")[0]
-    assert "And when\nwas it first lit?" in asked["content"]
+    assert "And when\nwas that?" in asked["content"]
+    assert server.ask(user(parts)).sources == []
 
 
 def test_sampling_limits_and_stops(server, relay):

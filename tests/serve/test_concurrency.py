@@ -1,6 +1,7 @@
 """Many clients at once, and clients that leave."""
 
 import json
+import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -10,7 +11,7 @@ from urllib.parse import urlsplit
 import openai
 import pytest
 
-from serve.harness import ABSENT, BUILDER, FARE, said, user
+from serve.harness import ABSENT, BUILDER, FARE, said, serving, user
 from servers import wait_until
 
 LIMIT = 16
@@ -70,3 +71,15 @@ def test_past_the_limit_is_refused_without_waiting_until_clients_leave(server, r
         assert refused.value.response.headers["Retry-After"] == "1"
         assert server.http.get("/").status_code == 200
     wait_until(lambda: server.http.get("/books").status_code == 200, 30)
+
+
+@pytest.mark.slow
+def test_ctrl_c_in_mid_answer_ends_it_quietly(indexed, relay, tmp_path):
+    relay.script = [said("So far"), ...]
+    with serving(indexed, relay.url, tmp_path / "log") as server:
+        before = server.log.read_text()
+        with connection(server), connection(server, stream=True):
+            wait_until(lambda: len(relay.chats) == 2)
+            server.process.send_signal(signal.SIGINT)
+            assert server.process.wait(60) == 130
+    assert server.log.read_text().strip() == before.strip()

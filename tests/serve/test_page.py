@@ -7,13 +7,13 @@ from serve.harness import ABSENT, BUILDER, BUILT, DONE, HOSTILE, KEY, MODEL, sai
 from tiny_tokenizers import GREETING
 
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
 def visit(browser):
     """A page must break no policy, throw nothing, and ask for nothing from elsewhere."""
     contexts, faults = [], []
+    expect.set_options(timeout=60_000)
 
     def open_page(url, **options):
         contexts.append(browser.new_context(**options))
@@ -25,6 +25,7 @@ def visit(browser):
         return page
 
     yield open_page
+    expect.set_options(timeout=None)
     for context in contexts:
         context.close()
     assert faults == []
@@ -56,7 +57,7 @@ def test_ask_open_a_source_and_follow_up_by_keyboard_alone(server, relay, visit)
     expect(sources.first).to_be_focused()
     for _ in range(sources.count()):
         page.keyboard.press("Tab")
-    expect(ask(page, "And when was it first lit?").locator("q").first).to_contain_text("1887")
+    expect(ask(page, "And when was that?").locator("li").first).to_contain_text("The lighthouse")
     assert [entry["content"] for entry in relay.chats[-1]["messages"][:2]] == [BUILDER, GREETING]
 
 

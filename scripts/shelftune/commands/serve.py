@@ -11,6 +11,7 @@ from shelftune.progress import counted, say
 from shelftune.search.ranking import Library
 from shelftune.serve.app import application
 from shelftune.serve.errors import HttpError
+from shelftune.serve.guards import KEY_VARIABLE
 from shelftune.serve.listener import listen
 from shelftune.serve.upstream import Upstream
 
@@ -38,6 +39,8 @@ def serve(host: str, port: int, model: str | None, max_requests: int) -> None:
         _check_model(url, models[0], named=bool(model))
         library.search("warm up")  # Loads the search models, which takes seconds.
         app = application(library, Upstream(url), models, listener.key, max_requests)
+        if listener.key:
+            say(f"Listening on {host}. Clients must send the key in {KEY_VARIABLE}.")
         say(
             f"Serving {counted(len(books), 'book')} at {listener.url}\n"
             f"OpenAI clients use {listener.url}/v1, and MCP clients {listener.url}/mcp. "

@@ -13,8 +13,15 @@ from shelftune.errors import UserError
 from shelftune.serve.guards import KEY_VARIABLE, is_loopback
 
 KEY_CHARS = 16
-SHUTDOWN_SECONDS = 2
 _MAKE_KEY = f"export {KEY_VARIABLE}=$(openssl rand -hex 16)"
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Hang up on every client, which ends its request. An answer could take minutes more."""
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+        await super().shutdown(sockets)
 
 
 @dataclass(frozen=True)
@@ -37,9 +44,8 @@ class Listener:
             ws="none",
             log_level="warning",
             proxy_headers=False,
-            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
-        uvicorn.Server(config).run([self.socket])
+        _Server(config).run([self.socket])
 
 
 def _key() -> str | None:

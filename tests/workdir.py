@@ -125,12 +125,20 @@ class Workdir:
         assert "Traceback" not in outcome.output, outcome.output
         return outcome
 
-    def kill_at(self, sign, *arguments):
-        """Kill the build and all its stages at the first line that matches. Says if one did."""
+    def kill_at(self, sign, *arguments, after=0):
+        """Kill the build and its stages at a line that matches, `after` so many others that do.
+
+        Returns that line, or nothing if the build ended well before it.
+        """
+        said = []
         with self.start(*arguments) as process:
-            if found := any(re.search(sign, line) for line in process.stdout):
-                os.killpg(process.pid, signal.SIGKILL)
-        return found
+            for line in process.stdout:
+                said.append(line)
+                if re.search(sign, line) and (after := after - 1) < 0:
+                    os.killpg(process.pid, signal.SIGKILL)
+                    return line
+        assert process.returncode == 0, "".join(said)
+        return ""
 
     def shelftune(self, *arguments, typed="", succeeds=True):
         done = subprocess.run(

@@ -12,7 +12,7 @@ from workdir import Installed, Workdir, options_book
 pytestmark = pytest.mark.slow
 TARGETS = ["merged.gguf"]
 ROUNDS = 5
-STAGES = ["extract", "select", "dataset", "study", "train", "lora_gguf", "merge"]
+MOMENTS = r"^Job \d+: |^Finished jobid|step 3/"
 KEYS = [
     ("train", "seed", [0, 1]),
     ("train", "rank", [4, 8]),
@@ -83,16 +83,18 @@ def test_results_equal_a_clean_builds(work, tmp_path, seed):
     rng, installed = Random(seed), Installed.copied(tmp_path / "installed")
     work = installed.on(work)
     work.configure(train={"max_steps": 6, "checkpoint_seconds": 0, "log_steps": 1})
-    for last in [False] * (ROUNDS - 1) + [True]:
+    kills = []
+    for _ in range(ROUNDS):
         for change in [rng.choice(EDITS), *rng.sample(LOSSES, 2)]:
             print(change.__name__)
             change(rng, work, installed)
-        if last or rng.random() < 0.4:
+        if rng.random() < 0.25:
             print("built", work.run(*TARGETS).ran)
         else:
-            stage = rng.choice(STAGES)
-            sign = rng.choice([rf"^Job \d+: {stage}:", rf"\(Rule: {stage}\)", "step 3/"])
-            print("killed at", sign, work.kill_at(sign, *TARGETS))
+            kills.append(work.kill_at(MOMENTS, *TARGETS, after=rng.randrange(10)))
+            print("killed at", kills[-1])
+    assert any(kills)
+    work.run(*TARGETS)
     assert "Nothing to be done" in work.run(*TARGETS).output
 
     clean = installed.on(Workdir(tmp_path / "clean", work.environment))

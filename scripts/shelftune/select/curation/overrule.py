@@ -66,8 +66,9 @@ class Curation:
             which = "line" if len(lost) == 1 else "lines"
             raise UserError(
                 f"{self._path}, {which} {', '.join(map(str, lost))}: the passage with that id can "
-                "no longer be found in its book, whose text has changed. Delete the "
-                f"{which} and run again; then look in the report for any text that should still go."
+                "no longer be found in its book, whose text has changed. If the file comes from "
+                "another working folder, copy that one's .shelftune/ here. Otherwise delete the "
+                f"{which}, run again, and look in the report for any text that should still go."
             )
 
     def rules_for(self, document: Document) -> list[Rule]:

@@ -76,3 +76,33 @@ def test_the_manual_names_every_key():
     keys = set(schema_keys())
     leaves = {key for key in keys if not any(other.startswith(f"{key}.") for other in keys)}
     assert {key for key in leaves if f"`{key}`" not in manual} == set()
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("select: {require_review:true}", "Write `require_review: true`"),
+        ("ollama: {parameters: {num_ctx:8192}}", "Write `num_ctx: 8192`"),
+        ("study: {budget: 250,000}", "in `study` is cut at a comma"),
+        ("ollama: {parameters: {num_ctx: 8,192}}", "in `ollama.parameters` is cut at a comma"),
+        ("train:\n  epoch:\n", "Did you mean `train.epochs`"),
+        ("system: 2024-13-45", "config.yaml has a value that looks like a date"),
+        ("train: &a {x: *a}", "config.yaml has an alias"),
+        ("train: {rank: 4}\ntrain.rank: 8", "`train.rank` is set twice"),
+        ("topic: All", "write null"),
+    ],
+)
+def test_no_setting_is_ignored_or_misread_in_silence(text, said):
+    with pytest.raises(UserError, match=re.escape(said)):
+        load(text)
+
+
+def test_none_in_any_case_is_no_topic():
+    assert load("topic: NONE").topic is None
+
+
+@pytest.mark.parametrize("name", ["config.yml", "Config.yaml", "config.yaml.txt"])
+def test_a_misnamed_config_is_not_passed_over(name):
+    Path(name).write_text("name: mine")
+    with pytest.raises(UserError, match=f"{name} would not be read"):
+        load_config({})

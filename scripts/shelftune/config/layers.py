@@ -1,6 +1,9 @@
 """Reading config files, and merging defaults, preset, config.yaml and the command line."""
 
 import difflib
+import os
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args
@@ -17,19 +20,23 @@ __all__ = ["load_config"]
 Layer = dict[str, Any]
 
 FULL_RATE = 5e-5
+MISNAMED = re.compile(r"config\.ya?ml(\.txt|\.ya?ml)?", re.IGNORECASE)
 
 
 def load_config(overrides: Mapping[str, Any]) -> Config:
     """The validated config of the working folder, with the command line's `overrides` on top."""
     own = Path("config.yaml")
+    if not own.exists() and (misnamed := sorted(filter(MISNAMED.fullmatch, os.listdir()))):  # noqa: PTH208
+        raise UserError(f"{misnamed[0]} would not be read. Rename it to {own}.")
     chosen = _merge(read_layer(own if own.exists() else BUNDLE / own), _nest(overrides))
     # A blank key falls back to the preset, except `topic`, where null means "keep all".
     user = _without_blanks(chosen)
-    if "topic" in chosen and chosen["topic"] in (None, "null", "None", "none", ""):
+    if "topic" in chosen and str(chosen["topic"]).strip().lower() in ("null", "none", ""):
         user["topic"] = None
     preset = read_preset(str(user.get("preset", Config().preset)))
     merged = _merge(_merge(preset, _full_training(preset, user)), user)
-    problems = list(_unknown_keys(merged, Config))
+    # Among the blank keys are the slips that YAML reads as a key with no value.
+    problems = list(_unknown_keys(chosen, Config))
     if not problems:
         try:
             return Config.model_validate(merged)
@@ -72,9 +79,28 @@ def read_layer(path: Path) -> Layer:
         ) from error
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except ValueError as error:
+        raise UserError(
+            f"{path} has a value that looks like a date or a number, and is none ({error}). "
+            "Put it in single quotes."
+        ) from error
     if not isinstance(layer, dict | None):
         raise UserError(f"{path} must hold `key: value` lines, with a space after each colon.")
+    try:
+        spelt = Counter(_dotted(layer or {}))
+    except RecursionError:
+        raise UserError(f"{path} has an alias inside the value that it names. Remove it.") from None
+    if twice := [key for key, count in spelt.items() if count > 1]:
+        raise UserError(f"{path}: `{twice[0]}` is set twice; keep one.")
     return _nest(layer or {})
+
+
+def _dotted(layer: Mapping[Any, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in layer.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{prefix}{key}.")
+        elif isinstance(key, str):
+            yield prefix + key
 
 
 def read_preset(name: str) -> Layer:
@@ -127,10 +153,18 @@ def schema_keys(model: type[BaseModel] = Config, prefix: str = "") -> Iterator[s
 
 def _unknown_keys(layer: Layer, model: type[BaseModel], prefix: str = "") -> Iterator[str]:
     for key, value in layer.items():
-        if key not in model.model_fields:
+        if ":" in str(key):
+            yield f"`{prefix}{key}` lacks a space. Write `{str(key).replace(':', ': ', 1)}`."
+        elif str(key).isdigit():
+            where = f"`{prefix.rstrip('.')}`" if prefix else "the config"
+            yield f"A number in {where} is cut at a comma. Write it without one, as in 250000."
+        elif key not in model.model_fields:
             yield f"`{prefix}{key}` is not a key. Did you mean `{_nearest(prefix, str(key))}`?"
         elif isinstance(value, dict) and (section := _section(model.model_fields[key].annotation)):
             yield from _unknown_keys(value, section, f"{prefix}{key}.")
+        elif isinstance(value, dict):  # Any key may stand in it, as in `ollama.parameters`.
+            slips = {name: None for name in value if re.fullmatch(r"\d+|.*:.*", str(name))}
+            yield from _unknown_keys(slips, model, f"{prefix}{key}.")
 
 
 def _nearest(prefix: str, key: str) -> str:

@@ -39,6 +39,8 @@ def _spell_out(topic: Any) -> Any:
     if topic is None or topic == BUILT_IN_TOPIC or isinstance(topic, Subject):
         return topic
     if isinstance(topic, str):
+        if topic.strip().casefold() in ("all", "any", "everything", "off", "no", "false"):
+            raise ValueError("to keep all body text, write null")
         if difflib.SequenceMatcher(None, topic.casefold(), BUILT_IN_TOPIC).ratio() >= 0.8:
             raise ValueError(
                 f"did you mean the built-in `{BUILT_IN_TOPIC}`? "

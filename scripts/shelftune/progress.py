@@ -39,6 +39,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def share(part: float, whole: float) -> str:
+    """Never 0% of some, and never 100% of less than all."""
+    percent = 100 * part / whole if whole else 0
+    return f"{percent:.2g}%" if percent < 10 else f"{int(percent)}%"
+
+
 def log(message: str) -> None:
     """Write to the stage's log alone."""
     for file in _logs:

@@ -78,7 +78,13 @@ class Folder:
         results.save(Path("eval.json"))
         rows = [{"path": text, "rows": ["row"]}]
         write_json(Path("stats.json"), {"rows": 1, "chars": 9, "dropped": {}, "books": rows})
-        covered = {"passages": 4, "passages_studied": 3, "sentences": 31, "sentences_covered": 29}
+        covered = {
+            "passages": 4,
+            "passages_studied": 3,
+            "sentences": 31,
+            "sentences_studied": 31,
+            "sentences_covered": 29,
+        }
         written = {"teacher": text, "budget": 900, "tokens": 800, "rows": {}, "rejected": {text: 2}}
         write_json(Path("study.json"), {"enabled": study} | covered | written)
         run = {"steps": 3, "seconds": 1, "device": "cpu", "dtype": "float32", "tokens": {"a": 5}}

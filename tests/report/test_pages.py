@@ -11,6 +11,7 @@ from shelftune.config.schema import Config
 from shelftune.extract.manifest import read_documents, write_documents
 from shelftune.files import write_json
 from shelftune.report.chart import MOST_POINTS, loss_chart
+from shelftune.report.coverage import coverage_by_book
 from shelftune.report.verdict import findings, headline
 
 BOOK = {"book.md": ["# Calls", "A call gives its holder the right to buy. " * 30]}
@@ -150,3 +151,15 @@ def test_the_review_page_shows_a_warning_about_a_book(folder):
     page = parsed(folder.review())
     assert "missing or wrong in 1 file" in text(page, "header")
     assert "Only 9% came out." in text(page, "#books tbody tr:first-child")
+
+
+def test_a_sample_of_the_books_is_not_called_the_books(folder):
+    said = headline(findings(folder.results_with(), 0.0017))
+    assert "studied only 0.17% of the books" in said and "knows the books" not in said
+    books = [{"path": "a.pdf", "rows": ["1", "2"]}, {"path": "b.pdf", "rows": ["3"]}]
+    books += [{"path": "chats.jsonl", "rows": ["4"]}]
+    study = {"sentences_by_row": {"1": [600, 600], "2": [399, 400], "3": [0, 7]}}
+    assert [f"{each.book} {each}" for each in coverage_by_book(books, study)] == [
+        "b.pdf 0% of 7 sentences",
+        "a.pdf 99% of 1,000 sentences",
+    ]

@@ -1,5 +1,9 @@
 import json
+import os
+import signal
 import threading
+import time
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -13,6 +17,7 @@ from shelftune.files import read_json, read_jsonl, write_jsonl
 from shelftune.models.source import record_model
 from shelftune.study.__main__ import study
 from shelftune.study.fetch import fetch_teacher
+from shelftune.study.methods.questions import first_line
 from shelftune.study.teachers import served
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.prompt import Prompt
@@ -55,9 +60,10 @@ class Scripted(BaseHTTPRequestHandler):
             said = (
                 f"<think>Hm.</think>Question: And {filler}what does the {mill} Mill grind?\nMore."
             )
-        reply = json.dumps({"choices": [{"message": {"content": said}}]})
+        reply = json.dumps({"choices": [{"message": {"content": self.server.dress(said)}}]})
         status, reply = self.server.faults.pop(0) if self.server.faults else (200, reply)
         self.send_response(status)
+        self.send_header("Retry-After", self.server.retry_after)
         self.end_headers()
         self.wfile.write(reply.encode())
 
@@ -69,6 +75,7 @@ class Scripted(BaseHTTPRequestHandler):
 def teacher():
     with ThreadingHTTPServer(("127.0.0.1", 0), Scripted) as server:
         server.asked, server.faults = [], []
+        server.dress, server.retry_after = str, ""
         server.address = f"http://127.0.0.1:{server.server_port}/v1#scripted"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -110,6 +117,70 @@ def test_a_failing_teacher_stops_the_stage_and_finished_passages_are_kept(run, t
         run(MILLS, teacher=teacher.address)
 
 
+def completion(content):
+    return 200, json.dumps({"choices": [{"message": {"content": content}}]})
+
+
+@pytest.mark.parametrize(
+    "dress",
+    [
+        lambda line: f"Sure! Here is one:\n\n{line}",
+        lambda line: f"Certainly!\n```\n{line}\n```",
+        lambda line: f'1. "{line}"',
+        lambda line: f"**{line}**",
+        lambda line: f"Let me think.\n</think>\n{line}",
+        lambda line: f"\ud83d{line}",
+        lambda line: [{"type": "thinking", "thinking": "Hm?"}, {"type": "text", "text": line}],
+    ],
+)
+def test_a_reply_in_any_dress_gives_the_plain_replys_rows(run, teacher, dress):
+    plain = run(MILLS, teacher=teacher.address)
+    teacher.dress = lambda said: dress(first_line(said.rpartition("</think>")[2]))
+    assert run(MILLS, teacher=f"{teacher.address}-dressed")[:2] == plain[:2]
+
+
+@pytest.mark.parametrize("content", [None, "", "<think>Hm, so"])
+def test_an_empty_reply_is_asked_for_again_and_many_stop_the_stage(run, teacher, content):
+    teacher.faults = [completion(content)] * 3
+    assert run(MILLS[:1], teacher=teacher.address)[2]["rejected"]["no reply"] == 3
+    assert "no reply" not in run(MILLS[:1], teacher=teacher.address)[2]["rejected"]
+    teacher.faults = [completion(content)] * 999
+    with pytest.raises(
+        UserError, match=f'hold no text, such as: {{"content": {json.dumps(content)}'
+    ):
+        run(MILLS, teacher=teacher.address)
+
+
+def test_retry_after_is_obeyed(run, teacher, monkeypatch):
+    waits = []
+    monkeypatch.setattr(served, "Retrying", partial(served.Retrying, sleep=waits.append))
+    teacher.faults, teacher.retry_after = [(429, "slow down")], "42"
+    run(MILLS[:1], teacher=teacher.address)
+    assert waits == [42]
+
+
+def test_ctrl_c_does_not_wait_for_the_server(run, teacher):
+    released, first = threading.Event(), threading.Lock()
+
+    def hang(said):
+        if first.acquire(blocking=False):
+            time.sleep(0.5)  # Python misses a signal that comes just as it starts to wait.
+            os.kill(os.getpid(), signal.SIGINT)
+        released.wait(20)
+        teacher.answered = True
+        return said
+
+    teacher.dress, teacher.answered = hang, False
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run(MILLS, teacher=teacher.address)
+        assert not teacher.answered
+    finally:
+        signal.signal(signal.SIGINT, before)
+        released.set()
+
+
 def test_the_budget_holds_and_the_coverage_is_reported(run, teacher):
     _, _, whole = run(MILLS, teacher=teacher.address)
     rows, held_out, part = run(MILLS, teacher=teacher.address, budget=whole["tokens"] - 1)
@@ -117,6 +188,7 @@ def test_the_budget_holds_and_the_coverage_is_reported(run, teacher):
     assert other["answers"][0] in other["source"] and other["source"] not in str(rows)
     assert 0 < part["tokens"] < whole["tokens"]
     assert (part["passages_studied"], part["passages"]) == (2, 3)
+    assert sorted(part["sentences_by_row"].values()) == [[0, 1], [1, 1], [1, 1]]
     with pytest.raises(UserError, match="too few for even one passage"):
         run(MILLS, teacher=teacher.address, budget=5)
 

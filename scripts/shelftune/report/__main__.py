@@ -8,11 +8,14 @@ from shelftune.files import read_json
 from shelftune.progress import say
 from shelftune.report.answers import comparisons
 from shelftune.report.chart import loss_chart
+from shelftune.report.coverage import coverage_by_book
 from shelftune.report.page import write_page
 from shelftune.report.provenance import identities, settings, usage
 from shelftune.report.shelf import read_shelf
 from shelftune.report.verdict import findings, headline
 from shelftune.stage import run_stage
+
+LISTED_BOOKS = 10
 
 
 def report(
@@ -33,7 +36,10 @@ def report(
     results = Results.load(scores)
     stats = read_json(dataset_stats)
     training = read_json(adapter / "training_summary.json")
-    found = findings(results)
+    study = read_json(study_stats)
+    coverage = coverage_by_book(stats["books"], study)
+    studied = study["sentences_studied"] / study["sentences"] if study.get("sentences") else 1
+    found = findings(results, studied)
     write_page(
         output,
         "report",
@@ -45,7 +51,8 @@ def report(
         measures=MEASURES,
         comparisons=comparisons(results, stats["books"]),
         dataset=stats,
-        study=read_json(study_stats),
+        study=study,
+        coverage=coverage,
         training=training,
         chart=loss_chart(training["losses"]),
         checks=read_json(checks)["checks"],
@@ -53,6 +60,11 @@ def report(
         identities=identities(results, training, dataset, adapter, gguf),
         settings=settings(config),
     )
+    if studied < 1:
+        for book in coverage[:LISTED_BOOKS]:
+            say(f"  Studied {book}: {book.book}")
+        if len(coverage) > LISTED_BOOKS:
+            say(f"  The report has the other {len(coverage) - LISTED_BOOKS:,}.")
     say(f"{headline(found)} Open {output} in a browser for the evidence.")
 
 

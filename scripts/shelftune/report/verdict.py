@@ -6,6 +6,7 @@ from typing import Literal
 
 from shelftune.evaluate.results import Results
 from shelftune.evaluate.scores import Score
+from shelftune.progress import share
 
 Level = Literal["good", "fair", "poor", "unknown"]
 
@@ -25,7 +26,7 @@ class Finding:
     advice: str = ""
 
 
-def _recall(scores: dict[str, Score] | None) -> Finding:
+def _recall(scores: dict[str, Score] | None, studied: float) -> Finding:
     if not scores:
         return Finding("recall", "unknown", "was not tested on the books")
     base, tuned = scores["base"], scores["tuned"]
@@ -33,6 +34,10 @@ def _recall(scores: dict[str, Score] | None) -> Finding:
         if tuned.low <= base.high:
             advice = "These questions do not tell it from the base. Ask more, or harder ones."
             return Finding("recall", "fair", "answers the questions on the books", advice)
+        if studied < 1:
+            advice = "These questions do not speak for the rest. Raise `study.budget` to study it."
+            clause = f"answers these questions, but studied only {share(studied, 1)} of the books"
+            return Finding("recall", "fair", clause, advice)
         return Finding("recall", "good", "knows the books")
     advice = "For better recall, turn study on, and raise `study.budget` or `train.epochs`."
     if tuned.low > base.high:
@@ -61,10 +66,11 @@ def _general(base: Score, tuned: Score) -> Finding:
     return Finding("general", "poor", "has lost much general knowledge", advice)
 
 
-def findings(results: Results) -> list[Finding]:
+def findings(results: Results, studied: float = 1) -> list[Finding]:
+    """`studied` is the share of the books' sentences that study reached."""
     scores = results.scores
     return [
-        _recall(scores.get("recall")),
+        _recall(scores.get("recall"), studied),
         _calls(scores["single_call"]["tuned"]),
         _general(scores["general"]["base"], scores["general"]["tuned"]),
     ]

@@ -7,7 +7,7 @@ from shelftune.chat.rows import read_rows
 from shelftune.config.schema import Config
 from shelftune.files import write_json, write_jsonl
 from shelftune.models.source import open_model
-from shelftune.progress import say
+from shelftune.progress import say, share
 from shelftune.stage import run_stage
 from shelftune.study.outputs import Studied, coverage, held_out_questions, study_rows
 from shelftune.study.passages import passages, ranked
@@ -15,7 +15,8 @@ from shelftune.study.passages import passages, ranked
 
 def _account(figures: dict[str, Any]) -> None:
     say(
-        f"Studied {figures['sentences_studied']:,} of {figures['sentences']:,} sentences: "
+        f"Studied {figures['sentences_studied']:,} of {figures['sentences']:,} sentences "
+        f"({share(figures['sentences_studied'], figures['sentences'])}): "
         f"{sum(figures['rows'].values()):,} rows, {figures['tokens']:,} tokens."
     )
     if figures["rejected"]:

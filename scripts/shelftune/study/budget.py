@@ -1,7 +1,7 @@
 """Spending the budget: the best passages first, each written once and then read from the cache."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from shelftune.chat.rows import Row
@@ -12,7 +12,7 @@ from shelftune.progress import progress
 from shelftune.study.methods.table import method_for, write_rows
 from shelftune.study.passages import Passage
 from shelftune.study.recipe import RECIPE_VERSION
-from shelftune.study.rows import PassageRows
+from shelftune.study.rows import NO_REPLY, PassageRows
 from shelftune.study.teachers.prompt import Teacher, tasks
 
 FACTS_AT_ONCE = 24
@@ -26,6 +26,8 @@ class Budget:
     own_answers: bool
     tokenizer: ChatTokenizer
     limit: int
+    _unsaved: dict[Passage, PassageRows] = field(default_factory=dict)
+    """What lacks some of the teacher's replies serves this run, and is asked again by the next."""
 
     def _path(self, passage: Passage) -> Path:
         key = digest(RECIPE_VERSION, tasks(), self.teacher.identity, self.own_answers, passage.id)
@@ -33,7 +35,7 @@ class Budget:
 
     def cached(self, passage: Passage) -> PassageRows | None:
         found = read_cached(self._path(passage))
-        return PassageRows(**found) if found else None
+        return PassageRows(**found) if found else self._unsaved.get(passage)
 
     def _row_tokens(self, row: Row) -> int:
         if "text" in row:
@@ -65,7 +67,10 @@ class Budget:
                 batch.append(passage)
         written = write_rows(batch, self.teacher, self.own_answers)
         for passage, made in zip(batch, written, strict=True):
-            write_json(self._path(passage), vars(made))
+            if NO_REPLY in made.rejected:
+                self._unsaved[passage] = made
+            else:
+                write_json(self._path(passage), vars(made))
         return written[0]
 
     def take(self, ranked: Sequence[Passage]) -> list[tuple[Passage, PassageRows]]:

@@ -1,7 +1,7 @@
 """The study rule's files."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from shelftune.chat.rows import Row
@@ -41,10 +41,16 @@ def held_out_questions(studied: Studied) -> list[dict[str, Any]]:
     ]
 
 
+def _facts(found: Iterable[Passage]) -> Counter[str]:
+    """By dataset row. Study knows no book's name, so that renaming one makes nothing stale."""
+    return Counter(passage.row for passage in found for _ in passage.facts)
+
+
 def coverage(found: Sequence[Passage], studied: Studied) -> dict[str, Any]:
     rejected: Counter[str] = Counter()
     for _, made in studied:
         rejected.update(made.rejected)
+    taken = _facts(passage for passage, _ in studied)
     rows = study_rows(studied)
     if ambiguous := sum(len(made.rows) for _, made in studied) - len(rows):
         rejected["fits several sentences"] = ambiguous
@@ -54,6 +60,7 @@ def coverage(found: Sequence[Passage], studied: Studied) -> dict[str, Any]:
         "sentences": sum(len(passage.facts) for passage in found),
         "sentences_studied": sum(len(passage.facts) for passage, _ in studied),
         "sentences_covered": sum(made.covered for _, made in studied),
+        "sentences_by_row": {row: [taken[row], count] for row, count in _facts(found).items()},
         "rows": dict(Counter(row["kind"] for row in rows)),
         "rejected": dict(rejected.most_common()),
     }

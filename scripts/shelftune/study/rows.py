@@ -6,6 +6,8 @@ from typing import Any
 
 from shelftune.chat.rows import Row
 
+NO_REPLY = "no reply"
+
 
 @dataclass
 class PassageRows:

@@ -41,8 +41,9 @@ def _replies(prompts: Sequence[Prompt], teacher: Teacher) -> dict[Prompt, str]:
     if missing := [prompt for prompt in prompts if prompt not in replies]:
         with progress("Writing test questions on the rest of the shelf"):
             for prompt, reply in zip(missing, teacher.write(missing), strict=True):
-                replies[prompt] = first_line(reply)
-                write_json(path(prompt), {"reply": replies[prompt]})
+                replies[prompt] = first_line(reply or "")
+                if reply is not None:
+                    write_json(path(prompt), {"reply": replies[prompt]})
     return replies
 
 

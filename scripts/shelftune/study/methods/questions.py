@@ -8,11 +8,13 @@ from shelftune.chat.messages import message
 from shelftune.chat.rows import Row
 from shelftune.study import grounding
 from shelftune.study.passages import Fact, Passage
-from shelftune.study.rows import PassageRows
+from shelftune.study.rows import NO_REPLY, PassageRows
 from shelftune.study.teachers.prompt import Prompt, Teacher
 from shelftune.study.words import stems, words
 
-LABEL = re.compile(r"^[\s*]*(?:(?:Question|Answer|Rewritten)[\s*]*:[\s*]*)?")
+LEAD_IN = re.compile(r"|.*:\**|```\w*|(?:Sure|Certainly|Of course|Okay)\W*")
+QUOTED = re.compile(r'^["“]?([^"“”*]*)(?:["”]|\*+)$')
+LABEL = re.compile(r"^[\s*]*(?:(?:-|\d\.) +)?(?:(?:Question|Answer|Rewritten)[\s*]*:[\s*]*)?")
 
 
 @dataclass
@@ -30,7 +32,18 @@ Fill = Callable[[Fact, int], list[Row]]
 
 
 def first_line(reply: str) -> str:
-    return LABEL.sub("", reply.strip()).partition("\n")[0].strip()
+    """Of what was asked for: not of a lead-in, and without a label, a list mark or quotes."""
+    lines = [LABEL.sub("", line).strip() for line in reply.strip().splitlines()]
+    said = [line for line in lines if not LEAD_IN.fullmatch(line)] or lines or [""]
+    return QUOTED.sub(r"\1", said[0])
+
+
+def _replies(teacher: Teacher, asked: Sequence[tuple[Prompt, PassageRows]]) -> list[str]:
+    replies = teacher.write([prompt for prompt, _ in asked])
+    for reply, (_, made) in zip(replies, asked, strict=True):
+        if reply is None:
+            made.rejected[NO_REPLY] += 1
+    return [first_line(reply or "") for reply in replies]
 
 
 def _checked(drafts: list[Draft], fact: Fact, passage: Passage, made: PassageRows) -> list[Draft]:
@@ -85,19 +98,25 @@ def write_questions(
         for passage, made in zip(passages, all_made, strict=True)
         for fact in passage.facts
     ]
-    drafts = [draft for written, *_ in work for draft in written]
-    for draft, reply in zip(drafts, teacher.write([d.prompt for d in drafts]), strict=True):
-        draft.text = first_line(reply)
+    drafts = [(draft, made) for written, _, _, made in work for draft in written]
+    lines = _replies(teacher, [(draft.prompt, made) for draft, made in drafts])
+    for (draft, _), line in zip(drafts, lines, strict=True):
+        draft.text = line
     work = [(_checked(*entry), *entry[1:]) for entry in work]
     if own_answers:
         asked = [
-            (draft, Prompt("answer", (passage.source, draft.text), draft.prompt.seed, 0.3, 96))
-            for kept, _, passage, _ in work
+            (
+                draft,
+                Prompt("answer", (passage.source, draft.text), draft.prompt.seed, 0.3, 96),
+                made,
+            )
+            for kept, _, passage, made in work
             for draft in kept
             if draft.kind != "restatement"
         ]
-        for (draft, _), reply in zip(asked, teacher.write([p for _, p in asked]), strict=True):
-            draft.answer = first_line(reply)
+        lines = _replies(teacher, [(prompt, made) for _, prompt, made in asked])
+        for (draft, *_), line in zip(asked, lines, strict=True):
+            draft.answer = line
     for entry in work:
         _add_rows(*entry, fill)
     return all_made

@@ -61,8 +61,8 @@ class Teacher(Protocol):
     def seconds(self, prompts: int) -> float:
         """Roughly what so many prompts cost on this machine. A server's time is not known."""
 
-    def write(self, prompts: Sequence[Prompt]) -> list[str]:
-        """A reply to each prompt."""
+    def write(self, prompts: Sequence[Prompt]) -> Sequence[str | None]:
+        """A reply to each prompt, or None where a server gave none, and may another time."""
 
     def close(self) -> None:
         """Free the teacher's memory for training."""

@@ -1,13 +1,25 @@
 """Teachers behind a server: a model in Ollama, or an OpenAI-compatible address."""
 
+import json
 import os
 import re
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from multiprocessing.pool import ThreadPool
+from typing import Any
 
 import httpx
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_chain,
+    wait_fixed,
+)
 
 from shelftune.cloud import refuse_cloud
 from shelftune.errors import UserError
@@ -20,20 +32,46 @@ KEY_VARIABLE = "SHELFTUNE_TEACHER_KEY"
 AT_ONCE = 4
 RETRY_SECONDS = (1.0, 4.0, 15.0)
 TIMEOUT = httpx.Timeout(300, connect=10)
-THOUGHTS = re.compile(r"<think>.*?(</think>|$)", re.DOTALL)
+LONGEST_WAIT = 600
+EMPTY_TOLERATED = 12
+# Some templates put the opening tag in the prompt.
+THOUGHTS = re.compile(r"^.*</think>|<think>.*", re.DOTALL)
 
 
 class Passing(UserError):
     """A fault that another try may not meet."""
+
+    def __init__(self, problem: str, retry_after: str = "") -> None:
+        super().__init__(problem)
+        self.seconds = 0.0
+        with suppress(ValueError, TypeError):
+            self.seconds = parsedate_to_datetime(retry_after).timestamp() - time.time()
+        with suppress(ValueError):
+            self.seconds = float(retry_after)
+
+
+def _pause(state: RetryCallState) -> float:
+    asked = getattr(state.outcome and state.outcome.exception(), "seconds", 0.0)
+    return min(max(wait_chain(*map(wait_fixed, RETRY_SECONDS))(state), asked), LONGEST_WAIT)
+
+
+def _text(said: Mapping[str, Any]) -> str | None:
+    content = said.get("content") or ""
+    if isinstance(content, list):
+        content = "".join(part.get("text") or "" for part in content if part.get("type") == "text")
+    # JSON can spell half of a surrogate pair, which cannot be saved.
+    return THOUGHTS.sub("", str(content).encode("utf-8", "ignore").decode()).strip() or None
 
 
 class ServedTeacher(ABC):
     name: str
     identity: str
     parameters: int | None = None
+    _replies = _empty = 0
 
     @abstractmethod
-    def _ask(self, prompt: Prompt) -> str: ...
+    def _ask(self, prompt: Prompt) -> Any:
+        """The reply's message, as the server gave it."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -41,24 +79,37 @@ class ServedTeacher(ABC):
     def seconds(self, prompts: int) -> float:
         return 0.0
 
-    def _ask_patiently(self, prompt: Prompt) -> str:
+    def _ask_patiently(self, prompt: Prompt) -> Any:
         patiently = Retrying(
             retry=retry_if_exception_type(Passing),
-            wait=wait_chain(*map(wait_fixed, RETRY_SECONDS)),
+            wait=_pause,
             stop=stop_after_attempt(tries := len(RETRY_SECONDS) + 1),
             reraise=True,
         )
         try:
-            return THOUGHTS.sub("", patiently(self._ask, prompt))
+            return patiently(self._ask, prompt)
         except Passing as fault:
             raise UserError(
                 f"The teacher {self.name} failed {tries} times: {fault}\n"
                 "Check its server and run again. Finished passages are kept."
             ) from fault
 
-    def write(self, prompts: Sequence[Prompt]) -> list[str]:
-        with ThreadPoolExecutor(AT_ONCE) as pool:
-            return list(pool.map(self._ask_patiently, prompts))
+    def write(self, prompts: Sequence[Prompt]) -> list[str | None]:
+        # This pool's threads are daemons, so Ctrl-C does not wait for the requests in flight.
+        with ThreadPool(AT_ONCE) as pool:
+            replies: list[str | None] = []
+            for said in pool.imap(self._ask_patiently, prompts):
+                replies.append(_text(said))
+                self._replies += 1
+                self._empty += replies[-1] is None
+                if replies[-1] is None and self._empty > max(self._replies / 2, EMPTY_TOLERATED):
+                    raise UserError(
+                        f"{self._empty} of the first {self._replies} replies of the teacher "
+                        f"{self.name} hold no text, such as: {json.dumps(said)[:300]}\n"
+                        "Set `study.teacher` to a model that answers without long thought. "
+                        "Finished passages are kept."
+                    )
+        return replies
 
 
 class OllamaTeacher(ServedTeacher):
@@ -74,7 +125,7 @@ class OllamaTeacher(ServedTeacher):
         self.name, self.identity = f"ollama:{model}", digest
         self.parameters = shown.get("model_info", {}).get("general.parameter_count")
 
-    def _ask(self, prompt: Prompt) -> str:
+    def _ask(self, prompt: Prompt) -> Any:
         options = {
             "seed": prompt.seed,
             "temperature": prompt.temperature,
@@ -86,7 +137,7 @@ class OllamaTeacher(ServedTeacher):
             )
         except UserError as error:
             raise Passing(str(error).splitlines()[0]) from error
-        return str(reply["message"]["content"])
+        return reply["message"]
 
     def close(self) -> None:
         self._ollama.unload_loaded([self._model])
@@ -114,7 +165,7 @@ class OpenAITeacher(ServedTeacher):
             headers={"Authorization": f"Bearer {key}"} if key else {},
         )
 
-    def _ask(self, prompt: Prompt) -> str:
+    def _ask(self, prompt: Prompt) -> Any:
         body = {
             "model": self._model,
             "messages": prompt.messages(),
@@ -128,14 +179,14 @@ class OpenAITeacher(ServedTeacher):
             raise Passing(str(error) or type(error).__name__) from error
         problem = f"status {response.status_code}, {response.text[:200].strip()}"
         if response.is_server_error or response.status_code in (408, 429):
-            raise Passing(problem)
+            raise Passing(problem, response.headers.get("Retry-After", ""))
         if not response.is_success:
             raise UserError(
                 f"The teacher {self.name} answered with {problem}\nSet `study.teacher` as in "
                 f"http://host:8000/v1#model-name, and its key, if any, in {KEY_VARIABLE}."
             )
         try:
-            return str(response.json()["choices"][0]["message"]["content"] or "")
+            return dict(response.json()["choices"][0]["message"])
         except (ValueError, LookupError, TypeError) as error:
             raise Passing(f"its reply is no chat completion: {problem}") from error
 

@@ -56,6 +56,7 @@ def test_a_follow_up_is_searched_with_its_context(shelf, library):
         "14 crowns"
         in library.search("And what does it cost?", ["Is there a Skerrow ferry?"])[0].quote
     )
+    assert library.search("And when was it first lit?", [BUILT])[0].quote.endswith("1887.")
     assert queries([BUILT, "Why?", "And when was that?"]) == [f"{BUILT} Why? And when was that?"]
     assert queries([BUILT, "What is theta?"]) == ["What is theta?"]
     assert queries([BUILT, "Thanks for that!"]) == queries(["Hello there"]) == []

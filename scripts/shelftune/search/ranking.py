@@ -11,7 +11,7 @@ from shelftune.compute.encoders import CrossEncoder, SentenceEncoder
 from shelftune.config.search import Search
 from shelftune.search.index import INDEX, Chunk, Index, current_index
 from shelftune.search.indexing import heading_of
-from shelftune.search.query import queries
+from shelftune.search.query import queries, shortened
 from shelftune.search.source import Source
 from shelftune.search.spans import sentence_spans
 
@@ -56,7 +56,9 @@ class Library:
         with self._turn:
             index = self.index
             for query in queries([*earlier, question]):
-                if found := self._ranked(index, query, count or self.settings.sources):
+                if found := self._ranked(
+                    index, query, shortened(question), count or self.settings.sources
+                ):
                     return found
         return []
 
@@ -76,7 +78,18 @@ class Library:
         ]
         return self._reranker.scores(query, texts)
 
-    def _ranked(self, index: Index, query: str, count: int) -> list[Source]:
+    def _sentence_scores(
+        self, query: str, question: str, sentences: Sequence[Chunk]
+    ) -> list[float]:
+        """By the whole query alone, the answer to the question before a follow-up would win."""
+        scores = self._scores(query, sentences)
+        if query == question:
+            return scores
+        alone = self._scores(question, sentences)
+        before = self._scores(query.removesuffix(question), sentences)
+        return [(s + a - b / 2) / 1.5 for s, a, b in zip(scores, alone, before, strict=True)]
+
+    def _ranked(self, index: Index, query: str, question: str, count: int) -> list[Source]:
         chunks = self._candidates(index, query, count)
         scored = sorted(zip(self._scores(query, chunks), chunks, strict=True), key=lambda p: -p[0])
         parts = [
@@ -88,7 +101,7 @@ class Library:
                 if chunk.span[0] <= span[0] < chunk.span[1]
             ][:MOST_SENTENCES]
         ]
-        own = self._scores(query, [sentence for _, sentence in parts])
+        own = self._sentence_scores(query, question, [sentence for _, sentence in parts])
         sentences = [
             replace(sentence.source, span=sentence.span, score=round((around + alone) / 2, 2))
             for (around, sentence), alone in zip(parts, own, strict=True)

@@ -74,10 +74,13 @@ def chat_request(
     messages: Sequence[Message],
     tools: Sequence[Tool] = (),
     answer_tokens: int = 0,
+    *,
+    keep_turns: bool = False,
 ) -> ChatRequest:
     """The last user message is looked up, unless there is no `library`.
 
-    What does not fit the model's context even alone is refused by Ollama, and never cut.
+    The oldest exchanges make room, unless `keep_turns`. What still does not fit the model's context
+    is refused by Ollama, and never cut.
     """
     # A client sends back the sources that followed a reply, and a model would imitate them.
     sent = [
@@ -98,7 +101,7 @@ def chat_request(
         if excerpts := [excerpt(source.text, source.span, chars) for source in sources]:
             sent[asked[-1]] = sent[asked[-1]] | {"content": reading_prompt(question, excerpts)}
     fixed = FRAME_TOKENS + _tokens(tools) + min(answer_tokens, model.most_context // 4)
-    if _tokens(sent) + fixed > model.most_context:
+    if not keep_turns and _tokens(sent) + fixed > model.most_context:
         sent = _fitted(sent, model.most_context - fixed)
     # Ollama loads the model anew for another length, so lengths go in doublings.
     context = model.own_context

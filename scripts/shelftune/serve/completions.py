@@ -3,7 +3,6 @@
 import json
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -24,7 +23,6 @@ from shelftune.serve.upstream import LocalModel, Upstream
 
 ANSWER_TOKENS = 2048
 """Unless the request says otherwise. A small model can repeat itself for ever."""
-UNBOUNDED = 1 << 40
 STREAM_HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
 
@@ -32,17 +30,15 @@ def _ollama_request(library: Library, model: LocalModel, asked: CompletionReques
     most = model.served.most_context
     usual = ANSWER_TOKENS + THINKING_TOKENS * model.thinks
     tokens = min(asked.max_completion_tokens or asked.max_tokens or usual, most)
-    # Told of no limit, chat_request drops no early turns. Ollama then refuses what is too long.
     request = chat_request(
         library if asked.search else None,
-        replace(model.served, most_context=UNBOUNDED),
+        model.served,
         asked.ollama_messages(),
         asked.ollama_tools(),
-        min(tokens, most // 4),
+        tokens,
+        keep_turns=True,
     )
-    options = request.body["options"]
-    options |= asked.ollama_options(model.stops)
-    options |= {"num_predict": tokens, "num_ctx": min(options["num_ctx"], most)}
+    request.body["options"] |= asked.ollama_options(model.stops) | {"num_predict": tokens}
     think = asked.ollama_think() if model.thinks else None
     extra = {"format": asked.response_format.for_ollama(), "think": think}
     request.body.update({key: value for key, value in extra.items() if value is not None})

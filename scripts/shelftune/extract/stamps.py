@@ -16,6 +16,11 @@ WORDING = re.compile(
 """Near the start of a line, and before a name, a number or an address."""
 
 
+def stamp_key(line: str) -> str:
+    """The same for each copy of a stamp, which may count the pages or give the time."""
+    return re.sub(r"\d+", "0", line) if len(line) < LONGEST and WORDING.match(line) else line
+
+
 def stamp_note(count: int) -> list[str]:
     """It does not quote the stamp, as reports are passed on."""
     return [f"A stamp or a buyer's name was removed in {counted(count, 'place')}."] if count else []
@@ -23,14 +28,15 @@ def stamp_note(count: int) -> list[str]:
 
 def remove_stamps(book: Book) -> None:
     """In any format: such wording on a line of its own that recurs, or gives an e-mail address."""
-    found = Counter(
+    found = [
         line
         for block in book.blocks
         if block.kind != "code" and len(block.text) < 2 * LONGEST
         for line in block.text.split("\n")
         if len(line) < LONGEST and WORDING.match(line)
-    )
-    stamps = {line for line, count in found.items() if count > 2 or EMAIL.search(line)}
+    ]
+    counts = Counter(map(stamp_key, found))
+    stamps = {line for line in found if counts[stamp_key(line)] > 2 or EMAIL.search(line)}
     if not stamps:
         return
     # The lines of a postal address recur with it.

@@ -66,6 +66,12 @@ def test_a_buyers_stamp_goes(read, stamp):
     assert texts(read, *pages) == [text for at in range(4) for text in paragraphs(at, 4)]
 
 
+def test_a_stamp_that_counts_the_pages_goes(read):
+    stamps = [Text(f"Sold to Ann Reader, sheet {at}", 125, 90, 14) for at in range(3)]
+    pages = [[*typeset(paragraphs(at, 4)), stamps[at]] for at in range(3)]
+    assert texts(read, *pages) == [text for at in range(3) for text in paragraphs(at, 4)]
+
+
 @pytest.mark.parametrize(("step", "x"), [(1, 45), (5, 45), (5, 560)])
 @pytest.mark.parametrize("drawn", ["with each line", "afterwards"])
 def test_line_numbers_go(read, step, x, drawn):

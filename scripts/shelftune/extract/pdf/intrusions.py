@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import median
 
 from shelftune.extract.pdf.page import Body, Line, Page
-from shelftune.extract.stamps import EMAIL, LONGEST, WORDING
+from shelftune.extract.stamps import EMAIL, LONGEST, WORDING, stamp_key
 
 MOST_PAGES = 0.75
 DRAWN_APART = 5
@@ -16,10 +16,12 @@ DRAWN_APART = 5
 def remove_page_stamps(pages: Sequence[Page]) -> list[Line]:
     """Lines that most pages repeat to the letter, or that name a buyer. Returns them."""
     on_pages: defaultdict[str, set[int]] = defaultdict(set)
+    keys = {}
     for page in pages:
         for line in (*page.lines[:DRAWN_APART], *page.lines[-DRAWN_APART:], *page.sideways):
             if len(line.text) < LONGEST:
-                on_pages[line.text].add(page.number)
+                keys[line.text] = stamp_key(line.text)
+                on_pages[keys[line.text]].add(page.number)
     named = {
         text
         for text, found in on_pages.items()
@@ -37,6 +39,7 @@ def remove_page_stamps(pages: Sequence[Page]) -> list[Line]:
     # Cards and forms repeat most of what they say.
     total = sum(len(line.text) for page in pages for line in page.lines)
     stamps = named | common if sum(map(len, common)) * len(pages) < 0.4 * total else named
+    stamps = {text for text, key in keys.items() if key in stamps}
     removed: list[Line] = []
     for page in pages if stamps else ():
         for line in (*page.lines, *page.sideways):

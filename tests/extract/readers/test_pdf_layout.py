@@ -41,6 +41,18 @@ def test_a_cell_of_two_lines_stays_in_its_row(read, drawn):
     assert texts(read, BODY + lines)[-1] == table
 
 
+@pytest.mark.parametrize("drop", [6, 6.5])
+def test_a_cell_that_is_centred_beside_two_lines_stays_in_their_row(read, drop):
+    lines = cells([["what it is", "price"]])
+    for at, (name, price) in enumerate([("oats", "40"), ("rye", "75")]):
+        y = 313 + 24 * at
+        lines += [Text("a sack of", y), Text(f"best {name}", y + 12), Text(price, y + drop, 202)]
+    table = "what it is | price\na sack of best oats | 40\na sack of best rye | 75"
+    assert (
+        texts(read, [*BODY, *lines, *cells([["a pail", "2"]], 361)])[-1] == f"{table}\na pail | 2"
+    )
+
+
 def test_a_sideways_table_is_read_and_the_label_of_an_axis_is_not(read):
     rows = [["Harbour", "Spring rise"], ["Saltby", "14 feet"], ["Eastwick", "21 feet"]]
     table = [Text(c.text, 700 - c.x, c.y - 100, matrix="0 1 -1 0") for c in cells(rows)]

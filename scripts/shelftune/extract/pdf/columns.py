@@ -87,6 +87,7 @@ def _joined_rows(lines: Sequence[Line]) -> list[Line]:
             continue
         gap = (line.left - row.right) / row.size
         if gap > CELL_GAP:
+            row.centred |= line.y < row.y - 0.4 * row.size
             row.spans = [*_spans(row), *_spans(line)]
             row.cells = [*(row.cells or [row.text]), *(line.cells or [line.text])]
         elif row.cells:

@@ -24,6 +24,8 @@ class Line:
     page: int = 0
     spans: list[tuple[float, float]] = field(default_factory=list)
     """The left and right edges of those parts."""
+    centred: bool = False
+    """Whether a later part is higher, as a cell is when it is centred beside one of two lines."""
     table: int = 0
     """If it is a row of a table whose columns were found, that table's number on the page."""
     confidence: float = 100

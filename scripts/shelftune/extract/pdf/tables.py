@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from shelftune.extract.grid import Cell, in_columns
 from shelftune.extract.pdf.page import Body, Line
@@ -77,12 +78,19 @@ def _table(lines: Sequence[Line], number: int, unwrapper: Unwrapper) -> list[Lin
         return None
     if all(map(all, grid)):
         return None
+    by_cell = any(
+        after.centred or after.y < line.y - 0.3 * line.size for line, after in pairwise(lines)
+    )
     rows: list[_Row] = []
     for at, (line, texts) in enumerate(zip(lines, grid, strict=True)):
         filled = [column for column, text in enumerate(texts) if text]
         ahead = lines[at + 1 : at + LOOK_AHEAD]
-        if not rows or not (
-            _is_drawn_within(rows[-1], line, filled[0], ahead) or _wraps(rows[-1], line, texts)
+        if (
+            not rows
+            or (by_cell and filled[0] < rows[-1].column)
+            or not (
+                _is_drawn_within(rows[-1], line, filled[0], ahead) or _wraps(rows[-1], line, texts)
+            )
         ):
             rows.append(_Row(line, [[] for _ in texts], line.y, 0))
         row = rows[-1]
@@ -104,7 +112,9 @@ def _is_drawn_within(row: _Row, line: Line, column: int, ahead: Sequence[Line]) 
     slack = 0.3 * line.size
     if column < row.column:
         return False
-    return line.y < row.bottom + slack or any(later.y < line.y - slack for later in ahead)
+    if line.centred or line.y < row.bottom + slack:
+        return True
+    return any(later.y < line.y - slack for later in ahead)
 
 
 def _wraps(row: _Row, line: Line, texts: Sequence[str]) -> bool:

@@ -94,7 +94,8 @@ def built(tmp_path_factory, environment, ollama, tiny_base):
         name=NAME,
         base={"model": str(tiny_base.folder)},
         study={"teacher": "base", "budget": 4000},
-        train={"max_length": 256, "rank": 8, "tool_rows": 8, "general_rows": 16, "epochs": 2},
+        train={"max_length": 256, "rank": 8, "tool_rows": 8, "general_rows": 16, "reading_rows": 4},
+        search={"dense": False},
         ollama={"require_tools": False, "parameters": {"num_thread": 1}},
     )
     work.run()

@@ -20,12 +20,18 @@ def prepare(work, name, base, train=(), **keys):
     work.books.mkdir(parents=True)
     (work.books / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     settings = {"epochs": 160, "batch_size": 8, "rank": 16, "tool_rows": 0, "general_rows": 0}
-    settings |= {"optimizer": "adamw", "learning_rate": 4e-3, "precision": "float32"}
+    settings |= {
+        "optimizer": "adamw",
+        "learning_rate": 4e-3,
+        "precision": "float32",
+        "reading_rows": 0,
+    }
     work.configure(
         name=name,
         system="",
         base=base,
         study={"enabled": False},
+        search={"dense": False},
         train=settings | dict(train),
         ollama={"require_tools": False, "parameters": {"num_thread": 1}},
     )

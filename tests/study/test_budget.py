@@ -18,6 +18,7 @@ from shelftune.models.source import record_model
 from shelftune.study.__main__ import study
 from shelftune.study.fetch import fetch_teacher
 from shelftune.study.methods.questions import first_line
+from shelftune.study.recipe import words_key
 from shelftune.study.teachers import served
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.prompt import Prompt
@@ -104,6 +105,15 @@ def test_a_new_book_costs_only_its_own_passages(run, teacher):
     assert teacher.asked and all("Yew" in asked for asked in teacher.asked)
     assert [row for row in after if row in before] == before
     assert answers(after) == set(MILLS)
+
+
+def test_edited_word_lists_are_not_served_from_the_cache(run, teacher, monkeypatch):
+    run(MILLS[:1], teacher=teacher.address)
+    teacher.asked.clear()
+    monkeypatch.setattr("shelftune.study.recipe.parsed_fingerprint", lambda _: "edited")
+    monkeypatch.setattr("shelftune.study.budget.words_key", words_key.__wrapped__)
+    run(MILLS[:1], teacher=teacher.address)
+    assert teacher.asked
 
 
 def test_a_failing_teacher_stops_the_stage_and_finished_passages_are_kept(run, teacher):

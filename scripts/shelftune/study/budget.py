@@ -11,7 +11,7 @@ from shelftune.folders import STORE
 from shelftune.progress import progress
 from shelftune.study.methods.table import method_for, write_rows
 from shelftune.study.passages import Passage
-from shelftune.study.recipe import RECIPE_VERSION
+from shelftune.study.recipe import RECIPE_VERSION, words_key
 from shelftune.study.rows import NO_REPLY, PassageRows
 from shelftune.study.teachers.prompt import Teacher, tasks
 
@@ -30,7 +30,8 @@ class Budget:
     """What lacks some of the teacher's replies serves this run, and is asked again by the next."""
 
     def _path(self, passage: Passage) -> Path:
-        key = digest(RECIPE_VERSION, tasks(), self.teacher.identity, self.own_answers, passage.id)
+        made_by = tasks(), self.teacher.identity, self.own_answers
+        key = digest(RECIPE_VERSION, *made_by, passage.id, *words_key())
         return STORE / "study" / key[:2] / f"{key}.json"
 
     def cached(self, passage: Passage) -> PassageRows | None:

@@ -24,8 +24,8 @@ BASE_RECORD = Path("results/base.json")
 DATASET = Path("results/dataset.jsonl")
 SERVED_FORMAT = "chat format as served"
 CODE = {
-    "extract": ("extract", "encoding.py", "config/languages.txt"),
-    "select": ("select", "sentences.py"),
+    "extract": ("extract", "encoding.py", "sentences.py", "config/languages.txt", "chat/rows.py"),
+    "select": ("select", "sentences.py", "chat/rows.py"),
     "dataset": ("dataset", "sentences.py"),
     "index": ("search", "compute/encoders.py", "sentences.py"),
     "export": ("export", "models", "gguf"),

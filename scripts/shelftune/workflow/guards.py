@@ -7,7 +7,7 @@ from shelftune.config.schema import DEFAULT_LIBRARY, Config
 from shelftune.errors import UserError
 from shelftune.extract.library import library_files
 from shelftune.files import read_json, write_json
-from shelftune.folders import BUNDLE, STORE
+from shelftune.folders import BUILD_LOCK, BUNDLE, STORE
 from shelftune.models.identity import local_folder
 
 HISTORY = STORE / "history.json"
@@ -25,7 +25,7 @@ def lock_folder() -> object:
 
     STORE.mkdir(exist_ok=True)
     try:
-        return FileLock(STORE / "build.lock", thread_local=False).acquire(blocking=False)
+        return FileLock(BUILD_LOCK, thread_local=False).acquire(blocking=False)
     except Timeout:
         raise UserError("Another build is running in this folder. Let it end.") from None
 

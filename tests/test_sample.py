@@ -1,10 +1,49 @@
 """The main job at its real size: the default config, the real base and teacher, a real Ollama."""
 
+import re
+
 import pytest
 
 from sabotage import WEIGHT_FAULTS, failed_checks, faulty_gguf, serve_without_tools
+from shelftune.folders import BUNDLE
 
 NAME = "trained-options-model"
+# For each row of the README's table: its measure, and how far runs on other processors have differed.
+ROWS = {
+    "Invented facts from the book": ("recall", 4),
+    "Calls to unseen tools": ("single_call", 2),
+    "General questions": ("general", 9),
+}
+
+
+def shortfalls(scores):
+    """Where the tuned model is further under the README's figures than noise explains."""
+    readme = (BUNDLE / "README.md").read_text("utf-8")
+    found = []
+    for label, (measure, noise) in ROWS.items():
+        cells = re.search(rf"^\| {label} \|(.*)\|$", readme, re.MULTILINE)[1].split("|")
+        for who, cell in zip(("base", "tuned", "retrieval", "tuned_search"), cells, strict=True):
+            if who.startswith("tuned") and cell.strip():
+                right, total = map(int, cell.split("/"))
+                score = scores[measure][who]
+                if score["total"] != total or score["right"] < right - noise:
+                    found.append((measure, who, score["right"]))
+    return found
+
+
+def test_a_poor_recall_or_lost_general_skill_falls_short():
+    def scores(recall, general):
+        counts = {"recall": (recall, 24), "single_call": (24, 24), "general": (general, 40)}
+        return {
+            measure: {
+                "tuned": {"right": right, "total": total},
+                "tuned_search": {"right": total, "total": total},
+            }
+            for measure, (right, total) in counts.items()
+        }
+
+    assert not shortfalls(scores(24, 40))
+    assert shortfalls(scores(12, 16)) == [("recall", "tuned", 12), ("general", "tuned", 16)]
 
 
 @pytest.mark.slow
@@ -14,10 +53,8 @@ def test_the_sample_becomes_a_verified_model_that_faults_cannot_replace(
 ):
     assert "shelftune chat" in real_size.run().output
     scores = real_size.read("eval.json")["scores"]
-    assert scores["recall"]["tuned"]["low"] > scores["recall"]["base"]["high"]
-    assert scores["single_call"]["tuned"]["low"] > scores["single_call"]["base"]["high"]
     checks = real_size.read("verify.json")["checks"]
-    assert len(checks) == 6 and all(check["passed"] and check["required"] for check in checks)
+    assert len(checks) == 7 and all(check["passed"] and check["required"] for check in checks)
     assert "Nothing to be done" in real_size.run().output
 
     results = real_size.results
@@ -29,3 +66,4 @@ def test_the_sample_becomes_a_verified_model_that_faults_cannot_replace(
     serve_without_tools(monkeypatch)
     failed = failed_checks(ollama, results, tmp_path, NAME, require_tools=True)
     assert {"lists_tools", "same_prompts", "calls_tool"} <= set(failed)
+    assert not shortfalls(scores)

@@ -66,10 +66,11 @@ def test_a_small_model_gets_sentences_and_a_large_one_their_surroundings(shelf, 
     shelf.index()
     asked = [message("system", "Be brief."), message("user", BUILT + " {excerpts}")]
     small, large = (chat_request(library, model, asked) for model in (SMALL, LARGE))
-    assert "1. The Skerrow lighthouse was built by Ottilie Brandvold.\n" in str(
+    assert f"1. {small.sources[0].quote} It was first lit in 1887.\n\n" in str(
         small.body["messages"][1]["content"]
     )
     assert small.body["messages"][1]["content"].endswith("{excerpts}")
+    assert len(small.excerpts) == 1 and len(large.excerpts) == len(large.sources)
     assert "fishing fleet" in large.excerpts[0] and "1887" in large.excerpts[0]
     lit = chat_request(library, SMALL, [message("user", "What was first lit in 1887?")])
     assert lit.excerpts[0].endswith("Brandvold. It was first lit in 1887.")

@@ -9,6 +9,8 @@ import yaml
 from shelftune.search.query import word_list, words
 from shelftune.search.spans import Span, sentence_spans, widened
 
+SHORT_CHARS = 400
+
 
 @cache
 def _wording() -> dict[str, str]:
@@ -23,6 +25,13 @@ def excerpt(text: str, quote: Span, chars: int) -> str:
     if place and set(words(text[slice(*quote)])[:1]) & word_list("leaning"):
         start = min(start, sentences[place - 1][0])
     return text[start:stop]
+
+
+def short_excerpt(text: str, quote: Span) -> str:
+    """For a small model, which reads from the start: the sentence, and the next if it is short."""
+    found = excerpt(text, quote, 0)
+    stop = next((stop for start, stop in sentence_spans(text) if start >= quote[1]), quote[1])
+    return found + text[quote[1] : stop] if len(found) + stop - quote[1] <= SHORT_CHARS else found
 
 
 def reading_prompt(question: str, excerpts: Sequence[str]) -> str:

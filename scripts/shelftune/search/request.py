@@ -8,12 +8,12 @@ from typing import Any
 
 from shelftune.chat.messages import Message, Tool
 from shelftune.ollama.client import Reply
-from shelftune.search.prompt import excerpt, reading_prompt
+from shelftune.search.prompt import excerpt, reading_prompt, short_excerpt
 from shelftune.search.ranking import Library
 from shelftune.search.source import HEADING, Source
 
 SMALL_PARAMETERS = 1e9
-"""A smaller model is lost in more than a few sentences."""
+"""A smaller model chooses among excerpts worse than the cross-encoder does."""
 EXCERPT_CHARS = 800
 LEAST_CONTEXT = 4096
 FRAME_TOKENS = 256
@@ -68,6 +68,12 @@ def _fitted(messages: list[Message], tokens: int) -> list[Message]:
     return [e for at, e in enumerate(messages) if at >= first or e["role"] == "system"]
 
 
+def _excerpts(sources: Sequence[Source], model: ServedModel, chars: int | None) -> list[str]:
+    if chars is None and 0 < model.parameters < SMALL_PARAMETERS:
+        return [short_excerpt(source.text, source.span) for source in sources[:1]]
+    return [excerpt(s.text, s.span, EXCERPT_CHARS if chars is None else chars) for s in sources]
+
+
 def chat_request(
     library: Library | None,
     model: ServedModel,
@@ -94,11 +100,8 @@ def chat_request(
     excerpts: list[str] = []
     if library and asked:
         *earlier, question = (sent[place].get("content") or "" for place in asked)
-        chars = library.settings.excerpt_chars
-        if chars is None:
-            chars = 0 if 0 < model.parameters < SMALL_PARAMETERS else EXCERPT_CHARS
         sources = library.search(question, earlier)
-        if excerpts := [excerpt(source.text, source.span, chars) for source in sources]:
+        if excerpts := _excerpts(sources, model, library.settings.excerpt_chars):
             sent[asked[-1]] = sent[asked[-1]] | {"content": reading_prompt(question, excerpts)}
     fixed = FRAME_TOKENS + _tokens(tools) + min(answer_tokens, model.most_context // 4)
     if not keep_turns and _tokens(sent) + fixed > model.most_context:

@@ -8,7 +8,7 @@ from sabotage import WEIGHT_FAULTS, failed_checks, faulty_gguf, serve_without_to
 from shelftune.folders import BUNDLE
 
 NAME = "trained-options-model"
-# For each row of the README's table: its measure, and how far runs on other processors have differed.
+# Each row of the README's table: its measure, and how far runs of one config have differed.
 ROWS = {
     "Invented facts from the book": ("recall", 4),
     "Calls to unseen tools": ("single_call", 2),

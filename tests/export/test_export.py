@@ -69,10 +69,14 @@ def assert_equal_to_f16_rounding(path, other):
     assert sum(not np.array_equal(ours[name], base[name]) for name in ours) == 2 * 7
 
 
-def llama_cpp(name, *arguments):
+def llama_cpp(name, *arguments, last_words=b""):
+    """On a busy machine it can exit before its logger, which prints all its output, has ended."""
     command = [program(name, "llama.cpp"), *arguments]
-    done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
-    assert done.returncode == 0, done.stderr
+    for _ in range(8):
+        done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
+        assert done.returncode == 0, done.stderr
+        if last_words in done.stderr:
+            break
     return done.stdout.decode(errors="replace")
 
 
@@ -110,7 +114,7 @@ def test_llama_cpp_loads_the_adapter_and_then_writes_what_peft_writes(made):
     greedy = ["-p", prompt, "-n", "3", "--temp", "0", "-no-cnv", "--no-display-prompt", "-t", "1"]
 
     def completion(*model):
-        return llama_cpp("llama-completion", *model, *greedy).strip()
+        return llama_cpp("llama-completion", *model, *greedy, last_words=b"total time").strip()
 
     base = ["-m", made.folder / "base.gguf"]
     expected = tokenizer.decode(written.tolist()).strip()

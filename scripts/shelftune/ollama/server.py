@@ -15,7 +15,7 @@ from shelftune.ollama.client import Client
 from shelftune.programs import program
 from shelftune.progress import progress
 
-__all__ = ["connect"]
+__all__ = ["connect", "ollama_program", "started_server"]
 
 START_SECONDS = 120
 PROBE_SECONDS = 2

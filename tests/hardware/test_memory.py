@@ -1,26 +1,19 @@
 """The estimates, on the published shapes of the presets' bases."""
 
-import json
+import subprocess
+import sys
 
 import pytest
 
 from shelftune.base.resources import check_resources
 from shelftune.config.layers import load_config
 from shelftune.errors import UserError
+from shelftune.hardware.bases import published_base
+from shelftune.hardware.batches import generation_rows, gpu_micro_batch
+from shelftune.hardware.cards import cards, find_card
+from shelftune.hardware.forecast import forecast
 from shelftune.hardware.memory import Gpu, check_gpu, choose_quant
 from shelftune.hardware.size import GIB, Size
-from shelftune.models.checkpoint import Checkpoint
-
-KEYS = "num_hidden_layers hidden_size intermediate_size num_attention_heads num_key_value_heads "
-KEYS += "head_dim vocab_size tie_word_embeddings"
-SHAPES = {
-    "gpt-oss-20b": (24, 2880, 2880, 64, 8, 64, 201088, False),
-    "qwen2.5-coder-7b": (28, 3584, 18944, 28, 4, 128, 152064, False),
-    "qwen3-4b": (36, 2560, 9728, 32, 8, 128, 151936, True),
-    "tinyllama-full": (22, 2048, 5632, 32, 4, 64, 32000, False),
-}
-EXPERTS = {"num_local_experts": 32, "num_experts_per_tok": 4}
-EXPERTS |= {"quantization_config": {"quant_method": "mxfp4"}}
 
 
 @pytest.fixture
@@ -28,11 +21,8 @@ def preset(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def load(name, **keys):
-        shape = dict(zip(KEYS.split(), SHAPES[name], strict=True))
-        (tmp_path / "config.json").write_text(
-            json.dumps(shape | (EXPERTS if "oss" in name else {}))
-        )
-        return Checkpoint(name, tmp_path, ""), load_config({"preset": name} | keys)
+        config = load_config({"preset": name} | keys)
+        return published_base(config.base.model, tmp_path)[0], config
 
     return load
 
@@ -75,3 +65,43 @@ def test_too_little_disk_and_quantizing_gpt_oss_are_refused(preset, monkeypatch)
     monkeypatch.setattr("shelftune.base.resources.shutil.disk_usage", lambda _: Gpu(20 * GIB, 0))
     with pytest.raises(UserError, match=r"of disk, and .* has 20\.0 GiB free"):
         check_resources(preset("gpt-oss-20b")[1], base, trains_here=False)
+
+
+def test_the_kv_cache_limits_a_batch(preset):
+    """Qwen3-4B keeps 2 x 36 layers x 8 heads x 128 values of 2 bytes for each token."""
+    size, per_token = Size.of(preset("qwen3-4b")[0]), 147_456
+    rows = generation_rows(size, 4 * GIB, 1000, 2, 256)
+    assert 0.5 * 4 * GIB < rows * 1000 * per_token < 0.8 * 4 * GIB
+    assert generation_rows(size, 0, 1000, 2, 256) == 1
+    assert generation_rows(size, 80 * GIB, 100, 2, 256) == 256
+
+
+def test_gradient_checkpointing_allows_a_longer_micro_batch(preset):
+    base, config = preset("gpt-oss-20b")
+    kept = config.train.model_copy(update={"recompute": False})
+    size, length = Size.of(base), config.train.max_length
+    assert gpu_micro_batch(size, kept, 3 * GIB, 2) == (length, False)
+    assert gpu_micro_batch(size, config.train, 3 * GIB, 2)[0] > 2 * length
+
+
+def test_a_forecast_is_never_faster_than_the_cards_products(preset):
+    """gpt-oss-20b has 3.6 billion active weights, which cost 2 operations each in a pass."""
+    base, config = preset("gpt-oss-20b")
+    slow, fast = (forecast(base, config.train, cards()[n]) for n in ("RTX 5060 Ti", "RTX 5090"))
+    floor = 2 * 3.6e9 / 47.4e12
+    assert slow.fits and not forecast(base, config.train, cards()["RTX 4070"]).fits
+    assert floor < slow.seconds_per_read_token < slow.seconds_per_written_token
+    assert 3 * floor < slow.seconds_per_trained_token < 12 * floor
+    assert fast.training_seconds(1e6, 1e5) < slow.training_seconds(1e6, 1e5) / 2
+
+
+def test_a_card_is_found_by_its_drivers_name():
+    assert find_card("NVIDIA GeForce RTX 4060 Ti", 8 * GIB).memory == 8 * GIB
+    assert find_card("NVIDIA GeForce RTX 4060 Ti").name == "RTX 4060 Ti"
+    assert find_card("NVIDIA A100-SXM4-40GB").name == "A100"
+    assert find_card("NVIDIA RTX A1000") is None
+
+
+def test_a_forecast_needs_no_torch():
+    program = "import sys, shelftune.hardware.forecast; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", program], check=True)

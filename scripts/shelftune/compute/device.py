@@ -4,9 +4,11 @@ import math
 import time
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any
 
 import psutil
 import torch
+from numpy.typing import NDArray
 
 from shelftune.compute.cpu_workers import in_workers, worker_count
 from shelftune.errors import UserError
@@ -29,9 +31,14 @@ class Device:
     def dtype_name(self) -> str:
         return str(self.dtype).removeprefix("torch.")
 
+    @property
+    def card(self) -> Any:
+        """torch's module for a GPU with memory of its own, or None."""
+        return None if self.kind in ("cpu", "mps") else torch.get_device_module(self.place)
+
     def __str__(self) -> str:
-        if self.place == "cuda":
-            return f"{torch.cuda.get_device_name()} in {self.dtype_name}"
+        if self.card:
+            return f"{self.card.get_device_name()} in {self.dtype_name}"
         name = "the Apple GPU" if self.kind == "mps" else f"{torch.get_num_threads()} CPU threads"
         return f"{name} in {self.dtype_name}"
 
@@ -41,9 +48,16 @@ class Device:
         return torch.autocast(self.place, self.dtype)
 
     def free_bytes(self) -> int:
-        if self.place == "cuda":
-            return torch.cuda.mem_get_info()[0]
+        """The driver counts what torch holds in reserve as taken, but torch can use it again."""
+        if card := self.card:
+            return int(card.mem_get_info()[0] + card.memory_reserved() - card.memory_allocated())
         return int(psutil.virtual_memory().available)
+
+    def put(self, values: torch.Tensor | NDArray[Any]) -> torch.Tensor:
+        """Send values from the host. A plain copy would wait for all that the card has queued."""
+        tensor = torch.as_tensor(values)
+        pinned = tensor.pin_memory() if self.place == "cuda" else tensor
+        return pinned.to(self.place, non_blocking=bool(self.card))
 
     def flops(self) -> float:
         """Operations a second in a matrix product: the best of a few short tries."""

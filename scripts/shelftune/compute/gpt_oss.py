@@ -106,6 +106,8 @@ def _typed(stored: StoredTensor, values: Any) -> torch.Tensor:
 class MappedEmbedding(torch.nn.Module):
     """The table stays in its file, which saves a gigabyte of the card."""
 
+    on_host = True
+
     def __init__(self, stored: StoredTensor, device: Device) -> None:
         super().__init__()
         size = math.prod(stored.shape)
@@ -115,7 +117,7 @@ class MappedEmbedding(torch.nn.Module):
     def forward(self, ids: torch.Tensor) -> torch.Tensor:
         rows = embedding(ids.cpu(), self._table)
         widened = rows.dtype != self._table.dtype  # For the reference values.
-        return rows.to(self._device.place, rows.dtype if widened else self._device.dtype)
+        return self._device.put(rows if widened else rows.to(self._device.dtype))
 
 
 def load_packed(checkpoint: Checkpoint, device: Device) -> Any:

@@ -7,15 +7,19 @@ import platform
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
 
 from shelftune.compute.cpu_workers import even_parts, in_workers, worker_count
 from shelftune.compute.device import Device
+from shelftune.compute.recovery import RowLimit, is_out_of_memory
 from shelftune.config.model import Train
 from shelftune.errors import UserError
+from shelftune.hardware.batches import GPU_ROWS, generation_rows, prefill_width
 from shelftune.hardware.memory import choose_quant, ways_to_shrink
+from shelftune.hardware.size import Size
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.progress import progress
 
@@ -24,6 +28,7 @@ Model = Any
 T = TypeVar("T")
 
 GENERATION_BATCH = 48
+"""The most rows on a CPU, which gains nothing from more."""
 
 
 def _keep_freed_memory() -> None:
@@ -98,11 +103,13 @@ def load_model(checkpoint: Checkpoint, device: Device, quant: str | None = None)
 def memory_advice(base: Checkpoint, settings: Train) -> Iterator[None]:
     try:
         yield
-    except torch.OutOfMemoryError as error:
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
         ways = ways_to_shrink(settings, choose_quant(base, settings, None))
         raise UserError(
-            "The GPU ran out of memory. Close what else uses it (`ollama ps` lists loaded models), "
-            f"set `train.recompute: true`, {ways}."
+            "The GPU ran out of memory, even with the smallest batch. Close what else uses it "
+            f"(`ollama ps` lists loaded models), set `train.recompute: true`, {ways}."
         ) from error
 
 
@@ -111,9 +118,19 @@ def model_workers(model: Model) -> int:
     return 1 if getattr(model, "is_loaded_in_8bit", False) else worker_count(model.device.type)
 
 
-def even_batches(items: Sequence[T], workers: int) -> list[Sequence[T]]:
+def rows_that_fit(model: Model, length: int) -> int:
+    """How many rows of `length` tokens each worker can write at once, with their KV cache."""
+    device = Device(model.device.type, model.dtype)
+    size, free = Size.from_config(model.config.to_dict()), device.free_bytes()
+    most = GPU_ROWS if device.card else GENERATION_BATCH
+    return generation_rows(size, free / model_workers(model), length, model.dtype.itemsize, most)
+
+
+def even_batches(
+    items: Sequence[T], workers: int, rows: int = GENERATION_BATCH
+) -> list[Sequence[T]]:
     """Batches of about one size, in a number that keeps every worker busy."""
-    rounds = -(-len(items) // (GENERATION_BATCH * workers))
+    rounds = -(-len(items) // (rows * workers))
     return even_parts(items, min(len(items), rounds * workers))
 
 
@@ -139,13 +156,17 @@ def continue_prompts(
             do_sample=False,
             eos_token_id=end,
             pad_token_id=end,
+            prefill_chunk_size=None if model.device.type == "cpu" else prefill_width(len(batch)),
         )
         return [r[: r.index(end) + 1] if end in r else r for r in written[:, width:].tolist()]
 
     workers = model_workers(model)
-    batches = even_batches(sorted(range(len(prompts)), key=lambda i: len(prompts[i])), workers)
+    fitting = rows_that_fit(model, max(map(len, prompts), default=0) + max_tokens)
+    shortest_first = sorted(range(len(prompts)), key=lambda i: len(prompts[i]))
+    batches = even_batches(shortest_first, workers, fitting)
+    written = in_workers(partial(RowLimit().run, write), batches, workers)
     answers: dict[int, list[int]] = {}
-    for batch, rows in zip(batches, in_workers(write, batches, workers), strict=True):
+    for batch, rows in zip(batches, written, strict=True):
         answers |= zip(batch, rows, strict=True)
         on_done(len(batch))
     return [answers[index] for index in range(len(prompts))]

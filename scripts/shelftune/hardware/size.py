@@ -1,6 +1,8 @@
 """What a build will need, estimated from config.json before any weights are downloaded."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from shelftune.config.model import Train
 from shelftune.models.checkpoint import Checkpoint
@@ -29,10 +31,18 @@ class Size:
     experts: int
     adapted: int
     """The inputs and outputs of all linear layers: an adapter's weights for each unit of rank."""
+    heads: int
+    query_width: int
+    key_width: int
+    expert_count: int
+    experts_per_token: int
 
     @classmethod
     def of(cls, base: Checkpoint) -> "Size":
-        config = base.config
+        return cls.from_config(base.config)
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> "Size":
         layers, width = config["num_hidden_layers"], config["hidden_size"]
         heads, inner = config["num_attention_heads"], config["intermediate_size"]
         head = config.get("head_dim") or width // heads
@@ -48,6 +58,11 @@ class Size:
             layers * width * sum(outputs),
             layers * experts * 3 * width * inner,
             layers * sum(width + count for count in outputs),
+            heads,
+            outputs[0],
+            outputs[1],
+            experts,
+            config.get("num_experts_per_tok", 0),
         )
 
     @property
@@ -75,13 +90,32 @@ class Size:
             return each * (self.tables + self.linear)
         return (4 + each) * settings.rank * self.adapted
 
+    @property
+    def logit_bytes(self) -> int:
+        """What the loss holds for one chunk of labels."""
+        return 128 * self.vocabulary * 16
+
+    def activation_bytes(self, value_bytes: int, *, checkpointing: bool) -> int:
+        """For each token of a micro-batch. Checkpointing keeps each layer's input alone."""
+        if checkpointing:
+            return (self.layers * self.width + 2 * self.layer_values) * value_bytes
+        return self.layers * self.layer_values * value_bytes
+
     def training_bytes(self, settings: Train, quant: str | None, value_bytes: int) -> float:
-        """The least that training needs, with activations recomputed."""
+        """The least that training needs, with gradient checkpointing."""
         if settings.method == "full":  # float32 weights, and 16-bit copies of them for a pass.
             weights = self.weight_bytes(None, 4 if value_bytes == 4 else 6)
         else:
             weights = self.weight_bytes(quant, value_bytes)
-        kept = self.layers * self.width + 2 * self.layer_values
-        logits = 128 * self.vocabulary * 16
-        passing = settings.max_length * kept * value_bytes + logits
-        return weights + self.optimizer_bytes(settings) + passing
+        activations = settings.max_length * self.activation_bytes(value_bytes, checkpointing=True)
+        return weights + self.optimizer_bytes(settings) + activations + self.logit_bytes
+
+    def generation_bytes(self, rows: int, length: int, fed: int, value_bytes: int) -> int:
+        """Beside the weights, for rows that grow to `length` tokens, read `fed` at a time."""
+        # One more layer's worth exists while a layer's cache is copied to grow.
+        kv_cache = 2 * (self.layers + 1) * self.key_width * length
+        repeated_for_each_head = 2 * self.query_width * length
+        # With attention sinks, transformers has no fused kernel, and holds the scores four times.
+        scores = (4 * self.heads if self.experts else 2) * fed * length
+        values = kv_cache + repeated_for_each_head + scores + fed * self.layer_values
+        return rows * (values * value_bytes + self.vocabulary * (4 + 2 * value_bytes))

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch.nn.functional import pad, scaled_dot_product_attention
 
+from shelftune.compute.device import Device
 from shelftune.compute.model import Model
 from shelftune.train.packs import Pack
 
@@ -25,9 +26,9 @@ class PackedAttention:
     masks: dict[tuple[int, int, int, bool], torch.Tensor] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, pack: Pack, place: str) -> "PackedAttention":
+    def of(cls, pack: Pack, device: Device) -> "PackedAttention":
         keys = [len(context) for context in pack.contexts]
-        return cls(pack.added, keys, torch.tensor(np.concatenate(pack.contexts), device=place))
+        return cls(pack.added, keys, device.put(np.concatenate(pack.contexts)))
 
     def mask(self, example: int, window: int | None, sink: bool) -> torch.Tensor | None:
         """None where attention is plainly causal. A sink is a last key, which every query sees."""
@@ -59,7 +60,7 @@ def _attend(
         held = (sinks / scale).to(q.dtype).view(1, -1, 1, 1).expand(*q.shape[:-1], 1)
         q = pad(torch.cat([q, held], -1), (0, ALIGNMENT - 1))
         k, v = pad(k, (0, ALIGNMENT, 0, 1)), pad(v, (0, ALIGNMENT, 0, 1))
-        k[..., -1, size] = 1
+        k[..., -1, size].fill_(1)
     attended = scaled_dot_product_attention(
         q, k, v, mask, is_causal=mask is None, scale=scale, enable_gqa=q.is_cpu
     )

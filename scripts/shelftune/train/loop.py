@@ -12,6 +12,7 @@ import torch
 from shelftune.compute.cpu_workers import in_workers
 from shelftune.compute.device import Device
 from shelftune.compute.model import Model
+from shelftune.compute.recovery import until_it_fits
 from shelftune.config.model import Train
 from shelftune.errors import UserError
 from shelftune.progress import progress, say
@@ -19,9 +20,9 @@ from shelftune.train import distributed
 from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.checkpoints import save_checkpoint
 from shelftune.train.examples import Example
-from shelftune.train.loss import add_gradients, gradients, summed_loss
+from shelftune.train.loss import add_gradients, added_up, gradients, summed_loss
 from shelftune.train.optimizing import make_optimizer, rate_share
-from shelftune.train.packs import Pack, packs, shares
+from shelftune.train.packs import Pack, shares
 from shelftune.train.schedule import Schedule
 
 VALIDATIONS = 8
@@ -78,32 +79,45 @@ class Run:
         self.losses, self.seconds = state["losses"], state["seconds"]
         self.validation, self._best = state["validation"], state["best"]
 
-    def _micro_batches(self, step: Sequence[Example]) -> list[Pack]:
-        own = shares(step, distributed.size())[distributed.rank()]
-        return packs(
-            own,
-            self.settings.batch_size,
-            self.batch_plan.micro_batch_tokens,
-            self.batch_plan.cpu_workers,
+    def _shrink(self, examples: Sequence[Example]) -> bool:
+        """Forget an attempt that ran out of memory, and plan a smaller one."""
+        self.optimizer.zero_grad()
+        smaller = self.batch_plan.smaller(examples, self.settings)
+        if smaller is None:
+            return False
+        if smaller.gradient_checkpointing != self.batch_plan.gradient_checkpointing:
+            self.model.activation_checkpointing_enable({"use_reentrant": False})
+            change = "gradient checkpointing"
+        else:
+            change = f"micro-batches of {smaller.micro_batch_tokens:,} tokens"
+        say(f"The GPU ran out of memory. Going on with {change}.")
+        self.batch_plan = smaller
+        return True
+
+    def _in_micro_batches(
+        self, work: Callable[[Sequence[Pack]], float], examples: Sequence[Example]
+    ) -> float:
+        return until_it_fits(
+            lambda: work(self.batch_plan.cut(examples, self.settings)),
+            partial(self._shrink, examples),
         )
 
     def accumulate(self, step: Sequence[Example]) -> float:
         """Set the gradients of the step's mean loss per token, whatever its micro-batches."""
-        scale = self.scaler.scale(torch.ones((), device=self.device.place)).item() / _labels(step)
-        micro_batches = self._micro_batches(step)
-        if self.batch_plan.cpu_workers == 1:
-            total = sum(
-                add_gradients(self.model, self.device, scale, pack) for pack in micro_batches
-            )
-        else:
-            total = self._add_in_workers(micro_batches, scale)
+        scale = self.scaler.scale(torch.full((), 1 / _labels(step), device=self.device.place))
+        own = shares(step, distributed.size())[distributed.rank()]
+        add = self._add if self.batch_plan.cpu_workers == 1 else self._add_in_workers
+        total = self._in_micro_batches(partial(add, scale), own)
         return distributed.summed(total, self.weights) / _labels(step)
 
-    def _add_in_workers(self, micro_batches: Sequence[Pack], scale: float) -> float:
+    def _add(self, scale: torch.Tensor, micro_batches: Sequence[Pack]) -> float:
+        return added_up([add_gradients(self.model, self.device, scale, p) for p in micro_batches])
+
+    def _add_in_workers(self, scale: torch.Tensor, micro_batches: Sequence[Pack]) -> float:
         work = partial(gradients, self.model, self.weights, self.device, scale)
         total = 0.0
         for loss, grads in in_workers(work, micro_batches, self.batch_plan.cpu_workers):
-            total += loss
+            total += loss.item()
             for weight, grad in zip(self.weights, grads, strict=True):
                 weight.grad = grad.contiguous() if weight.grad is None else weight.grad.add_(grad)
             del grads
@@ -130,18 +144,15 @@ class Run:
         self.losses.append(loss)
         self.seconds += time.monotonic() - started
 
+    def _score(self, micro_batches: Sequence[Pack]) -> float:
+        work = partial(summed_loss, self.model, self.device)
+        return sum(in_workers(work, micro_batches, self.batch_plan.cpu_workers))
+
     def _validate(self, held_out: Schedule) -> float:
         self.model.eval()
         total, labels = 0.0, 0
         for step in map(held_out.step, range(len(held_out))):
-            micro_batches = packs(
-                step,
-                self.settings.batch_size,
-                self.batch_plan.micro_batch_tokens,
-                self.batch_plan.cpu_workers,
-            )
-            work = partial(summed_loss, self.model, self.device)
-            total += sum(in_workers(work, micro_batches, self.batch_plan.cpu_workers))
+            total += self._in_micro_batches(self._score, step)
             labels += _labels(step)
         self.model.train()
         if total / labels < min(self.validation.values(), default=math.inf):

@@ -17,14 +17,14 @@ FEWEST_ROWS = 128
 
 
 def predicting_states(model: Model, device: Device, pack: Pack) -> torch.Tensor:
-    ids, positions, sources = (
-        torch.from_numpy(part).to(device.place) for part in (pack.ids, pack.positions, pack.sources)
-    )
+    on_host = getattr(model.get_input_embeddings(), "on_host", False)
+    ids = torch.from_numpy(pack.ids) if on_host else device.put(pack.ids)
+    positions, sources = device.put(pack.positions), device.put(pack.sources)
     with device.autocast():
         states = model.get_decoder()(
             input_ids=ids[None],
             position_ids=positions[None],
-            packed=PackedAttention.of(pack, device.place),
+            packed=PackedAttention.of(pack, device),
             use_cache=False,
         )
     hidden: torch.Tensor = states.last_hidden_state[0]
@@ -37,7 +37,7 @@ def _losses(
     """A few rows of states, and their loss. Logits exist only for labels, and for these rows."""
     head = model.get_output_embeddings()
     terms = [
-        (TERMS[name](model, device, pack), torch.from_numpy(weights).to(device.place))
+        (TERMS[name](model, device, pack), device.put(weights))
         for name, weights in pack.weights.items()
     ]
     parts = -(-len(hidden) // max(FEWEST_ROWS, LOGITS_AT_ONCE // head.out_features))
@@ -51,15 +51,20 @@ def _losses(
         yield rows, torch.stack(losses).sum()
 
 
+def added_up(losses: Sequence[torch.Tensor]) -> float:
+    """Reading a value waits for the GPU, so all are read together."""
+    return float(sum(torch.stack(list(losses)).tolist())) if losses else 0.0
+
+
 def summed_loss(model: Model, device: Device, pack: Pack) -> float:
     with torch.no_grad():
         hidden = predicting_states(model, device, pack)
-        return sum(loss.item() for _, loss in _losses(model, device, pack, hidden))
+        return added_up([loss for _, loss in _losses(model, device, pack, hidden)])
 
 
 def _through_head(
-    model: Model, device: Device, scale: float, pack: Pack
-) -> tuple[float, torch.Tensor, torch.Tensor]:
+    model: Model, device: Device, scale: torch.Tensor, pack: Pack
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     """The summed loss, the predicting states, and the gradient there of `scale` times it."""
     hidden = predicting_states(model, device, pack)
     total = torch.zeros((), device=device.place)
@@ -68,10 +73,10 @@ def _through_head(
         (loss * scale).backward()
         grads.append(cast(torch.Tensor, rows.grad))
         total += loss.detach()
-    return total.item(), hidden, torch.cat(grads)
+    return total, hidden, torch.cat(grads)
 
 
-def add_gradients(model: Model, device: Device, scale: float, pack: Pack) -> float:
+def add_gradients(model: Model, device: Device, scale: torch.Tensor, pack: Pack) -> torch.Tensor:
     """Add to each weight's own, so that no second set exists. Returns the summed loss."""
     total, hidden, grad = _through_head(model, device, scale, pack)
     hidden.backward(grad)
@@ -79,8 +84,8 @@ def add_gradients(model: Model, device: Device, scale: float, pack: Pack) -> flo
 
 
 def gradients(
-    model: Model, weights: Sequence[torch.Tensor], device: Device, scale: float, pack: Pack
-) -> tuple[float, tuple[torch.Tensor, ...]]:
+    model: Model, weights: Sequence[torch.Tensor], device: Device, scale: torch.Tensor, pack: Pack
+) -> tuple[torch.Tensor, tuple[torch.Tensor, ...]]:
     """The same for a CPU worker, which must not write to what the others share."""
     total, hidden, grad = _through_head(model, device, scale, pack)
     return total, torch.autograd.grad(hidden, weights, grad)

@@ -19,7 +19,7 @@ Term = Callable[[Model, Device, Pack], ChunkLoss]
 
 
 def next_token(_model: Model, device: Device, pack: Pack) -> ChunkLoss:
-    labels = torch.from_numpy(pack.labels).to(device.place)
+    labels = device.put(pack.labels)
     return lambda logits, chunk: cross_entropy(logits, labels[chunk], reduction="none")
 
 

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from random import Random
 from typing import Any
@@ -16,7 +16,9 @@ from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.cpu_workers import in_workers
 from shelftune.compute.device import Device
 from shelftune.compute.estimate import generation_seconds
-from shelftune.compute.model import Model, even_batches, load_model, model_workers
+from shelftune.compute.model import Model, even_batches, load_model, model_workers, rows_that_fit
+from shelftune.compute.recovery import RowLimit
+from shelftune.hardware.batches import prefill_width
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.study.teachers.prompt import Prompt
 
@@ -44,6 +46,7 @@ class LocalTeacher:
         added = self._tokenizer.get_added_tokens_decoder()
         self._special = {index for index, token in added.items() if token.special}
         self._preambles: dict[str, Any] = {}
+        self._limit = RowLimit()
 
     @cached_property
     def _model(self) -> Model:
@@ -60,13 +63,24 @@ class LocalTeacher:
         ordered = sorted(prompts, key=lambda prompt: (prompt.task, len(prompt.query), prompt.query))
         batches: list[Sequence[Prompt]] = []
         for _, group in groupby(ordered, lambda prompt: prompt.task):
-            batches += even_batches(list(group), 1)
-            self._read_preamble(batches[-1][0].preamble)
+            alike = list(group)
+            self._read_preamble(alike[0].preamble)
+            batches += even_batches(alike, 1, rows_that_fit(self._model, self._longest(alike)))
         batches.sort(key=lambda batch: -sum(prompt.max_tokens for prompt in batch))
-        written = in_workers(self._write_batch, batches, model_workers(self._model))
+        work = partial(self._limit.run, self._write_batch)
+        written = in_workers(work, batches, model_workers(self._model))
         for batch, lines in zip(batches, written, strict=True):
             replies |= zip(batch, lines, strict=True)
         return [replies[prompt] for prompt in prompts]
+
+    def _query(self, query: str) -> list[int]:
+        return list(self._tokenizer.encode(f"\n\n{query}", add_special_tokens=False).ids)
+
+    def _longest(self, prompts: Sequence[Prompt]) -> int:
+        """The tokens that a row's KV cache may come to hold, with its padding."""
+        shared: int = self._preambles[prompts[0].preamble].get_seq_length()
+        widest = max(len(self._query(query)) for query in {prompt.query for prompt in prompts})
+        return shared + widest + max(prompt.max_tokens for prompt in prompts)
 
     def _opening(self, preamble: str) -> list[int]:
         """gpt-oss writes well only inside its format, so there the examples begin its answer."""
@@ -102,14 +116,13 @@ class LocalTeacher:
         """The preamble is read once for a task, and a query once for all its samples."""
         cache = copy.deepcopy(self._preambles[prompts[0].preamble])
         queries = list(dict.fromkeys(prompt.query for prompt in prompts))
-        encoded = [
-            self._tokenizer.encode(f"\n\n{q}", add_special_tokens=False).ids for q in queries
-        ]
+        encoded = [self._query(query) for query in queries]
         width, shared = max(map(len, encoded)), [1] * cache.get_seq_length()
         ids = self._tensor([[0] * (width - len(row)) + row for row in encoded])
         mask = self._tensor([shared + [0] * (width - len(row)) + [1] * len(row) for row in encoded])
         cache.batch_repeat_interleave(len(queries))
-        logits = self._step(ids, mask, cache)
+        for part in ids.split(prefill_width(len(prompts)), 1):
+            logits = self._step(part, mask[:, : cache.get_seq_length() + part.shape[1]], cache)
         rows = self._tensor([queries.index(prompt.query) for prompt in prompts])
         cache.batch_select_indices(rows)
         return logits[rows], mask[rows], cache

@@ -1,0 +1,58 @@
+"""Going on with less after a GPU runs out of memory."""
+
+import gc
+import sys
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import torch
+
+from shelftune.progress import say
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Apple's backend, cuBLAS and Triton say it in a plain RuntimeError."""
+    words = ("out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
+    return isinstance(error, torch.OutOfMemoryError) or any(word in str(error) for word in words)
+
+
+def until_it_fits(work: Callable[[], Result], shrink: Callable[[], bool]) -> Result:
+    """Repeat `work` for as long as it runs out of memory, and `shrink` finds a way to need less."""
+    while True:
+        try:
+            return work()
+        except RuntimeError as error:
+            if not is_out_of_memory(error) or not shrink():
+                raise
+        # Only here has the traceback let go of the failed attempt's tensors.
+        gc.collect()
+        torch.cuda.empty_cache()
+
+
+class RowLimit:
+    """The most rows that a batch may have. It falls each time that memory runs out."""
+
+    def __init__(self) -> None:
+        self.rows = sys.maxsize
+
+    def _lower(self, failed: int) -> bool:
+        if failed > 1:
+            self.rows = failed * 2 // 3
+            say(f"The GPU ran out of memory with {failed} prompts. Going on with {self.rows}.")
+        return failed > 1
+
+    def run(
+        self, work: Callable[[Sequence[Item]], list[Result]], batch: Sequence[Item]
+    ) -> list[Result]:
+        """One result for each item, in order."""
+        done: list[Result] = []
+
+        def rest() -> Sequence[Item]:
+            return batch[len(done) :][: self.rows]
+
+        while len(done) < len(batch):
+            done += until_it_fits(lambda: work(rest()), lambda: self._lower(len(rest())))
+        return done

@@ -1,0 +1,47 @@
+# The published dimensions of the GPU presets' bases, and the card that each preset is made for.
+openai/gpt-oss-20b:
+  card: RTX 5060 Ti
+  config:
+    model_type: gpt_oss
+    num_hidden_layers: 24
+    hidden_size: 2880
+    intermediate_size: 2880
+    num_attention_heads: 64
+    num_key_value_heads: 8
+    head_dim: 64
+    vocab_size: 201088
+    num_local_experts: 32
+    num_experts_per_tok: 4
+    quantization_config: {quant_method: mxfp4}
+Qwen/Qwen2.5-Coder-7B-Instruct:
+  card: RTX 4060
+  config:
+    model_type: qwen2
+    num_hidden_layers: 28
+    hidden_size: 3584
+    intermediate_size: 18944
+    num_attention_heads: 28
+    num_key_value_heads: 4
+    vocab_size: 152064
+Qwen/Qwen3-4B-Instruct-2507:
+  card: RTX 4060
+  config:
+    model_type: qwen3
+    num_hidden_layers: 36
+    hidden_size: 2560
+    intermediate_size: 9728
+    num_attention_heads: 32
+    num_key_value_heads: 8
+    head_dim: 128
+    vocab_size: 151936
+    tie_word_embeddings: true
+TinyLlama/TinyLlama-1.1B-Chat-v1.0:
+  card: RTX 5060 Ti
+  config:
+    model_type: llama
+    num_hidden_layers: 22
+    hidden_size: 2048
+    intermediate_size: 5632
+    num_attention_heads: 32
+    num_key_value_heads: 4
+    vocab_size: 32000

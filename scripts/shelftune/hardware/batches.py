@@ -1,0 +1,43 @@
+"""How large a batch may be in the memory that is left beside a model's weights."""
+
+from shelftune.config.model import Train
+from shelftune.hardware.size import Size
+
+USABLE = 0.8
+"""The share of free memory that a batch may plan on. An allocator wastes the rest."""
+GPU_ROWS = 256
+"""A GPU reads all the weights for each token that it writes, so it gains from many rows."""
+PREFILL_TOKENS = 2048
+"""Prompts are read so many tokens at a time, which bounds their activations."""
+
+
+def prefill_width(rows: int) -> int:
+    return max(1, PREFILL_TOKENS // rows)
+
+
+def writing_bytes(size: Size, rows: int, length: int, value_bytes: int) -> int:
+    return size.generation_bytes(rows, length, min(length, prefill_width(rows)), value_bytes)
+
+
+def generation_rows(size: Size, free: float, length: int, value_bytes: int, most: int) -> int:
+    """How many rows can grow to `length` tokens side by side. One is always tried."""
+    fitting = (
+        rows
+        for rows in range(most, 1, -1)
+        if writing_bytes(size, rows, length, value_bytes) <= USABLE * free
+    )
+    return next(fitting, 1)
+
+
+def gpu_micro_batch(size: Size, settings: Train, free: float, value_bytes: int) -> tuple[int, bool]:
+    """A micro-batch's most tokens, and whether it takes gradient checkpointing."""
+    free -= size.optimizer_bytes(settings) + size.logit_bytes
+    if settings.method == "full" and value_bytes == 2:
+        free -= size.weight_bytes(None, 2)  # Autocast's copies.
+
+    def fitting(checkpointing: bool) -> int:
+        return int(USABLE * free / size.activation_bytes(value_bytes, checkpointing=checkpointing))
+
+    length, wanted = settings.max_length, settings.recompute
+    checkpointing = fitting(False) < length if wanted == "auto" else bool(wanted)
+    return max(length, min(fitting(checkpointing), length * settings.batch_size)), checkpointing

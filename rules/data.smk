@@ -4,7 +4,7 @@
 
 MAYBE = (
     ". Training and all after it are only a maybe: they are skipped if the dataset comes out"
-    " the same. `snakemake dataset.jsonl` settles it."
+    " the same. `shelftune run dataset.jsonl` settles it."
 )
 
 

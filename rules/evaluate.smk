@@ -67,6 +67,7 @@ rule review_page:
         page="results/review.html",
     log:
         "logs/review_page.log",
+    priority: 1  # Before a pause for review ends the build.
     conda:
         "../envs/python.yaml"
     params:

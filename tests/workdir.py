@@ -153,6 +153,14 @@ class Workdir:
         assert (done.returncode == 0) == succeeds and "Traceback" not in done.stdout, done.stdout
         return done.stdout
 
+    def type(self, command):
+        """Run a command that a build suggested, in a shell that stands where the build did."""
+        done = subprocess.run(
+            command, shell=True, env=os.environ | self.environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout + done.stderr
+
     def copy(self, path):
         shutil.copytree(self.path, path, symlinks=True)
         return Workdir(path, dict(self.environment))

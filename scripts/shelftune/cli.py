@@ -3,12 +3,14 @@
 import argparse
 import importlib
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from shelftune.commands import KINDS
 from shelftune.errors import UserError
+from shelftune.invocation import CALLED_FROM, as_typed, program
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -73,15 +75,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         directory = arguments.get("directory")
         if directory and not directory.is_dir():
             raise UserError(
-                f"{directory} is not a folder. Make it with: shelftune init {directory}"
+                f"{directory} is not a folder. Make it with: "
+                f"{program(Path.cwd())} init {shlex.quote(str(directory))}"
             )
         if name != "run":
+            os.environ[CALLED_FROM] = str(Path.cwd())
             os.chdir(arguments.pop("directory", None) or ".")
         getattr(importlib.import_module(f"shelftune.commands.{name}"), name)(**arguments)
     except (UserError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(as_typed(f"Error: {error}"), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print(file=sys.stderr)
         return 130
+    finally:
+        os.environ.pop(CALLED_FROM, None)
     return 0

@@ -1,5 +1,6 @@
 """Telling the user what happens: messages, bars on a terminal, and plain lines in the log."""
 
+import math
 import sys
 import threading
 import time
@@ -9,6 +10,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
+
+from shelftune.invocation import as_typed
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -55,7 +58,7 @@ def log(message: str) -> None:
 def say(message: str) -> None:
     """Write to the console and the stage's log."""
     log(message)
-    print(message, file=sys.stderr, flush=True)
+    print(as_typed(message), file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -88,7 +91,7 @@ class Task:
 
     @property
     def done(self) -> float:
-        return self.done_before + self.done_now
+        return min(self.done_before + self.done_now, self.total or math.inf)
 
     def status(self) -> str:
         elapsed = time.monotonic() - self.started
@@ -104,6 +107,12 @@ class Task:
 
     def line(self) -> str:
         return f"{self.title}: {self.status()}"
+
+
+def advance(count: float) -> None:
+    """Count work towards the step under way, from code that is only one part of that step."""
+    if _tasks:
+        _tasks[-1].advance(count)
 
 
 @cache

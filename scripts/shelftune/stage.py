@@ -20,10 +20,12 @@ import psutil
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.files import write_json
+from shelftune.invocation import as_typed
 from shelftune.progress import log, logging_to, progress, say
 
 CONFIG_VARIABLE = "SHELFTUNE_RESOLVED_CONFIG"
 ERROR_PREFIX = "Error: "
+STOPPED = "Stopped. Run the same command to go on."
 OWNER_VARIABLE = "SHELFTUNE_OWNER"
 FILES_VARIABLE = "SHELFTUNE_GPU_RULE_FILES"
 TRAINS_HERE = "SHELFTUNE_TRAINS_HERE"
@@ -68,9 +70,18 @@ def _advice(error: Exception) -> str | None:
     number = getattr(error, "errno", None)
     if number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or _FULL_DISK.search(str(error)):
         return "Free some disk space (`shelftune clean` lists what can go), and run again."
+    if isinstance(error, MemoryError):
+        return "Memory ran out. Close other programs, or run with --cores 1."
     if not isinstance(error, OSError):
         return None
     return "Check the path, its permissions and the free disk space."
+
+
+def _say_error(message: str, stage: str | None) -> None:
+    """In a build other stages speak too, so the console is told which one this is."""
+    log(f"{ERROR_PREFIX}{message}")
+    which = f"The {stage} stage stopped. " if stage else ""
+    print(f"{ERROR_PREFIX}{which}{as_typed(message)}", file=sys.stderr, flush=True)
 
 
 def run_stage(stage: Callable[..., Mapping[str, float] | None]) -> None:
@@ -105,14 +116,15 @@ def run_stage(stage: Callable[..., Mapping[str, float] | None]) -> None:
             usage = {"seconds": round(time.monotonic() - started, 1), "peak_bytes": _peak_bytes()}
             write_json(log_path.with_suffix(USAGE_SUFFIX), elsewhere or usage)
         except UserError as error:
-            say(f"{ERROR_PREFIX}{error}")
+            _say_error(str(error), log_path.stem if owner else None)
             sys.exit(1)
         except KeyboardInterrupt:
-            say("Stopped. Run the same command to go on.")
+            (log if owner else say)(STOPPED)  # A build says it once for all its stages.
             sys.exit(130)
         except Exception as error:
             log(traceback.format_exc())
             if (advice := _advice(error)) is None:
                 raise
-            say(f"{ERROR_PREFIX}{' '.join(str(error).split())}. {advice}")
+            cause = " ".join(str(error).split()) or type(error).__name__
+            _say_error(f"{cause}. {advice}", log_path.stem if owner else None)
             sys.exit(1)

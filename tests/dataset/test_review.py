@@ -9,10 +9,10 @@ from shelftune.errors import UserError
 def test_approval_is_of_one_dataset(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = Path("dataset.jsonl")
-    with pytest.raises(UserError, match=r"snakemake dataset\.jsonl"):
+    with pytest.raises(UserError, match=r"shelftune run dataset\.jsonl"):
         approve(rows)
     rows.write_text("first\n")
-    with pytest.raises(UserError, match=r"awaits.*report\.csv.*curation\.csv.*snakemake approve"):
+    with pytest.raises(UserError, match=r"awaits.*report\.csv.*curation\.csv.*run approve"):
         check_approved(rows)
     approve(rows)
     check_approved(rows)

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -63,9 +64,9 @@ def test_another_base_needs_confirming(work, tmp_path):
 def test_a_review_pauses_before_study_until_this_dataset_is_approved(work):
     work.configure(select={"require_review": True}, topic=None)
     paused = work.run(succeeds=False)
-    assert "snakemake approve" in paused.output and "study" not in paused.ran
+    assert "study" not in paused.ran
     assert (work.results / "adapter").exists()
-    work.run("approve")
+    work.type(re.search(r"`([^`]+ approve[^`]*)`", paused.output)[1])
     assert work.run("study.jsonl").ran == {"review", "study"}
     work.configure(select={"require_review": False})
     assert "Nothing to be done" in work.run("study.jsonl").output

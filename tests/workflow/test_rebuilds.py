@@ -41,7 +41,7 @@ def test_a_rename_a_copy_and_an_off_topic_book_stop_at_the_dataset(work):
 
     plan = work.run("-n")
     assert "train" in plan.planned
-    assert "only a maybe" in plan.output and "snakemake dataset.jsonl" in plan.output
+    assert "only a maybe" in plan.output and "shelftune run dataset.jsonl" in plan.output
 
     outcome = work.run()
     assert outcome.ran >= DATA - {"review"}

@@ -11,6 +11,7 @@ from shelftune.config.schema import DEFAULT_LIBRARY, Config
 from shelftune.errors import UserError
 from shelftune.files import write_text
 from shelftune.folders import BUNDLE
+from shelftune.invocation import program
 from shelftune.progress import say
 
 
@@ -46,4 +47,5 @@ def init(folder: Path, preset: str, topic: str | None) -> None:
     (folder / DEFAULT_LIBRARY).mkdir(parents=True, exist_ok=True)
     write_text(config, text)
     say(f"Made {config}. Put your books in {folder / DEFAULT_LIBRARY}/, and then:")
-    say(f"  cd {shlex.quote(str(folder))}\n  shelftune doctor\n  shelftune run")
+    own = program(folder.resolve())
+    say(f"  cd {shlex.quote(str(folder))}\n  {own} doctor\n  {own} run")

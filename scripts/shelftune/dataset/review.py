@@ -24,14 +24,14 @@ def check_approved(rows: Path) -> None:
             f"The dataset {state} (`select.require_review` is on). "
             f"Read {rows.parent / 'relevant' / 'report.csv'}, overrule what you disagree with in "
             "the curation file (`select.curation`, by default curation.csv), "
-            "then run `snakemake approve` and build again."
+            "then run `shelftune run approve` and build again."
         )
 
 
 def approve(rows: Path) -> None:
     """Remember that the user accepts this dataset."""
     if not rows.is_file():
-        raise UserError(f"There is no {rows} to approve. Run `snakemake dataset.jsonl` first.")
+        raise UserError(f"There is no {rows} to approve. Run `shelftune run dataset.jsonl` first.")
     write_json(APPROVALS, {"datasets": sorted({*_approved(), file_digest(rows)})})
     say(f"Approved {rows}. Build again to go on to training.")
 

@@ -84,7 +84,8 @@ def served(ollama: Client, name: str) -> Iterator[Model]:
     shown = ollama.show(name)
     if shown is None:
         raise UserError(
-            f"Ollama at {ollama.url} has no model {name}. Publish it with: snakemake ollama.created"
+            f"Ollama at {ollama.url} has no model {name}. "
+            "Publish it with: shelftune run ollama.created"
         )
     tokens = ANSWER_TOKENS + THINKING_TOKENS * ("thinking" in shown.get("capabilities", []))
     try:

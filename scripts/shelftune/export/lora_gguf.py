@@ -17,7 +17,7 @@ from shelftune.stage import run_stage
 
 ALPHA = "adapter.lora.alpha"
 PEFT_NAME = re.compile(r"base_model\.model\.(?P<module>.+)\.lora_(?P<factor>[AB])\.weight")
-RETRAIN = "Make the adapter again from this base: snakemake --forcerun train"
+RETRAIN = "Make the adapter again from this base: shelftune run --forcerun train"
 
 
 def _alpha(adapter: Path) -> float:

@@ -146,7 +146,7 @@ def _read_scans(jobs: Sequence[Job], workers: int, settings: Extract) -> dict[Pa
 
         ocr = Ocr(program("tesseract", "tesseract"), str(settings.ocr_language), workers, OCR_PAGES)
     except UserError as error:
-        no_ocr = f"{' '.join(str(error).split())} Then run: snakemake --forcerun extract"
+        no_ocr = f"{' '.join(str(error).split())} Then run: shelftune run --forcerun extract"
     else:
         _check_languages(ocr)
     jobs = [replace(job, source=replace(job.source, ocr=ocr, no_ocr=no_ocr)) for job in jobs]

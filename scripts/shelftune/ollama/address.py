@@ -1,5 +1,6 @@
 """Addresses of servers and names of models, read as Ollama's own command reads them."""
 
+import ipaddress
 import os
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -35,8 +36,11 @@ def without_password(url: str) -> str:
 
 
 def is_loopback(url: str) -> bool:
-    name = urlsplit(url).hostname or ""
-    return name in ("localhost", "::1") or name.startswith("127.")
+    try:
+        name = urlsplit(url).hostname or ""
+        return name == "localhost" or ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return False
 
 
 def with_tag(model: str) -> str:

@@ -27,7 +27,7 @@ ADVICE = {
     "`export.quantize`: rounding such a base again loses the update.",
     "same_log_probabilities": "The served model does not compute what the trained one does, or "
     "training changed next to nothing. Remove `export.quantize` if it is set, or export again "
-    "with: snakemake --forcerun base_gguf",
+    "with: shelftune run --forcerun base_gguf",
     "survives_rounding": "The export is right, but its roundings drown what was trained. Give "
     "`export.quantize` or `train.quant` more bits, or train longer.",
     "answers_and_stops": "Lower `train.learning_rate` or `train.epochs`, or raise "

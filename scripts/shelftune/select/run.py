@@ -39,6 +39,7 @@ def select(
     kept = sorted((each for each in documents if each.status == "kept"), key=lambda each: each.path)
     found: list[Selection] = []
     matched: set[int] = set()
+    done = 0
     with (
         replacing(text) as texts,
         replacing(manifest.parent / PASSAGES) as passages,
@@ -56,7 +57,9 @@ def select(
             matched |= outcome.matched_rules
             traces.add(curation.traces, document.path, outcome.traces)
             report_file.write(outcome.report_rows)
-            task.advance(document.chars)
+            # An embedding model has counted some of the book already.
+            done += document.chars
+            task.advance(max(done - task.done, 0))
         traces.remember(curation.traces)
         curation.refuse_lost(matched)
     with replacing(corpus) as scratch, scratch.open("wb") as corpus_file:

@@ -1,35 +1,20 @@
 """What a request must pass before any route sees it: Host, Origin, key, count and size."""
 
-import ipaddress
 import secrets
 from collections.abc import Collection
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 import anyio
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from shelftune.ollama.address import is_loopback
 from shelftune.serve.errors import HttpError
 
 KEY_VARIABLE = "SHELFTUNE_API_KEY"
 BODY_BYTES = 1 << 20
 BODY_SECONDS = 30.0
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def _host_name(header: str) -> str:
-    try:
-        return urlsplit(f"//{header}").hostname or ""
-    except ValueError:
-        return ""
 
 
 @dataclass
@@ -62,7 +47,7 @@ class Guard:
     def _check_address(self, headers: Headers) -> None:
         """A web site can point its own name at this machine, but it cannot know the key."""
         host = headers.get("host", "").lower()
-        if not self.key and not is_loopback(_host_name(host)):
+        if not self.key and not is_loopback(f"//{host}"):
             raise HttpError(
                 403,
                 "host_not_allowed",

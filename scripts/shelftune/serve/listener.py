@@ -10,10 +10,15 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from shelftune.errors import UserError
-from shelftune.serve.guards import KEY_VARIABLE, is_loopback
+from shelftune.ollama.address import is_loopback
+from shelftune.serve.guards import KEY_VARIABLE
 
 KEY_CHARS = 16
 _MAKE_KEY = f"export {KEY_VARIABLE}=$(openssl rand -hex 16)"
+
+
+def _url(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 class _Server(uvicorn.Server):
@@ -34,7 +39,7 @@ class Listener:
         """Where this machine reaches it."""
         host, port = self.socket.getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        return _url(host, port)
 
     def run(self, app: ASGIApp) -> None:
         """Until Ctrl-C or SIGTERM. Requests are not logged."""
@@ -66,7 +71,7 @@ def listen(host: str, port: int) -> Listener:
     try:
         found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
         family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-        if not key and not is_loopback(str(address[0])):
+        if not key and not is_loopback(_url(str(address[0]), port)):
             raise UserError(
                 f"On {host}, other machines could read your books, so it needs a key. "
                 f"Set one, and give it to your clients: {_MAKE_KEY}"

@@ -3,21 +3,23 @@
 import json
 import os
 import shlex
-import shutil
 import sys
 import textwrap
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from shelftune.config.layers import load_config
+from shelftune.config.layers import load_config, read_layer
 from shelftune.config.model import Eval
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.files import digest, read_cached, remove
+from shelftune.folders import BUNDLE
+from shelftune.invocation import CALLED_FROM, CONFIG_FLAGS
 from shelftune.ollama.address import named_url
 from shelftune.progress import BRIEF_VARIABLE, say
 from shelftune.publish.verified import VERIFIED
@@ -29,17 +31,13 @@ from shelftune.stage import (
     RETRAIN_VARIABLE,
     TRAINS_HERE,
 )
-from shelftune.workflow import cluster, console, guards, served
+from shelftune.workflow import cluster, console, guards, served, targets
+from shelftune.workflow.failures import Failures
 from shelftune.workflow.fingerprints import Fingerprints
+from shelftune.workflow.launch import PLAN_VARIABLE
 from shelftune.workflow.notice import Notice
 from shelftune.workflow.records import Fingerprint
 from shelftune.workflow.staleness import Staleness, stage_of
-
-LOGS = Path("logs")
-UNEXPLAINED = (
-    "\nThe build stopped, and no stage gave a reason. One may have been killed for want of memory. "
-    "See logs/ and .snakemake/log/. The same command goes on from here."
-)
 
 
 @contextmanager
@@ -64,6 +62,14 @@ def _flags(files: Any) -> dict[str, str]:
     return {name: str(path) for name, path in files.items() if Path(path).parts[0] == "results"}
 
 
+def _config_flags(workflow: Any) -> str:
+    settings = workflow.config_settings
+    files = ["--configfile", *map(str, settings.configfiles)] if settings.configfiles else []
+    keys = ["--config", *settings.config_args] if settings.config_args else []
+    profile = [each for pair in pairwise(sys.argv) if pair[0] == "--profile" for each in pair]
+    return shlex.join(profile + files + keys)
+
+
 class Build:
     def __init__(self, workflow: Any, overrides: Mapping[str, Any]) -> None:
         self._workflow = workflow
@@ -72,11 +78,18 @@ class Build:
         self._stages: dict[str, Any] = {}
         if os.environ.pop(BRIEF_VARIABLE, None):
             console.be_brief()
-        self._called_from = Path(workflow.workdir_init)
+        if PLAN_VARIABLE in os.environ:
+            console.be_silent()
+        self._failures = Failures(self._started)
+        console.watch(self._failures)
+        os.environ.setdefault(CALLED_FROM, str(workflow.rundir))
+        os.environ[CONFIG_FLAGS] = _config_flags(workflow)
         self.dry_run = bool(workflow.output_settings.dryrun)
         with _plain_errors():
             # A cluster job parses the Snakefile again: later, and far from the books and Ollama.
             handed = None if workflow.is_main_process else os.environ.get(CONFIG_VARIABLE)
+            for file in () if handed else workflow.overwrite_configfiles:
+                read_layer(Path(file))  # Snakemake's reader lets a repeated key discard the first.
             self.config = Config.model_validate_json(handed) if handed else load_config(overrides)
             named_url(self.config.ollama.host)
             self.library = Path(self.config.library)
@@ -132,7 +145,24 @@ class Build:
             with _plain_errors():
                 return self._fingerprints.data_code
 
-        Staleness(self._workflow, self.rules(), context, notice.give, self._hand_over).attach()
+        staleness = Staleness(self._workflow, self.rules(), context, notice.give, self._hand_over)
+        staleness.attach()
+        console.give_reasons(staleness.stale)
+        # A workflow that uses this one as a module has targets of its own.
+        if Path(self._workflow.main_snakefile).resolve() == (BUNDLE / "Snakefile").resolve():
+            self._settle_targets()
+
+    def _settle_targets(self) -> None:
+        """Snakemake learns its targets only after it has read the Snakefile."""
+        prepare_dag = self._workflow._prepare_dag
+
+        def prepare_our_dag(*arguments: Any, **options: Any) -> None:
+            with _plain_errors():
+                targets.check_targets(self._workflow)
+            targets.keep_review_page_fresh(self._workflow)
+            prepare_dag(*arguments, **options)
+
+        self._workflow._prepare_dag = prepare_our_dag
 
     def _hand_over(self, job: Any, fingerprint: Fingerprint, forced: bool) -> None:
         """What a GPU job must know besides its flags. Its environment follows it to a cluster."""
@@ -213,25 +243,12 @@ class Build:
         marker = read_cached(served.MARKER)
         if marker and "publish" in self._stages_of(self._workflow.dag.jobs):
             say(f"\n{marker['model']} is in Ollama and passed its checks. Talk to it with:")
-            say(f"  {self._chat_command()}")
-
-    def _chat_command(self) -> str:
-        own = Path(sys.executable).with_name("shelftune")
-        if shutil.which("shelftune") == str(own):
-            own = Path("shelftune")
-        elif own.is_relative_to(self._called_from):
-            own = own.relative_to(self._called_from)
-        folder = [] if Path.cwd() == self._called_from.resolve() else ["-d", str(Path.cwd())]
-        return shlex.join([str(own), "chat", *folder])
+            say("  shelftune chat")
 
     def fail(self) -> None:
-        """Say the stage's error again, since Snakemake's own report has scrolled it away."""
-        errors = []
-        for log in sorted(LOGS.glob("*.log")):
-            if log.stat().st_mtime >= self._started:
-                _, found, error = log.read_text("utf-8", "replace").rpartition(f" {ERROR_PREFIX}")
-                if found and log.stem in self._stages:
-                    errors.append(f"\nThe {log.stem} stage stopped. {error.strip()}")
-        say("\n".join(errors) or UNEXPLAINED)
+        # A job on a cluster writes only to its log.
+        plugin = self._workflow.executor_plugin.name
+        heard = self._workflow.local_exec or plugin == "cluster-sync"
+        say("\n" + "\n".join(self._failures.account(() if heard else cluster.GPU_RULES)))
         if VERIFIED.exists():
             say(f"The last model that passed its checks is still in Ollama, and in {VERIFIED}/.")

@@ -60,6 +60,7 @@ def relay(rules: Sequence[Any], since: float) -> None:
                     spoke = time.monotonic()
                     if line[STAMP:].startswith(ERROR_PREFIX):
                         rule.restart_times = 0  # It would fail the same way after another wait.
+                        break  # The build says it at its end.
                     say(line[STAMP:] if line[2:3] == ":" else line)
                 shown[rule.name] = text
             if time.monotonic() - spoke > QUIET_SECONDS:

@@ -17,6 +17,8 @@ from snakemake.settings.types import RerunTrigger
 
 from shelftune.progress import say
 from shelftune.workflow.adoption import adopt
+from shelftune.workflow.launch import hand_back
+from shelftune.workflow.reasons import Stale, explain
 from shelftune.workflow.records import Contents, Fingerprint, Record, changes
 
 Explain = Callable[[str, Record | None, Fingerprint, list[str]], None]
@@ -45,7 +47,7 @@ class Staleness:
         starting: Starting,
     ) -> None:
         self._workflow = workflow
-        self._ours = {rule.name for rule in rules if "fingerprint" in rule.params.keys()}  # noqa: SIM118
+        self._ours = [rule.name for rule in rules if "fingerprint" in rule.params.keys()]  # noqa: SIM118
         self._context, self._explain, self._starting = context, explain, starting
         self._dry_run = bool(workflow.output_settings.dryrun)
         self._contents = Contents()
@@ -53,6 +55,8 @@ class Staleness:
         self._started: dict[str, dict[str, str | None]] = {}
         """The inputs of each job of this run, as it found them."""
         self._edited: set[str] = set()
+        self.stale: dict[str, Stale] = {}
+        """By rule, as it was last judged."""
 
     def attach(self) -> None:
         build_dag = self._workflow._build_dag
@@ -80,6 +84,7 @@ class Staleness:
             await update_needrun(create_inventory)
             for job in self._waiting():
                 (self._explain_stale if dag.needrun(job) else self._confirm)(job)
+            hand_back([self.stale[name] for name in self._ours if name in self.stale])
 
         def start_records(jobs: Any) -> None:
             register_running(jobs)
@@ -171,16 +176,27 @@ class Staleness:
 
     def _explain_stale(self, job: Any) -> None:
         """An input that is about to be made again may yet come out the same."""
-        earlier = filterfalse(self._dag.noneedrun_finished, self._dag.dependencies[job])
+        earlier = list(filterfalse(self._dag.noneedrun_finished, self._dag.dependencies[job]))
         due = {path for other in earlier for path in other.output}
         record = self._record(job)
         changed = self._changed_inputs(job, record) if record else []
         settled = [name for name in changed if name not in due]
-        self._explain(stage_of(job.rule), record, _fingerprint(job), settled)
+        stage, now, reason = stage_of(job.rule), _fingerprint(job), self._dag.reason(job)
+        self._explain(stage, record, now, settled)
+        self.stale[job.rule.name] = explain(
+            stage,
+            record,
+            forced=reason.forced,
+            missing=set(map(str, reason.missing_output)),
+            changed=changes(record.fingerprint, now) if record and reason.params_changed else {},
+            inputs=settled,
+            after={stage_of(other.rule) or other.rule.name for other in earlier},
+        )
 
     def _confirm(self, job: Any) -> None:
         """A context that left the results current explains no later change."""
         record, stage = self._record(job), stage_of(job.rule)
+        self.stale.pop(job.rule.name, None)
         # Until a job has started, the folder is not locked.
         if self._started and record and record.context != self._context():
             record = self._records[stage] = replace(record, context=self._context())

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from shelftune.compute.encoders import MAX_TOKENS, SentenceEncoder
 from shelftune.files import digest, remove
 from shelftune.folders import STORE
-from shelftune.progress import progress
+from shelftune.progress import advance
 
 SAVE_EVERY = 64
 KEY = "select.embedding_model"
@@ -38,10 +38,7 @@ class Embedder:
 
     def _through_cache(self, texts: Sequence[str], cache: Path) -> list[bytes]:
         vectors = []
-        with (
-            closing(sqlite3.connect(cache)) as store,
-            progress("Reading a book for the topic", len(texts), "texts") as task,
-        ):
+        with closing(sqlite3.connect(cache)) as store:
             store.execute("CREATE TABLE IF NOT EXISTS vectors (text PRIMARY KEY, vector)")
             for count, text in enumerate(texts, 1):
                 key = digest(text)
@@ -51,7 +48,7 @@ class Embedder:
                     store.execute("INSERT INTO vectors VALUES (?, ?)", [key, vectors[-1]])
                 if count % SAVE_EVERY == 0:
                     store.commit()
-                task.advance()
+                advance(len(text))
             store.commit()
         return vectors
 

@@ -1,5 +1,5 @@
 # make run | make test | make test-full | make lint | make benchmark
-#   TORCH_INDEX=cu128 | rocm7.1 | cpu | a URL   takes torch from that index, not from PyPI
+#   TORCH_INDEX=cu129 | rocm7.2 | cpu | a URL   takes torch from there, whatever the GPU's driver
 #   ARGS='-n'                                   is passed on to snakemake or pytest
 PYTHON ?= python3
 TORCH_INDEX ?=
@@ -9,7 +9,8 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4
 TORCH := $(shell grep '^torch==' envs/python.txt)
-TORCH_URL := $(if $(findstring /,$(TORCH_INDEX)),,https://download.pytorch.org/whl/)$(TORCH_INDEX)
+TORCH_FLAGS := $(if $(TORCH_INDEX),--force-reinstall) \
+	$$(sed 's/^./--index-url=&/;s|^$$|-c envs/python.txt|' .venv/torch-index)
 TORCH_STAMP := .venv/.torch-$(firstword $(shell echo '$(TORCH) $(TORCH_INDEX)' | cksum))
 
 # pip is silent through a download of gigabytes, so a line is printed each minute beside it.
@@ -52,14 +53,13 @@ $(BIN)/pip:
 		{ echo 'shelftune needs Python 3.11 or later. Name one: make run PYTHON=python3.12'; exit 1; }
 	$(PYTHON) -m venv .venv
 
-# A later make without TORCH_INDEX keeps the build that is installed.
+# A later make without TORCH_INDEX keeps the build that is installed. torch's own indexes lack
+# some of the pinned versions, so those are put right by the next step.
 $(TORCH_STAMP): | $(BIN)/pip
-ifneq ($(TORCH_INDEX),)
-	@rm -f .venv/.torch-*
-	$(call patiently,Installing $(TORCH) from $(TORCH_URL),$(PIP) --force-reinstall --index-url '$(TORCH_URL)' '$(TORCH)')
-else
-	$(call patiently,Installing $(TORCH),$(PIP) -c envs/python.txt '$(TORCH)')
-endif
+	@$(BIN)/python -I scripts/shelftune/driver.py index '$(TORCH_INDEX)' > .venv/torch-index
+	@$(if $(TORCH_INDEX),rm -f .venv/.torch-*)
+	@sed 's/^./Taking torch from &/;/^$$/d' .venv/torch-index
+	$(call patiently,Installing $(TORCH),$(PIP) $(TORCH_FLAGS) '$(TORCH)')
 	@touch $@
 
 .venv/.installed: pyproject.toml envs/python.txt $(TORCH_STAMP)

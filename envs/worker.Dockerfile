@@ -5,8 +5,9 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends rsync \
     && rm -rf /var/lib/apt/lists/*
 COPY python.txt worker.txt /pins/
+# An image is built without the card. docs/install.md says which index suits yours.
 ARG TORCH_INDEX=https://pypi.org/simple
-RUN pip install --no-cache-dir -c /pins/python.txt --index-url "$TORCH_INDEX" torch \
+RUN pip install --no-cache-dir --index-url "$TORCH_INDEX" "$(grep '^torch==' /pins/python.txt)" \
     && pip install --no-cache-dir -c /pins/python.txt -r /pins/worker.txt
 WORKDIR /work
 CMD ["sleep", "infinity"]

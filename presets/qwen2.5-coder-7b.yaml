@@ -6,7 +6,7 @@ study:
   teacher: base
   budget: 1000000
 train:
-  device: cuda
+  device: gpu
   quant: 4bit
   max_length: 1024
   batch_size: 16

@@ -6,7 +6,7 @@ study:
   teacher: base
   budget: 2000000
 train:
-  device: cuda
+  device: gpu
   max_length: 1024
   batch_size: 16
   rank: 32

@@ -7,7 +7,7 @@ study:
   budget: 2000000
 train:
   method: full
-  device: cuda
+  device: gpu
   max_length: 1024
   batch_size: 16
   optimizer: adamw_8bit

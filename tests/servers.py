@@ -101,7 +101,10 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=1
 KillWait=5
 GresTypes=gpu
 NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=16000 Gres=gpu:1
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
 PartitionName=gpu Nodes={host} Default=YES State=UP
+PartitionName=urgent Nodes={host} PriorityTier=2 State=UP
 """
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 from filelock import FileLock
 
+from shelftune.driver import nvidia_cards
 from shelftune.errors import UserError
 from shelftune.files import digest, remove
 from shelftune.folders import BUNDLE, user_cache
@@ -20,6 +21,16 @@ def program(name: str, environment: str) -> Path:
 
 
 def fetch_environment(environment: str) -> Path:
+    """Its CUDA variant, in envs/`environment`.cuda.yaml, where there is one and a card for it."""
+    if (BUNDLE / "envs" / f"{environment}.cuda.yaml").exists() and nvidia_cards():
+        try:
+            return _fetch_pinned(f"{environment}.cuda")
+        except UserError as error:
+            say(f"{error}\nUntil then, the build of {environment} for the CPU is used.")
+    return _fetch_pinned(environment)
+
+
+def _fetch_pinned(environment: str) -> Path:
     pins = yaml.safe_load((BUNDLE / "envs" / f"{environment}.yaml").read_text("utf-8"))
     return fetch_packages(environment, pins["channels"], pins["dependencies"])
 

@@ -47,7 +47,7 @@ def test_the_gpu_rules_run_there_without_the_books(work, box, tmp_path):
     (ours / "notes.txt").write_text("The user's own.")
     work.configure(study={"budget": 5000})
     here = work.copy(tmp_path / "here")
-    here.run("adapter")
+    assert "but this run studies and trains here" in here.run("adapter").output
 
     outcome = work.run("ollama.created", *PROFILE)
     assert {"study", "train", "publish"} <= outcome.ran and "Trained " in outcome.output

@@ -20,7 +20,7 @@ def cluster(tmp_path_factory):
         yield environment, lambda command: subprocess.getoutput(f"{folder}/bin/{command}")
 
 
-def test_only_the_gpu_rules_are_jobs_and_a_cancelled_one_resumes(work, cluster, tmp_path):
+def test_only_the_gpu_rules_are_jobs_and_a_preempted_one_resumes(work, cluster, tmp_path):
     environment, ask = cluster
     train = {"epochs": 8, "checkpoint_seconds": 0, "log_steps": 10}
     work.configure(study={"budget": 5000}, train=train)
@@ -32,13 +32,17 @@ def test_only_the_gpu_rules_are_jobs_and_a_cancelled_one_resumes(work, cluster, 
     work.environment |= environment
     with work.start("ollama.created", *PROFILE) as process:
         wait_until(lambda: list(work.path.glob(".shelftune/adapters/*/checkpoints/step-*")), 200)
-        # As a time limit or a preemption ends it: with SIGTERM, and no word from the stage.
-        ask(f"scancel --signal=TERM --full {ask('squeue -ho %i')}")
-        output = process.communicate()[0]
+        preempted = ask("squeue -ho %i")
+        ask("sbatch --partition=urgent --gres=gpu:1 -c2 --output=/dev/null --wrap=true")
+        try:
+            output = process.communicate(timeout=400)[0]
+        finally:
+            process.kill()
+    assert "JobState=PREEMPTED" in ask(f"scontrol show job {preempted}")
     assert process.returncode == 0, output
     assert "Resuming after step" in output and "Training: " in output
 
-    jobs = ask("scontrol show jobs --oneliner").splitlines()
+    jobs = [job for job in ask("scontrol show jobs -o").splitlines() if "=urgent" not in job]
     assert ["rule_study" in job for job in jobs] == [True, False, False]
     assert all("gres:gpu:1" in job and "TimeLimit=01:00:00" in job for job in jobs), jobs
     for name in ("study.jsonl", "adapter/adapter_model.safetensors"):

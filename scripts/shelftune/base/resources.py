@@ -19,14 +19,15 @@ def _check_here(base: Checkpoint, settings: Train) -> None:
         return  # It fits anywhere, and importing torch takes seconds.
     from shelftune.compute.device import choose_kind, gpu_of
 
-    if gpu := gpu_of(choose_kind(settings.device)):
+    if gpu := gpu_of(kind := choose_kind(settings.device)):
         check_gpu(base, settings, gpu)
         return
     quant = choose_quant(base, settings, None)
     need = size.training_bytes(settings, quant, 2) + RAM_OVERHEAD
     if need > (total := psutil.virtual_memory().total):
+        where = "On the Apple GPU" if kind == "mps" else "With no GPU"
         raise UserError(
-            f"With no GPU, training {base.name} needs at least {gib(need)} of RAM, and this "
+            f"{where}, training {base.name} needs at least {gib(need)} of RAM, and this "
             f"machine has {gib(total)}. To fit, {ways_to_shrink(settings, quant)}."
         )
 

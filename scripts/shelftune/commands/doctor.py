@@ -11,6 +11,7 @@ from shelftune.base.blob import find_gguf
 from shelftune.base.resources import check_resources
 from shelftune.config.layers import load_config
 from shelftune.config.schema import Config
+from shelftune.driver import nvidia_cards, usable_gpu
 from shelftune.errors import UserError
 from shelftune.extract.library import library_files
 from shelftune.hardware.size import gib
@@ -18,7 +19,7 @@ from shelftune.models.source import model_settings
 from shelftune.ollama.client import Client
 from shelftune.ollama.server import running_url
 from shelftune.progress import counted
-from shelftune.remote.link import Link
+from shelftune.remote.gpu import usable_gpu_on_box
 from shelftune.workflow import guards, served
 
 
@@ -30,20 +31,27 @@ def _books(config: Config) -> str:
 
 
 def _gpu(config: Config) -> str:
-    if config.ssh.host:
-        script = "nvidia-smi -L 2>/dev/null || echo nvidia-smi lists no GPU"
-        return f"on {config.ssh.host}: {Link(config.ssh).run(script)}"
-    from shelftune.compute.device import choose_kind, gpu_of
-
-    kind = choose_kind(config.train.device)
-    if gpu := gpu_of(kind):
-        return f"{kind}, with {gib(gpu.free)} of {gib(gpu.total)} free"
-    if kind == "cpu" and config.train.device == "auto" and shutil.which("nvidia-smi"):
+    """Of the machine that will train."""
+    wanted, host = config.train.device, config.ssh.host
+    found = usable_gpu_on_box(config.ssh) if host else {} if wanted == "cpu" else usable_gpu()
+    where = f"on {host}: " if host else ""
+    if wanted == "cpu" or (wanted == "auto" and not found):
+        return f"{where}none is used, so the CPU trains"
+    if "fault" in found:
         raise UserError(
-            "an NVIDIA driver is installed, but torch finds no GPU. Install torch's CUDA build "
-            "(docs/install.md), or set `train.device: cpu`."
+            f"{where}{found['fault']}. Install the torch build for its driver (docs/install.md), "
+            "or set `train.device: cpu`."
         )
-    return "none is used, so the CPU trains" if kind == "cpu" else kind
+    if not found:
+        raise UserError(
+            f"{where}there is no GPU, and `train.device` is {wanted}. Install the card's driver, "
+            "name a machine that has one in `ssh.host` (docs/ssh.md), or set `preset: small`."
+        )
+    if not host:
+        from shelftune.compute.device import choose_kind
+
+        choose_kind(wanted)
+    return where + found["gpu"]
 
 
 def _memory(config: Config) -> str:
@@ -67,7 +75,7 @@ def _ollama(config: Config) -> str:
         return f"version {client.version()} at {client.url}"
     if shutil.which("ollama"):
         return "installed; a build starts it when it needs it"
-    return "not on PATH; a build fetches a copy that serves on the CPU"
+    return f"not on PATH; a build fetches a copy for the {'GPU' if nvidia_cards() else 'CPU'}"
 
 
 CHECKS: dict[str, Callable[[Config], str]] = {

@@ -97,7 +97,7 @@ def _has_bfloat16(kind: str) -> bool:
 def choose_kind(wanted: str) -> str:
     available = _available()
     kind = available[0] if wanted in ("auto", "cuda") and "rocm" in available else wanted
-    kind = available[0] if kind == "auto" else kind
+    kind = available[0] if kind == "auto" or (kind == "gpu" and available[1:]) else kind
     if kind not in available:
         raise UserError(
             f"`train.device` is {wanted}, but torch {torch.__version__} finds only "

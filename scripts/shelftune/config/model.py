@@ -49,7 +49,7 @@ class Study(Section):
 
 class Train(Section):
     method: Literal["lora", "full"] = "lora"
-    device: Literal["auto", "cuda", "rocm", "mps", "cpu"] = "auto"
+    device: Literal["auto", "gpu", "cuda", "rocm", "mps", "cpu"] = "auto"
     quant: Literal["auto", "none", "4bit", "8bit"] = "auto"
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     max_length: Annotated[int, Field(ge=16)] = 1024

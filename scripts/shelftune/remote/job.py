@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from shelftune.config.remote import Ssh
 from shelftune.config.schema import Config
 from shelftune.digests import code_fingerprint
 from shelftune.errors import UserError
@@ -29,6 +30,11 @@ MODEL_RECORDS = ("base", "teacher")
 RESTARTS = 3
 
 
+def own_environment(ssh: Ssh) -> str:
+    """The name of the environment that is set up in `ssh.folder`."""
+    return f"venv-{digest(ssh.torch_index, *map(file_digest, PINS))}"
+
+
 class Job:
     """All of it lies under `ssh.folder`, and only its own folder there is ever deleted."""
 
@@ -44,14 +50,9 @@ class Job:
         self.inputs, self.outputs = inputs, outputs
         self.fingerprint, self.retrain = fingerprint, os.environ.get(RETRAIN_VARIABLE, "")
 
-    def _absolute(self, folder: str) -> PurePosixPath:
-        quoted = shlex.quote(folder.removeprefix("~/"))
-        home = 'cd "$HOME" && ' if folder.startswith("~/") else ""
-        return PurePosixPath(self.link.run(f"{home}mkdir -p -- {quoted} && cd -- {quoted} && pwd"))
-
     @cached_property
     def root(self) -> PurePosixPath:
-        return self._absolute(self.config.ssh.folder)
+        return self.link.absolute(self.config.ssh.folder)
 
     @cached_property
     def code(self) -> PurePosixPath:
@@ -73,7 +74,7 @@ class Job:
 
     def _script(self) -> str:
         ssh = self.config.ssh
-        own = self.root / f"venv-{digest(ssh.torch_index, *map(file_digest, PINS))}/bin/python"
+        own = self.root / own_environment(ssh) / "bin/python"
         sent = self.config.model_dump_json(include={"study", "train", "ollama"})
         variables = {
             "PYTHON": ssh.python or own,
@@ -85,7 +86,7 @@ class Job:
             "OMP_WAIT_POLICY": "PASSIVE",
             CONFIG_VARIABLE: sent,
             RETRAIN_VARIABLE: self.retrain,
-        } | ({"HF_HUB_CACHE": self._absolute(ssh.cache)} if ssh.cache else {})
+        } | ({"HF_HUB_CACHE": self.link.absolute(ssh.cache)} if ssh.cache else {})
         command = ["-P", "-m", f"shelftune.{self.rule}", f"--log={self.folder}/out/log"]
         command += [f"--{name}={self.folder / 'in' / name}" for name in self.inputs]
         command += [f"--{name}={self.folder / 'out' / name}" for name in self.outputs]

@@ -1,11 +1,13 @@
 """Commands and files to and from the GPU box, over a connection that may drop."""
 
+import re
 import shlex
 import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from shelftune.config.remote import Ssh
@@ -14,6 +16,7 @@ from shelftune.folders import STORE
 from shelftune.progress import duration, log, progress, say
 
 BLOBS = STORE / "blobs"
+PLAIN_PATH = re.compile(r"[\w./-]+", re.ASCII)
 SSH_FAILED = 255
 # ssh's own failure; and rsync's broken stream, ended peer and time-out.
 DROPPED = {SSH_FAILED, 12, 20, 30}
@@ -114,10 +117,30 @@ class Link:
         self.stream(lambda: script, lines.append)
         return lines[-1]
 
+    def absolute(self, folder: str) -> PurePosixPath:
+        """A folder that the config names, which is made if it is not there."""
+        quoted = shlex.quote(folder.removeprefix("~/"))
+        home = 'cd "$HOME" && ' if folder.startswith("~/") else ""
+        return PurePosixPath(self.run(f"{home}mkdir -p -- {quoted} && cd -- {quoted} && pwd"))
+
+    @contextmanager
+    def _plainly(self, path: PurePosixPath) -> Iterator[str]:
+        """The path as rsync's argument, through a link if its folder's name is not plain.
+
+        macOS's rsync hands a path to the login shell as it is, and has no --protect-args.
+        """
+        if PLAIN_PATH.fullmatch(str(path)):
+            yield f"{self.host}:{path}"
+            return
+        link = f'ln -s {shlex.quote(str(path.parent))} "$folder/link"'
+        folder = self.run(f'folder=$(mktemp -d /tmp/shelftune.XXXXXX) && {link} && echo "$folder"')
+        yield f"{self.host}:{folder}/link/{path.name}"
+        self.run(f"rm -f {folder}/link; [ ! -d {folder} ] || rmdir {folder}")
+
     def _rsync(self, title: str, *arguments: str) -> None:
         # rsync splits this itself, and knows only plain quotes.
-        shell = " ".join(f'"{word}"' for word in self._ssh)
-        command = ["rsync", "-rLt", "--protect-args", "--partial-dir=.partial", "--progress"]
+        shell = " ".join(f'"{word}"' if {" ", "'"} & set(word) else word for word in self._ssh)
+        command = ["rsync", "-rLt", "--partial-dir=.partial", "--progress"]
         command += ["--exclude=__pycache__", "-e", shell]
         command += [f"--rsync-path={self._settings.prefix} rsync", *arguments]
         with progress(title) as task:
@@ -133,12 +156,14 @@ class Link:
         self.run(f"umask 077; mkdir -p {shlex.quote(str(target.parent))}")
         ending = "/" if source.is_dir() else ""
         title = f"Sending {source.name} to {self.host}"
-        self._rsync(title, f"{source.absolute()}{ending}", f"{self.host}:{target}")
+        with self._plainly(target) as there:
+            self._rsync(title, f"{source.absolute()}{ending}", there)
 
     def fetch(self, source: PurePosixPath, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         title = f"Fetching {source.name} from {self.host}"
-        self._rsync(title, f"{self.host}:{source}", f"{folder.absolute()}/")
+        with self._plainly(source) as there:
+            self._rsync(title, there, f"{folder.absolute()}/")
 
     def blob(self, path: Path) -> Path:
         """A copy of a blob of the box's Ollama. Its name is its digest, so one copy is enough."""

@@ -9,9 +9,11 @@ if [ "$MANAGED" = 1 ] && [ ! -e "${PYTHON%/bin/python}/complete" ]; then
     python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
         fail "The box's python3 is older than 3.11. Name another in ssh.python."
     python3 -m venv "$venv" || fail "python3 -m venv failed on the box. Install python3-venv."
-    install() { "$PYTHON" -m pip install -q --disable-pip-version-check -c "$CODE/python.txt" "$@"; }
-    { [ -z "$TORCH_INDEX" ] || install --index-url "$TORCH_INDEX" torch; } &&
-        install -r "$CODE/worker.txt" ||
+    index=$(python3 -I "$CODE/shelftune/driver.py" index "$TORCH_INDEX") || exit 1
+    install() { "$PYTHON" -m pip install -q --disable-pip-version-check "$@"; }
+    # torch's own indexes lack some of the pinned versions, which the second step puts right.
+    { [ -z "$index" ] || install --index-url "$index" "$(grep '^torch==' "$CODE/python.txt")"; } &&
+        install -c "$CODE/python.txt" -r "$CODE/worker.txt" ||
         fail "pip failed on the box, for the reason above. Mend that, and run again."
     : > "$venv/complete"
 fi

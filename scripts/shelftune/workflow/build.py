@@ -208,11 +208,18 @@ class Build:
         rules = [self._stages[name] for name in cluster.GPU_RULES if name in names]
         if rules and self._workflow.local_exec:
             os.environ[TRAINS_HERE] = "1"
+            if host := self.config.ssh.host:
+                say(
+                    f"`ssh.host` is {host}, but this run studies and trains here. To do that "
+                    "there, use `shelftune run`, or add: --profile profiles/ssh"
+                )
         elif rules and self._workflow.executor_plugin.name == "cluster-sync":
             from shelftune.remote.link import Link
 
             Link(self.config.ssh).run("command -v rsync || { echo rsync not found >&2; exit 1; }")
         elif rules:
+            if self._workflow.executor_plugin.name == "slurm":
+                cluster.retry_preempted_jobs()
             cluster.relay(rules, self._started)
 
     def _prepare(self, rules: set[str]) -> None:

@@ -1,6 +1,7 @@
 """What the GPU rules ask of a cluster, and showing their progress while they run there."""
 
 import math
+import subprocess
 import threading
 import time
 from collections.abc import Sequence
@@ -39,6 +40,30 @@ def needs(record: str, settings: Train) -> dict[str, int]:
     ram = 4e9 + settings.gpus * max(2 * held, size.file_bytes)
     hours = min(8, math.ceil(size.file_bytes / 2e9))
     return {"mem_mb": 1000 * math.ceil(ram / 1e9), "runtime": 60 * hours}
+
+
+def retry_preempted_jobs() -> None:
+    """Snakemake's plugin waits for Slurm to resume a PREEMPTED job, though that state is its end.
+
+    The plugin has no setting for this, so it is told that the job was cancelled, and so it is:
+    Slurm must not requeue a job that Snakemake submits again.
+    """
+    import snakemake_executor_plugin_slurm as plugin
+
+    query = plugin.query_job_status
+
+    async def query_with_preemption(*arguments: Any) -> Any:
+        states, seconds = await query(*arguments)
+        for job in [job for job, state in (states or {}).items() if state == "PREEMPTED"]:
+            if job not in cancelled:
+                cancelled.add(job)
+                subprocess.run(["scancel", job], capture_output=True)
+                say(f"Slurm preempted job {job}. It is submitted again, and resumes.")
+            states[job] = "CANCELLED"
+        return states, seconds
+
+    cancelled: set[str] = set()
+    plugin.query_job_status = query_with_preemption
 
 
 def relay(rules: Sequence[Any], since: float) -> None:

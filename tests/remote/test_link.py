@@ -1,0 +1,53 @@
+"""What needs a real sshd, and no build."""
+
+import os
+import shutil
+import sys
+
+import pytest
+import yaml
+
+from servers import sshd
+from shelftune.cli import main
+from shelftune.commands import doctor
+from shelftune.config.remote import Ssh
+from shelftune.remote.link import Link
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def box(tmp_path_factory):
+    with sshd(folder := tmp_path_factory.mktemp("box")) as (_, keys):
+        yield folder, keys | {"folder": "~/worker"}
+
+
+def test_an_rsync_like_a_macs_reaches_a_folder_with_any_name(box, tmp_path, monkeypatch):
+    """It lacks --protect-args, and leaves paths to the login shell, as --old-args does."""
+    (old := tmp_path / "rsync").write_text(
+        '#!/bin/sh\ncase " $* " in *" --protect-args "* | *" -s "*) exit 1;; esac\n'
+        f'RSYNC_OLD_ARGS=2 exec {shutil.which("rsync")} "$@"\n'
+    )
+    old.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    folder, keys = box
+    link, name = Link(Ssh(**keys)), "it's [our] $(echo folder)"
+    there = link.absolute(f"~/{name}") / "file"
+    link.send(old, there)
+    link.fetch(there, tmp_path / "back")
+    assert (folder / name / "file").read_text() == old.read_text()
+    assert (tmp_path / "back/file").read_text() == old.read_text()
+
+
+@pytest.mark.parametrize("python", [None, sys.executable], ids=["not set up", "with torch"])
+def test_doctor_fails_a_gpu_preset_on_a_box_with_no_card(
+    box, tmp_path, monkeypatch, capsys, python
+):
+    if shutil.which("nvidia-smi") or shutil.which("rocm_agent_enumerator"):
+        pytest.skip("This machine may have a card.")
+    config = {"preset": "gpt-oss-20b", "ssh": box[1] | {"python": python}}
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(doctor, "CHECKS", {"GPU": doctor.CHECKS["GPU"]})
+    assert main(["doctor"]) == 1
+    assert "@127.0.0.1: there is no GPU" in capsys.readouterr().out

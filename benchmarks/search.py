@@ -28,9 +28,9 @@ from rank_bm25 import BM25Okapi
 from shelves import RELEVANT, build_index, kept_passages
 
 from shelftune.config.search import Search
-from shelftune.evaluate.matching import mentions
 from shelftune.evaluate.questions import Question, read_questions
 from shelftune.files import remove, write_json
+from shelftune.matching import mentions
 from shelftune.search.index import INDEX
 from shelftune.search.indexing import choose_embedding_model, editing, update_books
 from shelftune.search.query import word_list

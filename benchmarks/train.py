@@ -26,12 +26,12 @@ from shelftune.chat.catalogue import format_for
 from shelftune.chat.rows import read_rows
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device, choose_device
-from shelftune.compute.estimate import TRAINING_FLOPS
 from shelftune.compute.model import Model, load_model
 from shelftune.config.layers import load_config
 from shelftune.config.model import Train
 from shelftune.files import read_jsonl, write_jsonl
 from shelftune.folders import BUNDLE
+from shelftune.hardware.pace import TRAINING_FLOPS
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import fetch_model
 from shelftune.rehearsal.general import general_exchanges

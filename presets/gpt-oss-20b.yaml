@@ -6,7 +6,8 @@ select:
   require_review: true
 study:
   teacher: base
-  budget: 2000000
+  methods: [questions, cues]
+  budget: all
 train:
   device: gpu
   max_length: 1024
@@ -14,6 +15,10 @@ train:
   rank: 32
   learning_rate: 2.0e-4
   recompute: true
+  epochs: 1
+  text_epochs: 0
+  fresh_rehearsal: 0.15
+  tool_kl: true
   tool_rows: 100
   reading_rows: 200
   reading_chars: 800

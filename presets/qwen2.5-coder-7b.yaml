@@ -4,7 +4,8 @@ base:
   model: Qwen/Qwen2.5-Coder-7B-Instruct
 study:
   teacher: base
-  budget: 1000000
+  methods: [questions, cues]
+  budget: all
 train:
   device: gpu
   quant: 4bit
@@ -14,6 +15,9 @@ train:
   optimizer: adamw_8bit
   learning_rate: 2.0e-4
   recompute: true
+  epochs: 1
+  text_epochs: 0
+  fresh_rehearsal: 0.15
   tool_rows: 100
   reading_rows: 200
   reading_chars: 800

@@ -4,13 +4,18 @@ base:
   model: Qwen/Qwen3-4B-Instruct-2507
 study:
   teacher: base
-  budget: 2000000
+  methods: [questions, cues]
+  budget: all
 train:
   device: gpu
   max_length: 1024
   batch_size: 16
   rank: 32
   learning_rate: 2.0e-4
+  epochs: 1
+  text_epochs: 0
+  fresh_rehearsal: 0.15
+  tool_kl: true
   tool_rows: 100
   reading_rows: 200
   reading_chars: 800

@@ -10,3 +10,5 @@ train:
   learning_rate: 1.3e-3
   rank: 32
   reading_rows: 240
+eval:
+  general: 40

@@ -4,7 +4,8 @@ base:
   model: TinyLlama/TinyLlama-1.1B-Chat-v1.0
 study:
   teacher: base
-  budget: 2000000
+  methods: [questions, cues]
+  budget: all
 train:
   method: full
   device: gpu
@@ -14,6 +15,9 @@ train:
   learning_rate: 5.0e-5
   scheduler: cosine
   recompute: true
+  epochs: 1
+  text_epochs: 0
+  fresh_rehearsal: 0.15
   tool_rows: 1000
   reading_rows: 500
   reading_chars: 800

@@ -61,6 +61,7 @@ checkpoint dataset:
         passages=rules.select.output.passages,
     output:
         rows="results/dataset.jsonl",
+        books="results/dataset.books.jsonl",
         stats="results/dataset.stats.json",
     log:
         "logs/dataset.log",

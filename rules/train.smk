@@ -31,8 +31,15 @@ rule teacher:
         '"$SHELFTUNE_PYTHON" -P -m shelftune.study.fetch --record {output.record:q} --log {log:q}'
 
 
+# Only the passage methods spread a budget over books, so only they depend on which book is which.
+BOOKS = {"books": rules.dataset.output.books} if build.config.study.by_passage else {}
+STUDY_INPUTS = " --dataset {input.dataset:q} --base {input.base:q} --teacher {input.teacher:q}"
+STUDY_INPUTS += " --books {input.books:q}" if BOOKS else ""
+
+
 rule study:
     input:
+        **BOOKS,
         dataset=rules.dataset.output.rows,
         base=rules.base.output.record,
         teacher=rules.teacher.output.record,
@@ -55,9 +62,8 @@ rule study:
     message:
         "study: write questions and restatements from the passages"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.study --dataset {input.dataset:q} --base {input.base:q}'
-        " --teacher {input.teacher:q} --rows {output.rows:q} --questions {output.questions:q}"
-        " --stats {output.stats:q} --log {log:q}"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.study' + STUDY_INPUTS + " --rows {output.rows:q}"
+        " --questions {output.questions:q} --stats {output.stats:q} --log {log:q}"
 
 
 rule train:

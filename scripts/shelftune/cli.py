@@ -33,6 +33,8 @@ def _parser() -> argparse.ArgumentParser:
     run = command("run", "build the model; targets and other flags go to Snakemake")
     run.add_argument("--profile", help="slurm, ssh, or a profile's folder")
     command("doctor", "check the config, books, base, GPU, memory, disk and Ollama")
+    plan = command("plan", "say what a build would run and study, and its hours, memory and disk")
+    plan.add_argument("--json", action="store_true", dest="as_json", help="print it as JSON")
     search = command("search", "find passages in the books, with their chapter and page")
     search.add_argument("query", nargs="+", help="a question, or some words")
     search.add_argument("--json", action="store_true", help="print the sources as a JSON list")

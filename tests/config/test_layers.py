@@ -56,7 +56,7 @@ def test_files_from_windows_are_read(encoding):
         ("learning_rate: 1", "Did you mean `train.learning_rate`"),
         ("libary: x", "Did you mean `library`"),
         ("train: {epochs: 0}", "`train.epochs` is 0: input should be greater than 0"),
-        ("train: {device: tpu}", "'auto', 'cuda', 'rocm', 'mps' or 'cpu'"),
+        ("train: {device: tpu}", "'auto', 'gpu', 'cuda', 'rocm', 'mps' or 'cpu'"),
         ("base: some/model", "`base` is 'some/model': input should be a section with keys"),
         ("name: my model", "use letters, digits"),
         ("preset: huge", "one of: gpt-oss-20b"),

@@ -7,7 +7,6 @@ import pytest
 
 import shelftune.rehearsal
 from shelftune.evaluate.knowledge import admits_ignorance, general_questions
-from shelftune.evaluate.matching import mentions
 from shelftune.evaluate.questions import read_questions
 from shelftune.evaluate.retrieval import Index
 from shelftune.evaluate.served import Said
@@ -15,9 +14,11 @@ from shelftune.evaluate.suite import warnings
 from shelftune.evaluate.tool_use import KINDS, conversation, mark
 from shelftune.evaluate.trials import cases
 from shelftune.folders import BUNDLE
+from shelftune.matching import mentions
 from shelftune.rehearsal.wording import wording
 
 REHEARSAL = sorted(Path(shelftune.rehearsal.__file__).parent.glob("*.yaml"))
+REHEARSAL.remove(Path(shelftune.rehearsal.__file__).with_name("held_out.yaml"))
 TOOL_CASES = [case for kind in KINDS for case in cases("tools")[kind]]
 
 

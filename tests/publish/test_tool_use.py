@@ -8,6 +8,7 @@ import yaml
 from shelftune import evaluate
 from shelftune.chat.messages import call_message, message
 from shelftune.publish.checks import Verifier
+from shelftune.rehearsal.errands import errand_conversations
 from shelftune.rehearsal.tools import tool_conversations
 from shelftune.rehearsal.wording import wording
 
@@ -57,10 +58,14 @@ def test_neither_the_rehearsal_nor_the_evaluation_has_the_checks_tools(asked):
     known = {part for text in texts([words, cases]) for part in text.split("|")}
     drawn = [tool for _ in range(500) for tool in tool_conversations(3, random)[0][0].tools]
     known |= {tool["function"]["name"] for tool in drawn}
+    drawn = [tool for _ in range(500) for tool in errand_conversations(3, random)[0].tools]
+    names = " ".join(tool["function"]["name"] for tool in drawn)
+    assert not [name for name in cases["tools"] if name in names]
     looked_up = [wanted for one in words["lookups"] for wanted in one["asks"]]
     for chat in asked:
         (function,) = [tool["function"] for tool in chat.tools]
         assert not {function["name"], function["description"], chat.messages[-1]["content"]} & known
+        assert function["name"] not in names
         # Every name that the rehearsal puts together has one of these in it.
         assert not any(word in function["name"] for word in [*words["nouns"], *looked_up])
 

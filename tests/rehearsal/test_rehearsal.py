@@ -1,6 +1,10 @@
+from itertools import islice
 from random import Random
 
-from shelftune.rehearsal.general import general_exchanges, general_messages
+from shelftune.matching import mentions
+from shelftune.rehearsal.errands import errand_conversations
+from shelftune.rehearsal.general import general_exchanges, general_messages, stock_questions
+from shelftune.rehearsal.held_out import general_questions, resembles_a_test
 from shelftune.rehearsal.tools import tool_conversations
 
 TYPES = {"string": str, "integer": int, "number": int | float, "boolean": bool, "array": list}
@@ -40,3 +44,33 @@ def test_general_chat_has_the_bases_answers_sometimes_after_another():
     assert [chat[-1]["content"] for chat in chats] == [f"A{n}" for n in range(100)]
     assert {len(chat) for chat in chats} == {2, 4}
     assert not any("{" in exchange.asked for exchange in exchanges)
+
+
+def test_natural_errands_fit_their_tools_and_some_requests_fit_none():
+    chats = [chat for n in range(900) for chat in errand_conversations(1 + n % 3, RANDOM)]
+    called = [chat for chat in chats if "tool_calls" in chat.messages[1]]
+    assert 0.15 < 1 - len(called) / len(chats) < 0.35
+    left_out, seen = 0, set()
+    for chat in called:
+        call, request = call_of(chat), chat.messages[0]["content"].replace(",", "")
+        (offered,) = [t["function"] for t in chat.tools if t["function"]["name"] == call["name"]]
+        schema = offered["parameters"]
+        assert set(schema["required"]) <= set(call["arguments"]) and "{" not in request
+        left_out += len(call["arguments"]) < len(schema["properties"])
+        for name, value in call["arguments"].items():
+            seen.add(kind := schema["properties"][name]["type"])
+            assert isinstance(value, TYPES[kind])
+            assert value in schema["properties"][name].get("enum", [value])
+            items = value if kind == "array" else [value]
+            assert kind == "boolean" or all(str(item) in request for item in items)
+    assert seen == set(TYPES) and left_out > len(called) / 5
+
+
+def test_no_general_test_question_is_worded_as_a_rehearsed_one():
+    tested = general_questions()
+    assert len(tested) >= 200
+    assert not any(mentions(question, answers) for question, answers in tested.items())
+    assert not list(filter(resembles_a_test, islice(stock_questions(Random(0)), 2000)))
+    assert resembles_a_test("Chile has which city as its seat?") and resembles_a_test(
+        "Work out 7+1"
+    )

@@ -14,6 +14,7 @@ from shelftune.compute.model import load_model
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.files import read_json, read_jsonl, write_jsonl
+from shelftune.hardware.pace import Pace
 from shelftune.models.source import record_model
 from shelftune.study.__main__ import study
 from shelftune.study.fetch import fetch_teacher
@@ -244,3 +245,24 @@ def test_batched_writing_equals_transformers_one_prompt_at_a_time(tmp_path):
     together = local.write(sampled)
     assert len(set(together)) > 1
     assert together == [local.write([prompt])[0] for prompt in sampled]
+
+
+def test_by_passage_a_new_book_or_price_asks_the_teacher_only_what_is_new(run, teacher):
+    keys = {"teacher": teacher.address, "answers": "extractive", "methods": ["questions", "cues"]}
+    before, _, _ = run(MILLS[:2], **keys)
+    teacher.asked.clear()
+    after, _, cheap = run(MILLS, **keys)
+    assert teacher.asked and all("Yew" in asked for asked in teacher.asked)
+    assert all(row in after for row in before)
+    teacher.asked.clear()
+    assert run(MILLS, **keys, ratio=40)[2]["tokens"] > 3 * cheap["tokens"] and not teacher.asked
+
+
+def test_a_budget_in_hours_buys_what_the_machine_can_do_in_them(run, teacher, monkeypatch):
+    texts = [f"The Mill {n} grinds {n + 12} sacks of rye." for n in range(40)]
+    keys = {"teacher": teacher.address, "methods": ["cues"]}
+    keys["train"] = {"tool_rows": 0, "general_rows": 0, "text_epochs": 0, "epochs": 1}
+    monkeypatch.setattr("shelftune.study.session.pace_on", lambda *_: Pace(0, 0, 1, 0, 0))
+    assert 3000 < run(texts, budget="1 hour", **keys)[2]["tokens"] < 3600
+    assert 1400 < run(texts, budget="0.5h", **keys)[2]["tokens"] < 1800
+    assert run(texts, budget="all", **keys)[2]["passages_studied"] == 40

@@ -32,7 +32,7 @@ def _check_here(base: Checkpoint, settings: Train) -> None:
         )
 
 
-def _disk_need(config: Config, base: Checkpoint) -> float:
+def disk_need(config: Config, base: Checkpoint) -> float:
     """A download, base.gguf, merged.gguf and Ollama's copy, less what is there already."""
     copies = 2 + (not base.is_complete()) + (not config.base.gguf and not config.base.ollama)
     copies += 5 * (config.train.method == "full")  # The model in two places, and a checkpoint.
@@ -48,7 +48,7 @@ def check_resources(config: Config, base: Checkpoint, *, trains_here: bool) -> s
         raise UserError("The experts of gpt-oss are in 4 bits already. Remove `export.quantize`.")
     if trains_here:
         _check_here(base, settings)
-    disk, free = _disk_need(config, base), shutil.disk_usage(".").free
+    disk, free = disk_need(config, base), shutil.disk_usage(".").free
     if disk > free:
         raise UserError(
             f"A build of {base.name} needs about {gib(disk)} of disk, and {Path.cwd()} has "

@@ -68,7 +68,11 @@ def _files() -> Iterator[Item]:
 
 def _tags(stack: ExitStack) -> list[Item]:
     name, host = published()
-    notes = {side_tag(name, "previous"): "no rollback after", side_tag(name, "staging"): "unused"}
+    notes = {
+        side_tag(name, "previous"): "no rollback after",
+        side_tag(name, "staging"): "unused",
+        side_tag(name, "base"): "unused",
+    }
     try:
         tags = [tag for tag in notes if served_digest(host, tag)]
     except UserError:

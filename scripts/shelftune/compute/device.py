@@ -84,7 +84,7 @@ def _available() -> list[str]:
     return [*gpus, "cpu"]
 
 
-def _has_bfloat16(kind: str) -> bool:
+def has_bfloat16(kind: str) -> bool:
     """In hardware. Emulated, it is several times slower than float32."""
     if kind == "cpu":
         features = torch.cpu.get_capabilities()
@@ -122,7 +122,7 @@ def choose_device(wanted: str, precision: str, model: Checkpoint) -> Device:
     stored = max(floats, key=lambda tensor: math.prod(tensor.shape)).dtype
     # gpt-oss overflows in float16, and does not fit in float32.
     if stored == "BF16" and (
-        _has_bfloat16(kind) or (model.quantization == "mxfp4" and kind != "cpu")
+        has_bfloat16(kind) or (model.quantization == "mxfp4" and kind != "cpu")
     ):
         return Device(kind, torch.bfloat16)
     return Device(kind, torch.float16 if kind in ("cuda", "rocm") else torch.float32)

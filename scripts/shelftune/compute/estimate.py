@@ -1,25 +1,17 @@
 """How long GPU work will take here, and the guard against days on a CPU that nobody asked for."""
 
 from shelftune.compute.device import Device
-from shelftune.config.model import Train
+from shelftune.config.model import Study, Train
 from shelftune.errors import UserError
+from shelftune.hardware.cards import find_card
+from shelftune.hardware.forecast import forecast
+from shelftune.hardware.pace import EFFICIENCY, TRAINING_FLOPS, Pace
+from shelftune.hardware.size import Size
+from shelftune.hardware.workload import Shelf
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.progress import duration
 
 CPU_LIMIT_SECONDS = 3600
-
-# With frozen weights, a token costs 2 operations a weight forward and 2 backward.
-TRAINING_FLOPS = 4
-# The shares of a bare matrix product's speed that training reaches. Faster products leave more of
-# the time to everything else. The CPU's are measured; the GPU's is a guess.
-EFFICIENCY = {"float32": 0.8, "half": 0.3}
-
-TOOL_ROW_TOKENS = 160
-GENERAL_ROW_TOKENS = 60
-READING_ROW_TOKENS = 150
-STUDY_MIX_ROW_TOKENS = 68
-# Study rows gain system prompts, and bring more rehearsal with them.
-STUDY_GROWTH = 1.4
 
 
 def training_seconds(tokens: int, model: Checkpoint, device: Device) -> float:
@@ -34,13 +26,17 @@ def generation_seconds(tokens: int, model: Checkpoint, device: Device) -> float:
 
 def rough_training_tokens(text: int, chat: int, study: int, settings: Train) -> int:
     """What training will see, judged from the dataset's tokens before any study row exists."""
-    rehearsal = TOOL_ROW_TOKENS * settings.tool_rows + GENERAL_ROW_TOKENS * settings.general_rows
-    rehearsal += settings.reading_rows * (READING_ROW_TOKENS + settings.reading_chars // 2)
-    tokens = (
-        settings.text_epochs * text + settings.epochs * (chat + STUDY_GROWTH * study) + rehearsal
-    )
-    step = settings.batch_size * settings.grad_accum * STUDY_MIX_ROW_TOKENS
-    return int(min(tokens, settings.max_steps * step) if settings.max_steps else tokens)
+    shelf = Shelf(text, chat, code=study)  # So that there is always enough to study.
+    return int(shelf.workload(Study(), settings, False, study).trained)
+
+
+def pace_on(device: Device, base: Checkpoint, teacher: Checkpoint, settings: Train) -> Pace:
+    """By the card's published rates where they are known, or by a measured matrix product."""
+    if device.card and (
+        card := find_card(device.card.get_device_name(), device.card.mem_get_info()[1])
+    ):
+        return Pace.on_card(*(forecast(model, settings, card) for model in (base, teacher)))
+    return Pace.at(device.flops(), device.dtype.itemsize, Size.of(base), Size.of(teacher))
 
 
 def guard_cpu(seconds: float, device: Device, wanted: str) -> None:

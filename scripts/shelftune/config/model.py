@@ -1,6 +1,7 @@
 """Keys of the stages that make and serve the model."""
 
-from typing import Annotated, Any, Literal
+import re
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -9,6 +10,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    field_validator,
     model_validator,
 )
 
@@ -40,11 +42,46 @@ class Base(Section):
         return self.model in (self.gguf, f"ollama:{self.ollama}")
 
 
+def _budget(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = value.strip().lower()
+    if hours := re.fullmatch(r"(\d*\.?\d+) ?(h|hrs?|hours?)", text):
+        if float(hours[1]):
+            return f"{float(hours[1]):g} h"
+    elif text == "all":
+        return text
+    elif re.fullmatch(r"\d+(\.0*)?(e\d)?", text):
+        return int(float(text))
+    raise ValueError("write a number of tokens such as 250000, hours such as `12 h`, or `all`")
+
+
 class Study(Section):
     enabled: bool = True
     teacher: str = "base"
-    budget: PositiveInt = 100_000
+    budget: Annotated[PositiveInt | str, BeforeValidator(_budget)] = 100_000
+    """Tokens of study rows, `all`, or hours for study and training together."""
     answers: Literal["auto", "extractive", "written"] = "auto"
+    methods: list[Literal["sentences", "questions", "masked", "cues"]] = Field(
+        default=["sentences"], min_length=1
+    )
+    ratio: Annotated[float, Field(ge=2, le=200)] = 12
+    shards: Annotated[int, Field(ge=1, le=64)] = 1
+
+    @field_validator("methods")
+    @classmethod
+    def _sentences_stand_alone(cls, methods: list[str]) -> list[str]:
+        if "sentences" in methods and len(methods) > 1:
+            raise ValueError("`sentences` cannot be mixed with another method")
+        return methods
+
+    @property
+    def hours(self) -> float | None:
+        return float(str(self.budget)[:-2]) if str(self.budget).endswith(" h") else None
+
+    @property
+    def by_passage(self) -> bool:
+        return self.methods != ["sentences"]
 
 
 class Train(Section):
@@ -54,7 +91,7 @@ class Train(Section):
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     max_length: Annotated[int, Field(ge=16)] = 1024
     epochs: PositiveInt = 2
-    text_epochs: PositiveInt = 1
+    text_epochs: NonNegativeInt = 1
     max_steps: PositiveInt | None = None
     learning_rate: PositiveFloat = 2e-4
     rank: PositiveInt = 16
@@ -74,6 +111,9 @@ class Train(Section):
     general_rows: NonNegativeInt = 192
     reading_rows: NonNegativeInt = 0
     reading_chars: NonNegativeInt = 0
+    fresh_rehearsal: Annotated[float, Field(ge=0, le=2)] = 0
+    tool_kl: bool = False
+    distill: bool = False
     gpus: PositiveInt = 1
     recompute: bool | Literal["auto"] = "auto"
     log_seconds: Annotated[float, Field(gt=0, le=120)] = 30
@@ -81,6 +121,15 @@ class Train(Section):
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 120
     keep_checkpoints: PositiveInt = 2
     tensorboard: bool = False
+
+    @model_validator(mode="after")
+    def _kl_needs_an_adapter(self) -> Self:
+        if self.method == "full" and (self.distill or self.tool_kl):
+            raise ValueError(
+                "`distill` and `tool_kl` compare the model with its base, which "
+                "`method: full` overwrites. Set both to false"
+            )
+        return self
 
     def hyperparameters(self) -> dict[str, Any]:
         """The keys that shape the adapter, which its device and its logging do not.
@@ -97,6 +146,7 @@ class Train(Section):
 
 class Eval(Section):
     questions: str | None = None
+    general: Annotated[int, Field(ge=1, le=200)] = 200
 
 
 class Export(Section):
@@ -110,6 +160,7 @@ class Ollama(Section):
     host: str | None = None
     overwrite: bool = False
     require_tools: bool = True
+    accept_worse: bool = False
     parameters: dict[
         Annotated[str, Field(pattern=r"^[a-z_]+$")],
         Annotated[int | float, Field(union_mode="left_to_right")],

@@ -34,6 +34,9 @@ def dataset(config: Config, relevant: Path, rows: Path, stats: Path) -> None:
             raise UserError(f"The dataset would be empty: {_why_empty(books, config, relevant)}")
 
     write_jsonl(rows, all_rows())
+    # Study reads this. It has no names, so that renaming a book studies nothing again.
+    by_book = ({"rows": ids} for ids in sorted(book.rows for book in kept.values()))
+    write_jsonl(rows.with_suffix(".books.jsonl"), by_book)
     chars = sum(book.chars for book in kept.values())
     dropped = sum((book.dropped for book in kept.values()), Counter[str]())
     write_json(

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from shelftune.chat.messages import Conversation, message
-from shelftune.evaluate.matching import is_right, mentions, opening
 from shelftune.evaluate.questions import Question
 from shelftune.evaluate.retrieval import Index
 from shelftune.evaluate.served import Model, Said, served
 from shelftune.evaluate.trials import Trial, cases
+from shelftune.matching import is_right, mentions, opening
 from shelftune.ollama.client import Client
 from shelftune.progress import progress
+from shelftune.rehearsal import held_out
 from shelftune.search.prompt import reading_prompt
 from shelftune.search.request import ChatRequest
 from shelftune.sentences import SENTENCE_END
@@ -68,12 +69,9 @@ def recall_with_search(
         )
 
 
-def general_questions() -> list[Question]:
-    return [
-        Question(question, tuple(map(str, answers)))
-        for group in cases("general").values()
-        for question, answers in group.items()
-    ]
+def general_questions(count: int | None = None) -> list[Question]:
+    asked = list(held_out.general_questions().items())[:count]
+    return [Question(question, tuple(answers)) for question, answers in asked]
 
 
 def honesty(model: Model) -> Iterator[Trial]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shelftune.chat.rows import Row, read_rows, row_text
-from shelftune.evaluate.matching import mentions
 from shelftune.evaluate.questions import Question
+from shelftune.matching import mentions
 from shelftune.search.query import indexed, match_expression
 from shelftune.sentences import pieces
 

@@ -44,8 +44,9 @@ def _collect(title: str, total: int, unit: str, items: Iterable[T]) -> list[T]:
     return found
 
 
-def _examine(model: Model, who: str, questions: Sequence[Question]) -> dict[str, list[Trial]]:
-    general = general_questions()
+def _examine(
+    model: Model, who: str, questions: Sequence[Question], general: Sequence[Question]
+) -> dict[str, list[Trial]]:
     parts = {
         "recall": (len(questions), recall(model, questions)),
         **{kind: (len(cases("tools")[kind]), tool_use(model, kind)) for kind in KINDS},
@@ -116,6 +117,7 @@ def evaluate(
     rows = Index(read_rows(dataset) if questions else ())
     questions = [rows.with_source(question) for question in questions]
     warnings = suite.warnings(questions, read_rows(study) if questions else ())
+    general = general_questions(config.eval.general)
     chat = ChatFormat.load(adapter)
     definition = Definition.of(config, chat, read_serving(record).inherited)
     prose = loss.positions(ChatTokenizer(adapter, chat))
@@ -139,10 +141,12 @@ def evaluate(
         requests = _looked_up(Library(config.search, index), ollama.show(config.name), questions)
         # One model at a time, since a card may hold only one.
         with served(ollama, config.name) as model:
-            tuned, tuned_prose = _examine(model, config.name, questions), read(model, config.name)
+            tuned = _examine(model, config.name, questions, general)
+            tuned_prose = read(model, config.name)
             searching = {"tuned_search": search(model, config.name)}
         with served_base(ollama, definition, base, model.tokens) as model:
-            untuned, base_prose = _examine(model, "the base", questions), read(model, "the base")
+            untuned = _examine(model, "the base", questions, general)
+            base_prose = read(model, "the base")
             searching = {"retrieval": search(model, "the base")} | searching
         version = ollama.version()
     trials = {measure: {"base": untuned[measure], "tuned": tuned[measure]} for measure in tuned}

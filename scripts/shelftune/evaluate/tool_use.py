@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from shelftune.chat.messages import Conversation, Tool, call_message, message, tool
-from shelftune.evaluate.matching import is_right, words
 from shelftune.evaluate.served import Model, Said
 from shelftune.evaluate.trials import Trial, cases
+from shelftune.matching import is_right, words
 
 KINDS = ("single_call", "choice", "no_call", "after_result")
 

@@ -21,6 +21,13 @@ class ToolRequest:
     chat: Conversation
     call: dict[str, Any]
 
+    def calls_in(self, said: Message) -> list[dict[str, Any]]:
+        made = said.get("tool_calls", [])
+        return [{key: call["function"][key] for key in self.call} for call in made]
+
+    def is_answered(self, said: Message) -> bool:
+        return self.calls_in(said) == [self.call]
+
 
 def tool_requests() -> list[ToolRequest]:
     requests = []
@@ -39,12 +46,9 @@ def calls_tools(answer: Callable[[Conversation], Message]) -> Finding:
     right, wrong = 0, ""
     for request in tool_requests():
         said, question = answer(request.chat), request.chat.messages[-1]["content"]
-        calls = [
-            {key: call["function"][key] for key in request.call}
-            for call in said.get("tool_calls", [])
-        ]
+        calls = request.calls_in(said)
         asked.append({"request": question, "expected": request.call, "calls": calls})
-        if calls == [request.call]:
+        if request.is_answered(said):
             right += 1
         elif not wrong:
             made = ", ".join(f"{call['name']}({call['arguments']})" for call in calls)

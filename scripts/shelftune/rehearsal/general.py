@@ -17,9 +17,15 @@ class Exchange:
     asked: str
     answer: str
     finished: bool
+    before: tuple[str, ...] = ()
+    """The question and answer that it follows up, if any."""
+
+    def messages(self) -> list[Message]:
+        said = [*self.before, self.asked, self.answer]
+        return [message(("user", "assistant")[turn % 2], text) for turn, text in enumerate(said)]
 
 
-def _questions(random: Random) -> Iterator[str]:
+def stock_questions(random: Random) -> Iterator[str]:
     """Every kind of question in its share, however few are taken."""
     while True:
         spread = [
@@ -34,7 +40,7 @@ def _questions(random: Random) -> Iterator[str]:
 
 def general_exchanges(count: int, answer: Answerer) -> list[Exchange]:
     """The questions do not depend on the training seed, so that their answers can be cached."""
-    asked = list(itertools.islice(_questions(Random(0)), count))
+    asked = list(itertools.islice(stock_questions(Random(0)), count))
     answers = answer([[message("user", question)] for question in asked])
     return [Exchange(a, *said) for a, said in zip(asked, answers, strict=True) if said[0].strip()]
 
@@ -45,8 +51,4 @@ def general_messages(
     """The exchange alone, or after another."""
     earlier = random.choice(others)
     turns = [earlier, exchange] if random.random() < 0.12 and earlier.finished else [exchange]
-    return [
-        entry
-        for turn in turns
-        for entry in (message("user", turn.asked), message("assistant", turn.answer))
-    ]
+    return [entry for turn in turns for entry in turn.messages()]

@@ -34,11 +34,13 @@ class Errand:
     """Equal for two tools that could serve the same request."""
 
 
-def _value(kind: Kind, random: Random) -> Any:
+def any_value(kind: Kind, random: Random) -> Any:
     if isinstance(kind, list):
         return random.choice(kind)
     if kind.startswith("list of "):
-        return [_value(kind.removeprefix("list of "), random) for _ in range(random.randint(2, 4))]
+        return [
+            any_value(kind.removeprefix("list of "), random) for _ in range(random.randint(2, 4))
+        ]
     whole = random.randint(1, random.choice([9, 9, 99, 99, 999, 9999]))
     generated = {
         "integer": whole,
@@ -61,9 +63,9 @@ def _schema(kind: Kind) -> dict[str, Any]:
     return {"type": kind if kind in ("integer", "number", "boolean") else "string"}
 
 
-def _spoken(value: Any) -> str:
+def spoken(value: Any) -> str:
     if isinstance(value, list):
-        return ", ".join(map(_spoken, value[:-1])) + f" and {_spoken(value[-1])}"
+        return ", ".join(map(spoken, value[:-1])) + f" and {spoken(value[-1])}"
     return value if isinstance(value, str) else json.dumps(value)
 
 
@@ -80,8 +82,8 @@ def _properties(kinds: dict[str, Kind], random: Random) -> dict[str, Any]:
 def _everyday(random: Random) -> Errand:
     entry = random.choice(wording("tools")["everyday"])
     kinds = {random.choice(names.split("|")): kind for names, kind in entry["takes"].items()}
-    arguments = {name: _value(kind, random) for name, kind in kinds.items()}
-    said = [("off", "on")[v] if isinstance(v, bool) else _spoken(v) for v in arguments.values()]
+    arguments = {name: any_value(kind, random) for name, kind in kinds.items()}
+    said = [("off", "on")[v] if isinstance(v, bool) else spoken(v) for v in arguments.values()]
     request = random.choice(entry["asks"]).format(*said)
     name = random.choice(entry["name"].split("|"))
     described = tool(name, entry["about"], _properties(kinds, random))
@@ -91,7 +93,7 @@ def _everyday(random: Random) -> Errand:
 def _lookup(random: Random) -> Errand:
     entry = random.choice(wording("tools")["lookups"])
     wanted, asks = random.choice(list(entry["asks"].items()))
-    key, value = random.choice(entry["takes"].split("|")), _value(entry["kind"], random)
+    key, value = random.choice(entry["takes"].split("|")), any_value(entry["kind"], random)
     name = random.choice(["get_{}", "{}", "find_{}", "{}_lookup", f"{key}_{{}}"]).format(wanted)
     about = random.choice(["Get the {} of a {}", "Look up {} by {}", "Return the {} for a {}."])
     properties = _properties({key: entry["kind"]}, random)
@@ -104,7 +106,7 @@ def _request(name: str, verb: str, noun: str, arguments: dict[str, Any], random:
 
     So most requests give them in another order.
     """
-    given = random.sample([(k, _spoken(v)) for k, v in arguments.items()], len(arguments))
+    given = random.sample([(k, spoken(v)) for k, v in arguments.items()], len(arguments))
     if random.random() < 0.5:
         given.sort(reverse=True)
     loose = [(key.replace("_", " "), value) for key, value in given]
@@ -140,7 +142,7 @@ def _invented(random: Random, *, alike: bool = False) -> Errand:
     requests = {}
     for _ in range(1 + alike):
         wanted = [key for key in kinds if key not in optional or random.random() < 0.4]
-        arguments = {key: _value(kinds[key], random) for key in wanted}
+        arguments = {key: any_value(kinds[key], random) for key in wanted}
         requests[_request(name, verb, noun, arguments, random)] = arguments
     inputs = " and ".join(f"a {key.replace('_', ' ')}" for key in kinds)
     about = random.choice(["{} the {}", "{} a {}.", "{} the {} from {}", ""])
@@ -148,7 +150,7 @@ def _invented(random: Random, *, alike: bool = False) -> Errand:
     return Errand(tool(name, about, _properties(kinds, random), optional), requests, noun)
 
 
-def _errands(count: int, random: Random) -> list[Errand]:
+def plain_errands(count: int, random: Random) -> list[Errand]:
     errands: dict[str, Errand] = {}
     while len(errands) < count:
         makers: list[Callable[[Random], Errand]] = [
@@ -162,13 +164,15 @@ def _errands(count: int, random: Random) -> list[Errand]:
     return list(errands.values())
 
 
-def _messages(name: str, request: str, arguments: dict[str, Any], random: Random) -> list[Message]:
+def call_messages(
+    name: str, request: str, arguments: dict[str, Any], random: Random
+) -> list[Message]:
     if random.random() < 0.2:
         request += f" {random.choice(wording('tools')['nudges'])}"
     messages = [message("user", request), call_message(name, arguments)]
     if random.random() < 0.12:
         result = random.choice(wording("tools")["results"])
-        value = _value(result["kind"], random)
+        value = any_value(result["kind"], random)
         messages.append(message("tool", random.choice(result["says"]).format(value=value)))
         messages.append(message("assistant", random.choice(result["answers"]).format(value=value)))
     return messages
@@ -179,11 +183,11 @@ def tool_conversations(count: int, random: Random) -> tuple[list[Conversation], 
 
     Also says whether they are all of no use for a general question, as one for sums is not.
     """
-    errands = _errands(count, random)
+    errands = plain_errands(count, random)
     tools = [errand.tool for errand in errands]
     idle = not any(errand.purpose.startswith(GENERAL_PURPOSES) for errand in errands)
     chats = [
-        Conversation(_messages(errand.tool["function"]["name"], *asked, random), tools)
+        Conversation(call_messages(errand.tool["function"]["name"], *asked, random), tools)
         for errand in errands
         for asked in errand.requests.items()
     ]

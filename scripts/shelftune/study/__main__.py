@@ -1,19 +1,19 @@
 """The study rule."""
 
+import os
 from pathlib import Path
 from typing import Any
 
-from shelftune.chat.rows import read_rows
 from shelftune.config.schema import Config
 from shelftune.files import write_json, write_jsonl
 from shelftune.models.source import open_model
 from shelftune.progress import say, share
 from shelftune.stage import run_stage
 from shelftune.study.outputs import Studied, coverage, held_out_questions, study_rows
-from shelftune.study.passages import passages, ranked
+from shelftune.study.shelf import read_books, shelf_passages
 
 
-def _account(figures: dict[str, Any]) -> None:
+def _account(figures: dict[str, Any], config: Config) -> None:
     say(
         f"Studied {figures['sentences_studied']:,} of {figures['sentences']:,} sentences "
         f"({share(figures['sentences_studied'], figures['sentences'])}): "
@@ -23,8 +23,11 @@ def _account(figures: dict[str, Any]) -> None:
         reasons = ", ".join(f"{reason} {count}" for reason, count in figures["rejected"].items())
         say(f"Rejected: {reasons}.")
     if figures["passages_studied"] < figures["passages"]:
-        say("The rest is trained as raw text alone, which teaches little. Raise `study.budget`.")
-    if figures["sentences_covered"] < figures["sentences_studied"] / 2:
+        raw = "is trained as raw text alone, which teaches little"
+        rest = raw if config.train.text_epochs else "can be looked up, and is not trained"
+        say(f"The rest {rest}. Raise `study.budget`.")
+    asks = bool({"sentences", "questions"} & set(config.study.methods))
+    if asks and figures["sentences_covered"] < figures["sentences_studied"] / 2:
         say("The teacher wrote no usable question for most sentences. Try another `study.teacher`.")
 
 
@@ -36,8 +39,9 @@ def study(
     rows: Path,
     questions: Path,
     stats: Path,
+    books: Path = Path(os.devnull),
 ) -> None:
-    found = ranked(passages(read_rows(dataset))) if config.study.enabled else []
+    found = shelf_passages(config.study, dataset, read_books(books)) if config.study.enabled else []
     studied: Studied = []
     figures = {"enabled": config.study.enabled, "budget": config.study.budget}
     made: dict[str, Any] = {"teacher": None, "tokens": 0}
@@ -45,12 +49,12 @@ def study(
         from shelftune.study.session import study_passages
 
         studied, made = study_passages(config, dataset, open_model(base), teacher, found)
-        _account(made | coverage(found, studied))
+        _account(made | coverage(found, studied), config)
     else:
         reason = "The dataset has no sentences to study" if config.study.enabled else "Study is off"
         say(f"{reason}, so its rows are trained as they are.")
     write_jsonl(rows, study_rows(studied))
-    write_jsonl(questions, held_out_questions(studied) + made.pop("unstudied_questions", []))
+    write_jsonl(questions, held_out_questions(studied, made.pop("test_questions", [])))
     write_json(stats, figures | made | coverage(found, studied))
 
 

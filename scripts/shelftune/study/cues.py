@@ -1,5 +1,7 @@
 """Parts of a fact: spans that could be an answer, and requests made of its words."""
 
+import re
+from collections.abc import Mapping, Sequence
 from itertools import cycle, groupby
 from random import Random
 
@@ -63,3 +65,34 @@ def cue(fact: Fact, random: Random) -> str:
     if subjects and random.random() < 0.7:
         chosen.insert(random.choice([0, len(chosen)]), random.choice(subjects))
     return _request(chosen or [fact.topic], random)
+
+
+def _kind(span: str) -> str:
+    if span[0].isdigit():
+        return "year" if len(span) == 4 else "number"
+    return "name" if span[0].isupper() else "other"
+
+
+def cloze(
+    fact: Fact,
+    frames: Sequence[str],
+    asking: Mapping[str, Sequence[str]],
+    random: Random,
+    cue_share: float = 0,
+) -> str:
+    """Some of the words on either side of a part of the sentence, which is asked for."""
+    span = random.choice(answer_spans(fact))
+    parts = re.split(rf"\S*{re.escape(span)}\S*", fact.text.rstrip("."), maxsplit=1)
+    if len(parts) < 2 or random.random() < cue_share:
+        return cue(fact, random)
+    before, after = parts
+    asked = random.choice(frames).format(
+        before=" ".join(before.split()[-random.randint(4, 9) :]),
+        what=random.choice(asking[_kind(span)]),
+        after=" ".join(after.split()[: random.randint(2, 7)]).strip(",;: "),
+    )
+    question = " ".join(asked.split()).replace(" ?", "?")
+    # Too few words would fit any sentence.
+    if not cue_share and len(stems(question) & stems(fact.text)) < 2:
+        return cue(fact, random)
+    return question[0].upper() + question[1:]

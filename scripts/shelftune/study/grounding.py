@@ -2,10 +2,13 @@
 
 import re
 
+from shelftune.sentences import UNSPACED
 from shelftune.study.passages import Fact, Passage
 from shelftune.study.words import listed, names, numbers, stems, word_set, words
 
 PRONOUNS = {"he", "she", "him", "his", "her", "it", "its", "they", "their", "them", "this", "these"}
+ASKING = {"what", "which", "who", "whom", "whose", "when", "where", "why", "how"}
+DANGLING = {"a", "an", "the", "and", "or", "but", "that", "its", "their"}
 
 
 def _invented(text: str, source: str) -> str | None:
@@ -83,3 +86,40 @@ def fault_in_answer(answer: str, question: str, fact: Fact, source: str) -> str 
     if not (stems(answer) - stems(question)) & stems(fact.text):
         return "does not answer"
     return "changes the fact" if _is_negated(answer) != _is_negated(fact.text) else None
+
+
+def fault_in_exchange(kind: str, question: str, answer: str, passage: Passage) -> str | None:
+    """For what was written on a whole passage. A worked example may bring numbers of its own."""
+    source = f"{passage.heading}\n{passage.source}"
+    whole = Fact(source, "")
+    if not question.endswith(("?", "？")) or not 2 <= len(words(question)) <= 50:
+        return "malformed"
+    if not words(answer) or not answer.rstrip("\"'”)*").endswith((".", "。", "!", "`")):
+        return "malformed"
+    vague = kind != "follow-up" and set(words(question)[:5]) & PRONOUNS and not names(question)
+    if vague or _talks_of_the_page(f"{question} {answer}", whole):
+        return "does not stand alone"
+    known = f"{source} {question} {' '.join(numbers(answer))}" if kind == "example" else source
+    if invented := _invented(question, known) or _invented(answer, known):
+        return invented
+    new = stems(answer) - stems(question)
+    if not new:
+        return "does not answer"
+    return "not supported by the passage" if len(new & stems(known)) < 0.6 * len(new) else None
+
+
+def fault_in_test(question: str, answer: str) -> str | None:
+    """A question to train on may be clumsy. One that a model is marked on must be whole."""
+    said = words(question)
+    if not set(said) & ASKING and not re.search(f"[{UNSPACED}]", question):
+        return "asks for nothing"
+    unpaired = question.count("(") != question.count(")") or question.count('"') % 2
+    if unpaired or said[-1] in DANGLING or len(stems(question)) < 2:
+        return "malformed"
+    if not stems(answer) or stems(answer) & stems(question):
+        return "holds its answer"
+    wants_number = re.search(r"\bhow (many|much)\b|\b(what|which) year\b", question, re.IGNORECASE)
+    wants_name = said[0] in ("who", "whom", "where")
+    if (wants_number and not numbers(answer)) or (wants_name and answer[0].isdigit()):
+        return "asks for something else"
+    return None

@@ -6,6 +6,7 @@ from typing import Any
 
 from shelftune.chat.rows import Row
 from shelftune.files import digest
+from shelftune.study.grounding import fault_in_test
 from shelftune.study.passages import Passage
 from shelftune.study.rows import PassageRows
 from shelftune.study.words import words
@@ -15,12 +16,13 @@ Studied = Sequence[tuple[Passage, PassageRows]]
 
 def study_rows(studied: Studied) -> list[Row]:
     """A question that was written for two facts could teach neither, and is left out."""
-    asked = Counter(
-        tuple(words(row["messages"][0]["content"]))
+    exchanges = {
+        (row["kind"], *(entry["content"] for entry in row["messages"][:2]))
         for _, made in studied
         for row in made.rows
         if "messages" in row
-    )
+    }
+    asked = Counter(tuple(words(exchange[1])) for exchange in exchanges)
     return [
         {"id": digest(row), "row": passage.row, **row}
         for passage, made in studied
@@ -29,15 +31,20 @@ def study_rows(studied: Studied) -> list[Row]:
     ]
 
 
-def held_out_questions(studied: Studied) -> list[dict[str, Any]]:
+def held_out_questions(
+    studied: Studied, others: Iterable[dict[str, Any]] = ()
+) -> list[dict[str, Any]]:
     """Those whose wording is in no row, of this passage or another."""
-    rows = [row for _, made in studied for row in made.rows if "messages" in row]
-    trained = {tuple(words(row["messages"][0]["content"])) for row in rows}
+    messages = (
+        entry for _, made in studied for row in made.rows for entry in row.get("messages", [])
+    )
+    trained = {tuple(words(entry["content"])) for entry in messages if entry["role"] == "user"}
+    held = [{**asked, "row": passage.row} for passage, made in studied for asked in made.held_out]
     return [
-        {**question, "row": passage.row}
-        for passage, made in studied
-        for question in made.held_out
-        if tuple(words(question["question"])) not in trained
+        asked
+        for asked in [*held, *others]
+        if tuple(words(asked["question"])) not in trained
+        and not fault_in_test(asked["question"], asked["answers"][0])
     ]
 
 

@@ -32,6 +32,9 @@ class Passage:
     text: str
     facts: tuple[Fact, ...]
     is_code: bool = False
+    headings: tuple[str, ...] = ()
+    """Those that it stands under, outermost first."""
+    first: bool = False
 
     @property
     def id(self) -> str:
@@ -43,7 +46,7 @@ class Passage:
         return "\n".join(dict.fromkeys([*(fact.topic for fact in self.facts), self.text]))
 
 
-def _sentences(paragraph: str) -> Iterator[str]:
+def split_sentences(paragraph: str) -> Iterator[str]:
     for line in paragraph.splitlines():
         line = re.sub(r"^\s*(?:[-*•]|\d+[.)])\s+", "", line)
         ends = [found.end() for found in SENTENCE_END.finditer(line)]
@@ -64,9 +67,9 @@ def bears_fact(sentence: str) -> bool:
     )
 
 
-def _facts(paragraph: str, heading: str) -> Iterator[Fact]:
+def paragraph_facts(paragraph: str, heading: str) -> Iterator[Fact]:
     anchor = ""
-    for sentence in _sentences(paragraph):
+    for sentence in split_sentences(paragraph):
         leans = bool(set(words(sentence)[:1]) & word_set("pointers"))
         if bears_fact(sentence):
             yield Fact(sentence, anchor if leans and anchor else heading)
@@ -80,7 +83,7 @@ def _prose(row: Row, seen: set[str]) -> Iterator[Passage]:
             heading = title[1]
             continue
         # Rows overlap, so a sentence may come twice.
-        facts = [fact for fact in _facts(paragraph, heading) if fact.text not in seen]
+        facts = [fact for fact in paragraph_facts(paragraph, heading) if fact.text not in seen]
         seen.update(fact.text for fact in facts)
         for first in range(0, len(facts), FACTS_PER_PASSAGE):
             some = tuple(facts[first : first + FACTS_PER_PASSAGE])

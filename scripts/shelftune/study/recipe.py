@@ -7,10 +7,12 @@ from shelftune.digests import parsed_fingerprint
 RECIPE_VERSION = 1
 """Raise it only when a change to study's code is worth every user's studying and training again."""
 DATA_FILES = ("study/prompts.yaml", "study/words.yaml")
+PASSAGE_FILES = ("study/passage_prompts.yaml", "study/requests.yaml")
+"""These shape every method but `sentences`."""
 
 
-def study_data() -> dict[str, str]:
-    return {name: parsed_fingerprint(name) for name in DATA_FILES}
+def study_data(by_passage: bool = False) -> dict[str, str]:
+    return {name: parsed_fingerprint(name) for name in DATA_FILES + PASSAGE_FILES * by_passage}
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Test questions on passages that the budget did not reach. Nothing here is trained on."""
+"""Test questions, on passages within the budget and beyond it. Nothing here is trained on."""
 
 import heapq
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from shelftune.files import digest, read_cached, write_json
 from shelftune.folders import STORE
 from shelftune.progress import progress
 from shelftune.study.cues import answer_spans
-from shelftune.study.grounding import fault_in_question
+from shelftune.study.grounding import fault_in_question, fault_in_test
 from shelftune.study.methods.questions import first_line
 from shelftune.study.passages import Fact, Passage
 from shelftune.study.teachers.prompt import Prompt, Teacher, tasks
@@ -20,15 +20,11 @@ PASSAGES = 48
 TRIES = 2
 
 
-def _fact(passage: Passage) -> Fact:
-    return min(passage.facts, key=lambda fact: digest(fact.text))
-
-
-def _prompts(fact: Fact) -> list[Prompt]:
+def _prompts(fact: Fact, tries: int) -> list[Prompt]:
     spans = answer_spans(fact)
     return [
         Prompt("aimed", (fact.topic, fact.text, spans[seed % len(spans)]), seed, 0.6, 32)
-        for seed in range(TRIES)
+        for seed in range(tries)
     ]
 
 
@@ -39,7 +35,7 @@ def _replies(prompts: Sequence[Prompt], teacher: Teacher) -> dict[Prompt, str]:
 
     replies = {p: cached["reply"] for p in prompts if (cached := read_cached(path(p)))}
     if missing := [prompt for prompt in prompts if prompt not in replies]:
-        with progress("Writing test questions on the rest of the shelf"):
+        with progress("Writing test questions"):
             for prompt, reply in zip(missing, teacher.write(missing), strict=True):
                 replies[prompt] = first_line(reply or "")
                 if reply is not None:
@@ -47,19 +43,36 @@ def _replies(prompts: Sequence[Prompt], teacher: Teacher) -> dict[Prompt, str]:
     return replies
 
 
+def _questions(
+    drawn: Sequence[tuple[Passage, Fact]], teacher: Teacher, tries: int
+) -> list[dict[str, Any]]:
+    """Those that are whole, and that the teacher answers rightly when it is shown the sentence."""
+    prompts = {fact: _prompts(fact, tries) for _, fact in drawn}
+    replies = _replies([prompt for own in prompts.values() for prompt in own], teacher)
+    found: dict[Prompt, dict[str, Any]] = {}
+    for passage, fact in drawn:
+        for prompt in prompts[fact]:
+            question, answer = replies[prompt], prompt.values[-1]
+            if not (fault_in_question(question, fact, passage) or fault_in_test(question, answer)):
+                check = Prompt("answer", (f"{fact.topic}. {fact.text}", question), 0, 0.0, 48)
+                asked = {"question": question, "answers": [answer], "source": fact.text}
+                found[check] = asked | {"row": passage.row}
+                break
+    answers = _replies(list(found), teacher)
+    return [q for check, q in found.items() if stems(q["answers"][0]) <= stems(answers[check])]
+
+
 def unstudied_questions(rest: Sequence[Passage], teacher: Teacher) -> list[dict[str, Any]]:
     """Passages are drawn by their hash, so that a new book displaces few."""
-    prose = (passage for passage in rest if not passage.is_code)
-    drawn = {p: _prompts(_fact(p)) for p in heapq.nsmallest(PASSAGES, prose, lambda p: p.id)}
-    replies = _replies([prompt for prompts in drawn.values() for prompt in prompts], teacher)
-    found = []
-    for passage, prompts in drawn.items():
-        fact = _fact(passage)
-        for prompt in prompts:
-            question, answer = replies[prompt], prompt.values[-1]
-            gives_it_away = stems(answer) & stems(question)
-            if not gives_it_away and not fault_in_question(question, fact, passage):
-                asked = {"question": question, "answers": [answer], "source": fact.text}
-                found.append(asked | {"row": passage.row, "studied": False})
-                break
-    return found
+    prose = (passage for passage in rest if passage.facts and not passage.is_code)
+    drawn = [
+        (passage, min(passage.facts, key=lambda fact: digest(fact.text)))
+        for passage in heapq.nsmallest(PASSAGES, prose, lambda passage: passage.id)
+    ]
+    return [asked | {"studied": False} for asked in _questions(drawn, teacher, TRIES)]
+
+
+def studied_questions(taken: Sequence[Passage], teacher: Teacher) -> list[dict[str, Any]]:
+    """A short book has few passages, so here it is sentences that are drawn."""
+    facts = ((p, fact) for p in taken if not p.is_code for fact in p.facts)
+    return _questions(heapq.nsmallest(PASSAGES, facts, lambda f: digest(f[1].text)), teacher, 1)

@@ -1,7 +1,7 @@
 """Finding the numbers, names and content words of a text."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,11 @@ def listed(name: str) -> Any:
 
 
 @cache
+def request_frames() -> Any:
+    return yaml.safe_load((Path(__file__).parent / "requests.yaml").read_text("utf-8"))
+
+
+@cache
 def word_set(name: str) -> frozenset[str]:
     return frozenset(listed(name).split())
 
@@ -32,9 +37,14 @@ def is_content(word: str) -> bool:
     return word.casefold() not in word_set("common")
 
 
+@lru_cache(1 << 17)
+def _stem(word: str) -> str:
+    return str(snowballstemmer.stemmer("english").stemWord(word))
+
+
 def stems(text: str) -> set[str]:
     """Of the content words."""
-    return set(snowballstemmer.stemmer("english").stemWords(filter(is_content, words(text))))
+    return {_stem(word) for word in words(text) if is_content(word)}
 
 
 def is_number(word: str) -> bool:

@@ -1,7 +1,7 @@
 """Rows as token sequences that fit the length limit, with nothing cut off."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from shelftune.chat.tokens import ChatTokenizer
 # as which value goes to which argument, are drowned by the facts.
 WEIGHTS = {"tools": {"cross_entropy": 5.0}}
 """For each kind of example, how much each of the loss's terms counts."""
+TAUGHT_WEIGHTS = {"study": {"distillation": 1.0}}
+"""The same for an example that has a teacher. Any other kind is held to the base."""
+HELD_TO_BASE = {"kl": 2.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +26,25 @@ class Example:
     ids: NDArray[np.int32]
     trained: NDArray[np.bool_]
     """Which tokens the loss is taken on. Never the first, which nothing predicts."""
+    teacher: "Example | None" = None
+    """The same trained tokens as the base is shown them, whose predictions are then the target."""
 
     @property
     def weights(self) -> dict[str, float]:
+        if self.teacher:
+            return TAUGHT_WEIGHTS.get(self.kind, HELD_TO_BASE)
         return WEIGHTS.get(self.kind, {"cross_entropy": 1.0})
 
     def __len__(self) -> int:
         return len(self.ids)
+
+
+def last_turn(example: Example) -> Example:
+    """With the answers before its last one given, and not trained."""
+    trained = example.trained.copy()
+    trained[: (~trained).nonzero()[0][-1]] = False
+    teacher = example.teacher and last_turn(example.teacher)
+    return replace(example, trained=trained, teacher=teacher)
 
 
 def split(
@@ -60,6 +75,17 @@ class Encoder:
         for place, (ids, spoken) in enumerate(sequences, 1):
             stop = len(ids) if finished or place < len(sequences) else -1
             yield from split(kind, ids[:stop], spoken[:stop], self.limit, self.limit // 4)
+
+    def taught(
+        self, kind: str, chat: Conversation, shown: Conversation, *, finished: bool = True
+    ) -> Iterator[Example]:
+        """`shown` is what the base sees. A chat that must be cut is learned by its own words."""
+        own = list(self.chat(kind, chat, finished=finished))
+        seen = list(Encoder(self.tokenizer, 4 * self.limit).chat(kind, shown, finished=finished))
+        labels = [[e.ids[e.trained].tolist() for e in examples] for examples in (own, seen)]
+        if labels[0] != labels[1]:
+            return iter(own)
+        return (replace(e, teacher=teacher) for e, teacher in zip(own, seen, strict=True))
 
     def row(self, kind: str, row: Row) -> Iterator[Example]:
         if "messages" in row:

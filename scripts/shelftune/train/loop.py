@@ -177,7 +177,7 @@ class Run:
                 if held_out and taken * VALIDATIONS // steps > (taken - 1) * VALIDATIONS // steps:
                     record("validation_loss", self._validate(held_out), taken)
                 recent = self.losses[-10:]
-                task.advance(sum(map(len, step)))
+                task.advance(schedule.part(taken - 1, taken).tokens())
                 task.note = f"step {taken}/{steps}, loss {sum(recent) / len(recent):.2f}"
                 if (
                     time.monotonic() - saved >= settings.checkpoint_seconds

@@ -1,5 +1,8 @@
 """Putting a LoRA adapter on the base, and saving it as a standard PEFT folder."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +15,8 @@ from shelftune.compute.model import Model
 from shelftune.config.model import Train
 from shelftune.errors import UserError
 from shelftune.models.checkpoint import Checkpoint
+
+Layer = Callable[[torch.Tensor], torch.Tensor]
 
 
 def _targets(model: Model, wanted: list[str] | None) -> list[str]:
@@ -35,6 +40,23 @@ def _adapted(layer: Model, inputs: torch.Tensor) -> torch.Tensor:
     return outputs.view(*inputs.shape[:-1], -1)
 
 
+_OFF = ContextVar("adapter off", default=False)
+
+
+@contextmanager
+def adapter_off() -> Iterator[None]:
+    """For this thread alone. peft's own switch would also reach the other CPU workers."""
+    token = _OFF.set(True)
+    try:
+        yield
+    finally:
+        _OFF.reset(token)
+
+
+def _switched(base: Layer, adapted: Layer, inputs: torch.Tensor) -> torch.Tensor:
+    return base(inputs) if _OFF.get() else adapted(inputs)
+
+
 def attach_adapter(model: Model, settings: Train) -> Model:
     torch.manual_seed(settings.seed)
     lora = peft.LoraConfig(
@@ -46,9 +68,11 @@ def attach_adapter(model: Model, settings: Train) -> Model:
     )
     tuned = peft.get_peft_model(model, lora)
     for layer in tuned.modules():
-        plain = isinstance(layer, LoraLayer) and type(layer.base_layer) is torch.nn.Linear
-        if plain and not settings.dropout:
-            layer.forward = partial(_adapted, layer)
+        if isinstance(layer, LoraLayer):
+            lora_layer: Model = layer
+            plain = type(layer.base_layer) is torch.nn.Linear and not settings.dropout
+            adapted = partial(_adapted, layer) if plain else lora_layer.forward
+            lora_layer.forward = partial(_switched, layer.base_layer, adapted)
     return tuned
 
 

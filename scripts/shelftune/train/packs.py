@@ -1,7 +1,7 @@
 """A step's examples as micro-batches, with no padding and no opening computed twice."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,8 @@ class Pack:
     labels: Places
     weights: dict[str, NDArray[np.float32]]
     """The token at each source predicts the label, which counts in each term by its weight."""
+    teachers: dict[str, "Pack"] = field(default_factory=dict)
+    """For a term that has a teacher, what the base sees. It has that term's labels, in order."""
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Pack":
@@ -76,11 +78,24 @@ class Pack:
                 )
                 for term in terms
             },
+            {
+                term: cls.of(shown)
+                for term in terms
+                if (shown := [e.teacher for e in examples if e.teacher and term in e.weights])
+            },
         )
 
 
+def computed_tokens(step: Sequence[Example]) -> Iterator[tuple[Example, int]]:
+    """Each example's tokens, less an opening that another of the step has already."""
+    ordered = sorted(step, key=lambda example: example.ids.tobytes())
+    for before, example in zip([None, *ordered], ordered, strict=False):
+        yield example, len(example) - (_shared(example, before) if before else 0)
+
+
 def _work(example: Example, others: Sequence[Example]) -> float:
-    return _fresh(example, others) + LABEL_COST * int(example.trained.sum())
+    teacher = len(example.teacher or ()) / 2  # It needs no backward pass.
+    return _fresh(example, others) + teacher + LABEL_COST * int(example.trained.sum())
 
 
 def shares(examples: Sequence[Example], count: int) -> list[list[Example]]:

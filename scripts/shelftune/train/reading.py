@@ -11,7 +11,7 @@ from shelftune.chat.rows import Row
 from shelftune.rehearsal.wording import wording
 from shelftune.search.prompt import excerpt, reading_prompt
 from shelftune.search.spans import Span, sentence_spans
-from shelftune.study.cues import answer_spans, cue
+from shelftune.study.cues import cloze
 from shelftune.study.passages import Fact, bears_fact
 from shelftune.study.words import names, stems
 
@@ -52,27 +52,9 @@ def _sentences(text: str) -> list[Sentence]:
     return [sentence for sentence in found if not sentence.text.startswith("```")]
 
 
-def _kind(span: str) -> str:
-    if span[0].isdigit():
-        return "year" if len(span) == 4 else "number"
-    return "name" if span[0].isupper() else "other"
-
-
 def _made_question(sentence: str, rng: Random) -> str:
-    """Some of the words on either side of a part of the sentence, which is asked for."""
-    fact = Fact(sentence, "")
-    span = rng.choice(answer_spans(fact))
-    parts = re.split(rf"\S*{re.escape(span)}\S*", sentence.rstrip("."), maxsplit=1)
-    if len(parts) < 2 or rng.random() < 0.3:
-        return cue(fact, rng)
-    before, after = parts
-    asked = rng.choice(wording("reading")["frames"]).format(
-        before=" ".join(before.split()[-rng.randint(4, 9) :]),
-        what=rng.choice(wording("reading")["asking"][_kind(span)]),
-        after=" ".join(after.split()[: rng.randint(2, 7)]).strip(",;: "),
-    )
-    question = " ".join(asked.split()).replace(" ?", "?")
-    return question[0].upper() + question[1:]
+    words = wording("reading")
+    return cloze(Fact(sentence, ""), words["frames"], words["asking"], rng, cue_share=0.3)
 
 
 class Reading:
@@ -93,7 +75,7 @@ class Reading:
         sentences_of = dict(by_row)
         for row in questions:
             if candidates := sentences_of.get(row.get("row")):
-                question, answer = (entry["content"] for entry in row["messages"])
+                question, answer = (entry["content"] for entry in row["messages"][:2])
                 said = stems(answer)
                 source = max(candidates, key=lambda s: len(s.stems & said) / len(s.stems | said))
                 self._asked.append(

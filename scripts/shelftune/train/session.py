@@ -18,6 +18,7 @@ from shelftune.config.model import Train
 from shelftune.files import write_json
 from shelftune.hardware.memory import check_gpu, choose_quant
 from shelftune.hardware.size import Size
+from shelftune.hardware.workload import answer_tokens
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.progress import duration, say
 from shelftune.rehearsal.general import general_exchanges
@@ -25,12 +26,13 @@ from shelftune.train import distributed, methods
 from shelftune.train.batch_plan import BatchPlan, plan_batches
 from shelftune.train.checkpoints import load_checkpoint
 from shelftune.train.examples import Encoder
+from shelftune.train.fresh import Writer, fresh_exchanges
 from shelftune.train.inputs import Examples, read_examples
 from shelftune.train.loop import Record, Run
 from shelftune.train.probes import measure_probes
 from shelftune.train.reference import save_reference
 from shelftune.train.replay import ANSWER_TOKENS, base_answers
-from shelftune.train.schedule import Schedule, make_schedule
+from shelftune.train.schedule import Schedule, general_rows, make_schedule
 from shelftune.train.token_file import TokenFile
 from shelftune.train.whitening import whiten
 
@@ -38,10 +40,8 @@ TENSORBOARD = Path("logs/tensorboard")
 
 
 def _summary(run: Run, base: Checkpoint, schedule: Schedule, quant: str | None) -> dict[str, Any]:
-    tokens: Counter[str] = Counter()
     trained: Counter[str] = Counter()
     for example in schedule.examples():
-        tokens[example.kind] += len(example)
         trained[example.kind] += int(example.trained.sum())
     libraries = {name: version(name) for name in ("torch", "transformers", "peft")}
     return {
@@ -52,7 +52,7 @@ def _summary(run: Run, base: Checkpoint, schedule: Schedule, quant: str | None) 
         "quant": quant,
         "batch_plan": run.batch_plan.as_json() | {"processes": distributed.size()},
         "steps": len(schedule),
-        "tokens": dict(tokens),
+        "tokens": dict(schedule.computed()),
         "trained_tokens": dict(trained),
         "seconds": round(run.seconds, 1),
         "versions": {"shelftune": __version__} | libraries,
@@ -108,9 +108,15 @@ def _trained(
         done = len(saved["losses"]) if saved else 0
         _announce(inputs, encoder, settings, done, base, device)
         model = methods.load_for(base, settings, device, quant)
-        kept = checkpoints / "replay.json"
-        answer = partial(base_answers, base, model, encoder.tokenizer, kept=kept)
-        general = general_exchanges(settings.general_rows, answer)
+        if settings.fresh_rehearsal:
+            writer = Writer(base, model, device, encoder.tokenizer, answer_tokens(settings))
+            general = fresh_exchanges(
+                general_rows(inputs, settings), writer, checkpoints / "replay"
+            )
+        else:
+            kept = checkpoints / "replay.json"
+            answer = partial(base_answers, base, model, encoder.tokenizer, kept=kept)
+            general = general_exchanges(settings.general_rows, answer)
     whole = make_schedule(inputs, general, encoder, settings)
     schedule = whole.part(0, settings.max_steps)
     if len(schedule) < len(whole):

@@ -30,6 +30,9 @@ DATA_FILES: dict[str, str | None] = {
     "rehearsal/unknown.yaml": None,
     "rehearsal/reading.yaml": "reading_rows",
     "search/prompt.yaml": "reading_rows",
+    "rehearsal/errands.yaml": "fresh_rehearsal",
+    "rehearsal/subjects.yaml": "fresh_rehearsal",
+    "rehearsal/held_out.yaml": "fresh_rehearsal",
 }
 """The files that shape an adapter: always, or only while the `train` key beside them is not 0."""
 CHAT_FORMAT = "chat format"

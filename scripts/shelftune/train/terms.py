@@ -4,13 +4,16 @@ examples.WEIGHTS says how much each term counts for each kind of example.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, kl_div
 
 from shelftune.compute.device import Device
 from shelftune.compute.model import Model
+from shelftune.train.lora import adapter_off
 from shelftune.train.packs import Pack
+from shelftune.train.states import predicting_states
 
 ChunkLoss = Callable[[torch.Tensor, slice], torch.Tensor]
 """From the logits for a slice of a pack's labels, to a loss for each of those labels."""
@@ -23,4 +26,27 @@ def next_token(_model: Model, device: Device, pack: Pack) -> ChunkLoss:
     return lambda logits, chunk: cross_entropy(logits, labels[chunk], reduction="none")
 
 
-TERMS: dict[str, Term] = {"cross_entropy": next_token}
+def to_base(name: str, temperature: float, model: Model, device: Device, pack: Pack) -> ChunkLoss:
+    """KL from what the base predicts, with the adapter off. Its logits are chunked too."""
+    with torch.no_grad(), adapter_off():
+        states = predicting_states(model, device, pack.teachers[name])
+    head, taught = model.get_output_embeddings(), pack.weights[name].nonzero()[0]
+    places = device.put(taught)
+
+    def loss(logits: torch.Tensor, chunk: slice) -> torch.Tensor:
+        first, last = taught.searchsorted([chunk.start, chunk.stop])
+        rows = places[first:last] - chunk.start
+        with torch.no_grad():
+            target = (head(states[first:last]).float() / temperature).log_softmax(-1)
+        own = (logits.index_select(0, rows) / temperature).log_softmax(-1)
+        divergence = kl_div(own, target, reduction="none", log_target=True).sum(-1)
+        return logits.new_zeros(len(logits)).index_add(0, rows, divergence * temperature**2)
+
+    return loss
+
+
+TERMS: dict[str, Term] = {
+    "cross_entropy": next_token,
+    "kl": partial(to_base, "kl", 1.0),
+    "distillation": partial(to_base, "distillation", 2.0),
+}

@@ -11,24 +11,34 @@ from shelftune.train.examples import Example
 
 
 class TokenFile:
-    """A token is four bytes: its id, with every bit flipped if it is not trained on."""
+    """A token is four bytes: its id, with every bit flipped if it is not trained on.
+
+    An example's tokens are followed by its teacher's, if it has one.
+    """
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._ends = array("q", [0])
         self._kinds: list[str] = []
 
+    def _write(self, example: Example | None) -> None:
+        stored = np.where(example.trained, example.ids, ~example.ids).tobytes() if example else b""
+        self._ends.append(self._ends[-1] + self._file.write(stored))
+
     def add(self, examples: Iterable[Example]) -> range:
         """Returns the examples' numbers."""
         first = len(self._kinds)
         for example in examples:
-            size = self._file.write(np.where(example.trained, example.ids, ~example.ids).tobytes())
-            self._ends.append(self._ends[-1] + size)
+            self._write(example)
+            self._write(example.teacher)
             self._kinds.append(example.kind)
         self._file.flush()
         return range(first, len(self._kinds))
 
     def __getitem__(self, number: int) -> Example:
-        start, stop = self._ends[number : number + 2]
+        start, middle, stop = self._ends[2 * number : 2 * number + 3]
         stored = np.frombuffer(os.pread(self._file.fileno(), stop - start, start), np.int32)
-        return Example(self._kinds[number], np.where(stored < 0, ~stored, stored), stored >= 0)
+        ids, trained = np.where(stored < 0, ~stored, stored), stored >= 0
+        kind, cut = self._kinds[number], (middle - start) // stored.itemsize
+        teacher = Example(kind, ids[cut:], trained[cut:]) if middle < stop else None
+        return Example(kind, ids[:cut], trained[:cut], teacher)

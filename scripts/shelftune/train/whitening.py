@@ -18,8 +18,8 @@ from shelftune.progress import progress, say
 from shelftune.train import distributed
 from shelftune.train.examples import Example
 from shelftune.train.loop import Run
-from shelftune.train.loss import predicting_states
 from shelftune.train.packs import Pack
+from shelftune.train.states import predicting_states
 
 DIRECTIONS = 128
 SAMPLE_TOKENS = 3000

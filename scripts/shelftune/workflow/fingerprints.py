@@ -29,8 +29,15 @@ CODE = {
     "dataset": ("dataset", "sentences.py"),
     "index": ("search", "compute/encoders.py", "sentences.py"),
     "export": ("export", "models", "gguf"),
-    "publish": ("publish",),
-    "evaluate": ("evaluate", "search", "compute/encoders.py", "sentences.py"),
+    "publish": ("publish", "matching.py"),
+    "evaluate": (
+        "evaluate",
+        "matching.py",
+        "rehearsal/held_out.yaml",
+        "search",
+        "compute/encoders.py",
+        "sentences.py",
+    ),
     "report": ("report",),
 }
 """Study and training are not here: their code counts only when its RECIPE_VERSION is raised."""
@@ -133,8 +140,10 @@ class Fingerprints:
 
     @cached_property
     def _study(self) -> Fingerprint:
-        keys = self._keys("study", but=("study.teacher",))
-        return keys | self.teacher | {"study version": STUDY_VERSION} | study_data()
+        by_passage = self._config.study.by_passage
+        unused = () if by_passage else ("study.ratio",)
+        keys = self._keys("study", but=("study.teacher", "study.shards", *unused))
+        return keys | self.teacher | {"study version": STUDY_VERSION} | study_data(by_passage)
 
     @property
     def study(self) -> Fingerprint:
@@ -189,5 +198,7 @@ class Fingerprints:
     def report(self) -> Fingerprint:
         """It shows the config, so a key counts even if it changed no other result."""
         trained = (f"train.{key}" for key in self._config.train.hyperparameters())
-        keys = self._keys("extract", "dataset", "study", *trained, but=("study.teacher",))
+        keys = self._keys(
+            "extract", "dataset", "study", *trained, but=("study.teacher", "study.shards")
+        )
         return self.review_page | keys | self.teacher | self._serving | self._search

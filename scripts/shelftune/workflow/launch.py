@@ -47,7 +47,7 @@ def build(arguments: Sequence[str]) -> None:
     _snakemake(arguments, {BRIEF_VARIABLE: "1"}, echo=True)
 
 
-def stale_stages(arguments: Sequence[str] = ()) -> list[Stale]:
+def stale_stages(arguments: Sequence[str] = (), *, quiet: bool = False) -> list[Stale]:
     """What a build of the working folder would run, in order. Nothing is fetched or built.
 
     `arguments` are Snakemake's, such as targets. What a dry run warns of goes to the console.
@@ -55,7 +55,7 @@ def stale_stages(arguments: Sequence[str] = ()) -> list[Stale]:
     with TemporaryDirectory() as scratch:
         plan = Path(scratch) / "plan.json"
         said = _snakemake([*arguments, "-n"], {PLAN_VARIABLE: str(plan)}, echo=False)
-        print(said, end="", file=sys.stderr)
+        print("" if quiet else said, end="", file=sys.stderr)
         found = json.loads(plan.read_bytes())
     return [Stale(each["stage"], tuple(each["reasons"]), each["certain"]) for each in found]
 

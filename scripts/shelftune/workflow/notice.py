@@ -8,6 +8,7 @@ from shelftune.config.model import Train
 from shelftune.config.schema import Config
 from shelftune.files import read_cached
 from shelftune.progress import say
+from shelftune.study.recipe import PASSAGE_FILES
 from shelftune.train.store import DATA_FILES, first_release, run_folder
 from shelftune.workflow.adoption import first_release_data
 from shelftune.workflow.cluster import GPU_RULES
@@ -60,7 +61,7 @@ class Notice:
             elif name.endswith(" version"):
                 upgraded.append(f"its way to {stage} has changed")
             elif name not in ("teacher", SERVED_FORMAT) and not (
-                DATA_FILES.get(name) and None in (old, new)
+                (DATA_FILES.get(name) or name in PASSAGE_FILES) and None in (old, new)
             ):
                 upgraded.append(f"its {name} has changed")
         if str(DATASET) in inputs and changes(record.context, self._fingerprints.data_code):

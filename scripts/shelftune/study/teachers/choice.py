@@ -7,6 +7,7 @@ from pathlib import Path
 from shelftune.compute.device import choose_device, gpu_of
 from shelftune.config.schema import Config
 from shelftune.hardware.memory import choose_quant
+from shelftune.hardware.workload import writes_own_answers
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import open_model
 from shelftune.ollama.server import connect
@@ -14,8 +15,6 @@ from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.name import parse_teacher
 from shelftune.study.teachers.prompt import Teacher
 from shelftune.study.teachers.served import OllamaTeacher, OpenAITeacher
-
-STRONG_PARAMETERS = 3e9
 
 
 @contextmanager
@@ -38,7 +37,4 @@ def open_teacher(config: Config, base: Checkpoint, record: Path) -> Iterator[Tea
 
 
 def writes_answers(teacher: Teacher, wanted: str) -> bool:
-    """A weak teacher's own answers are often wrong in ways that no check finds."""
-    if wanted == "auto":
-        return teacher.parameters is None or teacher.parameters >= STRONG_PARAMETERS
-    return wanted == "written"
+    return writes_own_answers(teacher.parameters, wanted)

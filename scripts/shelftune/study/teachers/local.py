@@ -52,6 +52,11 @@ class LocalTeacher:
     def _model(self) -> Model:
         return load_model(self._checkpoint, self._device, self._quant)
 
+    def use(self, model: Model) -> "LocalTeacher":
+        """Write with weights that are loaded already."""
+        self._model = model
+        return self
+
     def seconds(self, prompts: int) -> float:
         return generation_seconds(prompts * TOKENS_PER_PROMPT, self._checkpoint, self._device)
 
@@ -138,8 +143,8 @@ class LocalTeacher:
             going = []
             for place, (index, token) in enumerate(zip(active, tokens, strict=True)):
                 written[index].append(token)
-                piece = self._tokenizer.decode([token])
-                ended = token in self._special or "\n" in piece or "?" in piece
+                reply = self._tokenizer.decode(written[index])
+                ended = token in self._special or prompts[index].is_answered(reply)
                 if not ended and len(written[index]) < prompts[index].max_tokens:
                     going.append(place)
             if not going:

@@ -10,10 +10,13 @@ import yaml
 
 from shelftune.chat.messages import Message, message
 
+SENTENCE_PROMPTS = "study/prompts.yaml"
+PASSAGE_PROMPTS = "study/passage_prompts.yaml"
+
 
 @cache
-def tasks() -> dict[str, Any]:
-    return dict(yaml.safe_load((Path(__file__).parents[1] / "prompts.yaml").read_text("utf-8")))
+def tasks(file: str = SENTENCE_PROMPTS) -> dict[str, Any]:
+    return dict(yaml.safe_load((Path(__file__).parents[2] / file).read_text("utf-8")))
 
 
 def _shown(labels: Sequence[str], values: Sequence[str]) -> str:
@@ -29,23 +32,35 @@ class Prompt:
     seed: int
     temperature: float
     max_tokens: int
+    lines: int = 1
+    """The most that the reply may have. A blank one ends it."""
+    file: str = SENTENCE_PROMPTS
+    """Where in the package its task is described."""
+
+    def is_answered(self, reply: str) -> bool:
+        if self.lines == 1:
+            return "\n" in reply or "?" in reply
+        return "\n\n" in reply or reply.count("\n") >= self.lines
 
     @property
     def query(self) -> str:
-        return _shown(list(tasks()[self.task]["examples"][0]), self.values)
+        return _shown(list(tasks(self.file)[self.task]["examples"][0]), self.values)
 
     def _examples(self) -> list[tuple[str, str]]:
-        examples = [(list(e), list(e.values())) for e in tasks()[self.task]["examples"]]
+        examples = [(list(e), list(e.values())) for e in tasks(self.file)[self.task]["examples"]]
         return [(_shown(labels, values[:-1]), values[-1]) for labels, values in examples]
 
     @property
     def preamble(self) -> str:
         """What comes before the query when a model is to continue the text."""
         worked = "".join(f"{asked} {written}\n\n" for asked, written in self._examples())
-        return f"{tasks()[self.task]['instruction']}\n\n{worked}"
+        return f"{tasks(self.file)[self.task]['instruction']}\n\n{worked}"
 
     def messages(self) -> list[Message]:
-        turns = [message("system", f"{tasks()[self.task]['instruction']} Reply with one line.")]
+        length = "one line" if self.lines == 1 else f"at most {self.lines} lines"
+        turns = [
+            message("system", f"{tasks(self.file)[self.task]['instruction']} Reply with {length}.")
+        ]
         for asked, written in self._examples():
             turns += [message("user", asked), message("assistant", written)]
         return [*turns, message("user", self.query)]

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shelftune.evaluate.knowledge import admits_ignorance
-from shelftune.evaluate.matching import is_right, words
 from shelftune.folders import BUNDLE
+from shelftune.matching import is_right, words
 
 CHAPTER = (BUNDLE / "examples/source/handbook.md").read_text("utf-8").split("# ")[5]
 

@@ -1,0 +1,155 @@
+"""Ways of studying one book, compared at equal training compute.
+
+    python benchmarks/methods.py LIBRARY QUESTIONS.jsonl --work DIR [--only NAME...]
+
+Each run studies and trains with shelftune's own code and no rehearsal, and is then asked in
+transformers, greedily and with no search. Runs that are finished in DIR are kept, and one that was
+stopped goes on. The last line is JSON.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from shelftune.chat.catalogue import format_for
+from shelftune.chat.messages import message
+from shelftune.chat.tokens import ChatTokenizer
+from shelftune.compute.device import choose_device
+from shelftune.compute.model import continue_prompts
+from shelftune.config.model import Study, Train
+from shelftune.config.schema import Config
+from shelftune.evaluate.questions import read_questions
+from shelftune.files import read_cached, write_json, write_jsonl
+from shelftune.folders import BUNDLE
+from shelftune.matching import mentions
+from shelftune.models.source import fetch_model
+from shelftune.study.outputs import study_rows
+from shelftune.study.session import make_budget
+from shelftune.study.shelf import shelf_passages
+from shelftune.study.teachers.local import LocalTeacher
+from shelftune.train import methods
+from shelftune.train.batch_plan import BatchPlan
+from shelftune.train.checkpoints import load_checkpoint
+from shelftune.train.examples import Encoder
+from shelftune.train.inputs import read_examples
+from shelftune.train.loop import Run
+from shelftune.train.schedule import Schedule, make_schedule
+from shelftune.train.token_file import TokenFile
+
+DATASET = Path("results/dataset.jsonl")
+SMALL, LARGE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "1.7B"))
+ATTENTION = ["q_proj", "k_proj", "v_proj", "o_proj"]
+STEP_TOKENS = 400
+ANSWER_TOKENS, ANSWER_WORDS = 80, 60
+
+
+@dataclass(frozen=True)
+class Trial:
+    methods: list[str]
+    ratio: float = 12
+    train: dict[str, Any] = field(default_factory=dict)
+    teacher: str = SMALL
+
+
+BEST = ["questions", "cues"]
+TRIALS = {
+    "questions+cues": Trial(BEST),
+    "masked": Trial(["masked"]),
+    "sentences": Trial(["sentences"]),
+    "cues": Trial(["cues"]),
+    "written": Trial(["questions"], teacher=LARGE),
+    "written+cues": Trial(BEST, teacher=LARGE),
+    "distilled": Trial(["questions"], train={"distill": True}, teacher=LARGE),
+    "attention": Trial(BEST, train={"target_modules": ATTENTION}),
+    "seed 1": Trial(BEST, train={"seed": 1}),
+    "at 4": Trial(BEST, 4),
+    "at 40": Trial(BEST, 40),
+}
+
+
+def affordable(schedule: Schedule, tokens: float) -> Schedule:
+    """The first steps that cost so much. A teacher's token, with no backward pass, counts half."""
+    for taken in range(len(schedule)):
+        step = schedule.part(taken, taken + 1)
+        tokens -= step.computed().total() + sum(len(e.teacher or ()) for e in step.examples()) / 2
+        if tokens < 0:
+            return schedule.part(0, taken)
+    return schedule
+
+
+def measure(name: str, trial: Trial, student: str, questions: Path) -> dict[str, Any]:
+    base, teaching = (fetch_model(model, None, "--base") for model in (student, trial.teacher))
+    device, folder = choose_device("auto", "auto", base), Path("runs", name)
+    tokenizer = ChatTokenizer(base.folder, format_for(base))
+    answers = "written" if trial.teacher == LARGE else "extractive"
+    study = Study.model_validate(
+        {"methods": trial.methods, "ratio": trial.ratio, "answers": answers, "budget": "all"}
+    )
+    passages = shelf_passages(study, DATASET)
+    budget = make_budget(Config(study=study), base, LocalTeacher(teaching, device))
+    write_jsonl(folder / "study.jsonl", study_rows(budget.take(passages)))
+    del budget
+    source = sum(len(tokenizer.plain(passage.text)) for passage in passages)
+    keys = {"rank": 32, "learning_rate": 1e-3, "epochs": 1, "text_epochs": 0, "tool_rows": 0}
+    settings = Train.model_validate(keys | {"general_rows": 0, "keep_checkpoints": 1} | trial.train)
+    encoder = Encoder(tokenizer, settings.max_length)
+    with tempfile.TemporaryFile() as file:
+        inputs = read_examples(DATASET, folder / "study.jsonl", encoder, TokenFile(file))
+        # Steps have equal tokens, so that long rows do not get fewer of them.
+        rows = make_schedule(inputs, [], encoder, settings)
+        size = max(1, round(STEP_TOKENS * len(rows.order) / rows.computed().total()))
+        settings = settings.model_copy(update={"batch_size": size})
+        schedule = affordable(make_schedule(inputs, [], encoder, settings), trial.ratio * source)
+        plan = BatchPlan(4 * settings.max_length, 1, False)
+        model = methods.trainable(methods.load_for(base, settings, device, None), settings, plan)
+        run = Run(model, settings, device, plan)
+        if saved := load_checkpoint(folder / "checkpoints"):
+            run.restore(saved)
+        run.train(schedule, schedule.part(0, 0), folder / "checkpoints", lambda *_: None)
+        tokens = schedule.computed().total()
+    asked = read_questions(questions)
+    prompts = [tokenizer.direct_prompt([message("user", case.question)]) for case in asked]
+    written = continue_prompts(model, prompts, tokenizer.end, ANSWER_TOKENS, lambda _: None)
+    replies = [" ".join(tokenizer.decode(ids).split()[:ANSWER_WORDS]) for ids in written]
+    right = sum(mentions(reply, case.answers) for reply, case in zip(replies, asked, strict=True))
+    return {
+        "right": right,
+        "of": len(asked),
+        "ratio": round(tokens / source, 1),
+        "replies": replies,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("library", type=Path)
+    parser.add_argument("questions", type=Path)
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--base", default=SMALL)
+    parser.add_argument("--only", nargs="+", choices=TRIALS, default=list(TRIALS))
+    arguments = parser.parse_args()
+    library, questions = arguments.library.resolve(), arguments.questions.resolve()
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    os.chdir(arguments.work)
+    if not DATASET.exists():
+        write_json(Path("config.yaml"), {"library": str(library), "topic": None})
+        snakemake = Path(sys.executable).with_name("snakemake")
+        subprocess.run([snakemake, "-s", BUNDLE / "Snakefile", DATASET], check=True)
+    table = {}
+    for name in arguments.only:
+        kept = Path("runs", name, "result.json")
+        result = read_cached(kept) or measure(name, TRIALS[name], arguments.base, questions)
+        write_json(kept, result)
+        table[name] = {key: result[key] for key in ("right", "of", "ratio")}
+        print(f"{name:18}{result['right']}/{result['of']} at {result['ratio']}", flush=True)
+    print(json.dumps(table))
+
+
+if __name__ == "__main__":
+    main()

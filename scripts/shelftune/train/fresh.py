@@ -1,0 +1,106 @@
+"""Requests that the base writes and answers itself, as many as the run is long.
+
+They do not depend on the books or the seed, so they are cached for every folder with that base.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from random import Random
+
+from shelftune.chat.messages import Message, message
+from shelftune.chat.tokens import ChatTokenizer
+from shelftune.compute.device import Device
+from shelftune.compute.model import Model, continue_prompts
+from shelftune.digests import parsed_fingerprint
+from shelftune.files import digest, read_cached, write_json
+from shelftune.folders import user_cache
+from shelftune.models.checkpoint import Checkpoint
+from shelftune.progress import progress
+from shelftune.rehearsal.general import Exchange, stock_questions
+from shelftune.rehearsal.held_out import resembles_a_test
+from shelftune.rehearsal.wording import wording
+from shelftune.study.methods.questions import first_line
+from shelftune.study.teachers.local import LocalTeacher
+from shelftune.study.teachers.prompt import Prompt
+
+FILE = "rehearsal/subjects.yaml"
+BLOCK = 96
+"""Requests are made and cached so many at a time. Of these, some are not the base's own:"""
+STOCK, GREETINGS, FOLLOW_UPS = 18, 4, 8
+MOST_BLOCKS = 256
+
+
+@dataclass(frozen=True)
+class Writer:
+    base: Checkpoint
+    model: Model
+    device: Device
+    tokenizer: ChatTokenizer
+    answer_tokens: int
+
+    def _requests(self, block: int) -> list[str]:
+        rng, words = Random(block), wording("subjects")
+        prompts = [
+            Prompt("request", values, rng.getrandbits(31), 0.9, 24, file=FILE)
+            for subject in rng.sample(
+                words["subjects"].split(), BLOCK - STOCK - GREETINGS - FOLLOW_UPS
+            )
+            for values in [(rng.choice(words["kinds"]), subject)]
+        ]
+        lines = map(first_line, LocalTeacher(self.base, self.device).use(self.model).write(prompts))
+        asked = [line for line in lines if line.endswith((".", "?"))]
+        asked += islice(stock_questions(Random(0)), block * STOCK, (block + 1) * STOCK)
+        return asked + rng.sample(words["greetings"], GREETINGS)
+
+    def _answered(self, chats: Sequence[list[Message]]) -> list[Exchange]:
+        prompts = [self.tokenizer.direct_prompt(messages) for messages in chats]
+        end, special = self.tokenizer.end, set(self.tokenizer.special.values())
+        written = continue_prompts(self.model, prompts, end, self.answer_tokens, lambda _: None)
+        return [
+            Exchange(asked["content"], answer, ids[-1] == end, tuple(m["content"] for m in before))
+            for (*before, asked), ids in zip(chats, written, strict=True)
+            if (answer := self.tokenizer.decode([i for i in ids if i not in special]).strip())
+        ]
+
+    def block(self, block: int) -> list[Exchange]:
+        rng, words = Random(block), wording("subjects")
+        exchanges = self._answered([[message("user", asked)] for asked in self._requests(block)])
+        finished = [exchange for exchange in exchanges if exchange.finished]
+        chats = [
+            [
+                *first.messages(),
+                message("user", rng.choice(words["follow_ups"] + words["closings"])),
+            ]
+            for first in rng.sample(finished, min(len(finished), FOLLOW_UPS))
+        ]
+        exchanges += self._answered(chats) if chats else []
+        return rng.sample(exchanges, len(exchanges))
+
+
+def _cached(paths: Sequence[Path], make: Callable[[], list[Exchange]]) -> list[Exchange]:
+    found = next(filter(None, map(read_cached, paths)), None)
+    found = found or {"exchanges": [vars(exchange) for exchange in make()]}
+    for path in paths:
+        if not read_cached(path):
+            write_json(path, found)
+    return [Exchange(**kept | {"before": tuple(kept["before"])}) for kept in found["exchanges"]]
+
+
+def fresh_exchanges(count: int, writer: Writer, kept: Path) -> list[Exchange]:
+    """A copy is `kept` with the checkpoints: another machine would write a little differently."""
+    files = parsed_fingerprint(FILE, "rehearsal/general.yaml", "rehearsal/fillers.yaml")
+    opening = writer.tokenizer.direct_prompt([message("user", "")])
+    folder = (
+        user_cache() / "replay" / digest(writer.base.identity, opening, writer.answer_tokens, files)
+    )
+    blocks = min(-(-count // BLOCK), MOST_BLOCKS)
+    exchanges = []
+    with progress("Asking the base general questions", blocks * BLOCK, "questions") as task:
+        for block in range(blocks):
+            paths = [kept / f"{block}.json", folder / f"{block}.json"]
+            exchanges += _cached(paths, partial(writer.block, block))
+            task.advance(BLOCK)
+    return [exchange for exchange in exchanges if not resembles_a_test(exchange.asked)]

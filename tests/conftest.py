@@ -20,6 +20,9 @@ os.environ["OMP_NUM_THREADS"] = "1"
 
 NAME = "tiny-model"
 
+# They register a torch backend for good, so compute/test_gpu.py runs them in their own process.
+collect_ignore = ["gpu"]
+
 
 @pytest.fixture(scope="session")
 def ollama(tmp_path_factory):

@@ -1,12 +1,13 @@
 """gpt-oss with its experts left in MXFP4, and correct gradients through them.
 
 transformers either unpacks every expert, which triples the model, or uses compiled kernels that
-have no backward pass. Here one expert at a time is unpacked, on the way forward and again back.
+have no backward pass. Here a GPU has a fused kernel for both directions. Elsewhere, one expert at a
+time is unpacked.
 """
 
 import math
-import threading
-from functools import cache
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,50 +17,17 @@ from torch.nn.functional import embedding
 from transformers import AutoModelForCausalLM, GptOssConfig
 
 from shelftune.compute.device import Device
+from shelftune.compute.mxfp4_products import FusedProduct, PlainProduct, free_buffers
 from shelftune.errors import UserError
-from shelftune.gguf import mxfp4
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.safetensors_file import STORAGE, StoredTensor
-from shelftune.progress import progress
+from shelftune.progress import progress, say
 
-
-@cache
-def _pairs(place: torch.device, dtype: torch.dtype) -> torch.Tensor:
-    """The two values of each byte, as one integer, which is the quicker to look up."""
-    with torch.inference_mode(False):
-        pairs = [(low, high) for high in mxfp4.VALUES for low in mxfp4.VALUES]
-        whole = torch.int32 if dtype.itemsize == 2 else torch.int64
-        return torch.tensor(pairs, device=place, dtype=dtype).view(whole).flatten()
-
-
-@cache
-def _buffers(
-    _thread: int, count: int, place: torch.device, dtype: torch.dtype
-) -> list[torch.Tensor]:
-    """Made once. Made for each expert, they would fragment a CPU's heap by gigabytes a layer."""
-    with torch.inference_mode(False):
-        return [torch.empty(count, dtype=kind, device=place) for kind in (torch.int32, dtype)]
-
-
-def _unpacked(blocks: torch.Tensor, scales: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    """It holds only until this thread unpacks the next."""
-    pairs = _pairs(blocks.device, dtype)
-    indices, values = _buffers(threading.get_ident(), blocks.numel(), blocks.device, pairs.dtype)
-    torch.index_select(pairs, 0, indices.copy_(blocks.flatten()), out=values)
-    powers = torch.exp2(scales.float() - mxfp4.EXPONENT_BIAS).to(dtype)
-    return values.view(dtype).view(*scales.shape, 32).mul_(powers[..., None]).flatten(1)
-
-
-class _PackedProduct(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, rows: torch.Tensor, blocks: torch.Tensor, scales: torch.Tensor) -> Any:
-        ctx.packed = blocks, scales
-        return rows @ _unpacked(blocks, scales, rows.dtype).T
-
-    @staticmethod
-    def backward(ctx: Any, *grads: torch.Tensor) -> Any:
-        blocks, scales = ctx.packed
-        return grads[0] @ _unpacked(blocks, scales, grads[0].dtype), None, None
+PARTS = ("blocks", "scales", "bias")
+KERNEL_TOLERANCE = 0.03
+"""Of the result's length. The two paths round to 16 bits at different places."""
+# Tokens for each expert, so that the comparison meets both heights of the kernel's tiles.
+COMPARED_TOKENS = (1, 24)
 
 
 class PackedExperts(torch.nn.Module):
@@ -68,34 +36,86 @@ class PackedExperts(torch.nn.Module):
     def __init__(self, config: Any) -> None:
         super().__init__()
         self.alpha, self.limit = config.swiglu_alpha, config.swiglu_limit
+        self.count, self.fused = config.num_local_experts, False
         for kind in ("gate_up", "down"):
-            for part in ("blocks", "scales", "bias"):
+            for part in PARTS:
                 self.register_buffer(f"{kind}_proj_{part}", torch.empty(0, device="meta"))
 
-    def _project(self, kind: str, expert: int, rows: torch.Tensor) -> torch.Tensor:
-        blocks, scales, bias = (
-            self.get_buffer(f"{kind}_proj_{part}")[expert] for part in ("blocks", "scales", "bias")
+    def _parts(self, kind: str) -> list[torch.Tensor]:
+        return [self.get_buffer(f"{kind}_proj_{part}") for part in PARTS]
+
+    def _feed_forward(
+        self, project: Callable[[str, torch.Tensor], torch.Tensor], rows: torch.Tensor
+    ) -> torch.Tensor:
+        both = project("gate_up", rows)
+        gate = both[:, ::2].clamp(max=self.limit)
+        up = both[:, 1::2].clamp(-self.limit, self.limit)
+        return project("down", (up + 1) * gate * torch.sigmoid(self.alpha * gate))
+
+    def _one_by_one(self, rows: torch.Tensor, experts: torch.Tensor) -> torch.Tensor:
+        def project(expert: int, kind: str, inputs: torch.Tensor) -> torch.Tensor:
+            blocks, scales, bias = (part[expert] for part in self._parts(kind))
+            product: torch.Tensor = PlainProduct.apply(inputs, blocks, scales)
+            return product + bias
+
+        parts = enumerate(rows.split(experts.bincount().tolist()))
+        return torch.cat([self._feed_forward(partial(project, e), p) for e, p in parts if len(p)])
+
+    def _all_at_once(self, rows: torch.Tensor, experts: torch.Tensor) -> torch.Tensor:
+        numbers = torch.arange(self.count + 1, device=experts.device)
+        edges = torch.searchsorted(experts, numbers, out_int32=True)
+        return self._feed_forward(
+            lambda kind, inputs: FusedProduct.apply(inputs, *self._parts(kind), edges), rows
         )
-        product: torch.Tensor = _PackedProduct.apply(rows, blocks, scales)
-        return product + bias
 
     def forward(
         self, states: torch.Tensor, chosen: torch.Tensor, shares: torch.Tensor
     ) -> torch.Tensor:
-        # Sorting the choices by expert costs one wait for the GPU, and not one for each expert.
-        order = chosen.flatten().argsort(stable=True)
-        counts = chosen.flatten().bincount().tolist()
+        experts, order = chosen.flatten().sort(stable=True)
         rows = states.index_select(0, order // chosen.shape[1])
-        outputs = []
-        for expert, part in enumerate(rows.split(counts)):
-            if len(part):
-                both = self._project("gate_up", expert, part)
-                gate = both[:, ::2].clamp(max=self.limit)
-                up = both[:, 1::2].clamp(-self.limit, self.limit)
-                hidden = (up + 1) * gate * torch.sigmoid(self.alpha * gate)
-                outputs.append(self._project("down", expert, hidden))
-        by_token = torch.cat(outputs).index_select(0, order.argsort()).view(*chosen.shape, -1)
+        # The reference values are in float32, of which a card's tensor cores would drop bits.
+        fused = self.fused and states.dtype.itemsize == 2
+        outputs = (self._all_at_once if fused else self._one_by_one)(rows, experts)
+        by_token = outputs.index_select(0, order.argsort()).view(*chosen.shape, -1)
         return (by_token * shares[..., None]).sum(1).to(states.dtype)
+
+
+def kernel_error(experts: PackedExperts, config: Any, device: Device) -> float:
+    """How far the fused kernel's results and gradients are from the plain path's, at worst."""
+    rng, errors = torch.Generator().manual_seed(0), []
+    for tokens in (each * experts.count for each in COMPARED_TOKENS):
+        states, grad = torch.randn(2, tokens, config.hidden_size, generator=rng).to(device.dtype)
+        routed = torch.rand(tokens, experts.count, generator=rng).topk(config.num_experts_per_tok)
+        chosen, shares = device.put(routed.indices), device.put(routed.values.to(device.dtype))
+        found = []
+        for experts.fused in (True, False):
+            inputs = device.put(states).requires_grad_()
+            outputs = experts(inputs, chosen, shares)
+            found.append([outputs, *torch.autograd.grad(outputs, inputs, device.put(grad))])
+        for fused, plain in zip(*found, strict=True):
+            errors.append((fused - plain).float().norm() / plain.float().norm())
+    return torch.stack(errors).max().item()
+
+
+def _kernel_works(experts: PackedExperts, config: Any, device: Device) -> bool:
+    try:
+        with progress("Compiling and checking the MXFP4 kernel"):
+            error = kernel_error(experts, config, device)
+        if error <= KERNEL_TOLERANCE:
+            free_buffers()
+            return True
+        fault = f"differs from the plain product by {error:.0%}. Update the card's driver"
+    except Exception as error:  # Triton's errors, and its compilers', share no base class.
+        cause = str(error).strip().partition("\n")[0]
+        fault = (
+            f"does not run here ({type(error).__name__}: {cause}). It needs Triton, a C compiler "
+            "and Python's headers"
+        )
+    say(
+        f"Warning: the fused MXFP4 kernel {fault} (docs/gpu.md). Going on with one expert at a "
+        "time, which is several times slower."
+    )
+    return False
 
 
 def _typed(stored: StoredTensor, values: Any) -> torch.Tensor:
@@ -120,6 +140,7 @@ class MappedEmbedding(torch.nn.Module):
         return self._device.put(rows if widened else rows.to(self._device.dtype))
 
 
+@torch.inference_mode(False)
 def load_packed(checkpoint: Checkpoint, device: Device) -> Any:
     keys = {key: value for key, value in checkpoint.config.items() if key != "quantization_config"}
     config: Any = GptOssConfig.from_dict(keys)
@@ -145,4 +166,8 @@ def load_packed(checkpoint: Checkpoint, device: Device) -> Any:
                 model.get_submodule(owner), name, values if packed else torch.nn.Parameter(values)
             )
             task.advance()
+    if device.card and device.dtype.itemsize == 2:
+        fused = _kernel_works(model.model.layers[0].mlp.experts, config, device)
+        for layer in model.model.layers:
+            layer.mlp.experts.fused = fused
     return model.to(device.place)

@@ -69,6 +69,8 @@ def _load(checkpoint: Checkpoint, device: Device, quant: str | None) -> Model:
             device_map={"": torch.empty(0, device=device.place).device},
             output_loading_info=True,
             trust_remote_code=False,
+            # Or it would fetch code for a GPU from the hub, chosen for inference alone.
+            use_kernels=False,
             **_quantization(checkpoint, quant),
         )
     except ValueError as error:

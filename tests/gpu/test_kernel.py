@@ -1,0 +1,61 @@
+"""The fused MXFP4 product, against transformers' own unpacking and against the plain path."""
+
+import pytest
+import torch
+from transformers.integrations.mxfp4 import convert_moe_packed_tensors
+
+from shelftune.compute import mxfp4_products
+from shelftune.compute.model import load_model
+from shelftune.compute.mxfp4_products import FusedProduct
+
+
+@pytest.mark.parametrize("counts", [(1, 0, 17, 0, 2), (0, 70, 64)], ids=["writing", "training"])
+def test_the_product_and_its_gradient(gpu, counts):
+    """No side is a whole number of tiles, and some experts have no rows."""
+    torch.manual_seed(0)
+    experts, n, k = len(counts), 136, 160
+    blocks = torch.randint(256, (experts, n, k // 32, 16), dtype=torch.uint8)
+    scales = torch.randint(118, 128, blocks.shape[:-1], dtype=torch.uint8)
+    rows, bias, grad = (
+        torch.randn(shape).half() for shape in [(sum(counts), k), (experts, n), (sum(counts), n)]
+    )
+    matrices = convert_moe_packed_tensors(blocks, scales).float().cpu()
+    plain = rows.float().requires_grad_()
+    parts = zip(plain.split(counts), matrices, bias, strict=True)
+    expected = torch.cat([part @ matrix + own for part, matrix, own in parts])
+    expected.backward(grad.float())
+
+    edges = torch.tensor([0, *counts]).cumsum(0).int()
+    inputs = gpu.put(rows).requires_grad_()
+    found = FusedProduct.apply(inputs, *map(gpu.put, (blocks, scales, bias, edges)))
+    found.backward(gpu.put(grad))
+    torch.testing.assert_close(found.float().cpu(), expected, rtol=2e-3, atol=2e-3)
+    torch.testing.assert_close(inputs.grad.float().cpu(), plain.grad, rtol=2e-3, atol=2e-3)
+
+
+def test_it_passes_the_comparison_at_start_up(gpu, base_of, capsys):
+    model = load_model(base_of("gpt-oss"), gpu)
+    assert all(layer.mlp.experts.fused for layer in model.model.layers), capsys.readouterr().err
+
+
+def _no_compiler(*_):
+    raise RuntimeError("Failed to find C compiler.")
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        (lambda launch, *a: launch(*a) * (1.1 if a[-1] else 1), "differs from the plain product"),
+        (lambda launch, *a: launch(*a) * torch.nan, "differs from the plain product"),
+        (_no_compiler, "does not run here (RuntimeError: Failed to find C compiler.)"),
+    ],
+    ids=["wrong backward", "not a number", "no compiler"],
+)
+def test_a_faulty_kernel_gives_way_with_a_warning(gpu, base_of, monkeypatch, capsys, fault, said):
+    monkeypatch.setattr("shelftune.compute.gpt_oss.COMPARED_TOKENS", (1,))
+    launch, ids = mxfp4_products.launch, gpu.put(torch.arange(6)[None])
+    monkeypatch.setattr(mxfp4_products, "launch", lambda *arguments: fault(launch, *arguments))
+    model = load_model(base_of("gpt-oss"), gpu)
+    assert f"Warning: the fused MXFP4 kernel {said}" in capsys.readouterr().err
+    monkeypatch.setattr(mxfp4_products, "launch", _no_compiler)
+    assert model(ids).logits.isfinite().all()

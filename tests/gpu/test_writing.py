@@ -1,0 +1,69 @@
+"""The teacher, and the base's answers to general questions."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from gpu_runs import CPU, added_peak, prompts
+from shelftune.compute import model as models
+from shelftune.compute.device import Device
+from shelftune.compute.model import continue_prompts, load_model, memory_advice
+from shelftune.config.model import Train
+from shelftune.errors import UserError
+from shelftune.study.teachers.local import LocalTeacher
+
+pytestmark = pytest.mark.usefixtures("unchecked_kernel")
+
+
+@pytest.fixture
+def exact(gpu):
+    """In 16 bits, rounding would change what is drawn."""
+    return replace(gpu, dtype=torch.float32)
+
+
+@pytest.mark.parametrize("kind", ["qwen3", "gpt-oss"])
+def test_the_teacher_writes_what_it_writes_on_a_cpu(exact, base_of, kind, monkeypatch):
+    """Here it reads the queries a few tokens at a time, and on the CPU all at once."""
+    asked = prompts(2) + prompts(1, words=9, max_tokens=5)
+    expected = LocalTeacher(base_of(kind), CPU).write(asked)
+    monkeypatch.setattr("shelftune.hardware.batches.PREFILL_TOKENS", 50)
+    assert all(expected) and LocalTeacher(base_of(kind), exact).write(asked) == expected
+
+
+@pytest.mark.parametrize("counted", [True, False])
+def test_a_small_card_loses_no_reply(exact, simulated, base_of, monkeypatch, capsys, counted):
+    """A batch is sized to the free memory. If that is misjudged, the batch shrinks."""
+    teacher, asked = LocalTeacher(base_of("qwen3"), exact), prompts(9)
+    expected = teacher.write(asked)
+    assert len(set(expected)) == len(asked)
+    needed = added_peak(exact, lambda: teacher.write(asked))
+    simulated.capacity = simulated.held + needed // 2
+    if not counted:
+        monkeypatch.setattr(Device, "free_bytes", lambda _: 1 << 40)
+    assert teacher.write(asked) == expected
+    assert ("ran out of memory" in capsys.readouterr().err) != counted
+
+    simulated.capacity = simulated.held + needed // 100
+    advice = memory_advice(base_of("qwen3"), Train())
+    with pytest.raises(UserError, match="even with the smallest batch"), advice:
+        teacher.write(asked)
+
+
+def test_continuing_prompts_loses_none_either(exact, simulated, base_of, monkeypatch, capsys):
+    asked, done = [list(range(n, 2 * n + 20)) for n in range(8, 0, -1)], []
+    expected = continue_prompts(load_model(base_of("qwen3"), CPU), asked, 2, 3, done.append)
+    model = load_model(base_of("qwen3"), exact)
+    needed = added_peak(exact, lambda: continue_prompts(model, asked, 2, 3, done.append))
+    simulated.capacity = simulated.held + needed // 2
+    assert models.rows_that_fit(model, 31) <= 4
+    monkeypatch.setattr(Device, "free_bytes", lambda _: 1 << 40)
+    assert continue_prompts(model, asked, 2, 3, done.append) == expected
+    assert done == [8, 8, 8] and "ran out of memory" in capsys.readouterr().err
+
+
+def test_planted_tokens_on_the_host_fail_here_and_not_on_a_cpu(gpu, base_of, monkeypatch):
+    monkeypatch.setattr(LocalTeacher, "_tensor", lambda _, values: torch.tensor(values))
+    assert all(LocalTeacher(base_of("qwen3"), CPU).write(prompts(1)))
+    with pytest.raises(RuntimeError, match="same device"):
+        LocalTeacher(base_of("qwen3"), gpu).write(prompts(1))

@@ -7,18 +7,19 @@ from dataclasses import astuple, dataclass
 
 from shelftune.hardware.size import PACKED_BYTES, Size
 
-# For one layer: without experts, and with them.
-FORWARD_LAUNCHES = (45, 75)
-TRAINING_LAUNCHES = (120, 170)
-"""Forward and backward, with adapters."""
-ROW_LAUNCHES = (3, 20)
-"""Attention runs on each row of a micro-batch alone."""
-UNFUSED_EXPERT_LAUNCHES = 28
-UNPACKING_LAUNCHES = 3 * 7
-"""bitsandbytes unpacks each of a layer's matrices before its product."""
+# For one layer: without experts, and with them. Training's passes have adapters.
+GENERATING_LAUNCHES = (56, 70)
+FORWARD_LAUNCHES = (90, 82)
+BACKWARD_LAUNCHES = (154, 126)
+ROW_LAUNCHES = (1, 12)
+"""In each direction, as attention runs on each row of a micro-batch alone."""
+FORWARD_TRAFFIC = (3, 5)
+BACKWARD_TRAFFIC = (7, 10)
+"""The bytes that a layer's small kernels move, for each byte that it would keep."""
 
-TRAFFIC = 4.0
-"""The bytes that a layer's small kernels move in a pass, for each byte that it would keep."""
+UNFUSED_EXPERT_LAUNCHES = 26
+UNPACKING_LAUNCHES = 3 * 7
+"""bitsandbytes unpacks each of a layer's matrices before its product. This was not counted."""
 LOGIT_TRAFFIC = 50
 """The bytes moved for each logit of a label, forward and backward."""
 UNPACKING_BYTES = 4.0
@@ -66,12 +67,12 @@ class Passes:
         launches = size.layers * size.expert_count * reached * UNFUSED_EXPERT_LAUNCHES
         return Work(launches, weights * UNFUSED_EXPERT_BYTES, flops=flops)
 
-    def _layers(self, tokens: float, context: float) -> Work:
+    def _layers(self, tokens: float, context: float, traffic: tuple[int, int]) -> Work:
         """Once through, in either direction. Each token attends to `context` others."""
         size = self.size
         attention = 4 * size.layers * size.query_width * context
         work = Work(
-            traffic=tokens * size.layers * size.layer_values * 2 * TRAFFIC,
+            traffic=tokens * size.layers * size.layer_values * 2 * traffic[bool(size.experts)],
             weight_bytes=2 * size.linear,
             flops=tokens * (2 * size.linear + 2 * attention),  # Attention runs at half the rate.
         )
@@ -90,18 +91,18 @@ class Passes:
         cache = 2 * context * (3 * size.key_width + 2 * size.query_width)
         scores = 10 * size.heads * fed * context if size.experts else 0
         traffic = 2 * rows * (size.layers * (cache + scores) + 6 * size.vocabulary)
-        work = self._layers(rows * fed, context) + self._head(rows) + Work(traffic=traffic)
-        return work + self._each_layer(FORWARD_LAUNCHES)
+        work = self._layers(rows * fed, context, FORWARD_TRAFFIC) + self._head(rows)
+        return work + self._each_layer(GENERATING_LAUNCHES) + Work(40, traffic)
 
     def _loss(self, labels: float) -> Work:
         """Once through the head, in either direction."""
         chunks = -(-labels // LABELS_AT_ONCE)
         traffic = labels * self.size.vocabulary * LOGIT_TRAFFIC / 2
-        return self._head(labels, chunks) + Work(10 * chunks, traffic)
+        return self._head(labels, chunks) + Work(20 * chunks, traffic)
 
     def _forward(self, tokens: float, rows: float) -> Work:
-        launches = self._each_layer(FORWARD_LAUNCHES) + self._each_layer(ROW_LAUNCHES) * (rows / 2)
-        return self._layers(tokens, tokens / rows) + launches
+        launches = self._each_layer(FORWARD_LAUNCHES) + self._each_layer(ROW_LAUNCHES) * rows
+        return self._layers(tokens, tokens / rows, FORWARD_TRAFFIC) + launches
 
     def scoring(self, tokens: float, rows: float, labels: float) -> Work:
         """A micro-batch's logits without gradients, as the teacher of a distillation gives them."""
@@ -111,7 +112,7 @@ class Passes:
         self, tokens: float, rows: float, labels: float, *, checkpointing: bool, trained: float
     ) -> Work:
         """One micro-batch, forward and backward, with so many `trained` weights."""
-        work = (self._layers(tokens, tokens / rows) + self._loss(labels)) * 2
-        work += self._each_layer(TRAINING_LAUNCHES) + self._each_layer(ROW_LAUNCHES) * rows
-        work += Work(traffic=20 * trained, flops=6 * trained * tokens)
-        return work + self._forward(tokens, rows) if checkpointing else work
+        work = self._forward(tokens, rows) * (1 + checkpointing) + self._loss(labels) * 2
+        work += self._layers(tokens, tokens / rows, BACKWARD_TRAFFIC)
+        work += self._each_layer(BACKWARD_LAUNCHES) + self._each_layer(ROW_LAUNCHES) * rows
+        return work + Work(traffic=20 * trained, flops=6 * trained * tokens)

@@ -1,7 +1,7 @@
 """Ollama's HTTP API. Its own Python client cannot render prompts or report upload progress."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -71,11 +71,17 @@ class Client:
 
     def check_local(self, model: str) -> None:
         """Every request that carries text passes here first."""
-        if model not in self._known_local and (shown := self.show(model)) is not None:
+        if model not in self._known_local:
+            self.show_local(model)
+
+    def show_local(self, model: str) -> Reply | None:
+        """As `show`, but a model that the server would forward is refused."""
+        if (shown := self.show(model)) is not None:
             refuse_cloud(model, shown)
             self._known_local.add(model)
+        return shown
 
-    def stream(self, path: str, **body: Any) -> Iterator[Reply]:
+    def stream(self, path: str, **body: Any) -> Generator[Reply, None, None]:
         """The lines of a reply. An error can come in any of them, after status 200."""
         if body.keys() & {"messages", "prompt", "input"}:
             self.check_local(body["model"])

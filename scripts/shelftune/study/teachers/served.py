@@ -34,6 +34,7 @@ RETRY_SECONDS = (1.0, 4.0, 15.0)
 TIMEOUT = httpx.Timeout(300, connect=10)
 LONGEST_WAIT = 600
 EMPTY_TOLERATED = 12
+GPT_OSS = re.compile("gpt[-_]?oss", re.IGNORECASE)
 # Some templates put the opening tag in the prompt.
 THOUGHTS = re.compile(r"^.*</think>|<think>.*", re.DOTALL)
 
@@ -67,6 +68,8 @@ class ServedTeacher(ABC):
     name: str
     identity: str
     parameters: int | None = None
+    slots = AT_ONCE
+    """How many requests are open at once."""
     _replies = _empty = 0
 
     @abstractmethod
@@ -95,27 +98,28 @@ class ServedTeacher(ABC):
             ) from fault
 
     def write(self, prompts: Sequence[Prompt]) -> list[str | None]:
+        # A server reads a prompt's opening again unless a slot has just had the same one.
+        ordered = sorted(prompts, key=lambda prompt: (prompt.task, prompt.query))
+        replies: dict[Prompt, str | None] = {}
         # This pool's threads are daemons, so Ctrl-C does not wait for the requests in flight.
-        with ThreadPool(AT_ONCE) as pool:
-            replies: list[str | None] = []
-            for said in pool.imap(self._ask_patiently, prompts):
-                replies.append(_text(said))
+        with ThreadPool(self.slots) as pool:
+            for prompt, said in zip(ordered, pool.imap(self._ask_patiently, ordered), strict=True):
+                replies[prompt] = reply = _text(said)
                 self._replies += 1
-                self._empty += replies[-1] is None
-                if replies[-1] is None and self._empty > max(self._replies / 2, EMPTY_TOLERATED):
+                self._empty += reply is None
+                if reply is None and self._empty > max(self._replies / 2, EMPTY_TOLERATED):
                     raise UserError(
                         f"{self._empty} of the first {self._replies} replies of the teacher "
                         f"{self.name} hold no text, such as: {json.dumps(said)[:300]}\n"
                         "Set `study.teacher` to a model that answers without long thought. "
                         "Finished passages are kept."
                     )
-        return replies
+        return [replies[prompt] for prompt in prompts]
 
 
 class OllamaTeacher(ServedTeacher):
     def __init__(self, ollama: Client, model: str) -> None:
-        ollama.check_local(model)
-        shown, digest = ollama.show(model), ollama.digest_of(model)
+        shown, digest = ollama.show_local(model), ollama.digest_of(model)
         if not shown or not digest:
             raise UserError(
                 f"Ollama has no model {model} (`study.teacher`). Run: ollama pull {model}"
@@ -123,7 +127,10 @@ class OllamaTeacher(ServedTeacher):
         self._ollama, self._model = ollama, model
         self._thinks = "thinking" in shown.get("capabilities", [])
         self.name, self.identity = f"ollama:{model}", digest
-        self.parameters = shown.get("model_info", {}).get("general.parameter_count")
+        about = shown.get("model_info", {})
+        self.parameters = about.get("general.parameter_count")
+        # gpt-oss cannot be told not to think, and takes `false` as its default, which is medium.
+        self._think = "low" if GPT_OSS.search(about.get("general.architecture", "")) else False
 
     def _ask(self, prompt: Prompt) -> Any:
         options = {
@@ -133,7 +140,11 @@ class OllamaTeacher(ServedTeacher):
         }
         try:
             reply = self._ollama.ask(
-                "chat", model=self._model, messages=prompt.messages(), think=False, options=options
+                "chat",
+                model=self._model,
+                messages=prompt.messages(),
+                think=self._think,
+                options=options,
             )
         except UserError as error:
             raise Passing(str(error).splitlines()[0]) from error
@@ -173,6 +184,8 @@ class OpenAITeacher(ServedTeacher):
             "temperature": prompt.temperature,
             "max_tokens": prompt.max_tokens + THINKING_TOKENS,
         }
+        if GPT_OSS.search(self._model):
+            body["reasoning_effort"] = "low"
         try:
             response = self._http.post("chat/completions", json=body)
         except httpx.HTTPError as error:

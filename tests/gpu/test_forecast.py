@@ -1,0 +1,74 @@
+"""What the card model assumes, against what the device counts."""
+
+import pytest
+
+from gpu_runs import added_peak, new_run, prompts, random_rows
+from shelftune.compute import mxfp4_products
+from shelftune.hardware.batches import writing_bytes
+from shelftune.hardware.size import Size
+from shelftune.hardware.work import Passes
+from shelftune.study.teachers.local import LocalTeacher
+
+# The proportions of the presets' bases, at about a thirtieth of their width.
+SHAPES = {
+    "qwen3": {"hidden_size": 80, "intermediate_size": 304, "num_key_value_heads": 2},
+    "gpt-oss": {"hidden_size": 96, "intermediate_size": 96, "num_key_value_heads": 1}
+    | {"num_local_experts": 8, "num_experts_per_tok": 4},
+}
+COMMON = {"num_attention_heads": 8, "head_dim": 16, "num_hidden_layers": 3}
+ROWS, TOKENS = 4, 128
+
+
+@pytest.fixture(params=SHAPES)
+def base(request, base_of, gpu, monkeypatch, unchecked_kernel):
+    def shape_alone(rows, blocks, scales, bias, edges, backward):
+        return rows.new_zeros(len(rows), 32 * scales.shape[2] if backward else scales.shape[1])
+
+    if gpu.place != "cuda":  # No count depends on the kernel's values, which are slow to interpret.
+        monkeypatch.setattr(mxfp4_products, "launch", shape_alone)
+    return base_of(request.param, **SHAPES[request.param], **COMMON)
+
+
+@pytest.mark.parametrize("checkpointing", [False, True])
+def test_trainings_memory_is_within_its_estimate(gpu, base, checkpointing):
+    run, size = new_run(base, gpu, checkpointing=checkpointing, rank=1), Size.of(base)
+    step = random_rows(ROWS, TOKENS // ROWS)
+    if gpu.place == "cuda":
+        run.accumulate(step)  # cuBLAS takes its workspace, which is part of GPU_OVERHEAD.
+    peak = added_peak(gpu, lambda: run.accumulate(step))
+    estimate = TOKENS * size.activation_bytes(2, checkpointing=checkpointing) + size.logit_bytes
+    assert estimate / 3 < peak < estimate
+
+
+def test_the_teachers_memory_is_within_its_estimate(gpu, base):
+    teacher, asked = LocalTeacher(base, gpu), prompts(4, max_tokens=2)
+    teacher.write(asked[:1])
+    peak = added_peak(gpu, lambda: teacher.write(asked))
+    length, fed = teacher._longest(asked), len(teacher._query(asked[0].query))
+    estimate = Size.of(base).generation_bytes(len(asked), length, fed, 2)
+    assert estimate / 3 < peak < estimate <= writing_bytes(Size.of(base), len(asked), length, 2)
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_a_micro_batchs_launches_and_bytes(gpu, simulated, base, fused):
+    run, size = new_run(base, gpu, checkpointing=True, rank=1), Size.of(base)
+    for layer in run.model.get_decoder().layers if size.experts else ():
+        layer.mlp.experts.fused = fused
+    with simulated.counting() as counts:
+        run.accumulate(random_rows(ROWS, TOKENS // ROWS))
+    work = Passes(size, base.quantization, fused).training(
+        TOKENS, ROWS, TOKENS, checkpointing=True, trained=size.adapted
+    )
+    assert work.launches == pytest.approx(counts.launches, rel=0.15)
+    assert work.traffic == pytest.approx(counts.traffic, rel=0.15)
+
+
+def test_a_written_tokens_launches(gpu, simulated, base):
+    teacher, counted = LocalTeacher(base, gpu), []
+    teacher.write(prompts(1, max_tokens=1))
+    for tokens in (1, 2):
+        with simulated.counting() as counts:
+            teacher.write(prompts(2, max_tokens=tokens))
+        counted.append(counts.launches)
+    work = Passes(Size.of(base), base.quantization).generating(2, 1, 300)
+    assert work.launches == pytest.approx(counted[1] - counted[0], rel=0.15)

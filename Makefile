@@ -1,4 +1,4 @@
-# make run | make test | make test-full | make lint | make benchmark
+# make run | make test | make test-full | make test-gpu | make lint | make benchmark
 #   TORCH_INDEX=cu129 | rocm7.2 | cpu | a URL   takes torch from there, whatever the GPU's driver
 #   ARGS='-n'                                   is passed on to snakemake or pytest
 PYTHON ?= python3
@@ -22,7 +22,7 @@ while kill -0 $$job 2>/dev/null; do \
 done; wait $$job
 endef
 
-.PHONY: run test test-full lint benchmark install
+.PHONY: run test test-full test-gpu lint benchmark install
 
 run: install
 	@$(BIN)/shelftune run $(ARGS)
@@ -34,6 +34,12 @@ test-full: .venv/.dev
 	$(PYTEST) -m 'not alone' $(ARGS)
 	$(BIN)/pytest -m alone
 
+# GPU=simulated runs the same tests with no card.
+GPU ?= card
+test-gpu: $(if $(filter card,$(GPU)),.venv/.peer,.venv/.dev)
+	TEST_GPU=$(GPU) $(BIN)/pytest tests/gpu --confcutdir=tests/gpu $(ARGS)
+	$(if $(filter card,$(GPU)),HF_HUB_OFFLINE=1 $(BIN)/python benchmarks/on_card.py)
+
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -42,8 +48,7 @@ lint: .venv/.dev
 	$(BIN)/snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint
 
-benchmark: install
-	$(PIP) -c envs/python.txt trl
+benchmark: .venv/.peer
 	$(BIN)/python benchmarks/train.py $(ARGS)
 
 install: .venv/.installed
@@ -64,6 +69,11 @@ $(TORCH_STAMP): | $(BIN)/pip
 
 .venv/.installed: pyproject.toml envs/python.txt $(TORCH_STAMP)
 	$(call patiently,Installing shelftune into .venv,$(PIP) -c envs/python.txt -e .)
+	@touch $@
+
+# Not the dev extra, whose Triton would replace the one that a ROCm torch brings.
+.venv/.peer: .venv/.installed
+	$(call patiently,Installing TRL and pytest,$(PIP) -c envs/python.txt trl pytest)
 	@touch $@
 
 .venv/.dev: .venv/.installed

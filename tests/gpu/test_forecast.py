@@ -40,13 +40,13 @@ def test_trainings_memory_is_within_its_estimate(gpu, base, checkpointing):
     assert estimate / 3 < peak < estimate
 
 
-def test_the_teachers_memory_is_within_its_estimate(gpu, base):
+def test_the_teachers_memory_is_within_its_estimate(gpu, base, monkeypatch):
+    monkeypatch.setattr("shelftune.hardware.batches.PREFILL_TOKENS", 64)
     teacher, asked = LocalTeacher(base, gpu), prompts(4, max_tokens=2)
     teacher.write(asked[:1])
     peak = added_peak(gpu, lambda: teacher.write(asked))
-    length, fed = teacher._longest(asked), len(teacher._query(asked[0].query))
-    estimate = Size.of(base).generation_bytes(len(asked), length, fed, 2)
-    assert estimate / 3 < peak < estimate <= writing_bytes(Size.of(base), len(asked), length, 2)
+    estimate = writing_bytes(Size.of(base), len(asked), *teacher._longest(asked), 2)
+    assert estimate / 3 < peak < estimate
 
 
 @pytest.mark.parametrize("fused", [True, False])

@@ -56,7 +56,7 @@ def test_continuing_prompts_loses_none_either(exact, simulated, base_of, monkeyp
     model = load_model(base_of("qwen3"), exact)
     needed = added_peak(exact, lambda: continue_prompts(model, asked, 2, 3, done.append))
     simulated.capacity = simulated.held + needed // 2
-    assert models.rows_that_fit(model, 31) <= 4
+    assert models.rows_that_fit(model, 28, 3) <= 4
     monkeypatch.setattr(Device, "free_bytes", lambda _: 1 << 40)
     assert continue_prompts(model, asked, 2, 3, done.append) == expected
     assert done == [8, 8, 8] and "ran out of memory" in capsys.readouterr().err

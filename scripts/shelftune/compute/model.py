@@ -120,12 +120,15 @@ def model_workers(model: Model) -> int:
     return 1 if getattr(model, "is_loaded_in_8bit", False) else worker_count(model.device.type)
 
 
-def rows_that_fit(model: Model, length: int) -> int:
-    """How many rows of `length` tokens each worker can write at once, with their KV cache."""
+def rows_that_fit(model: Model, prompt: int, reply: int) -> int:
+    """How many rows of these lengths each worker can write at once, with their KV cache."""
     device = Device(model.device.type, model.dtype)
-    size, free = Size.from_config(model.config.to_dict()), device.free_bytes()
+    size, free = (
+        Size.from_config(model.config.to_dict()),
+        device.free_bytes() / model_workers(model),
+    )
     most = GPU_ROWS if device.card else GENERATION_BATCH
-    return generation_rows(size, free / model_workers(model), length, model.dtype.itemsize, most)
+    return generation_rows(size, free, prompt, reply, model.dtype.itemsize, most)
 
 
 def even_batches(
@@ -163,7 +166,7 @@ def continue_prompts(
         return [r[: r.index(end) + 1] if end in r else r for r in written[:, width:].tolist()]
 
     workers = model_workers(model)
-    fitting = rows_that_fit(model, max(map(len, prompts), default=0) + max_tokens)
+    fitting = rows_that_fit(model, max(map(len, prompts), default=0), max_tokens)
     shortest_first = sorted(range(len(prompts)), key=lambda i: len(prompts[i]))
     batches = even_batches(shortest_first, workers, fitting)
     written = in_workers(partial(RowLimit().run, write), batches, workers)

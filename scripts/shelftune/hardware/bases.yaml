@@ -12,6 +12,15 @@ openai/gpt-oss-20b:
     vocab_size: 201088
     num_local_experts: 32
     num_experts_per_tok: 4
+    sliding_window: 128
+    layer_types: [
+      sliding_attention, full_attention, sliding_attention, full_attention,
+      sliding_attention, full_attention, sliding_attention, full_attention,
+      sliding_attention, full_attention, sliding_attention, full_attention,
+      sliding_attention, full_attention, sliding_attention, full_attention,
+      sliding_attention, full_attention, sliding_attention, full_attention,
+      sliding_attention, full_attention, sliding_attention, full_attention,
+    ]
     quantization_config: {quant_method: mxfp4}
 Qwen/Qwen2.5-Coder-7B-Instruct:
   card: RTX 4060

@@ -7,7 +7,7 @@ USABLE = 0.8
 """The share of free memory that a batch may plan on. An allocator wastes the rest."""
 GPU_ROWS = 256
 """A GPU reads all the weights for each token that it writes, so it gains from many rows."""
-PREFILL_TOKENS = 2048
+PREFILL_TOKENS = 1024
 """Prompts are read so many tokens at a time, which bounds their activations."""
 
 
@@ -15,16 +15,20 @@ def prefill_width(rows: int) -> int:
     return max(1, PREFILL_TOKENS // rows)
 
 
-def writing_bytes(size: Size, rows: int, length: int, value_bytes: int) -> int:
-    return size.generation_bytes(rows, length, min(length, prefill_width(rows)), value_bytes)
+def writing_bytes(size: Size, rows: int, prompt: int, reply: int, value_bytes: int) -> int:
+    """The peak is at the end of reading the prompts, or at the end of the replies."""
+    reading = size.generation_bytes(rows, prompt, min(prompt, prefill_width(rows)), value_bytes)
+    return max(reading, size.generation_bytes(rows, prompt + reply, 1, value_bytes))
 
 
-def generation_rows(size: Size, free: float, length: int, value_bytes: int, most: int) -> int:
-    """How many rows can grow to `length` tokens side by side. One is always tried."""
+def generation_rows(
+    size: Size, free: float, prompt: int, reply: int, value_bytes: int, most: int
+) -> int:
+    """How many rows of these lengths can be written side by side. One is always tried."""
     fitting = (
         rows
         for rows in range(most, 1, -1)
-        if writing_bytes(size, rows, length, value_bytes) <= USABLE * free
+        if writing_bytes(size, rows, prompt, reply, value_bytes) <= USABLE * free
     )
     return next(fitting, 1)
 

@@ -43,7 +43,8 @@ class Lengths:
     """Replies are taken to be spread evenly from half of this to one and a half times it."""
     prompts_at_once: int = GPU_ROWS
     """How many prompts of one task the teacher is handed together."""
-    row: float = 200
+    row: float = 60
+    """Of a training row, without the opening that it shares with others."""
     label_share: float = 0.8
 
 
@@ -78,9 +79,14 @@ def seconds(work: Work, card: Card) -> float:
     return max(running, work.launches * LAUNCH_SECONDS)
 
 
-def study_rates(passes: Passes, card: Card, lengths: Lengths, rows: int) -> tuple[float, float]:
-    """Seconds for a token read, and for one written. A batch thins out as its replies end."""
-    chunks = math.ceil(lengths.query / prefill_width(rows))
+def study_rates(
+    passes: Passes, card: Card, lengths: Lengths, rows: int, fed: int
+) -> tuple[float, float]:
+    """Seconds for a token read, and for one written. A batch thins out as its replies end.
+
+    Each row reads `fed` tokens at a time.
+    """
+    chunks = math.ceil(lengths.query / fed)
     chunk = passes.generating(rows, lengths.query / chunks, lengths.preamble + lengths.query / 2)
     steps = 1.5 * lengths.reply
     writing = 0.0
@@ -110,18 +116,23 @@ def training_rates(
 
 
 def forecast(
-    base: Checkpoint, settings: Train, card: Card, lengths: Lengths | None = None
+    base: Checkpoint,
+    settings: Train,
+    card: Card,
+    lengths: Lengths | None = None,
+    *,
+    fused: bool = True,
 ) -> Forecast:
     """For `base` as its own teacher. Its folder need hold only config.json."""
     size, lengths = Size.of(base), lengths or Lengths()
     quant = choose_quant(base, settings, Gpu(card.memory, card.memory))
-    passes = Passes(size, quant)
+    passes = Passes(size, quant, fused)
 
     held = size.weight_bytes(quant, 2) + GPU_OVERHEAD
-    longest = lengths.preamble + lengths.query + 3 * lengths.reply // 2
+    longest = lengths.preamble + lengths.query, 3 * lengths.reply // 2
     most = min(GPU_ROWS, lengths.prompts_at_once)
-    rows = generation_rows(size, card.memory - held, longest, 2, most)
-    study_bytes = held + writing_bytes(size, rows, longest, 2)
+    rows = generation_rows(size, card.memory - held, *longest, 2, most)
+    study_bytes = held + writing_bytes(size, rows, *longest, 2)
 
     held = size.weight_bytes(None, 4) + GPU_OVERHEAD if settings.method == "full" else held
     tokens, checkpointing = gpu_micro_batch(size, settings, card.memory - held, 2)
@@ -136,6 +147,6 @@ def forecast(
         rows,
         tokens,
         checkpointing,
-        *study_rates(passes, card, lengths, rows),
+        *study_rates(passes, card, lengths, rows, prefill_width(rows)),
         *training_rates(passes, card, lengths, settings, tokens, checkpointing),
     )

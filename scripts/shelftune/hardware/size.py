@@ -36,6 +36,8 @@ class Size:
     key_width: int
     expert_count: int
     experts_per_token: int
+    sliding_layers: int
+    window: int
 
     @classmethod
     def of(cls, base: Checkpoint) -> "Size":
@@ -63,6 +65,8 @@ class Size:
             outputs[1],
             experts,
             config.get("num_experts_per_tok", 0),
+            (config.get("layer_types") or []).count("sliding_attention"),
+            config.get("sliding_window") or 0,
         )
 
     @property
@@ -111,9 +115,10 @@ class Size:
         return weights + self.optimizer_bytes(settings) + activations + self.logit_bytes
 
     def generation_bytes(self, rows: int, length: int, fed: int, value_bytes: int) -> int:
-        """Beside the weights, for rows that grow to `length` tokens, read `fed` at a time."""
+        """Beside the weights, for rows that take `fed` more tokens and then have `length`."""
+        forgotten = self.sliding_layers * max(0, length - self.window - fed)
         # One more layer's worth exists while a layer's cache is copied to grow.
-        kv_cache = 2 * (self.layers + 1) * self.key_width * length
+        kv_cache = 2 * self.key_width * ((self.layers + 1) * length - forgotten)
         repeated_for_each_head = 2 * self.query_width * length
         # With attention sinks, transformers has no fused kernel, and holds the scores four times.
         scores = (4 * self.heads if self.experts else 2) * fed * length

@@ -70,7 +70,7 @@ class LocalTeacher:
         for _, group in groupby(ordered, lambda prompt: prompt.task):
             alike = list(group)
             self._read_preamble(alike[0].preamble)
-            batches += even_batches(alike, 1, rows_that_fit(self._model, self._longest(alike)))
+            batches += even_batches(alike, 1, rows_that_fit(self._model, *self._longest(alike)))
         batches.sort(key=lambda batch: -sum(prompt.max_tokens for prompt in batch))
         work = partial(self._limit.run, self._write_batch)
         written = in_workers(work, batches, model_workers(self._model))
@@ -81,11 +81,11 @@ class LocalTeacher:
     def _query(self, query: str) -> list[int]:
         return list(self._tokenizer.encode(f"\n\n{query}", add_special_tokens=False).ids)
 
-    def _longest(self, prompts: Sequence[Prompt]) -> int:
-        """The tokens that a row's KV cache may come to hold, with its padding."""
+    def _longest(self, prompts: Sequence[Prompt]) -> tuple[int, int]:
+        """The tokens of a prompt and of a reply, which a row's KV cache may come to hold."""
         shared: int = self._preambles[prompts[0].preamble].get_seq_length()
         widest = max(len(self._query(query)) for query in {prompt.query for prompt in prompts})
-        return shared + widest + max(prompt.max_tokens for prompt in prompts)
+        return shared + widest, max(prompt.max_tokens for prompt in prompts)
 
     def _opening(self, preamble: str) -> list[int]:
         """gpt-oss writes well only inside its format, so there the examples begin its answer."""
@@ -126,7 +126,7 @@ class LocalTeacher:
         ids = self._tensor([[0] * (width - len(row)) + row for row in encoded])
         mask = self._tensor([shared + [0] * (width - len(row)) + [1] * len(row) for row in encoded])
         cache.batch_repeat_interleave(len(queries))
-        for part in ids.split(prefill_width(len(prompts)), 1):
+        for part in ids.split(prefill_width(len(queries)), 1):
             logits = self._step(part, mask[:, : cache.get_seq_length() + part.shape[1]], cache)
         rows = self._tensor([queries.index(prompt.query) for prompt in prompts])
         cache.batch_select_indices(rows)

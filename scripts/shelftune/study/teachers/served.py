@@ -8,7 +8,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from itertools import chain, groupby
 from multiprocessing.pool import ThreadPool
+from operator import attrgetter
 from typing import Any
 
 import httpx
@@ -64,6 +66,16 @@ def _text(said: Mapping[str, Any]) -> str | None:
     return THOUGHTS.sub("", str(content).encode("utf-8", "ignore").decode()).strip() or None
 
 
+def _in_turns(prompts: Sequence[Prompt], slots: int) -> list[list[Prompt]]:
+    """A slot reads only what differs from its last prompt, so like prompts follow each other.
+
+    The samples of one query are asked in turn, if there are queries enough to fill the slots.
+    """
+    text = attrgetter("task", "query")
+    turns = [list(samples) for _, samples in groupby(sorted(prompts, key=text), text)]
+    return turns if len(turns) >= 2 * slots else [[prompt] for turn in turns for prompt in turn]
+
+
 class ServedTeacher(ABC):
     name: str
     identity: str
@@ -97,13 +109,15 @@ class ServedTeacher(ABC):
                 "Check its server and run again. Finished passages are kept."
             ) from fault
 
+    def _ask_each(self, prompts: Sequence[Prompt]) -> list[tuple[Prompt, Any]]:
+        return [(prompt, self._ask_patiently(prompt)) for prompt in prompts]
+
     def write(self, prompts: Sequence[Prompt]) -> list[str | None]:
-        # A server reads a prompt's opening again unless a slot has just had the same one.
-        ordered = sorted(prompts, key=lambda prompt: (prompt.task, prompt.query))
+        turns = _in_turns(prompts, self.slots)
         replies: dict[Prompt, str | None] = {}
         # This pool's threads are daemons, so Ctrl-C does not wait for the requests in flight.
         with ThreadPool(self.slots) as pool:
-            for prompt, said in zip(ordered, pool.imap(self._ask_patiently, ordered), strict=True):
+            for prompt, said in chain.from_iterable(pool.imap(self._ask_each, turns)):
                 replies[prompt] = reply = _text(said)
                 self._replies += 1
                 self._empty += reply is None

@@ -1,0 +1,141 @@
+"""A checkpoint as a teacher in an Ollama of its own, which writes in parallel slots."""
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from gguf import GGML_QUANT_VERSION, LlamaFileType
+
+from shelftune.chat.catalogue import format_for
+from shelftune.chat.messages import message
+from shelftune.chat.tokens import ChatTokenizer
+from shelftune.compute.device import Device
+from shelftune.compute.estimate import generation_seconds
+from shelftune.errors import UserError
+from shelftune.folders import STORE
+from shelftune.gguf.file import ARCHITECTURE, entry, write_gguf
+from shelftune.hardware.batches import USABLE
+from shelftune.hardware.size import GPU_OVERHEAD, Size
+from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.to_gguf import ToGguf
+from shelftune.models.vocabulary import vocabulary_keys
+from shelftune.ollama.client import Client
+from shelftune.ollama.server import ollama_program, started_server
+from shelftune.study.teachers.local import TOKENS_PER_PROMPT, TOP_TOKENS
+from shelftune.study.teachers.prompt import Prompt
+from shelftune.study.teachers.served import Passing, ServedTeacher
+
+MODEL = "teacher"
+LOG = Path("logs/teacher-ollama.log")
+CONTEXT = 2048
+MOST_SLOTS = 32
+CPU_SLOTS = 4
+"""Each slot reads a task's preamble for itself, which a CPU pays for."""
+
+
+def _write_gguf(checkpoint: Checkpoint, path: Path) -> None:
+    """With no chat template, since the teacher is given plain text to continue."""
+    to_gguf = ToGguf(checkpoint)
+    architecture = to_gguf.family.architecture
+    file_type = "MOSTLY_MXFP4_MOE" if checkpoint.quantization else "MOSTLY_F16"
+    keys = {
+        ARCHITECTURE: architecture,
+        "general.file_type": int(LlamaFileType[file_type]),
+        "general.quantization_version": GGML_QUANT_VERSION,
+        **{f"{architecture}.{key}": value for key, value in to_gguf.hyperparameters.items()},
+        **vocabulary_keys(checkpoint),
+    }
+    write_gguf(path, {key: entry(value) for key, value in keys.items()}, list(to_gguf.tensors()))
+
+
+def slots_that_fit(size: Size, quant: str | None, device: Device) -> int:
+    """Each slot has a whole context's KV cache from the start."""
+    weights = size.weight_bytes(quant or "8bit", 2) + GPU_OVERHEAD
+    each = 2 * size.layers * size.key_width * CONTEXT * 2
+    fitting = int(USABLE * (device.free_bytes() - weights) / each)
+    return max(1, min(fitting, CPU_SLOTS if device.kind == "cpu" else MOST_SLOTS))
+
+
+class EngineTeacher(ServedTeacher):
+    """It is given the same text as LocalTeacher. Nothing starts until there is work for it."""
+
+    def __init__(
+        self, checkpoint: Checkpoint, device: Device, quant: str | None, options: Mapping[str, Any]
+    ) -> None:
+        self.name, self.identity = checkpoint.name, checkpoint.identity
+        self.parameters = checkpoint.parameters
+        self._checkpoint, self._device = checkpoint, device
+        self._quant = checkpoint.quantization or quant
+        self.slots = slots_that_fit(Size.of(checkpoint), self._quant, device)
+        self._options = {"num_ctx": CONTEXT, "top_k": TOP_TOKENS, "top_p": 1, "repeat_penalty": 1}
+        self._options |= {"num_gpu": 0} if device.kind == "cpu" else {}
+        self._options |= options
+        self._stack = ExitStack()
+
+    @cached_property
+    def _ollama(self) -> Client:
+        STORE.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(prefix="teacher-", dir=STORE)
+        home = Path(self._stack.enter_context(scratch)).absolute()
+        _write_gguf(self._checkpoint, home / "teacher.gguf")
+        environment = os.environ | {
+            "HOME": str(home),
+            "OLLAMA_MODELS": str(home / "models"),
+            "OLLAMA_NUM_PARALLEL": str(self.slots),
+            # It would copy an opening from slot to slot, on which Ollama 0.24 crashes.
+            "OLLAMA_MULTIUSER_CACHE": "0",
+            "OLLAMA_KEEP_ALIVE": "-1",
+        }
+        ollama = Client(
+            self._stack.enter_context(started_server(ollama_program(), LOG, environment))
+        )
+        files = {"teacher.gguf": ollama.upload(home / "teacher.gguf")}
+        (home / "teacher.gguf").unlink()
+        # Ollama would turn MXFP4 experts into Q8_0, which doubles them.
+        packing = {"mxfp4": None, "4bit": "q4_K_M"}.get(self._quant or "", "q8_0")
+        ollama.create(MODEL, files=files, quantize=packing)
+        ollama.ask("generate", model=MODEL, options=self._options)
+        return ollama
+
+    @cached_property
+    def _chat(self) -> ChatTokenizer:
+        return ChatTokenizer(self._checkpoint.folder, format_for(self._checkpoint))
+
+    def _text(self, prompt: Prompt) -> str:
+        if self._checkpoint.config["model_type"] != "gpt_oss":
+            return prompt.preamble + prompt.query
+        instruction, _, examples = prompt.preamble.partition("\n\n")
+        frame = self._chat.decode(self._chat.direct_prompt([message("user", instruction)]))
+        return frame + examples + prompt.query
+
+    def seconds(self, prompts: int) -> float:
+        return generation_seconds(prompts * TOKENS_PER_PROMPT, self._checkpoint, self._device)
+
+    def write(self, prompts: Sequence[Prompt]) -> list[str | None]:
+        """The server is started here, and not by each of the threads that ask it."""
+        return super().write(prompts) if prompts and self._ollama else []
+
+    def _ask(self, prompt: Prompt) -> Any:
+        """A stop string would be cut from the reply, so the reply is ended by hanging up."""
+        options = self._options | {"seed": prompt.seed, "temperature": prompt.temperature}
+        options["num_predict"] = prompt.max_tokens
+        pieces = self._ollama.stream(
+            "generate", model=MODEL, prompt=self._text(prompt), raw=True, options=options
+        )
+        reply = ""
+        try:
+            with closing(pieces):
+                for piece in pieces:
+                    reply += piece.get("response", "")
+                    if prompt.is_answered(reply):
+                        break
+        except UserError as error:
+            raise Passing(str(error).splitlines()[0]) from error
+        return {"content": reply}
+
+    def close(self) -> None:
+        self._stack.close()

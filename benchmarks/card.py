@@ -12,8 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from shelftune.hardware.workload import CHARS_PER_TOKEN, Shelf, Workload, writes_own_answers
-
 from shelftune.config.layers import load_config
 from shelftune.config.schema import Config
 from shelftune.folders import BUNDLE
@@ -21,8 +19,10 @@ from shelftune.hardware import forecast as model
 from shelftune.hardware.bases import published_base
 from shelftune.hardware.cards import Card, cards
 from shelftune.hardware.forecast import Forecast, Lengths, forecast, study_rates, training_rates
+from shelftune.hardware.pace import Pace
 from shelftune.hardware.size import GIB, GPU_OVERHEAD, Size
 from shelftune.hardware.work import Passes
+from shelftune.hardware.workload import CHARS_PER_TOKEN, Shelf, Workload, writes_own_answers
 from shelftune.models.checkpoint import Checkpoint
 
 ASSUMPTIONS = f"""SIMULATED: no figure here was measured on a card. It is assumed that
@@ -44,9 +44,8 @@ OLD_ROWS = 48
 
 def hours(planned: Forecast, work: Workload) -> tuple[float, float]:
     """Of study, and of training, which begins with the base's answers for rehearsal."""
-    answering = planned.study_seconds(0, work.answered)
-    training = planned.training_seconds(work.trained, work.scored) + answering
-    return planned.study_seconds(work.read, work.written) / 3600, training / 3600
+    pace = Pace.on_card(planned, planned)
+    return pace.study_seconds(work) / 3600, pace.training_seconds(work) / 3600
 
 
 def first_release(base: Checkpoint, config: Config, card: Card, shelf: Shelf) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from tokenizers import Tokenizer
 from shelftune.compute.device import choose_device
 from shelftune.folders import BUNDLE
 from shelftune.models.source import fetch_model
-from shelftune.study.methods import sentences
+from shelftune.study.methods import exchanges
 from shelftune.study.passages import Passage, passages
 from shelftune.study.rows import PassageRows
 from shelftune.study.teachers.engine import EngineTeacher
@@ -51,10 +51,9 @@ def sample(count: int) -> list[Passage]:
 
 
 def accepted(passage: Passage, made: PassageRows) -> list[str]:
-    """Cues and extractive answers are the book's words, and not the teacher's."""
+    """An extractive answer is the book's words, and not the teacher's."""
     texts = [question["question"] for question in made.held_out]
-    for row in (row for row in made.rows if row["kind"] != "cue"):
-        texts += [entry["content"] for entry in row.get("messages", [])] or [row["text"]]
+    texts += [entry["content"] for row in made.rows for entry in row["messages"]]
     return [text for text in texts if text not in {fact.text for fact in passage.facts}]
 
 
@@ -63,7 +62,7 @@ def measure(teacher: Teacher, studied: Sequence[Passage], tokenizer: Tokenizer) 
         cold = Clock.now()
         teacher.write([Prompt("code", ("pass",), 0, 0, 1)])
         start = Clock.now()
-        written = sentences.write(studied, teacher, False)
+        written = exchanges.write(studied, teacher, False)
         end = Clock.now()
     texts = [text for pair in zip(studied, written, strict=True) for text in accepted(*pair)]
     tokens = sum(len(tokenizer.encode(text, add_special_tokens=False)) for text in texts)
@@ -79,7 +78,7 @@ def measure(teacher: Teacher, studied: Sequence[Passage], tokenizer: Tokenizer) 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-    parser.add_argument("--sentences", type=int, default=8)
+    parser.add_argument("--sentences", type=int, default=14)
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
@@ -89,7 +88,7 @@ def main() -> None:
     table = {}
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         teachers: dict[str, Teacher] = {
-            "ollama": EngineTeacher(model, device, None, {"num_thread": arguments.threads}),
+            "ollama": EngineTeacher(model, device, None, None, arguments.threads),
             "transformers": LocalTeacher(model, device),
         }
         for name, teacher in teachers.items():

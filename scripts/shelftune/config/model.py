@@ -67,6 +67,8 @@ class Study(Section):
     )
     ratio: Annotated[float, Field(ge=2, le=200)] = 12
     shards: Annotated[int, Field(ge=1, le=64)] = 1
+    engine: Literal["transformers", "ollama"] = "transformers"
+    slots: Annotated[int, Field(ge=1, le=256)] | None = None
 
     @field_validator("methods")
     @classmethod

@@ -36,12 +36,12 @@ DECODING_SAMPLES = 8
 class Lengths:
     """What is typical of the work, in tokens."""
 
-    preamble: int = 300
+    preamble: int = 480
     """The instruction and examples, which are read once and then held for each row."""
     query: int = 260
-    reply: int = 400
+    reply: int = 290
     """Replies are taken to be spread evenly from half of this to one and a half times it."""
-    prompts_at_once: int = GPU_ROWS
+    prompts_at_once: int = 42
     """How many prompts of one task the teacher is handed together."""
     row: float = 60
     """Of a training row, without the opening that it shares with others."""
@@ -132,6 +132,7 @@ def forecast(
     longest = lengths.preamble + lengths.query, 3 * lengths.reply // 2
     most = min(GPU_ROWS, lengths.prompts_at_once)
     rows = generation_rows(size, card.memory - held, *longest, 2, most)
+    rows = math.ceil(lengths.prompts_at_once / math.ceil(lengths.prompts_at_once / rows))
     study_bytes = held + writing_bytes(size, rows, *longest, 2)
 
     held = size.weight_bytes(None, 4) + GPU_OVERHEAD if settings.method == "full" else held

@@ -89,9 +89,11 @@ def started_server(ollama: Path, log: Path, environment: Mapping[str, str]) -> I
 
 
 @contextmanager
-def connect(host: str | None) -> Iterator[Client]:
+def connect(host: str | None, slots: int | None = None) -> Iterator[Client]:
+    """A server that is started here answers so many requests at once."""
     if url := running_url(host):
         yield Client(url)
     else:
-        with started_server(ollama_program(), SERVER_LOG, os.environ) as url:
+        parallel = {"OLLAMA_NUM_PARALLEL": str(slots)} if slots else {}
+        with started_server(ollama_program(), SERVER_LOG, os.environ | parallel) as url:
             yield Client(url)

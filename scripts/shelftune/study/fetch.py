@@ -12,7 +12,8 @@ from shelftune.study.teachers.name import parse_teacher
 
 def fetch_teacher(config: Config, record: Path) -> None:
     name = parse_teacher(config.study.teacher if config.study.enabled else "base")
-    if name.kind == "ollama" and not running_url(config.ollama.host):
+    own_server = config.study.engine == "ollama" and name.kind in ("base", "checkpoint")
+    if own_server or (name.kind == "ollama" and not running_url(config.ollama.host)):
         ollama_program()
     if name.kind == "checkpoint":
         record_model(record, fetch_model(name.model, None, "study.teacher"))

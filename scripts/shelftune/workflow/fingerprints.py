@@ -20,6 +20,8 @@ from shelftune.train.store import CHAT_FORMAT, RECIPE_VERSION, trained_format, t
 from shelftune.workflow import served
 from shelftune.workflow.records import UNKNOWN, Fingerprint, dotted_keys
 
+STUDY_PACE = ("study.shards", "study.engine", "study.slots")
+"""They say how the teacher's work is done, and what it has written stays good."""
 BASE_RECORD = Path("results/base.json")
 DATASET = Path("results/dataset.jsonl")
 SERVED_FORMAT = "chat format as served"
@@ -142,7 +144,7 @@ class Fingerprints:
     def _study(self) -> Fingerprint:
         by_passage = self._config.study.by_passage
         unused = () if by_passage else ("study.ratio",)
-        keys = self._keys("study", but=("study.teacher", "study.shards", *unused))
+        keys = self._keys("study", but=("study.teacher", *STUDY_PACE, *unused))
         return keys | self.teacher | {"study version": STUDY_VERSION} | study_data(by_passage)
 
     @property
@@ -199,6 +201,6 @@ class Fingerprints:
         """It shows the config, so a key counts even if it changed no other result."""
         trained = (f"train.{key}" for key in self._config.train.hyperparameters())
         keys = self._keys(
-            "extract", "dataset", "study", *trained, but=("study.teacher", "study.shards")
+            "extract", "dataset", "study", *trained, but=("study.teacher", *STUDY_PACE)
         )
         return self.review_page | keys | self.teacher | self._serving | self._search

@@ -11,27 +11,37 @@ from shelftune.hardware.workload import writes_own_answers
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import open_model
 from shelftune.ollama.server import connect
+from shelftune.study.teachers.engine import EngineTeacher
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.name import parse_teacher
 from shelftune.study.teachers.prompt import Teacher
-from shelftune.study.teachers.served import OllamaTeacher, OpenAITeacher
+from shelftune.study.teachers.served import AT_ONCE, OllamaTeacher, OpenAITeacher
+
+
+def _threads(config: Config) -> int | None:
+    """The other `ollama.parameters` are the trained model's, but this one is the machine's."""
+    return int(config.ollama.parameters.get("num_thread", 0)) or None
 
 
 @contextmanager
 def open_teacher(config: Config, base: Checkpoint, record: Path) -> Iterator[Teacher]:
     name = parse_teacher(config.study.teacher)
+    slots = config.study.slots or AT_ONCE
     teacher: Teacher
     with ExitStack() as stack:
         if name.kind == "address":
-            teacher = OpenAITeacher(config.study.teacher)
+            teacher = OpenAITeacher(config.study.teacher, slots)
         elif name.kind == "ollama":
-            ollama = stack.enter_context(connect(config.ollama.host))
-            teacher = OllamaTeacher(ollama, name.model)
+            ollama = stack.enter_context(connect(config.ollama.host, slots))
+            teacher = OllamaTeacher(ollama, name.model, slots, _threads(config))
         else:
             model = base if name.kind == "base" else open_model(record)
             device = choose_device(config.train.device, config.train.precision, model)
             quant = choose_quant(base, config.train, gpu_of(device.kind)) if model is base else None
-            teacher = LocalTeacher(model, device, quant)
+            if config.study.engine == "ollama":
+                teacher = EngineTeacher(model, device, quant, config.study.slots, _threads(config))
+            else:
+                teacher = LocalTeacher(model, device, quant)
         stack.callback(teacher.close)
         yield teacher
 

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
@@ -32,7 +32,7 @@ from shelftune.study.teachers.served import Passing, ServedTeacher
 MODEL = "teacher"
 LOG = Path("logs/teacher-ollama.log")
 CONTEXT = 2048
-MOST_SLOTS = 32
+MOST_SLOTS = 64
 CPU_SLOTS = 4
 """Each slot reads a task's preamble for itself, which a CPU pays for."""
 
@@ -64,16 +64,21 @@ class EngineTeacher(ServedTeacher):
     """It is given the same text as LocalTeacher. Nothing starts until there is work for it."""
 
     def __init__(
-        self, checkpoint: Checkpoint, device: Device, quant: str | None, options: Mapping[str, Any]
+        self,
+        checkpoint: Checkpoint,
+        device: Device,
+        quant: str | None,
+        slots: int | None,
+        threads: int | None,
     ) -> None:
         self.name, self.identity = checkpoint.name, checkpoint.identity
         self.parameters = checkpoint.parameters
         self._checkpoint, self._device = checkpoint, device
         self._quant = checkpoint.quantization or quant
-        self.slots = slots_that_fit(Size.of(checkpoint), self._quant, device)
+        self.slots = slots or slots_that_fit(Size.of(checkpoint), self._quant, device)
         self._options = {"num_ctx": CONTEXT, "top_k": TOP_TOKENS, "top_p": 1, "repeat_penalty": 1}
         self._options |= {"num_gpu": 0} if device.kind == "cpu" else {}
-        self._options |= options
+        self._options |= {"num_thread": threads} if threads else {}
         self._stack = ExitStack()
 
     @cached_property
@@ -121,8 +126,11 @@ class EngineTeacher(ServedTeacher):
 
     def _ask(self, prompt: Prompt) -> Any:
         """A stop string would be cut from the reply, so the reply is ended by hanging up."""
-        options = self._options | {"seed": prompt.seed, "temperature": prompt.temperature}
-        options["num_predict"] = prompt.max_tokens
+        options = self._options | {
+            "seed": prompt.seed,
+            "temperature": prompt.temperature,
+            "num_predict": prompt.max_tokens,
+        }
         pieces = self._ollama.stream(
             "generate", model=MODEL, prompt=self._text(prompt), raw=True, options=options
         )

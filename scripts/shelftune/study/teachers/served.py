@@ -132,13 +132,16 @@ class ServedTeacher(ABC):
 
 
 class OllamaTeacher(ServedTeacher):
-    def __init__(self, ollama: Client, model: str) -> None:
+    def __init__(
+        self, ollama: Client, model: str, slots: int = AT_ONCE, threads: int | None = None
+    ) -> None:
         shown, digest = ollama.show_local(model), ollama.digest_of(model)
         if not shown or not digest:
             raise UserError(
                 f"Ollama has no model {model} (`study.teacher`). Run: ollama pull {model}"
             )
-        self._ollama, self._model = ollama, model
+        self._ollama, self._model, self.slots = ollama, model, slots
+        self._threads = {"num_thread": threads} if threads else {}
         self._thinks = "thinking" in shown.get("capabilities", [])
         self.name, self.identity = f"ollama:{model}", digest
         about = shown.get("model_info", {})
@@ -147,7 +150,7 @@ class OllamaTeacher(ServedTeacher):
         self._think = "low" if GPT_OSS.search(about.get("general.architecture", "")) else False
 
     def _ask(self, prompt: Prompt) -> Any:
-        options = {
+        options = self._threads | {
             "seed": prompt.seed,
             "temperature": prompt.temperature,
             "num_predict": prompt.max_tokens + THINKING_TOKENS * self._thinks,
@@ -177,8 +180,8 @@ def _listed_by_ollama(url: str, model: str) -> Reply | None:
 
 
 class OpenAITeacher(ServedTeacher):
-    def __init__(self, address: str) -> None:
-        name = parse_teacher(address)
+    def __init__(self, address: str, slots: int = AT_ONCE) -> None:
+        name, self.slots = parse_teacher(address), slots
         url, self._model = name.url, name.model
         refuse_cloud(self._model, _listed_by_ollama(url, self._model))
         self.name = self.identity = f"{without_password(url)}#{self._model}"
@@ -186,6 +189,7 @@ class OpenAITeacher(ServedTeacher):
         self._http = httpx.Client(
             base_url=url,
             timeout=TIMEOUT,
+            limits=httpx.Limits(max_connections=None),
             trust_env=not is_loopback(url),
             headers={"Authorization": f"Bearer {key}"} if key else {},
         )

@@ -21,6 +21,14 @@ def random_rows(count, length, seed=0):
     return [Example("any", ids, np.arange(len(ids)) > 0) for ids in rows]
 
 
+def distilled(rows):
+    """The base sees each row after some more text, and its predictions are the target."""
+    for row in rows:
+        ids = np.concatenate([row.ids[::-1][:8], row.ids])
+        shown = Example("study", ids, np.arange(len(ids)) > 8)
+        yield Example("study", row.ids, row.trained, shown)
+
+
 def prompts(count, words=3, max_tokens=3):
     return [
         Prompt("question", ("Mills", f"Mill {n} " + "grinds " * words), n, 1.0, max_tokens)

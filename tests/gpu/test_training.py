@@ -4,11 +4,11 @@ from dataclasses import replace
 import pytest
 import torch
 
-from gpu_runs import CPU, added_peak, distance, loss_and_gradient, new_run, random_rows
+from gpu_runs import CPU, added_peak, distance, distilled, loss_and_gradient, new_run, random_rows
 from shelftune.compute.device import Device
 from shelftune.config.model import Train
 from shelftune.files import write_jsonl
-from shelftune.train import attention, session
+from shelftune.train import attention, fresh, session
 from tiny_tokenizers import HANDBOOK
 
 pytestmark = pytest.mark.usefixtures("unchecked_kernel")
@@ -24,9 +24,10 @@ pytestmark = pytest.mark.usefixtures("unchecked_kernel")
     ],
 )
 def test_gradients_equal_the_cpus(gpu, base_of, kind, dtype, keys):
-    """Two rows share their opening, and all outrun gpt-oss's sliding window."""
+    """Two rows share their opening, one is distilled, and all outrun gpt-oss's sliding window."""
     step = random_rows(3, 36)
     step[1].ids[:20] = step[0].ids[:20]
+    step[2:] = step[2:] if "method" in keys else distilled(step[2:])
     run = new_run(base_of(kind), replace(gpu, dtype=dtype or gpu.dtype), **keys)
     loss, gradient = loss_and_gradient(run, step)
     expected_loss, expected = loss_and_gradient(new_run(base_of(kind), CPU, **keys), step)
@@ -40,7 +41,7 @@ def test_a_step_waits_twice_whatever_its_micro_batches(gpu, simulated, base_of, 
     """For its loss, and for whether its gradient is finite."""
     run = new_run(base_of(kind), gpu, tokens=4)
     with simulated.counting() as counts:
-        run.take(random_rows(3, 4), 1.0)
+        run.take([*random_rows(1, 4), *distilled(random_rows(1, 4, seed=1))], 1.0)
     assert counts.syncs == 2
 
 
@@ -86,16 +87,19 @@ def test_the_whole_stage_runs_and_resumes(gpu, base_of, tmp_path, monkeypatch, c
     monkeypatch.setattr("shelftune.train.probes.CANDIDATES", 2)
     monkeypatch.setattr("shelftune.train.whitening.FEWEST_TOKENS", 100)
     monkeypatch.setattr("shelftune.train.whitening.SAMPLE_TOKENS", 100)
+    for name, rows in {"BLOCK": 6, "STOCK": 2, "GREETINGS": 1, "FOLLOW_UPS": 1}.items():
+        monkeypatch.setattr(fresh, name, rows)
     write_jsonl(tmp_path / "dataset", [{"text": line} for line in HANDBOOK.split(". ")[:8]])
     write_jsonl(tmp_path / "study", [])
     keys = {"max_steps": 3, "rank": 4, "max_length": 128, "tool_rows": 2, "general_rows": 2}
+    keys |= {"fresh_rehearsal": 0.1, "tool_loss": "kl"}
     settings = Train(**keys, optimizer="adamw_whitened", validation=0.3, checkpoint_seconds=0)
 
     def losses(name):
         inputs = tmp_path / "dataset", tmp_path / "study", base_of("qwen3"), settings
         session.train_adapter(*inputs, tmp_path / "checkpoints", tmp_path / name)
         summary = json.loads((tmp_path / name / "training_summary.json").read_text())
-        assert summary["device"] == gpu.kind
+        assert summary["device"] == gpu.kind and summary["trained_tokens"]["general"]
         return summary["losses"]
 
     whole = losses("whole")

@@ -38,10 +38,10 @@ class Lengths:
 
     preamble: int = 480
     """The instruction and examples, which are read once and then held for each row."""
-    query: int = 260
-    reply: int = 290
+    query: int = 200
+    reply: int = 220
     """Replies are taken to be spread evenly from half of this to one and a half times it."""
-    prompts_at_once: int = 42
+    prompts_at_once: int = 300
     """How many prompts of one task the teacher is handed together."""
     row: float = 60
     """Of a training row, without the opening that it shares with others."""

@@ -96,8 +96,8 @@ class Size:
 
     @property
     def logit_bytes(self) -> int:
-        """What the loss holds for one chunk of labels."""
-        return 128 * self.vocabulary * 16
+        """What the loss holds for one chunk of labels, where it is a KL, which holds the most."""
+        return 128 * self.vocabulary * 26
 
     def activation_bytes(self, value_bytes: int, *, checkpointing: bool) -> int:
         """For each token of a micro-batch. Checkpointing keeps each layer's input alone."""

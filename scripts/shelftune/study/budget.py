@@ -80,8 +80,9 @@ class Budget:
     def _write_next(self, ranked: Sequence[Passage], spent: int) -> PassageRows:
         """Write about the first passage and, to fill a batch, those likely to follow."""
         batch: list[Passage] = []
+        most = self._facts_at_once() * self.teacher.batch_factor
         for passage in self.likely_passages(ranked, spent):
-            if sum(len(taken.facts) for taken in batch) >= self._facts_at_once():
+            if sum(len(taken.facts) for taken in batch) >= most:
                 break
             if self.cached(passage) is None:
                 batch.append(passage)

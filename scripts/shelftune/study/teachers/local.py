@@ -16,9 +16,16 @@ from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.cpu_workers import in_workers
 from shelftune.compute.device import Device
 from shelftune.compute.estimate import generation_seconds
-from shelftune.compute.model import Model, even_batches, load_model, model_workers, rows_that_fit
+from shelftune.compute.model import (
+    GENERATION_BATCH,
+    Model,
+    even_batches,
+    load_model,
+    model_workers,
+    rows_that_fit,
+)
 from shelftune.compute.recovery import RowLimit
-from shelftune.hardware.batches import prefill_width
+from shelftune.hardware.batches import GPU_ROWS, prefill_width
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.study.teachers.prompt import Prompt
 
@@ -47,6 +54,7 @@ class LocalTeacher:
         self._special = {index for index, token in added.items() if token.special}
         self._preambles: dict[str, Any] = {}
         self._limit = RowLimit()
+        self.batch_factor = GPU_ROWS // GENERATION_BATCH if device.card else 1
 
     @cached_property
     def _model(self) -> Model:

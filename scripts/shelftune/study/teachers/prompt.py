@@ -73,6 +73,10 @@ class Teacher(Protocol):
     parameters: int | None
     """None where the server does not say."""
 
+    @property
+    def batch_factor(self) -> int:
+        """How many times a CPU's batch of prompts it should be handed at once."""
+
     def seconds(self, prompts: int) -> float:
         """Roughly what so many prompts cost on this machine. A server's time is not known."""
 

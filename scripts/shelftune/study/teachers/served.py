@@ -32,6 +32,8 @@ from shelftune.study.teachers.prompt import Prompt
 
 KEY_VARIABLE = "SHELFTUNE_TEACHER_KEY"
 AT_ONCE = 4
+SLOTS_IN_A_BATCH = 12
+"""More slots than this would stand idle for much of a CPU's batch of prompts."""
 RETRY_SECONDS = (1.0, 4.0, 15.0)
 TIMEOUT = httpx.Timeout(300, connect=10)
 LONGEST_WAIT = 600
@@ -83,6 +85,10 @@ class ServedTeacher(ABC):
     slots = AT_ONCE
     """How many requests are open at once."""
     _replies = _empty = 0
+
+    @property
+    def batch_factor(self) -> int:
+        return -(-self.slots // SLOTS_IN_A_BATCH)
 
     @abstractmethod
     def _ask(self, prompt: Prompt) -> Any:

@@ -1,0 +1,105 @@
+"""What served teachers ask of their servers, and a checkpoint in an Ollama of its own."""
+
+import json
+import threading
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import psutil
+import pytest
+import torch
+
+from shelftune.compute.device import Device
+from shelftune.config.schema import Config
+from shelftune.folders import STORE
+from shelftune.ollama.client import Client
+from shelftune.study.teachers.choice import open_teacher
+from shelftune.study.teachers.local import LocalTeacher
+from shelftune.study.teachers.prompt import Prompt
+from shelftune.study.teachers.served import OllamaTeacher, OpenAITeacher
+from tiny_base import make_base
+
+
+def asking(sentence, seed=0, max_tokens=8):
+    return Prompt("question", ("Mills", sentence), seed, 0, max_tokens)
+
+
+class Echo(BaseHTTPRequestHandler):
+    """Its model's architecture is its name, and it replies with the seed."""
+
+    def reply(self, body):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def do_GET(self):
+        self.reply({"models": [{"name": f"{n}:latest", "digest": n} for n in ("gptoss", "qwen3")]})
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.asked.append((self.path, body))
+        if self.path == "/api/show":
+            about = {"general.architecture": body["model"]}
+            return self.reply({"model_info": about, "capabilities": ["thinking"]})
+        self.server.together.wait(10)
+        said = {"message": {"content": str(body.get("options", body)["seed"])}}
+        self.reply(said | {"choices": [said]})
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Echo) as echo:
+        echo.asked, echo.together = [], threading.Barrier(1)
+        echo.url = f"http://127.0.0.1:{echo.server_port}"
+        threading.Thread(target=echo.serve_forever, args=(0.01,), daemon=True).start()
+        yield echo
+        echo.shutdown()
+
+
+@pytest.mark.parametrize(("model", "think"), [("gptoss", "low"), ("qwen3", False)])
+def test_ollama_is_shown_the_model_once_and_thinks_as_little_as_it_can(server, model, think):
+    OllamaTeacher(Client(server.url), model).write([asking("It grinds.")])
+    assert [path for path, _ in server.asked] == ["/api/show", "/api/chat"]
+    assert server.asked[1][1]["think"] == think
+
+
+@pytest.mark.parametrize(("model", "effort"), [("openai/gpt-oss-20b", "low"), ("other", None)])
+def test_only_gpt_oss_is_given_a_reasoning_effort_at_an_address(server, model, effort):
+    OpenAITeacher(f"{server.url}/v1#{model}").write([asking("It grinds.")])
+    assert server.asked[-1][1].get("reasoning_effort") == effort
+
+
+def test_every_slot_is_filled(server, tmp_path):
+    """The server answers only when it has five requests."""
+    server.together = threading.Barrier(5)
+    config = Config(study={"teacher": f"{server.url}/v1#any", "slots": 5})
+    with open_teacher(config, None, tmp_path) as teacher:
+        assert teacher.write([asking("It grinds.", seed) for seed in range(5)]) == list("01234")
+
+
+def test_like_prompts_are_asked_in_turn_and_answered_in_their_own_order(server):
+    prompts = [asking(sentence, seed) for seed, sentence in enumerate("baba")]
+    assert OpenAITeacher(f"{server.url}/v1#any", 1).write(prompts) == list("0123")
+    assert [body["seed"] for _, body in server.asked if "seed" in body] == [1, 3, 0, 2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["smollm", "gpt-oss"])
+def test_a_checkpoint_in_ollama_writes_what_transformers_does(tmp_path, monkeypatch, kind):
+    """Its weights are random and are rounded to 8 bits, so a close choice may go the other way."""
+    monkeypatch.chdir(tmp_path)
+    base = make_base(tmp_path / "base", kind, greets=False)
+    prompts = [asking(f"Mill {number} grinds.", max_tokens=2) for number in range(8)]
+    prompts += [Prompt("code", (f"x = {number}",), 0, 0, 2) for number in range(4)]
+    with closing(LocalTeacher(base, Device("cpu", torch.float32))) as local:
+        expected = [local.write([prompt])[0].strip() for prompt in prompts]
+    keys = {"train": {"device": "cpu"}, "ollama": {"parameters": {"num_thread": 1}}}
+    before = set(psutil.Process().children())
+    with open_teacher(Config(study={"engine": "ollama"}, **keys), base, tmp_path) as teacher:
+        written = teacher.write(prompts)
+        assert set(psutil.Process().children()) > before
+    assert sum(map(str.__eq__, expected, map(str, written))) >= 8, (expected, written)
+    assert set(psutil.Process().children()) == before and not list(STORE.iterdir())

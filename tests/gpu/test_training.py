@@ -92,7 +92,7 @@ def test_the_whole_stage_runs_and_resumes(gpu, base_of, tmp_path, monkeypatch, c
     write_jsonl(tmp_path / "dataset", [{"text": line} for line in HANDBOOK.split(". ")[:8]])
     write_jsonl(tmp_path / "study", [])
     keys = {"max_steps": 3, "rank": 4, "max_length": 128, "tool_rows": 2, "general_rows": 2}
-    keys |= {"fresh_rehearsal": 0.1, "tool_loss": "kl"}
+    keys |= {"fresh_rehearsal": 0.1, "tool_kl": True}
     settings = Train(**keys, optimizer="adamw_whitened", validation=0.3, checkpoint_seconds=0)
 
     def losses(name):

@@ -35,6 +35,17 @@ def _parser() -> argparse.ArgumentParser:
     command("doctor", "check the config, books, base, GPU, memory, disk and Ollama")
     plan = command("plan", "say what a build would run and study, and its hours, memory and disk")
     plan.add_argument("--json", action="store_true", dest="as_json", help="print it as JSON")
+    review = command(
+        "review", "choose the books and chapters to keep, on a page that saves at once"
+    )
+    review.add_argument(
+        "--host", default="127.0.0.1", help="any address but loopback needs SHELFTUNE_API_KEY"
+    )
+    review.add_argument(
+        "--port", type=int, default=11481, metavar="N", help="%(default)s, or 0 for any free one"
+    )
+    review.add_argument("--no-browser", action="store_true", help="only print the page's address")
+    review.epilog = "Other flags, such as --config and --configfile, go to Snakemake."
     search = command("search", "find passages in the books, with their chapter and page")
     search.add_argument("query", nargs="+", help="a question, or some words")
     search.add_argument("--json", action="store_true", help="print the sources as a JSON list")
@@ -69,7 +80,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     known, rest = parser.parse_known_args(argv)
     arguments = vars(known)
     name = arguments.pop("command")
-    if name == "run":
+    if name in ("run", "review"):
         arguments["passed_on"] = rest
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")

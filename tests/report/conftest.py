@@ -74,9 +74,9 @@ class Folder:
         review_page(self.config, MANIFEST, RELEVANT, Path("review.html"))
         return Path("review.html").absolute()
 
-    def report(self, results, *, text="Text.", study=True):
+    def report(self, results, *, text="Text.", study=True, studied=()):
         results.save(Path("eval.json"))
-        rows = [{"path": text, "rows": ["row"]}]
+        rows = [{"path": text, "rows": ["row"]}, *studied]
         write_json(Path("stats.json"), {"rows": 1, "chars": 9, "dropped": {}, "books": rows})
         covered = {
             "passages": 4,
@@ -84,6 +84,7 @@ class Folder:
             "sentences": 31,
             "sentences_studied": 31,
             "sentences_covered": 29,
+            "sentences_by_row": {"half": [2, 4], "all": [3, 3]},
         }
         written = {"teacher": text, "budget": 900, "tokens": 800, "rows": {}, "rejected": {text: 2}}
         write_json(Path("study.json"), {"enabled": study} | covered | written)

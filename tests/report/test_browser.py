@@ -33,7 +33,7 @@ def find(page, words, count):
 
 def switch(page, animal):
     find(page, animal, 1)
-    page.get_by_role("switch").click()
+    page.locator("#list").get_by_role("switch").click()
 
 
 def download(page):
@@ -62,7 +62,7 @@ def test_search_and_filters(folder, visit):
     page.select_option("#state", "dropped")
     expect(page.locator("#count")).to_have_text("1 found, 1 switched")
     page.click("#undo")
-    expect(page.get_by_role("switch")).to_be_checked()
+    expect(page.locator("#list").get_by_role("switch")).to_be_checked()
 
 
 @pytest.mark.parametrize("name", ["a.md", FORMULA_NAME, "# 1 café.md"])
@@ -94,7 +94,7 @@ def test_the_users_file_is_kept_and_no_cell_is_a_formula(folder, visit):
     )
     assert dropped(before) == ["heron", "otter", "wolf"]
     page = visit(folder.review())
-    expect(page.locator(".notice")).to_contain_text("gone.md")
+    expect(page.locator("#idle")).to_contain_text("gone.md")
     switch(page, "otter")
     saved = download(page)
     assert dropped(folder.select()) == ["heron", "wolf"]
@@ -117,6 +117,38 @@ def test_a_switch_counts_in_a_copy_of_report_csv(folder, visit):
     assert dropped(folder.select()) == ["heron"]
 
 
+def test_switches_outlive_a_reload_and_the_download_gives_what_the_page_shows(folder, visit):
+    licence = ["*** END OF THE PROJECT GUTENBERG EBOOK B ***", "Give it away. " * 40]
+    odd = ["# ***", "The elk’s path. " * 50]
+    books = {"a.md": chapters(*ANIMALS), "b.md": [*odd, *chapters("wolf", "lynx"), *licence]}
+    folder.shelve(books)
+    page = visit(path := folder.review())
+    for name in (
+        "a.md",
+        "a.md, On the otter",
+        "b.md, ***",
+        "b.md, On the lynx",
+        "b.md, On the lynx",
+    ):
+        page.get_by_role("switch", name=f"Keep {name}", exact=True).press("Space")
+    page.get_by_label("Study first b.md, On the wolf").check()
+    page.click("#drop-all")
+    page.keyboard.press("Control+z")
+    page = visit(path)
+    expect(page.locator("h1")).to_contain_text("3 passages from 2 files")
+    page.fill("#search", "elk's")
+    expect(page.locator("#count")).to_contain_text("1 found")
+    page.fill("#search", folder.select()[0].id)
+    expect(page.locator("#count")).to_contain_text("0 found")
+    assert ",a.md,,,drop" in download(page)
+    kept = {p.chapter[0]: p.first for p in folder.select() if p.decision == "keep"}
+    assert kept == {"On the otter": False, "On the wolf": True, "On the lynx": False}
+    assert "Give it away" not in Path("results/relevant/corpus.txt").read_text()
+    page = visit(folder.review())
+    expect(page.locator("#undo")).to_be_disabled()
+    expect(page.get_by_label("Study first b.md, On the wolf")).to_be_checked()
+
+
 def test_hostile_text_stays_text(folder, visit):
     folder.shelve({folder.hostile: [f"# {folder.hostile}", f"{folder.hostile} " * 20]})
     page = visit(folder.report(folder.results_with(folder.hostile), text=folder.hostile))
@@ -127,8 +159,11 @@ def test_hostile_text_stays_text(folder, visit):
 
 
 def test_mistakes_alone_and_a_narrow_screen(folder, visit):
-    folder.shelve({"a.md": chapters(*ANIMALS)})
-    page = visit(folder.report(folder.results_with(recall=(0, 17, 9))))
+    heron, otter, *_ = folder.shelve({"a.md": chapters(*ANIMALS)})
+    row_of = {heron.id: "half", otter.id: "all"}
+    studied = [{"path": "a.md", "rows": ["half", "all"], "row_of": row_of}]
+    page = visit(folder.report(folder.results_with(recall=(0, 17, 9)), studied=studied))
+    expect(page.locator("#books .share")).to_contain_text(["75% studied", "50%", "100%"])
     page.check("#only-wrong")
     expect(page.locator("#answers-recall .comparison:visible")).to_have_count(3)
     page.set_viewport_size({"width": 390, "height": 800})

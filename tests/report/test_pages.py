@@ -38,6 +38,7 @@ def test_the_report_shows_what_each_stage_found(folder):
     assert "≥ 2.75 89 of 100" in text(page, "#scores")
     assert "copy.pdf duplicate book.md is read instead." in text(page, "#books")
     assert "locked.epub rejected It has DRM." in text(page, "#books")
+    assert "locked.epub is left out. It has DRM." in text(page, "#troubles")
     assert "Sentences covered 29 of 31" in text(page, "#study")
     assert len(page.select("#answers-recall .reply.right")) == 1 + 17 + 12
     assert "Calls tool waived" in text(page, "#checks")
@@ -151,6 +152,20 @@ def test_the_review_page_shows_a_warning_about_a_book(folder):
     page = parsed(folder.review())
     assert "missing or wrong in 1 file" in text(page, "header")
     assert "Only 9% came out." in text(page, "#books tbody tr:first-child")
+
+
+@pytest.mark.parametrize(
+    ("keys", "studied", "said"),
+    [
+        ({"study": {"enabled": False}}, 1, "Set `study.enabled: true`"),
+        ({"study": {"budget": 5000}}, 0.25, "`study.budget` from 5000 to about 20000"),
+        ({"train": {"max_steps": 9}}, 1, "Remove `train.max_steps`"),
+        ({"train": {"epochs": 3}}, 1, "`train.epochs: 6`"),
+    ],
+)
+def test_a_poor_verdict_says_what_to_change(folder, keys, studied, said):
+    recall, *_ = findings(folder.results_with(recall=(0, 1, 9, 12)), studied, Config(**keys))
+    assert said in recall.advice and "searches, got 60% right" in recall.advice
 
 
 def test_a_sample_of_the_books_is_not_called_the_books(folder):

@@ -111,11 +111,29 @@ def test_records_can_be_dropped_by_line(shelf):
 
 
 def test_lines_that_match_nothing_are_reported(garden, capsys):
-    lines = "othr.txt,,,,drop\nother.txt,Soil,,,drop\nother.txt,,2,,drop\n,,,p123,drop\nother.txt"
+    lines = "othr.txt,,,,drop\nother.txt,Soil,,,drop\nother.txt,,2,,drop\n,,,p123,keep\nother.txt"
     assert pages_kept(garden, lines) == [3, 4, 5, 6, 7, 8]
     causes = ["did you mean `other.txt`", "no chapter", "only PDFs", "id p123", "no decision"]
     assert all(cause in unmatched()[line] for line, cause in enumerate(causes, 2))
     assert "curation.csv, line 3 matches nothing" in capsys.readouterr().err
+
+
+def test_a_drop_of_an_id_that_nothing_explains_stops_the_build(garden):
+    with pytest.raises(UserError, match=r"line 2: no passage has the id p123.*\.shelftune/"):
+        pages_kept(garden, ",,,p123,drop")
+
+
+def test_study_first_marks_rows_and_changes_nothing_else(shelf):
+    titles = ["Soil", "Seeds", "Water"]
+    shelf.books = {"a.txt": book(*map(chapter, titles)), "b.txt": book(chapter("Ponds"))}
+    settings = {"dataset": {"chunk_chars": 1200, "min_chars": 100}}
+    before = shelf.rows(**settings)
+    FILE.write_text("book,chapter,decision\na.txt,Seeds,Study first\nb.txt,,first\n")
+    rows = shelf.rows(**settings)
+    wanted = [prose(f"{title} {number}") for title in ("Seeds", "Ponds") for number in range(4)]
+    marked = [row.pop("first", None) for row in rows]
+    assert marked == [any(text in row["text"] for text in wanted) or None for row in rows]
+    assert rows == before and None in marked
 
 
 def test_a_workbook_beside_the_expected_name_is_mentioned(garden, capsys):

@@ -35,7 +35,7 @@ def drop_second(shelf, columns=("id", "decision")):
 
 def leave_as_former(shelf):
     """Where extract would have left this book's earlier reading, with nothing else remembered."""
-    shelf.select()
+    shelf.select(select={"curation": "none.csv"})
     (document,) = read_documents(Path("results/manifest.json"))
     shutil.rmtree(".shelftune")
     return FORMER_BOOKS / document.id / "earlier.book"

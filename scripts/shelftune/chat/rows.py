@@ -24,6 +24,8 @@ class Row(TypedDict, total=False):
     text: str
     messages: list[Message]
     tools: list[Tool]
+    first: bool
+    """In a dataset row, there only if curation asks for it to be studied before the rest."""
 
 
 def read_rows(path: Path) -> Iterator[Row]:

@@ -15,16 +15,19 @@ def _approved() -> list[str]:
     return list((read_cached(APPROVALS) or {}).get("datasets", []))
 
 
+def is_approved(rows: Path) -> bool:
+    """Whether a dataset with exactly these rows has been approved in this folder."""
+    return rows.is_file() and file_digest(rows) in _approved()
+
+
 def check_approved(rows: Path) -> None:
-    """Stop unless a dataset with exactly these rows has been approved in this folder."""
-    approved = _approved()
-    if file_digest(rows) not in approved:
-        state = "has changed since you approved it" if approved else "awaits your review"
+    if not is_approved(rows):
+        state = "has changed since you approved it" if _approved() else "awaits your review"
         raise UserError(
-            f"The dataset {state} (`select.require_review` is on). "
-            f"Read {rows.parent / 'relevant' / 'report.csv'}, overrule what you disagree with in "
-            "the curation file (`select.curation`, by default curation.csv), "
-            "then run `shelftune run approve` and build again."
+            f"The dataset {state} (`select.require_review` is on). Choose its text and approve it "
+            f"with `shelftune review`. Or read {rows.parent / 'relevant' / 'report.csv'}, overrule "
+            "it in the curation file (`select.curation`, by default curation.csv), and run "
+            "`shelftune run approve`. Then build again."
         )
 
 

@@ -21,13 +21,16 @@ def dataset(config: Config, relevant: Path, rows: Path, stats: Path) -> None:
     kept = {book.path: BookStats(book.path) for book in books if book.text}
     maker = RowMaker(config.dataset)
     kinds: Counter[str] = Counter()
+    first = 0
 
     def all_rows() -> Iterator[Row]:
+        nonlocal first
         with progress("Making rows", len(kept), "books") as task:
             for book in books:
                 if book.text:
                     for row in maker.rows(list(read_passages(relevant, book)), kept[book.path]):
                         kinds[row["kind"]] += 1
+                        first += row.get("first", False)
                         yield row
                     task.advance()
         if not kinds:
@@ -53,6 +56,8 @@ def dataset(config: Config, relevant: Path, rows: Path, stats: Path) -> None:
         f"The dataset has {counted(kinds.total(), 'row')} ({chars:,} characters) "
         f"from {counted(len(kept), 'file')}."
     )
+    if first:
+        say(f"{counted(first, 'row')} will be studied first.")
     if dropped:
         say(f"Left out: {', '.join(counted(n, reason) for reason, n in dropped.most_common())}.")
 

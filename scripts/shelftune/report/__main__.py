@@ -8,7 +8,7 @@ from shelftune.files import read_json
 from shelftune.progress import say
 from shelftune.report.answers import comparisons
 from shelftune.report.chart import loss_chart
-from shelftune.report.coverage import coverage_by_book
+from shelftune.report.coverage import coverage_by_book, studied_by_passage
 from shelftune.report.page import write_page
 from shelftune.report.provenance import identities, settings, usage
 from shelftune.report.shelf import read_shelf
@@ -39,11 +39,12 @@ def report(
     study = read_json(study_stats)
     coverage = coverage_by_book(stats["books"], study)
     studied = study["sentences_studied"] / study["sentences"] if study.get("sentences") else 1
-    found = findings(results, studied)
+    by_passage = studied_by_passage(stats["books"], study)
+    found = findings(results, studied, config)
     write_page(
         output,
         "report",
-        shelf=read_shelf(books, relevant, Path(config.select.curation)),
+        shelf=read_shelf(books, relevant, Path(config.select.curation), by_passage),
         results=results,
         findings=found,
         headline=headline(found),
@@ -66,6 +67,9 @@ def report(
         if len(coverage) > LISTED_BOOKS:
             say(f"  The report has the other {len(coverage) - LISTED_BOOKS:,}.")
     say(f"{headline(found)} Open {output} in a browser for the evidence.")
+    for finding in found:
+        if finding.advice:
+            say(f"  {MEASURES[finding.measure]}: {finding.advice}")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,9 @@ from typing import Any
 
 from shelftune.progress import share
 
+Studied = Mapping[str, Mapping[str, float]]
+"""By a book's path and a passage's id, the share of the sentences around it that was studied."""
+
 
 @dataclass(frozen=True)
 class Coverage:
@@ -27,3 +30,18 @@ def coverage_by_book(
         if counts := [by_row[row] for row in book["rows"] if row in by_row]:
             found.append(Coverage(book["path"], *map(sum, zip(*counts, strict=True))))
     return sorted(found, key=lambda each: (each.studied / each.sentences, each.book))
+
+
+def studied_by_passage(books: Sequence[Mapping[str, Any]], study: Mapping[str, Any]) -> Studied:
+    """Study counts by dataset row, so a passage is given the share of the row that it begins in."""
+    shares = {
+        row: done / (of or 1) for row, (done, of) in study.get("sentences_by_row", {}).items()
+    }
+    return {
+        book["path"]: {
+            passage: round(shares[row], 4)
+            for passage, row in book.get("row_of", {}).items()
+            if row in shares
+        }
+        for book in books
+    }

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from shelftune.files import replacing
 from shelftune.progress import counted, duration
 
 HERE = Path(__file__).parent
-SCRIPTS = ("curation.js", "passages.js")
+SCRIPTS = ("shelf.js", "curation.js", "draft.js", "server.js", "books.js", "passages.js", "main.js")
 
 
 def _asset(name: str) -> str:
@@ -33,7 +33,7 @@ def highlighted(text: str, phrases: Sequence[str]) -> Markup:
     )
 
 
-def write_page(path: Path, template: str, **context: Any) -> None:
+def render(template: str, **context: Any) -> Iterator[str]:
     environment = Environment(
         loader=FileSystemLoader(HERE / "templates"),
         autoescape=True,
@@ -49,15 +49,18 @@ def write_page(path: Path, template: str, **context: Any) -> None:
         "percent": "{:.0%}".format,
     }
     script = "\n".join(map(_asset, SCRIPTS))
-    stream = environment.get_template(f"{template}.html").generate(
+    return environment.get_template(f"{template}.html").generate(
         style=Markup(_asset("page.css")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         **context,
     )
+
+
+def write_page(path: Path, template: str, **context: Any) -> None:
     # A file name may hold bytes that are not UTF-8.
     with (
         replacing(path) as scratch,
         scratch.open("w", encoding="utf-8", errors="replace", newline="") as file,
     ):
-        file.writelines(stream)
+        file.writelines(render(template, **context))

@@ -4,9 +4,10 @@ import base64
 import gzip
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,13 @@ from shelftune.extract.book import WARNING
 from shelftune.extract.manifest import Document, read_documents
 from shelftune.files import read_json
 from shelftune.progress import progress
-from shelftune.report.curation import book_cell, curation_table
+from shelftune.report.coverage import Studied
+from shelftune.report.curation import book_cell, curation_table, decisions
+from shelftune.select.curation.chapters import Chapter, chapters
+from shelftune.select.curation.overrule import narrowness, without_licence
+from shelftune.select.curation.table import Rule, read_rules
 from shelftune.select.passage import TRAIL_SEPARATOR, Passage, Selection, read_passages, selections
+from shelftune.select.report import text_cell
 
 BLOCK_PASSAGES = 1000
 """Passages are packed in blocks, so that neither we nor the browser hold them as one string."""
@@ -42,6 +48,9 @@ class Shelf:
     curation: Path
     idle_curation: list[dict[str, Any]]
     """The lines of the curation file that match nothing."""
+    contents: dict[str, list[Passage]]
+    """The passages of each judged book, by its path."""
+    studied: Studied
 
     @property
     def kept(self) -> int:
@@ -59,21 +68,55 @@ class Shelf:
     def warned(self) -> int:
         return sum(bool(book.warnings) for book in self.books)
 
-    def packed_setup(self) -> str:
-        return _packed(
-            {
-                "books": [{"path": b.path, "cell": book_cell(b.path)} for b in self.judged],
-                "curation": curation_table(self.curation.expanduser()),
-                "filename": self.curation.name,
-            }
-        )
+    @property
+    def troubles(self) -> list[tuple[BookFate, str]]:
+        """Why each rejected file was, and then the warnings."""
+        rejected = [(book, book.why) for book in self.books if book.fate == "rejected"]
+        return rejected + [(book, text) for book in self.books for text in book.warnings]
 
-    def packed_passages(self) -> Iterator[str]:
-        entries = (
-            _entry(number, passage)
-            for number, book in enumerate(self.judged)
-            for passage in read_passages(self.relevant, book)
-        )
+    @cached_property
+    def _chapters(self) -> dict[str, list[Chapter]]:
+        return {path: chapters(passages) for path, passages in self.contents.items()}
+
+    @cached_property
+    def _rules(self) -> list[Rule]:
+        file = self.curation.expanduser()
+        return read_rules(file)[0] if file.is_file() else []
+
+    def packed_setup(self, state: Mapping[str, Any] | None = None) -> str:
+        """`state` is a server's. A page without one must write the curation file by itself."""
+        books = [
+            {"path": path, "cell": book_cell(path), "chapters": list(map(_outline, found))}
+            for path, found in self._chapters.items()
+        ]
+        setup = {"books": books, "filename": self.curation.name, "state": state}
+        if state is None:
+            built = decisions(chain(*self.contents.values()), self._rules)
+            setup["state"] = built | {"idle": self.idle_curation}
+            setup["curation"] = curation_table(self.curation.expanduser())
+        return _packed(setup)
+
+    def _entries(self, narrowness_of: Mapping[int | None, int]) -> Iterator[dict[str, Any]]:
+        for number, (path, passages) in enumerate(self.contents.items()):
+            studied = self.studied.get(path, {})
+            entries = [
+                _entry(number, passage)
+                | {
+                    "narrowness": narrowness_of.get(passage.curation_line, 0),
+                    "studied": studied.get(passage.id),
+                }
+                for passage in passages
+            ]
+            for place, chapter in enumerate(self._chapters[path]):
+                own = {p.id for p in without_licence([passages[at] for at in chapter.passages])}
+                for at in chapter.passages:
+                    # `keep` passes it by: 1 if that is said of its book, 2 also of its chapter.
+                    spared = bool(passages[at].matter) + (passages[at].id not in own)
+                    entries[at] |= {"chapter": place, "spared": spared}
+            yield from entries
+
+    def packed_passages(self, served: bool = False) -> Iterator[str]:
+        entries = self._entries({} if served else {r.number: narrowness(r) for r in self._rules})
         with progress("Packing passages", self.passages, "passages") as task:
             while block := list(islice(entries, BLOCK_PASSAGES)):
                 yield _packed(block)
@@ -90,15 +133,21 @@ def _entry(book: int, passage: Passage) -> dict[str, Any]:
     place = [TRAIL_SEPARATOR.join(passage.chapter)]
     place += [f"page {passage.page}" if passage.page else ""]
     place += [f"line {passage.line}" if passage.line else ""]
-    line = passage.curation_line
     return {
         "id": passage.id,
         "book": book,
         "place": ", ".join(filter(None, place)),
-        "kept": passage.decision == "keep",
-        "reason": passage.reason,
-        "detail": f"line {line}" if line else _score(passage.score),
+        "reason": passage.overruled or passage.reason,
+        "detail": _score(passage.score),
         "text": passage.text,
+    }
+
+
+def _outline(chapter: Chapter) -> dict[str, Any]:
+    return {
+        "title": chapter.title or "Text with no heading",
+        "name": text_cell(chapter.name),
+        "narrowness": narrowness(Rule(0, "keep", chapter=chapter.name)),
     }
 
 
@@ -128,9 +177,13 @@ def _fate(document: Document, selection: Selection | None) -> BookFate:
     return BookFate(path, title, fate, why, notes, kept, kept + dropped, warnings)
 
 
-def read_shelf(manifest: Path, relevant: Path, curation: Path) -> Shelf:
+def read_shelf(
+    manifest: Path, relevant: Path, curation: Path, studied: Studied | None = None
+) -> Shelf:
     judged = {selection.path: selection for selection in selections(relevant)}
     books = [_fate(document, judged.get(document.path)) for document in read_documents(manifest)]
     books.sort(key=lambda book: (FATES.index(book.fate), not book.warnings, book.path.casefold()))
     in_order = [judged[book.path] for book in books if book.path in judged]
-    return Shelf(books, in_order, relevant, curation, read_json(relevant)["unmatched_curation"])
+    contents = {book.path: list(read_passages(relevant, book)) for book in in_order}
+    idle = read_json(relevant)["unmatched_curation"]
+    return Shelf(books, in_order, relevant, curation, idle, contents, studied or {})

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from shelftune.config.schema import Config
 from shelftune.evaluate.results import Results
 from shelftune.evaluate.scores import Score
 from shelftune.progress import share
@@ -26,7 +27,37 @@ class Finding:
     advice: str = ""
 
 
-def _recall(scores: dict[str, Score] | None, studied: float) -> Finding:
+def _more_study(studied: float, config: Config) -> str:
+    budget = config.study.budget
+    wanted = f" from {budget} to about {round(budget / studied, -3):.0f}" if studied else ""
+    return (
+        f"Raise `study.budget`{wanted}, or spend it better: drop books and chapters, or mark them "
+        "to study first, in `shelftune review`."
+    )
+
+
+def _better_recall(scores: dict[str, Score], studied: float, config: Config) -> str:
+    """The one change that is likeliest to help."""
+    if not config.study.enabled:
+        advice = "Study was off, and raw text teaches few facts. Set `study.enabled: true`."
+    elif studied < 1:
+        advice = (
+            f"Only {share(studied, 1)} of the books was studied. {_more_study(studied, config)}"
+        )
+    elif config.train.max_steps:
+        advice = f"Training may stop at step {config.train.max_steps}. Remove `train.max_steps`."
+    else:
+        advice = (
+            f"All was studied, so set `train.epochs: {2 * config.train.epochs}`, "
+            "or choose a `preset` with a larger base."
+        )
+    searched = scores.get("tuned_search")
+    if searched and searched.share > scores["tuned"].share:
+        advice += f" Until then `shelftune chat`, which searches, got {searched.share:.0%} right."
+    return advice
+
+
+def _recall(scores: dict[str, Score] | None, studied: float, config: Config) -> Finding:
     if not scores:
         return Finding("recall", "unknown", "was not tested on the books")
     base, tuned = scores["base"], scores["tuned"]
@@ -35,44 +66,49 @@ def _recall(scores: dict[str, Score] | None, studied: float) -> Finding:
             advice = "These questions do not tell it from the base. Ask more, or harder ones."
             return Finding("recall", "fair", "answers the questions on the books", advice)
         if studied < 1:
-            advice = "These questions do not speak for the rest. Raise `study.budget` to study it."
+            advice = f"These questions do not speak for the rest. {_more_study(studied, config)}"
             clause = f"answers these questions, but studied only {share(studied, 1)} of the books"
             return Finding("recall", "fair", clause, advice)
         return Finding("recall", "good", "knows the books")
-    advice = "For better recall, turn study on, and raise `study.budget` or `train.epochs`."
+    advice = _better_recall(scores, studied, config)
     if tuned.low > base.high:
         return Finding("recall", "fair", "knows part of the books", advice)
     return Finding("recall", "poor", "shows no clear gain on the books", advice)
 
 
-def _calls(tuned: Score) -> Finding:
+def _calls(tuned: Score, config: Config) -> Finding:
     if tuned.share >= GOOD_CALLS:
         return Finding("single_call", "good", "calls tools")
-    advice = "Raise `train.tool_rows`, or choose a larger base."
+    advice = (
+        f"Set `train.tool_rows: {max(2 * config.train.tool_rows, 300)}`, or choose a larger base."
+    )
     if tuned.share >= FAIR_CALLS:
         return Finding("single_call", "fair", "calls tools with some mistakes", advice)
     return Finding("single_call", "poor", "gets most tool calls wrong", advice)
 
 
-def _general(base: Score, tuned: Score) -> Finding:
+def _general(base: Score, tuned: Score, config: Config) -> Finding:
     lost = round(100 * (base.share - tuned.share), 6)
     if not base.right:
         return Finding("general", "unknown", "had no general answers to lose")
     if lost <= GOOD_LOSS_POINTS:
         return Finding("general", "good", "keeps its general knowledge")
-    advice = f"It lost {lost:.0f} points. Raise `train.general_rows`, or lower `train.epochs`."
+    rows = max(2 * config.train.general_rows, 192)
+    advice = (
+        f"It lost {lost:.0f} points. Set `train.general_rows: {rows}`, or lower `train.epochs`."
+    )
     if lost <= FAIR_LOSS_POINTS:
         return Finding("general", "fair", "has lost some general knowledge", advice)
     return Finding("general", "poor", "has lost much general knowledge", advice)
 
 
-def findings(results: Results, studied: float = 1) -> list[Finding]:
+def findings(results: Results, studied: float = 1, config: Config | None = None) -> list[Finding]:
     """`studied` is the share of the books' sentences that study reached."""
-    scores = results.scores
+    scores, config = results.scores, config or Config()
     return [
-        _recall(scores.get("recall"), studied),
-        _calls(scores["single_call"]["tuned"]),
-        _general(scores["general"]["base"], scores["general"]["tuned"]),
+        _recall(scores.get("recall"), studied, config),
+        _calls(scores["single_call"]["tuned"], config),
+        _general(scores["general"]["base"], scores["general"]["tuned"], config),
     ]
 
 

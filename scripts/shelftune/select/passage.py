@@ -48,6 +48,10 @@ class Passage:
     """The PDF page on which its text begins, if later than `page`: it is part of a long block."""
     last_page: int | None = None
     """The PDF page on which its text ends, if later than `page`."""
+    overruled: str | None = None
+    """The reason for the automatic decision, if curation has replaced it."""
+    first: bool = False
+    """Whether curation asks for it to be studied before the rest."""
 
     @property
     def pages(self) -> list[int]:
@@ -67,6 +71,10 @@ class Passage:
     def decide(self, decision: Decision, reason: str) -> None:
         self.decision = self.automatic = decision
         self.reason = reason
+
+    def forget_curation(self) -> None:
+        self.decide(self.automatic, self.overruled or self.reason)
+        self.curation_line, self.overruled, self.first = None, None, False
 
     def as_json(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__slots__}

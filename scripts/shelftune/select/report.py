@@ -13,6 +13,7 @@ COLUMNS = (
 )  # fmt: skip
 AUTOMATIC = {"keep": "in", "drop": "out"}
 """Other words than the decision's, so that find-and-replace on a row changes only that."""
+STUDY_FIRST = "study first"
 EXCERPT_CHARS = 200
 _BEFORE_FORMULA = r'(?=[" ]*[=+\-@＝＋－＠])'
 _UNGUARDED = re.compile(f"(^|;){_BEFORE_FORMULA}")
@@ -30,22 +31,23 @@ def report_rows(passages: Iterable[Passage]) -> str:
 
 def _row(passage: Passage) -> Sequence[object]:
     line = passage.curation_line
+    reason = f"{passage.reason}, line {line}" if line else passage.reason
     return (
         passage.id,
-        _text_cell(passage.book),
-        _text_cell(TRAIL_SEPARATOR.join(passage.chapter)),
+        text_cell(passage.book),
+        text_cell(TRAIL_SEPARATOR.join(passage.chapter)),
         passage.page,
         passage.line,
         passage.chars,
         passage.score,
         passage.decision,
         AUTOMATIC[passage.automatic],
-        f"{passage.reason}, line {line}" if line else passage.reason,
-        _text_cell(passage.text[:EXCERPT_CHARS].lstrip("# ")),
+        f"{reason}, {STUDY_FIRST}" if passage.first and passage.decision == "keep" else reason,
+        text_cell(passage.text[:EXCERPT_CHARS].lstrip("# ")),
     )
 
 
-def _text_cell(text: str) -> str:
+def text_cell(text: str) -> str:
     """One line that no spreadsheet takes for a formula.
 
     Where lists are separated by semicolons, Excel starts a new cell at each, so they count too.

@@ -19,6 +19,10 @@ from shelftune.workflow.reasons import Stale
 PLAN_VARIABLE = "SHELFTUNE_PLAN_FILE"
 
 
+class BuildFailed(UserError):
+    pass
+
+
 def _snakemake(arguments: Sequence[str], environment: dict[str, str], echo: bool) -> str:
     """Run it in the working folder, and return what it said."""
     command = [sys.executable, "-P", "-m", "snakemake", *arguments]
@@ -38,12 +42,12 @@ def _snakemake(arguments: Sequence[str], environment: dict[str, str], echo: bool
             if echo:
                 print(line, end="", file=sys.stderr, flush=True)
     if process.returncode:
-        raise UserError(said.split(ERROR_PREFIX, 1)[-1].strip())
+        raise BuildFailed(said.split(ERROR_PREFIX, 1)[-1].strip())
     return said
 
 
 def build(arguments: Sequence[str]) -> None:
-    """Build these targets. The console follows the stages, and a failure is a UserError too."""
+    """Build these targets. The console follows the stages, and a failure raises BuildFailed."""
     _snakemake(arguments, {BRIEF_VARIABLE: "1"}, echo=True)
 
 

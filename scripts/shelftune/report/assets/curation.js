@@ -1,4 +1,4 @@
-// The curation file to download: the user's own rows, then one for each switched passage.
+// The curation file to download: the user's own rows, then one for each switch.
 // Every cell arrives already guarded against being run as a formula.
 
 function csvLine(cells) {
@@ -6,23 +6,21 @@ function csvLine(cells) {
   return `${cells.map(quoted).join(",")}\r\n`;
 }
 
-// `decisions` are {id, book, keep}. Of two rows for one passage the later wins, so they go last.
-function curationFile({ head, rows, columns }, decisions) {
-  const key = (id, book) => `${id}\n${book}`;
-  const keyOf = (row) => key(row[columns.id], row[columns.book]);
-  const earlier = new Map(rows.map((row) => [keyOf(row), row]));
-  const changed = new Map();
-  for (const { id, book, keep } of decisions) {
-    const before = earlier.get(key(id, book)) ?? [];
-    const row = head.at(-1).map((_, at) => before[at] ?? "");
-    row[columns.id] = id;
-    row[columns.book] = book;
-    row[columns.decision] = keep ? "keep" : "drop";
+// `lines` are by key. Of two rows alike the later wins, so they go last.
+function curationFile({ head, rows, targets, columns, words }, lines) {
+  const keys = targets.map((target) => JSON.stringify(target));
+  const earlier = new Map(keys.map((key, at) => [key, rows[at]]));
+  const changed = [];
+  for (const [key, line] of lines) {
+    if (!words[line.decision]) continue;
+    const row = head.at(-1).map((_, at) => earlier.get(key)?.[at] ?? "");
+    for (const name of ["id", "book", "chapter"]) if (line[name]) row[columns[name]] = line[name];
+    row[columns.decision] = words[line.decision];
     // A row that agrees with its `automatic` cell would be ignored.
     if ("automatic" in columns) row[columns.automatic] = "";
-    changed.set(key(id, book), row);
+    changed.push(row);
   }
-  const untouched = rows.filter((row) => !changed.has(keyOf(row)));
+  const untouched = rows.filter((_, at) => !lines.has(keys[at]));
   // Without a byte order mark, Excel does not read UTF-8.
-  return `\ufeff${[...head, ...untouched, ...changed.values()].map(csvLine).join("")}`;
+  return `\ufeff${[...head, ...untouched, ...changed].map(csvLine).join("")}`;
 }

@@ -3,45 +3,52 @@
 const PAGE = 25;
 const EXCERPT = 420;
 const TYPING_MS = 150;
+const LOOK_ALIKES = ["'’‘ʼ", '"“”„', "-‐‑–—"]; // What is typed finds what is printed.
 
-const element = (id) => document.getElementById(id);
-const number = (count) => count.toLocaleString("en");
+const view = { found: [], page: 0, terms: [], scope: null, narrowed: false, updates: [], store: null };
 
-const passages = [];
-const switched = new Set();
-const view = { found: [], page: 0, terms: [], unsaved: false };
-const isKept = (passage) => passage.kept !== switched.has(passage);
-
-async function unpack(script) {
-  const binary = atob(script.textContent);
-  const bytes = new Uint8Array(binary.length);
-  for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
-  script.remove();
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return new Response(stream).json();
+function termFor(word) {
+  const literal = (character) => character.replace(/[\\^$.*+?()[\]{}|]/, "\\$&");
+  const alike = (character) => LOOK_ALIKES.find((set) => set.includes(character));
+  return [...word].map((character) => (alike(character) ? `[${alike(character)}]` : literal(character))).join("");
 }
 
-const setup = await unpack(element("setup"));
-
 function search() {
-  const [book, reason, state] = ["book", "reason", "state"].map((id) => element(id).value);
+  const [reason, state] = ["reason", "state"].map((id) => element(id).value);
   const inState = {
     "": () => true,
-    kept: isKept,
-    dropped: (passage) => !isKept(passage),
-    switched: (passage) => switched.has(passage),
+    kept: (passage) => passage.kept,
+    dropped: (passage) => !passage.kept,
+    switched: isSwitched,
   }[state];
-  const words = element("search").value.match(/\S+/g) ?? [];
-  view.terms = words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  const book = books[element("book").value];
+  view.scope = book?.chapters[element("part").value] ?? book;
+  view.terms = (element("search").value.match(/\S+/g) ?? []).map(termFor);
+  view.narrowed = Boolean(reason || state || view.terms.length);
   const patterns = view.terms.map((term) => new RegExp(term, "i"));
-  view.found = passages.filter(
+  view.found = (view.scope?.passages ?? passages).filter(
     (passage) =>
-      (!book || passage.book === Number(book)) &&
-      (!reason || passage.reason === reason) &&
+      (!reason || reasonOf(passage) === reason) &&
       inState(passage) &&
-      patterns.every((p) => p.test(passage.text) || p.test(passage.place) || p.test(passage.id)),
+      patterns.every((pattern) => pattern.test(passage.text) || pattern.test(passage.place)),
   );
   turnTo(0);
+}
+
+function listChapters() {
+  const chapters = books[element("book").value]?.chapters ?? [];
+  element("part").replaceChildren(new Option("All chapters", ""), ...chapters.map((each, at) => new Option(each.title, at)));
+  element("part").hidden = chapters.length < 2;
+}
+
+function readScope(scope) {
+  for (const id of ["search", "reason", "state"]) element(id).value = "";
+  element("book").value = books.indexOf(scope.book ?? scope);
+  listChapters();
+  element("part").value = scope.book ? scope.book.chapters.indexOf(scope) : "";
+  search();
+  element("passages").scrollIntoView();
+  element("book").focus({ preventScroll: true });
 }
 
 function termPattern() {
@@ -58,102 +65,79 @@ function excerpt(text) {
 
 function showText(paragraph, text) {
   const pattern = termPattern();
-  const parts = (pattern ? text.split(pattern) : [text]).map((part, at) =>
-    at % 2 ? Object.assign(document.createElement("mark"), { textContent: part }) : part,
-  );
-  paragraph.replaceChildren(...parts);
+  const parts = pattern ? text.split(pattern) : [text];
+  paragraph.replaceChildren(...parts.map((part, at) => (at % 2 ? make("mark", { textContent: part }) : part)));
 }
 
 function item(passage) {
   const entry = element("passage").content.firstElementChild.cloneNode(true);
   const part = (selector) => entry.querySelector(selector);
-  const where = [setup.books[passage.book].path, passage.place].filter(Boolean).join(" · ");
+  const where = [books[passage.book].title, passage.place].filter(Boolean).join(" · ");
   part(".where").textContent = where;
-  part(".reason").textContent = [passage.reason, passage.detail].filter(Boolean).join(", ");
-  showText(part(".text"), excerpt(passage.text).replaceAll("\n\n", "\n"));
+  const fold = (whole) => {
+    showText(part(".text"), whole ? passage.text : excerpt(passage.text).replaceAll("\n\n", "\n"));
+    Object.assign(part(".more"), { textContent: whole ? "Show less" : "Show all", onclick: () => fold(!whole) });
+  };
+  fold(false);
   part(".more").hidden = passage.text.length <= EXCERPT;
-  part(".more").onclick = () => {
-    showText(part(".text"), passage.text);
-    part(".more").hidden = true;
-  };
-  const showDecision = () => {
-    part("input").checked = isKept(passage);
-    part(".switch span").textContent = isKept(passage) ? "keep" : "drop";
-    entry.classList.toggle("dropped", !isKept(passage));
-    entry.classList.toggle("switched", switched.has(passage));
-  };
-  part("input").setAttribute("aria-label", `Keep ${where}`);
-  part("input").onchange = (event) => {
-    decide([passage], () => event.target.checked);
-    showDecision();
-  };
-  showDecision();
+  Object.assign(part("input"), { ariaLabel: `Keep ${where}`, disabled: view.store.locked });
+  part("input").onchange = (event) => view.store.decide([lineOn(passage, event.target.checked ? "keep" : "drop")]);
+  view.updates.push(() => {
+    const why = passage.curated ? ["curation", `else ${passage.reason}`] : [passage.reason, passage.detail];
+    part(".reason").textContent = [...why, passage.first && passage.kept && "study first"].filter(Boolean).join(", ");
+    part("input").checked = passage.kept;
+    part(".switch span").textContent = passage.kept ? "keep" : "drop";
+    entry.classList.toggle("dropped", !passage.kept);
+    entry.classList.toggle("switched", isSwitched(passage));
+  });
   return entry;
 }
 
 function turnTo(page) {
   const pages = Math.max(Math.ceil(view.found.length / PAGE), 1);
-  view.page = page;
+  Object.assign(view, { page, updates: [] });
   element("list").replaceChildren(...view.found.slice(page * PAGE, (page + 1) * PAGE).map(item));
   element("list").scrollTop = 0;
   element("position").textContent = `Page ${number(page + 1)} of ${number(pages)}`;
   element("previous").disabled = page === 0;
   element("next").disabled = page + 1 >= pages;
-  showCounts();
+  showPassages();
 }
 
-function showCounts() {
-  const changes = switched.size ? `, ${number(switched.size)} switched` : "";
-  element("count").textContent = `${number(view.found.length)} found${changes}`;
-  element("undo").disabled = !switched.size;
+function showPassages() {
+  for (const update of view.updates) update();
+  const switched = passages.filter(isSwitched).length;
+  element("count").textContent = `${number(view.found.length)} found${switched ? `, ${number(switched)} switched` : ""}`;
+  for (const id of ["keep-all", "drop-all"]) element(id).disabled = view.store.locked || !view.found.length;
 }
 
-function decide(chosen, keeps) {
-  for (const passage of chosen) {
-    if (keeps(passage) === passage.kept) switched.delete(passage);
-    else switched.add(passage);
+// A whole book or chapter gets one line, which still holds when its passages change.
+function decideFound(decision) {
+  const whole = view.scope && !view.narrowed;
+  view.store.decide(whole ? linesOn(view.scope, decision) : view.found.map((each) => lineOn(each, decision)));
+}
+
+function startPassages(store) {
+  view.store = store;
+  books.forEach((book, at) => element("book").add(new Option(book.title, at)));
+  for (const reason of [...new Set(passages.map((passage) => passage.reason)).add("curation")].sort()) {
+    element("reason").add(new Option(reason, reason));
   }
-  view.unsaved = switched.size > 0;
-  showCounts();
+  let typing;
+  element("search").oninput = () => {
+    clearTimeout(typing);
+    typing = setTimeout(search, TYPING_MS);
+  };
+  element("book").addEventListener("change", listChapters);
+  for (const id of ["book", "part", "reason", "state"]) element(id).addEventListener("change", search);
+  const turn = (step) => {
+    turnTo(view.page + step);
+    element("list").querySelector("input").focus();
+  };
+  element("previous").onclick = () => turn(-1);
+  element("next").onclick = () => turn(1);
+  element("keep-all").onclick = () => decideFound("keep");
+  element("drop-all").onclick = () => decideFound("drop");
+  listChapters();
+  search();
 }
-
-function decideAll(chosen, keeps) {
-  decide(chosen, keeps);
-  turnTo(view.page);
-}
-
-function download() {
-  const decisions = passages
-    .filter((passage) => switched.has(passage))
-    .map((each) => ({ id: each.id, book: setup.books[each.book].cell, keep: isKept(each) }));
-  const file = new Blob([curationFile(setup.curation, decisions)], { type: "text/csv" });
-  const link = document.createElement("a");
-  Object.assign(link, { href: URL.createObjectURL(file), download: setup.filename }).click();
-  view.unsaved = false;
-}
-
-for (const block of document.querySelectorAll("script.block")) {
-  passages.push(...(await unpack(block)));
-}
-setup.books.forEach((book, at) => element("book").add(new Option(book.path, at)));
-for (const reason of [...new Set(passages.map((passage) => passage.reason))].sort()) {
-  element("reason").add(new Option(reason, reason));
-}
-
-let typing;
-element("search").oninput = () => {
-  clearTimeout(typing);
-  typing = setTimeout(search, TYPING_MS);
-};
-for (const id of ["book", "reason", "state"]) element(id).onchange = search;
-element("previous").onclick = () => turnTo(view.page - 1);
-element("next").onclick = () => turnTo(view.page + 1);
-element("keep-all").onclick = () => decideAll(view.found, () => true);
-element("drop-all").onclick = () => decideAll(view.found, () => false);
-element("undo").onclick = () => decideAll([...switched], (passage) => passage.kept);
-element("download").onclick = download;
-addEventListener("beforeunload", (event) => {
-  if (view.unsaved) event.preventDefault();
-});
-element("controls").disabled = false;
-search();

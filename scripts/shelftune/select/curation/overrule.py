@@ -12,8 +12,9 @@ from shelftune.errors import UserError
 from shelftune.extract.manifest import Document
 from shelftune.select.curation.books import NoSuchBook, Shelf
 from shelftune.select.curation.follow import Finder, Stretch, Trace, cut_apart
-from shelftune.select.curation.table import Rule, read_rules
+from shelftune.select.curation.table import FIRST, Rule, read_rules
 from shelftune.select.curation.traces import former_passages, recall, traces_of
+from shelftune.select.matter.gutenberg import GUTENBERG
 from shelftune.select.passage import TRAIL_SEPARATOR, Passage
 from shelftune.select.titles import split_label
 from shelftune.select.wordlists import plain_words
@@ -70,6 +71,15 @@ class Curation:
                 "another working folder, copy that one's .shelftune/ here. Otherwise delete the "
                 f"{which}, run again, and look in the report for any text that should still go."
             )
+        for rule in self.rules:
+            bare = rule.id and not rule.book and rule.id not in self.traces
+            if bare and rule.decision == "drop" and rule.number not in matched:
+                raise UserError(
+                    f"{self._path}, line {rule.number}: no passage has the id {rule.id}, and "
+                    "nothing here says what text it dropped, which might now be trained on. If the "
+                    "file comes from another working folder, copy that one's .shelftune/ here. "
+                    "Otherwise name its book and pages or chapter instead, or delete the line."
+                )
 
     def rules_for(self, document: Document) -> list[Rule]:
         return self._by_book[document.id] + self._by_book[None]
@@ -124,21 +134,35 @@ def overrule(
     """
     by_id = {passage.id: passage for passage in passages}
     matched = set()
-    for rule in sorted(rules, key=_narrowness):
+    for rule in sorted(rules, key=lambda rule: (narrowness(rule), rule.number)):
         if ids := (meant or {}).get(rule.number) or (rule.id and {rule.id}):
             named = [by_id[each] for each in ids if each in by_id]
         else:
             named = [passage for passage in passages if _fits(rule, passage)]
+            if rule.decision == "keep" and rule.chapter and not rule.pages:
+                named = without_licence(named)
         for passage in named:
             matched.add(rule.number)
-            passage.decision, passage.reason = rule.decision, CURATED
-            passage.curation_line = rule.number
+            if rule.decision == FIRST:
+                passage.first = True
+            else:
+                passage.overruled = passage.overruled or passage.reason
+                passage.decision, passage.reason = rule.decision, CURATED
+                passage.curation_line = rule.number
     return matched
 
 
-def _narrowness(rule: Rule) -> tuple[bool, bool, int, int]:
+def without_licence(chapter: list[Passage]) -> list[Passage]:
+    """A licence often follows the last chapter with no heading between, and is no part of it."""
+    if all(passage.matter for passage in chapter):
+        return chapter
+    return [passage for passage in chapter if passage.matter not in (GUTENBERG, "licence")]
+
+
+def narrowness(rule: Rule) -> int:
+    """0 for a book and the depth for a chapter. Pages come above any depth, and an id above all."""
     depth = len(rule.chapter.split(TRAIL_SEPARATOR)) if rule.chapter else 0
-    return bool(rule.id), bool(rule.pages or rule.lines), depth, rule.number
+    return 1000 if rule.id else 100 * bool(rule.pages or rule.lines) + depth
 
 
 def _fits(rule: Rule, passage: Passage) -> bool:
@@ -147,23 +171,24 @@ def _fits(rule: Rule, passage: Passage) -> bool:
     if rule.lines and not any((passage.line or 0) in lines for lines in rule.lines):
         return False
     if rule.chapter:
-        return _is_under(passage.chapter, rule.chapter)
+        return is_under(passage.chapter, rule.chapter)
     # Who keeps a whole book wants its text, not its index.
     whole_book = not (rule.id or rule.pages or rule.lines)
     return not (whole_book and rule.decision == "keep" and passage.matter)
 
 
 @lru_cache(maxsize=4096)
-def _is_under(trail: tuple[str, ...], chapter: str) -> bool:
+def is_under(trail: tuple[str, ...], chapter: str) -> bool:
     """Whether the titles of `chapter` are among those of the trail, in order."""
     titles = iter(TRAIL_SEPARATOR.join(trail).split(TRAIL_SEPARATOR))
     return all(
-        any(_names(plain_words(wanted), title) for title in titles)
+        any(plain_words(wanted) in names_of(title) for title in titles)
         for wanted in re.split(r"\s+>\s+", chapter)
     )
 
 
-def _names(wanted: str, title: str) -> bool:
+@lru_cache(maxsize=4096)
+def names_of(title: str) -> frozenset[str]:
     """'Chapter 4. Spreads' answers to that, to 'Spreads', to 'Chapter 4' and to '4'."""
     word, number, rest = map(plain_words, split_label(title))
     names = {plain_words(title), rest, f"{number} {rest}"}
@@ -171,7 +196,7 @@ def _names(wanted: str, title: str) -> bool:
         names.add(f"{word or 'chapter'} {number}")
         if word not in ("part", "book", "volume"):
             names.add(number)
-    return bool(wanted) and wanted in names
+    return frozenset(names) - {""}
 
 
 def _why_idle(rule: Rule) -> str:

@@ -3,9 +3,10 @@
 import difflib
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Final, Literal, cast
 
 from shelftune.encoding import decode
 from shelftune.errors import UserError
@@ -16,6 +17,8 @@ from shelftune.select.report import AUTOMATIC, COLUMNS, unguarded
 from shelftune.select.wordlists import plain_words, spellings
 
 TARGETS = ("id", "book", "chapter", "pages", "line")
+FIRST: Final = "first"
+"""The decision that text is studied before the rest. It neither keeps nor drops."""
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
 
 _RANGE = re.compile(r"(\d+)(?:\.0+)?(?:\s*(-+|[‐-―−]|\.\.+|to)\s*(\d+)?)?")
@@ -26,7 +29,7 @@ class Rule:
     """One line of the file. It applies to the passages that fit all that it names."""
 
     number: int
-    decision: Decision
+    decision: Decision | Literal["first"]
     id: str = ""
     book: str = ""
     chapter: str = ""
@@ -34,6 +37,25 @@ class Rule:
     lines: tuple[range, ...] = ()
     trace: Trace | None = None
     """For a line with an id, what is known of that passage in the book at hand."""
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    header: Header
+    columns: dict[str, int]
+    """The place of each known column."""
+    rows: list[tuple[int, list[str]]]
+    """All under the header, blank ones and comments too, each with the line on which it starts."""
+
+    @staticmethod
+    def is_comment(row: Sequence[str]) -> bool:
+        """A book's name may start with "#" too, so a comment is known by the space."""
+        return bool(row and re.match(r"#+(\s|$)", row[0]))
+
+
+def read_table(text: str, path: Path) -> Table:
+    header = _find_header(text, path)
+    return Table(header, _columns(header.cells, path), list(_rows(header, text, path)))
 
 
 def read_rules(path: Path) -> tuple[list[Rule], dict[int, str]]:
@@ -59,13 +81,10 @@ def _named_rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """The rows under the header, by column name."""
     if not any(plain_words(line) and not line.startswith("#") for line in text.split("\n")):
         return
-    found = _find_header(text, path)
-    header = found.cells
-    columns = _columns(header, path)
-    for number, row in _rows(found, text, path):
-        cells = {name: row[at] if at < len(row) else "" for name, at in columns.items()}
-        # A book's name may start with "#" too, so a comment is known by the space.
-        if any(row) and row != header and not re.match(r"#+(\s|$)", row[0]):
+    table = read_table(text, path)
+    for number, row in table.rows:
+        cells = {name: row[at] if at < len(row) else "" for name, at in table.columns.items()}
+        if any(row) and row != table.header.cells and not Table.is_comment(row):
             yield number, dict.fromkeys((*TARGETS, "automatic", "chars", "excerpt"), "") | cells
 
 
@@ -122,9 +141,9 @@ def _cell(text: str) -> str:
     return unguarded(text.strip().strip("\u200b\ufeff"))
 
 
-def _decision(cell: str) -> Decision | None:
-    meaning = spellings("curation_decisions").get(plain_words(cell))
-    return None if meaning is None else "keep" if meaning == "keep" else "drop"
+def meaning(cell: str) -> Decision | Literal["first"] | None:
+    found = spellings("curation_decisions").get(plain_words(cell))
+    return cast(Decision | Literal["first"] | None, found)
 
 
 def _check_alignment(cells: dict[str, str]) -> None:
@@ -137,15 +156,15 @@ def _check_alignment(cells: dict[str, str]) -> None:
 
 
 def _rule(number: int, cells: dict[str, str]) -> Rule | None:
-    decision = _decision(cells["decision"])
+    decision = meaning(cells["decision"])
     if decision is None:
         raise ValueError(
-            f"the decision is `{cells['decision'][:40]}`. Write keep or drop, "
+            f"the decision is `{cells['decision'][:40]}`. Write keep, drop or study first, "
             "and put quotes around any cell that holds the separator"
         )
     if cells["id"]:
         # In a copy of the report, only the rows that the user changed are the user's.
-        if AUTOMATIC[decision] == cells["automatic"].casefold():
+        if AUTOMATIC.get(decision) == cells["automatic"].casefold():
             return None
         return Rule(
             number, decision, plain_words(cells["id"]), cells["book"], trace=_excerpt(cells)

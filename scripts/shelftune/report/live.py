@@ -1,0 +1,108 @@
+"""The last selection, under the curation file as it is at this moment."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from shelftune.errors import UserError
+from shelftune.extract.manifest import Document, read_documents
+from shelftune.files import digest, read_cached
+from shelftune.report.coverage import studied_by_passage
+from shelftune.report.curation import book_cell, decisions
+from shelftune.report.shelf import read_shelf
+from shelftune.select.curation import traces
+from shelftune.select.curation.lines import Line
+from shelftune.select.curation.overrule import Curation, follow, overrule
+from shelftune.select.curation.store import CurationFile
+from shelftune.select.curation.table import Rule
+from shelftune.select.passage import Passage
+
+RESULTS = [
+    Path("results") / name
+    for name in (
+        "manifest.json",
+        "relevant/manifest.json",
+        "dataset.stats.json",
+        "study.stats.json",
+    )
+]
+
+
+class LiveShelf:
+    """It applies the file with the select stage's own code, so a build gives what it shows."""
+
+    def __init__(self, file: CurationFile) -> None:
+        self._file = file
+        self._load()
+
+    @staticmethod
+    def _times() -> list[int]:
+        return [path.stat().st_mtime_ns if path.exists() else 0 for path in RESULTS]
+
+    def _load(self) -> None:
+        times = self._times()
+        manifest, relevant, *stats = RESULTS
+        dataset, study = (read_cached(path) or {} for path in stats)
+        studied = studied_by_passage(dataset.get("books", ()), study)
+        self._documents, self.shelf = (
+            read_documents(manifest),
+            read_shelf(manifest, relevant, self._file.path, studied),
+        )
+        self._loaded, self._version = times, ""
+        self._applied: dict[str, tuple[list[Rule], list[bool]]] = {}
+        self.edition = digest(
+            [(p.book, p.id, p.automatic) for p in chain(*self.shelf.contents.values())]
+        )
+        """Changes when a build gives other passages, or judges them differently."""
+
+    def state(self) -> dict[str, Any]:
+        if self._times() != self._loaded:
+            with suppress(OSError, UserError):  # A build is replacing them.
+                self._load()
+        version = self._file.version
+        if version != self._version:
+            try:
+                self._state = self._apply() | {"problem": ""}
+            except UserError as error:
+                unchanged = decisions(chain(*self.shelf.contents.values()), [])
+                self._state = unchanged | {"idle": [], "problem": str(error)}
+            self._version = version
+        return self._state | {"edition": self.edition, "version": version}
+
+    def _apply(self) -> dict[str, Any]:
+        curation = Curation(self._file.path, self._documents)
+        matched: set[int] = set()
+        for document in self._documents:
+            if document.path in self.shelf.contents:
+                matched |= self._overrule(document, curation.rules_for(document))
+        idle = [{"line": line, "reason": why} for line, why in curation.idle_lines(matched).items()]
+        return decisions(chain(*self.shelf.contents.values()), curation.rules) | {"idle": idle}
+
+    def _overrule(self, document: Document, rules: list[Rule]) -> set[int]:
+        """A book is judged again only if its lines have changed, and not just moved."""
+        rules = sorted(rules, key=lambda rule: rule.number)
+        unnumbered = [replace(rule, number=0) for rule in rules]
+        before, matches = self._applied.get(document.path, (None, []))
+        if before != unnumbered:
+            passages: list[Passage] = self.shelf.contents[document.path]
+            for passage in passages:
+                passage.forget_curation()
+            cut, meant = follow(passages, rules, document)
+            matched = overrule(cut, rules, meant)
+            matches = [rule.number in matched for rule in rules]
+            self._applied[document.path] = unnumbered, matches
+        return {rule.number for rule, match in zip(rules, matches, strict=True) if match}
+
+    def remember(self, lines: Sequence[Line]) -> None:
+        """Keep the text of the passages that lines name: it may change before the next build."""
+        named = {(line.book, line.id) for line in lines if line.id}
+        if named:
+            known = traces.recall(set(), ())
+            for path, passages in self.shelf.contents.items():
+                cell = book_cell(path)
+                ids = {passage.id for passage in passages if (cell, passage.id) in named}
+                traces.add(known, path, traces.traces_of(passages, ids))
+            traces.remember(known)

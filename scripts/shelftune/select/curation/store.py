@@ -1,0 +1,87 @@
+"""The curation file as a page changes it: each change is atomic, and can be undone."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from shelftune.encoding import decode
+from shelftune.errors import UserError
+from shelftune.files import replacing
+from shelftune.folders import STORE
+from shelftune.select.curation.lines import Line, edited
+from shelftune.select.curation.table import read_rules
+
+UNDO = STORE / "undo"
+"""The file before each change, named by the change's number and the version that it led to."""
+MOST_UNDONE = 100
+
+
+def version_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _write(path: Path, data: bytes) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, scratch)
+
+
+class CurationFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = FileLock(STORE / "curation.lock")
+
+    def _read(self) -> bytes:
+        return self.path.read_bytes() if self.path.is_file() else b""
+
+    @property
+    def version(self) -> str:
+        return version_of(self._read())
+
+    def save(self, lines: Sequence[Line]) -> None:
+        """Add to the file as it is now, so that an edit made elsewhere stays."""
+        with self._lock:
+            before = self._read()
+            if before:
+                read_rules(self.path)  # What cannot be read cannot be added to safely.
+            text = edited(decode(before), self.path, lines)
+            if b"\r" in before:
+                text = text.replace("\n", "\r\n")
+            # Without a byte order mark, Excel does not read UTF-8.
+            after = text.encode("utf-8-sig", "replace")
+            if after == before:
+                return
+            steps = self._steps()
+            number = int(steps[-1].name.partition("-")[0]) + 1 if steps else 0
+            _write(UNDO / f"{number:09}-{version_of(after)}.csv", before)
+            _write(self.path.resolve(), after)
+            for old in steps[:-MOST_UNDONE]:
+                old.unlink()
+
+    def _steps(self) -> list[Path]:
+        return sorted(UNDO.glob("[0-9]*.csv"))
+
+    def can_undo(self) -> bool:
+        """Not past an edit made by hand, which would go with it."""
+        return any(step.stem.endswith(self.version) for step in self._steps()[-1:])
+
+    def undo(self) -> None:
+        with self._lock:
+            if not self.can_undo():
+                raise UserError(
+                    f"There is nothing to undo since {self.path} was last edited by hand. "
+                    "Use the switches instead."
+                )
+            step = self._steps()[-1]
+            if before := step.read_bytes():
+                _write(self.path.resolve(), before)
+            else:
+                self.path.resolve().unlink()
+            step.unlink()

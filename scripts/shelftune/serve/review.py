@@ -1,0 +1,137 @@
+"""The routes of `shelftune review`, behind the guard."""
+
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from shelftune.dataset.review import approve, is_approved
+from shelftune.digests import file_fingerprint
+from shelftune.errors import UserError
+from shelftune.files import file_digest
+from shelftune.report.curation import book_cell
+from shelftune.report.live import LiveShelf
+from shelftune.report.page import render
+from shelftune.select.curation.lines import Line
+from shelftune.select.curation.store import CurationFile
+from shelftune.serve.errors import HANDLERS, HttpError
+from shelftune.serve.guards import Guard
+from shelftune.workflow.fingerprints import DATASET
+from shelftune.workflow.launch import build
+from shelftune.workflow.pages import mark_outdated_pages
+from shelftune.workflow.records import Record
+
+MAX_REQUESTS = 16
+BODY_BYTES = 64 << 20
+"""A change may name every passage of a shelf."""
+HEADERS = {
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+class Asked(BaseModel):
+    lines: list[Line] = []
+    edition: str = ""
+    version: str = ""
+    """With `edition`, what the page showed."""
+
+
+class Review:
+    def __init__(self, curation: Path, arguments: Sequence[str]) -> None:
+        """`arguments` go to Snakemake when the dataset is built."""
+        self._file, self._arguments = CurationFile(curation), arguments
+        self.live = LiveShelf(self._file)
+        self._lock = threading.RLock()
+
+    def content(self, request: Request) -> Response:
+        with self._lock:
+            state = self.state()
+            html = render("served", shelf=self.live.shelf, state=state)
+            return HTMLResponse("".join(html).encode(errors="replace"), headers=HEADERS)
+
+    def _approved(self) -> bool:
+        """Whether the dataset on disk is approved, and is what the page's decisions give."""
+        record, relevant = Record.load("dataset"), self.live.shelf.relevant
+        return bool(
+            record
+            and relevant.exists()
+            and record.inputs.get(str(relevant)) == file_digest(relevant)
+            and record.fingerprint["curation"] == file_fingerprint(str(self._file.path))
+            and is_approved(DATASET)
+        )
+
+    def state(self, _: Asked | None = None) -> dict[str, Any]:
+        with self._lock:
+            extra = {"undoable": self._file.can_undo(), "approved": self._approved()}
+            return self.live.state() | extra
+
+    def decide(self, asked: Asked) -> dict[str, Any]:
+        with self._lock:
+            books = set(map(book_cell, self.live.shelf.contents))
+            if unknown := next((line for line in asked.lines if line.book not in books), None):
+                message = f"There is no book `{unknown.book}` on the shelf. Reload the page."
+                raise HttpError(409, "unknown_book", message)
+            self.live.remember(asked.lines)
+            self._file.save(asked.lines)
+            mark_outdated_pages(str(self._file.path))
+            return self.state()
+
+    def undo(self, _: Asked) -> dict[str, Any]:
+        with self._lock:
+            self._file.undo()
+            mark_outdated_pages(str(self._file.path))
+            return self.state()
+
+    def approve(self, asked: Asked) -> dict[str, Any]:
+        build([str(DATASET.name), *self._arguments])
+        with self._lock:
+            now = self.state()
+            if (now["edition"], now["version"]) != (asked.edition, asked.version):
+                raise HttpError(
+                    409,
+                    "changed",
+                    "The books, the config or the decisions have changed since the page showed "
+                    "them, so nothing was approved. Look again, and then approve.",
+                )
+            approve(DATASET)
+            return self.state()
+
+
+def _route(path: str, act: Callable[[Asked], dict[str, Any]], method: str = "POST") -> Route:
+    async def endpoint(request: Request) -> Response:
+        try:
+            asked = Asked.model_validate_json(await request.body() or "{}")
+            return JSONResponse(await run_in_threadpool(act, asked), headers=HEADERS)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            where = ".".join(map(str, problem["loc"]))
+            raise HttpError(400, "invalid_request", f"{problem['msg']}.", where) from error
+        except OSError as error:
+            raise UserError(f"{error}. Check its permissions and the free disk space.") from error
+
+    return Route(path, endpoint, methods=[method])
+
+
+def application(review: Review, key: str | None) -> ASGIApp:
+    """The page at / holds nothing of the books, so it needs no key. It fetches the rest."""
+    shell = "".join(render("shell"))
+    routes = [
+        Route("/", lambda _: HTMLResponse(shell, headers=HEADERS)),
+        Route("/content", review.content),
+        _route("/state", review.state, "GET"),
+        _route("/decisions", review.decide),
+        _route("/undo", review.undo),
+        _route("/approval", review.approve),
+    ]
+    app = Starlette(routes=routes, exception_handlers=HANDLERS)
+    return Guard(app, key, MAX_REQUESTS, public={"/"}, body_bytes=BODY_BYTES)

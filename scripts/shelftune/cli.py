@@ -91,6 +91,8 @@ def main(argv: Sequence[str] | None = None) -> int:
                 f"{directory} is not a folder. Make it with: "
                 f"{program(Path.cwd())} init {shlex.quote(str(directory))}"
             )
+        if any(argument.startswith("--configfile") for argument in rest):
+            importlib.import_module("shelftune.config.layers").check_configfiles(rest)
         if name != "run":
             os.environ[CALLED_FROM] = str(Path.cwd())
             os.chdir(arguments.pop("directory", None) or ".")

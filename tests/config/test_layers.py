@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from shelftune.cli import main
 from shelftune.config.layers import load_config, schema_keys
 from shelftune.errors import UserError
 from shelftune.folders import BUNDLE
@@ -90,11 +91,27 @@ def test_the_manual_names_every_key():
         ("train: &a {x: *a}", "config.yaml has an alias"),
         ("train: {rank: 4}\ntrain.rank: 8", "`train.rank` is set twice"),
         ("topic: All", "write null"),
+        ("study: {budget: 250.000}", "line 1: 250.000 can mean two numbers; write 250 or 250000"),
+        ("train: {reading_rows: yes}", "`train.reading_rows` is no switch"),
+        ("train:\n  max_steps: 1:30", "`train.max_steps` is '1:30'"),
     ],
 )
 def test_no_setting_is_ignored_or_misread_in_silence(text, said):
     with pytest.raises(UserError, match=re.escape(said)):
         load(text)
+
+
+def test_digits_mean_what_they_say():
+    config = load("name: 1.10\nbase: {revision: 0123456}\ntrain: {rank: 010, dropout: 0.10}")
+    assert (config.name, config.base.revision) == ("1.10", "0123456")
+    assert (config.train.rank, config.train.dropout) == (10, 0.1)
+
+
+def test_a_configfile_is_read_before_snakemake_can_crash_on_it(capsys):
+    Path("tabs.json").write_text('{\n\t"name": "mine"\n}')
+    Path("more.yaml").write_text("system: 2024-13-45")
+    assert main(["review", "--configfile", "tabs.json", "more.yaml"]) == 1
+    assert "more.yaml has a value that looks like a date" in capsys.readouterr().err
 
 
 def test_none_in_any_case_is_no_topic():

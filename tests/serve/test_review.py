@@ -17,7 +17,11 @@ expect = Expect()
 expect.set_options(timeout=120_000)  # Builds run behind the page.
 
 KEY = "a-key-of-16-characters"
-BOOKS = {"birds.md": ["heron", "wren", "crow"], "beasts.md": ["otter", "elk"], "fish.md": ["eel", "pike"]}
+BOOKS = {
+    "birds.md": ["heron", "wren", "crow"],
+    "beasts.md": ["otter", "elk"],
+    "fish.md": ["eel", "pike"],
+}
 
 
 @contextmanager

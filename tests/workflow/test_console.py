@@ -6,11 +6,13 @@ import shlex
 import signal
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
 from snakemake_interface_logger_plugins.common import LogEvent
 
+from shelftune.folders import BUNDLE
 from shelftune.invocation import CALLED_FROM, CONFIG_FLAGS, as_typed
 from shelftune.workflow import failures
 from shelftune.workflow.launch import stale_stages
@@ -70,6 +72,22 @@ def test_memory_is_blamed_only_when_it_ran_out(tmp_path, monkeypatch, code, log,
     watcher.note(logging.makeLogRecord({"event": LogEvent.JOB_ERROR, "log": ["logs/train.log"]}))
     (account,) = watcher.account(())
     assert said in account and ("memory" in account) == ("memory" in said)
+
+
+def test_every_command_that_a_message_or_the_readme_suggests_is_a_real_one(empty):
+    sources = [*BUNDLE.glob("scripts/**/*.py"), *BUNDLE.glob("rules/*.smk")]
+    code = "\n".join(re.sub(r'(?s)""".*?"""|# .*?\n', "", path.read_text()) for path in sources)
+    assert not re.findall(r"(?:`|: )snakemake [-\w]", code), "It fails outside the checkout."
+    text = code + (BUNDLE / "README.md").read_text()
+    found = re.findall(r"(?:`|: |^)shelftune ((?:[-\w./]+ ?)+?) *(?=[`#\n]|\.?\")", text, re.M)
+    targets = set()
+    for name, *words in map(str.split, found):
+        assert (BUNDLE / f"scripts/shelftune/commands/{name}.py").exists(), name
+        if name == "run":
+            plain = takewhile(lambda word: word == "--forcerun" or word[0] != "-", words)
+            targets |= set(plain) - {"--forcerun"}
+    assert {"approve", "train", "ollama.created"} <= targets
+    assert "approve" in empty.run("-n", *targets).planned
 
 
 def test_a_suggested_command_names_the_program_the_folder_and_the_config(tmp_path, monkeypatch):

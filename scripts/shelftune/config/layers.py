@@ -1,10 +1,11 @@
 """Reading config files, and merging defaults, preset, config.yaml and the command line."""
 
+import argparse
 import difflib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -39,7 +40,9 @@ def load_config(overrides: Mapping[str, Any]) -> Config:
     problems = list(_unknown_keys(chosen, Config))
     if not problems:
         try:
-            return Config.model_validate(merged)
+            config = Config.model_validate(merged)
+            if not (problems := list(_switched_numbers(user, config.model_dump()))):
+                return config
         except ValidationError as error:
             problems = _explain(error, merged)
     listing = "".join(f"\n  {problem}" for problem in problems)
@@ -54,6 +57,10 @@ def _full_training(preset: Layer, user: Layer) -> Layer:
     return {"train": {"learning_rate": FULL_RATE, "optimizer": "adamw", "quant": "auto"}}
 
 
+class _Slip(yaml.MarkedYAMLError):
+    """Its problem includes the fix."""
+
+
 class _StrictLoader(yaml.SafeLoader):
     """PyYAML lets a repeated key silently discard the first, with its whole section."""
 
@@ -63,20 +70,32 @@ class _StrictLoader(yaml.SafeLoader):
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
                     problem = f"`{key.value}` is set twice; keep one"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                    raise _Slip(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """YAML reads 010 as 8, 1:30 as 90 and 1.10 as 1.1. As text, each key reads its own way."""
+        if node.tag.endswith((":int", ":float")):
+            if re.fullmatch(r"[1-9]\d{0,2}\.000", node.value):
+                whole, grouped = node.value[:-4], node.value.replace(".", "")
+                problem = f"{node.value} can mean two numbers; write {whole} or {grouped}"
+                raise _Slip(problem=problem, problem_mark=node.start_mark)
+            if re.fullmatch(r"0\d+|.*:.*|\d+\.\d+0", node.value):
+                return node.value
+        return super().construct_object(node, deep)
+
 
 def read_layer(path: Path) -> Layer:
+    data = path.read_bytes()
     try:
-        layer = yaml.load(path.read_bytes(), _StrictLoader)
+        # JSON, which Snakemake takes too, is YAML but for its tabs.
+        layer = yaml.load(data.expandtabs() if path.suffix == ".json" else data, _StrictLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(
-            f"{path}{line}: {error.problem}. Indent with spaces, "
-            "and put text that holds ': ' or '\\' in single quotes."
-        ) from error
+        syntax = " Indent with spaces, and put text that holds ': ' or '\\' in single quotes."
+        advice = "" if isinstance(error, _Slip) else syntax
+        raise UserError(f"{path}{line}: {error.problem}.{advice}") from error
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except ValueError as error:
@@ -93,6 +112,14 @@ def read_layer(path: Path) -> Layer:
     if twice := [key for key, count in spelt.items() if count > 1]:
         raise UserError(f"{path}: `{twice[0]}` is set twice; keep one.")
     return _nest(layer or {})
+
+
+def check_configfiles(arguments: Sequence[str]) -> None:
+    """Snakemake reads those of its command line before the Snakefile can, and may crash on them."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, default=[])
+    for path in parser.parse_known_args(arguments)[0].configfile:
+        read_layer(path)
 
 
 def _dotted(layer: Mapping[Any, Any], prefix: str = "") -> Iterator[str]:
@@ -165,6 +192,15 @@ def _unknown_keys(layer: Layer, model: type[BaseModel], prefix: str = "") -> Ite
         elif isinstance(value, dict):  # Any key may stand in it, as in `ollama.parameters`.
             slips = {name: None for name in value if re.fullmatch(r"\d+|.*:.*", str(name))}
             yield from _unknown_keys(slips, model, f"{prefix}{key}.")
+
+
+def _switched_numbers(written: Layer, read: Layer, prefix: str = "") -> Iterator[str]:
+    """Pydantic takes `true` for the number 1."""
+    for key, value in written.items():
+        if isinstance(value, dict) and isinstance(read.get(key), dict):
+            yield from _switched_numbers(value, read[key], f"{prefix}{key}.")
+        elif value is True and read[key] is not True and prefix != "ollama.parameters.":
+            yield f"`{prefix}{key}` is no switch. Give it a number."
 
 
 def _nearest(prefix: str, key: str) -> str:

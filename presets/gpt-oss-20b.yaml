@@ -4,6 +4,8 @@ base:
   model: openai/gpt-oss-20b
 select:
   require_review: true
+trial:
+  enabled: true
 study:
   teacher: base
   methods: [questions, cues]

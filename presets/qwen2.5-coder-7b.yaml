@@ -2,6 +2,8 @@
 #   snakemake --config preset=qwen2.5-coder-7b library=PATH name=my-coder
 base:
   model: Qwen/Qwen2.5-Coder-7B-Instruct
+trial:
+  enabled: true
 study:
   teacher: base
   methods: [questions, cues]

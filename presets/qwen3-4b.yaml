@@ -2,6 +2,8 @@
 #   snakemake --config preset=qwen3-4b
 base:
   model: Qwen/Qwen3-4B-Instruct-2507
+trial:
+  enabled: true
 study:
   teacher: base
   methods: [questions, cues]

@@ -2,6 +2,8 @@
 #   snakemake --config preset=tinyllama-full
 base:
   model: TinyLlama/TinyLlama-1.1B-Chat-v1.0
+trial:
+  enabled: true
 study:
   teacher: base
   methods: [questions, cues]

@@ -6,7 +6,7 @@ rule evaluate:
         dataset=rules.dataset.output.rows,
         study=rules.study.output.rows,
         held_out=rules.study.output.questions,
-        base=rules.base_gguf.output.gguf,
+        base=BASE_GGUF,
         adapter=rules.train.output.adapter,
         record=rules.base.output.record,
         marker=rules.publish.output.marker,
@@ -38,7 +38,7 @@ rule report:
         relevant=rules.select.output.manifest,
         study_stats=rules.study.output.stats,
         adapter=rules.train.output.adapter,
-        gguf=rules.merge.output.gguf,
+        gguf=MERGED_GGUF,
         checks=rules.publish.output.report,
         scores=rules.evaluate.output.scores,
     output:

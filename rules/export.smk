@@ -1,4 +1,4 @@
-# The base and adapter/ -> base.gguf, lora.gguf, lora.patched.gguf -> merged.gguf.
+# The base and adapter/ -> base.gguf, lora.gguf, lora.patched.gguf.
 
 
 rule base_gguf:
@@ -56,27 +56,3 @@ rule patch_lora:
     shell:
         '"$SHELFTUNE_PYTHON" -P -m shelftune.export.patch_lora'
         " --base {input.base:q} --lora {input.lora:q} --output {output.gguf:q} --log {log:q}"
-
-
-IS_FULL = build.config.train.method == "full"
-TRAINED = rules.train.output.adapter if IS_FULL else rules.patch_lora.output.gguf
-
-
-rule merge:
-    input:
-        base=rules.base_gguf.output.gguf,
-        trained=TRAINED,
-    output:
-        gguf="results/merged.gguf",
-    log:
-        "logs/merge.log",
-    conda:
-        "../envs/python.yaml"
-    threads: workflow.cores
-    params:
-        fingerprint=build.fingerprint("merge"),
-    message:
-        "merge: merge what was trained into the base"
-    shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.export.merge'
-        " --base {input.base:q} --update {input.trained:q} --output {output.gguf:q} --log {log:q}"

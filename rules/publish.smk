@@ -1,4 +1,27 @@
-# merged.gguf and adapter/ -> a verified model in Ollama, its Modelfile and verify.json.
+# What was trained -> merged.gguf -> a verified model in Ollama, its Modelfile and verify.json.
+
+IS_FULL = build.config.train.method == "full"
+TRAINED = rules.train.output.adapter if IS_FULL else rules.patch_lora.output.gguf
+
+
+rule merge:
+    input:
+        base=rules.base_gguf.output.gguf,
+        trained=TRAINED,
+    output:
+        gguf="results/merged.gguf",
+    log:
+        "logs/merge.log",
+    conda:
+        "../envs/python.yaml"
+    threads: workflow.cores
+    params:
+        fingerprint=build.fingerprint("merge"),
+    message:
+        "merge: merge what was trained into the base"
+    shell:
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.export.merge'
+        " --base {input.base:q} --update {input.trained:q} --output {output.gguf:q} --log {log:q}"
 
 
 rule publish:
@@ -24,3 +47,7 @@ rule publish:
         " --gguf {input.gguf:q} --adapter {input.adapter:q} --base {input.base:q}"
         " --modelfile {output.modelfile:q} --report {output.report:q} --marker {output.marker:q}"
         " --generation {params.fingerprint[generation]} --log {log:q}"
+
+
+BASE_GGUF = rules.base_gguf.output.gguf
+MERGED_GGUF = rules.merge.output.gguf

@@ -1,5 +1,9 @@
 # dataset.jsonl and the base model -> study.jsonl -> adapter/.
 
+TRIED = ".shelftune/tried"
+# An ancient input makes the long work wait, and never makes it stale.
+AFTER_TRIAL = {"tried": ancient(TRIED)} if build.config.trial.enabled else {}
+
 
 rule base:
     output:
@@ -39,6 +43,7 @@ STUDY_INPUTS += " --books {input.books:q}" if BOOKS else ""
 
 rule study:
     input:
+        **AFTER_TRIAL,
         **BOOKS,
         dataset=rules.dataset.output.rows,
         base=rules.base.output.record,
@@ -68,6 +73,7 @@ rule study:
 
 rule train:
     input:
+        **AFTER_TRIAL,
         dataset=rules.dataset.output.rows,
         study=rules.study.output.rows,
         base=rules.base.output.record,

@@ -2,11 +2,15 @@
 
 import getpass
 import os
+import select
 import shutil
 import socket
+import socketserver
 import subprocess
+import threading
 import time
 from contextlib import ExitStack, contextmanager
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -61,6 +65,29 @@ def running(command, log):
 
 
 @contextmanager
+def watched(url):
+    """Another address for a server. Yields it, and the bytes that are sent through it."""
+    sent = bytearray()
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as server:
+                while True:
+                    source = select.select([self.request, server], [], [])[0][0]
+                    if not (block := source.recv(1 << 16)):
+                        return
+                    (self.request if source is server else server).sendall(block)
+                    sent.extend(b"" if source is server else block)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as relay:
+        threading.Thread(target=relay.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{relay.server_address[1]}", sent
+        finally:
+            relay.shutdown()
+
+
+@contextmanager
 def sshd(folder):
     """Yields the daemon, and the `ssh` keys that reach it. Commands are run by zsh."""
     daemon, zsh, *_ = installed("sshd", "zsh", "ssh", "rsync")
@@ -72,7 +99,7 @@ def sshd(folder):
     (folder / "sshd_config").write_text(
         f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nPidFile none\nStrictModes no\n"
         f"AuthorizedKeysFile {folder}/user.pub\nPasswordAuthentication no\n"
-        f"SetEnv HOME={folder} OMP_NUM_THREADS=1\n"
+        f"SetEnv HOME={folder} OMP_NUM_THREADS=1 HF_HUB_OFFLINE=1\n"
         f'ForceCommand exec {zsh} -c "$SSH_ORIGINAL_COMMAND"\n'
     )
     (folder / "known_hosts").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")

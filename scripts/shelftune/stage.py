@@ -43,7 +43,7 @@ _FULL_DISK = re.compile(
 )
 
 
-def _peak_bytes() -> int:
+def peak_bytes() -> int:
     """The resident memory of this process or of its largest child, whichever was more."""
     whose = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
     peak = max(resource.getrusage(who).ru_maxrss for who in whose)
@@ -113,7 +113,7 @@ def run_stage(stage: Callable[..., Mapping[str, float] | None]) -> None:
             stack.enter_context(logging_to(log_path))
             with progress(stage.__name__.replace("_", " ").capitalize()):
                 elsewhere = stage(**arguments)
-            usage = {"seconds": round(time.monotonic() - started, 1), "peak_bytes": _peak_bytes()}
+            usage = {"seconds": round(time.monotonic() - started, 1), "peak_bytes": peak_bytes()}
             write_json(log_path.with_suffix(USAGE_SUFFIX), elsewhere or usage)
         except UserError as error:
             _say_error(str(error), log_path.stem if owner else None)

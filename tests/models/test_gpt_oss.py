@@ -100,15 +100,13 @@ def from_library(converted, tmp_path_factory, ollama):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("server", ["ollama", "old_ollama"])
-@pytest.mark.parametrize(
-    ("build", "dialect"), [("converted", "gpt-oss"), ("from_library", "gptoss")]
-)
-def test_it_thinks_and_calls_a_tool_in_each_dialect(request, server, build, dialect, tmp_path):
+@pytest.mark.parametrize("build", ["converted", "from_library"])
+def test_it_thinks_and_calls_a_tool_from_each_dialect(request, server, build, tmp_path):
     ollama, work = request.getfixturevalue(server), request.getfixturevalue(build)
     metadata, tensors = read_gguf(work.results / "merged.gguf")
-    assert metadata[ARCHITECTURE].value == dialect
+    assert metadata[ARCHITECTURE].value == "gpt-oss"
     assert {t.type for n, t in tensors.items() if n.endswith("exps.weight")} == {TensorType.MXFP4}
-    name = f"served-{dialect}"
+    name = f"served-{build}"
     assert publish(ollama, work.results, tmp_path, name, system="")["passed"]
     assert {"completion", "tools", "thinking"} <= set(ollama.show(name)["capabilities"])
     reply = served_reply(ollama, name)

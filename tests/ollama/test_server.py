@@ -16,6 +16,9 @@ from shelftune.ollama.server import connect, served_digest
     [
         ("box", "http://box:11434"),
         ("0.0.0.0", "http://127.0.0.1:11434"),
+        ("::", "http://[::1]:11434"),
+        ("[::]:9000", "http://[::1]:9000"),
+        ("http://fd00::7/llm", "http://[fd00::7]:80/llm"),
         (":9000", "http://127.0.0.1:9000"),
         ("https://box/llm/", "https://box:443/llm"),
         ("http://me:pw@[::1]:80", "http://me:pw@[::1]:80"),

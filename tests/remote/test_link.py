@@ -11,7 +11,10 @@ from servers import sshd
 from shelftune.cli import main
 from shelftune.commands import doctor
 from shelftune.config.remote import Ssh
+from shelftune.config.schema import Config
+from shelftune.errors import UserError
 from shelftune.remote.link import Link
+from shelftune.remote.ready import check_ollama_from_box
 
 pytestmark = pytest.mark.slow
 
@@ -51,3 +54,17 @@ def test_doctor_fails_a_gpu_preset_on_a_box_with_no_card(
     monkeypatch.setattr(doctor, "CHECKS", {"GPU": doctor.CHECKS["GPU"]})
     assert main(["doctor"]) == 1
     assert "@127.0.0.1: there is no GPU" in capsys.readouterr().out
+
+
+def test_an_ollama_that_the_box_cannot_reach_is_found_first(box, closed_url):
+    with pytest.raises(UserError, match=r"does not reach Ollama.*`ssh\.ollama`"):
+        check_ollama_from_box(Config(ssh=box[1], ollama={"host": closed_url}))
+
+
+def test_run_takes_the_ssh_profile_from_the_host(box, tmp_path, monkeypatch):
+    commands = []
+    monkeypatch.setattr(os, "execv", lambda _, command: commands.append(command))
+    for config, flags in (({}, []), ({"ssh": box[1]}, []), ({"ssh": box[1]}, ["-e", "local"])):
+        (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
+        main(["run", "-n", "-d", str(tmp_path), *flags])
+    assert [command[-1].endswith("profiles/ssh") for command in commands] == [False, True, False]

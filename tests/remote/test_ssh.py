@@ -1,6 +1,7 @@
 """The workflow through a real sshd, with a remote folder that shares nothing with the build's."""
 
 import os
+import shutil
 import signal
 import sysconfig
 import venv
@@ -8,8 +9,9 @@ from pathlib import Path
 
 import psutil
 import pytest
+from huggingface_hub.constants import HF_HUB_CACHE
 
-from servers import sshd, wait_until
+from servers import sshd, wait_until, watched
 from shelftune.files import file_digest
 from shelftune.folders import BUNDLE
 from workdir import Installed
@@ -41,22 +43,54 @@ def box(work, tmp_path):
         yield folder, psutil.Process(daemon.pid)
 
 
-def test_the_gpu_rules_run_there_without_the_books(work, box, tmp_path):
+def in_hub_cache(cache, files):
+    """As if the model had been downloaded there."""
+    (model := cache / "models--tests--tiny").joinpath("refs").mkdir(parents=True)
+    (model / "refs/main").write_text(commit := "a" * 40)
+    (snapshot := model / "snapshots" / commit).mkdir(parents=True)
+    for file in files:
+        shutil.copy(file, snapshot)
+
+
+def test_a_build_from_a_hub_base_sends_no_weights_and_no_books(work, box, tiny_base, tmp_path):
+    """This machine has the base's settings alone, and no hub. Its way to Ollama is watched too."""
     folder, _ = box
     (ours := folder / "our [folder] $x").mkdir()
     (ours / "notes.txt").write_text("The user's own.")
     work.configure(study={"budget": 5000})
     here = work.copy(tmp_path / "here")
+    here.configure(ssh={"ollama": "none"})
     assert "but this run studies and trains here" in here.run("adapter").output
 
-    outcome = work.run("ollama.created", *PROFILE)
-    assert {"study", "train", "publish"} <= outcome.ran and "Trained " in outcome.output
-    assert file_digest(work.results / WEIGHTS) == file_digest(here.results / WEIGHTS)
+    in_hub_cache(folder / "hub", tiny_base.folder.iterdir())
+    in_hub_cache(tmp_path / "hub", tiny_base.folder.glob("*.json"))
+    work.environment |= {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": "1"}
+    for reranker in Path(HF_HUB_CACHE).glob("models--cross-encoder--*"):
+        (tmp_path / "hub" / reranker.name).symlink_to(reranker)
+    for made in (work.results, work.path / ".shelftune/evaluate"):
+        shutil.rmtree(made)
+    with watched(work.environment["OLLAMA_HOST"]) as (front, requests):
+        ssh = {"ollama": work.environment["OLLAMA_HOST"]}
+        trial = {"enabled": True, "steps": 10}
+        work.configure(base={"model": "tests/tiny"}, ollama={"host": front}, ssh=ssh, trial=trial)
+        outcome = work.run(*PROFILE)
+        assert {"trial_train", "trial", "study", "train", "publish", "report"} <= outcome.ran
+        assert outcome.output.index("In the trial, train") < outcome.output.index("study: write")
+        assert b"POST /api/chat" in requests and b"/api/blobs" not in requests
+        assert not list(work.path.rglob("*.gguf")) and not list(ours.glob("model-*"))
+        assert not list((tmp_path / "hub/models--tests--tiny").rglob("*.safetensors"))
+        assert file_digest(work.results / WEIGHTS) == file_digest(here.results / WEIGHTS)
+        assert work.read("verify.json")["passed"] and work.read("ollama.created")["host"] == front
+
+        fetched = work.run("all", "merged.gguf")
+        assert fetched.ran == {"merge"} and "Merged" not in fetched.output
+    merged = file_digest(work.results / "merged.gguf")
+    assert (work.results / "merged.gguf.sha256").read_text() == f"{merged}  merged.gguf\n"
+    assert merged in (work.results / "report.html").read_text()
     assert list(ours.glob("work-*/.shelftune/adapters/*/adapter"))
     assert not [path for path in folder.rglob("*") if path.suffix in (".epub", ".pdf")]
-    assert (ours / "notes.txt").exists() and (folder / "hub").is_dir()
+    assert (ours / "notes.txt").exists()
     assert set((folder / "entered").read_text().split()) == {"sh", "rsync"}
-    assert "Nothing to be done" in work.run("ollama.created").output
 
 
 def test_a_job_outlives_its_connection_and_its_build(work, box):
@@ -95,10 +129,16 @@ def test_a_forced_run_and_new_rehearsal_data_train_there_again(work, box, tmp_pa
     assert file_digest(work.results / WEIGHTS) != weights
 
 
-def test_an_error_there_is_said_here(work, box):
-    work.configure(train={"learning_rate": 1e30})
-    output = work.run("adapter", *PROFILE, succeeds=False).output
-    assert "not finite" in output.rpartition("The train stage stopped. On ")[2]
+def test_an_error_there_is_said_here_and_a_failed_checks_figures_come_back(work, box, ollama):
+    """The base is a folder of this machine's, so it is sent."""
+    before = ollama.digest_of("tiny-model")
+    work.configure(ollama={"require_tools": True})
+    output = work.run("ollama.created", *PROFILE, succeeds=False).output
+    said = output.rpartition("The publish stage stopped. On ")[2]
+    assert "calls_tool" in said and "figures are in results/verify.failed.json" in said
+    failed = [check for check in work.read("verify.failed.json")["checks"] if not check["passed"]]
+    assert [check["name"] for check in failed] == ["calls_tool"]
+    assert ollama.digest_of("tiny-model") == before
 
 
 def test_an_unknown_host_key_stops_the_build_before_anything_is_lost(work, box):

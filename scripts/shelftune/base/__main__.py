@@ -17,9 +17,10 @@ from shelftune.models.families import family_of
 from shelftune.models.from_gguf import from_gguf
 from shelftune.models.match import check_original, check_shape, check_weights
 from shelftune.models.record import Serving, record_base
-from shelftune.models.source import fetch_model
+from shelftune.models.source import fetch_model, is_from_hub, model_settings
 from shelftune.models.vocabulary import vocabulary_keys
 from shelftune.progress import say
+from shelftune.remote.placement import publishes_on_box
 from shelftune.stage import TRAINS_HERE, run_stage
 
 
@@ -53,8 +54,16 @@ def _commonest_type(gguf: Path) -> str:
     return counts.most_common(1)[0][0]
 
 
+def _for_the_box(config: Config) -> Checkpoint | None:
+    """A hub model without its weights. A bitsandbytes one is compared with its original here."""
+    base = model_settings(config.base.model, config.base.revision, "base.model")
+    stands_alone = base.config and base.quantization not in ("4bit", "8bit")
+    return base if is_from_hub(base) and stands_alone else None
+
+
 def fetch_base(config: Config, record: Path) -> None:
     gguf, inherited = find_gguf(config)
+    trains_here = bool(os.environ.get(TRAINS_HERE))
 
     def check(base: Checkpoint) -> None:
         check_supported(base)
@@ -62,10 +71,15 @@ def fetch_base(config: Config, record: Path) -> None:
             _original_name(config, base)
         if gguf:
             check_shape(base, gguf)
-        say(check_resources(config, base, trains_here=bool(os.environ.get(TRAINS_HERE))))
+        say(check_resources(config, base, trains_here=trains_here))
 
     if gguf and config.base.gguf_alone:
         base = from_gguf(gguf, config.base.ollama or str(gguf), check)
+    elif publishes_on_box(config) and not trains_here and (known := _for_the_box(config)):
+        check(known)
+        say(f"The base is {known.name}. {config.ssh.host} downloads its weights itself.")
+        record_base(record, known, known, Serving())
+        return
     else:
         base = fetch_model(config.base.model, config.base.revision, "base.model", check)
     original = base

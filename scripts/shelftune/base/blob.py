@@ -10,15 +10,11 @@ from shelftune.errors import UserError
 from shelftune.models.record import Inherited
 from shelftune.ollama.address import is_loopback
 from shelftune.ollama.client import Reply
+from shelftune.ollama.modelfile import argument, serves_jinja
 from shelftune.ollama.server import connect
+from shelftune.ollama.store import is_barred, path_here
 from shelftune.progress import say
 from shelftune.remote.link import Link
-
-
-def _command(modelfile: str, name: str) -> list[str]:
-    """Ollama shows some things only inside a Modelfile."""
-    outside_texts = "".join(modelfile.split('"""')[::2])
-    return re.findall(rf"^{name} (.+)$", outside_texts, re.MULTILINE)
 
 
 def _inherited(name: str, shown: Reply) -> Inherited:
@@ -26,14 +22,13 @@ def _inherited(name: str, shown: Reply) -> Inherited:
     for key, text in re.findall(r"^(\w+)\s+(.+)$", shown.get("parameters", ""), re.MULTILINE):
         value = json.loads(text)
         parameters[key] = [*parameters.get(key, []), value] if key == "stop" else value
-    if "tools" not in shown.get("capabilities", []):
-        say(f"The template of {name} has no tools, so shelftune's own is used.")
+    if (jinja := serves_jinja(shown)) or "tools" not in shown.get("capabilities", []):
+        fault = "is its GGUF's Jinja, not a Go template" if jinja else "has no tools"
+        say(f"The template of {name} {fault}, so shelftune's own is used.")
         parameters.pop("stop", None)
         return Inherited(parameters)
-    renderer, parser = (
-        next(iter(_command(shown["modelfile"], key)), None) for key in ("RENDERER", "PARSER")
-    )
-    return Inherited(parameters, shown.get("template"), renderer, parser)
+    built_ins = argument(shown, "RENDERER"), argument(shown, "PARSER")
+    return Inherited(parameters, shown.get("template"), *built_ins)
 
 
 def _from_ollama(config: Config, name: str) -> tuple[Path, Inherited]:
@@ -41,9 +36,16 @@ def _from_ollama(config: Config, name: str) -> tuple[Path, Inherited]:
         shown = ollama.show(name)
     if shown is None:
         raise UserError(f"Ollama at {ollama.url} has no {name}. Get it with: ollama pull {name}")
-    path = Path(_command(shown["modelfile"], "FROM")[0])
+    reported = argument(shown, "FROM") or ""
+    path = path_here(reported)
     if config.ssh.host:
-        path = Link(config.ssh).blob(path)
+        path = Link(config.ssh).blob(Path(reported))
+    elif is_loopback(ollama.url) and is_barred(path):
+        raise UserError(
+            f"`base.ollama` is {name}, but its weights, {path}, belong to the user that runs "
+            "Ollama's service. Join its group (`sudo usermod -aG ollama $USER`) and log in again, "
+            "or copy that file and name it in `base.gguf`."
+        )
     elif not (is_loopback(ollama.url) and path.is_file()):
         raise UserError(
             f"`base.ollama` is {name}, but its weights, {path}, are on the server {ollama.url}, "

@@ -11,6 +11,7 @@ from shelftune.errors import UserError
 from shelftune.hardware.memory import check_gpu, choose_quant, ways_to_shrink
 from shelftune.hardware.size import GIB, GPU_OVERHEAD, RAM_OVERHEAD, Size, gib
 from shelftune.models.checkpoint import Checkpoint
+from shelftune.remote.placement import publishes_on_box
 
 
 def _check_here(base: Checkpoint, settings: Train) -> None:
@@ -49,7 +50,7 @@ def check_resources(config: Config, base: Checkpoint, *, trains_here: bool) -> s
     if trains_here:
         _check_here(base, settings)
     disk, free = disk_need(config, base), shutil.disk_usage(".").free
-    if disk > free:
+    if disk > free and (trains_here or not publishes_on_box(config)):
         raise UserError(
             f"A build of {base.name} needs about {gib(disk)} of disk, and {Path.cwd()} has "
             f"{gib(free)} free. Make room (`shelftune clean` lists what can go), or use -d."

@@ -20,6 +20,8 @@ from shelftune.ollama.client import Client
 from shelftune.ollama.server import running_url
 from shelftune.progress import counted
 from shelftune.remote.gpu import usable_gpu_on_box
+from shelftune.remote.placement import publishes_on_box
+from shelftune.remote.ready import check_ollama_from_box
 from shelftune.workflow import guards, served
 
 
@@ -71,6 +73,8 @@ def _base(config: Config) -> str:
 def _ollama(config: Config) -> str:
     if url := running_url(config.ollama.host):
         served.check_running_server(config)
+        if publishes_on_box(config):
+            check_ollama_from_box(config)
         client = Client(url, 30)
         return f"version {client.version()} at {client.url}"
     if shutil.which("ollama"):

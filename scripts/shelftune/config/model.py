@@ -146,6 +146,11 @@ class Train(Section):
         )
 
 
+class Trial(Section):
+    enabled: bool = False
+    steps: PositiveInt = 40
+
+
 class Eval(Section):
     questions: str | None = None
     general: Annotated[int, Field(ge=1, le=200)] = 200

@@ -17,4 +17,5 @@ class Ssh(Section):
     prefix: str = ""
     python: str | None = None
     torch_index: str | None = None
+    ollama: Annotated[str, Field(min_length=1)] = "auto"
     patience: Annotated[float, Field(ge=0)] = 1800

@@ -6,7 +6,7 @@ from pydantic import field_validator
 
 from shelftune.cloud import is_cloud_name
 from shelftune.config.extract import Extract
-from shelftune.config.model import Base, Eval, Export, Ollama, Study, Train
+from shelftune.config.model import Base, Eval, Export, Ollama, Study, Train, Trial
 from shelftune.config.remote import Ssh
 from shelftune.config.search import Search
 from shelftune.config.section import Section
@@ -35,6 +35,7 @@ class Config(Section):
     search: Search = Search()
     study: Study = Study()
     train: Train = Train()
+    trial: Trial = Trial()
     export: Export = Export()
     ollama: Ollama = Ollama()
     eval: Eval = Eval()

@@ -24,6 +24,7 @@ from shelftune.models.record import read_serving
 from shelftune.ollama.client import Reply
 from shelftune.ollama.server import connect
 from shelftune.progress import progress, say
+from shelftune.publish.base_on_box import base_uploader
 from shelftune.publish.definition import Definition
 from shelftune.search.index import INDEX, NoIndex
 from shelftune.search.ranking import Library
@@ -144,7 +145,8 @@ def evaluate(
             tuned = _examine(model, config.name, questions, general)
             tuned_prose = read(model, config.name)
             searching = {"tuned_search": search(model, config.name)}
-        with served_base(ollama, definition, base, model.tokens) as model:
+        upload = base_uploader(config, record)
+        with served_base(ollama, definition, base, model.tokens, upload) as model:
             untuned = _examine(model, "the base", questions, general)
             base_prose = read(model, "the base")
             searching = {"retrieval": search(model, "the base")} | searching

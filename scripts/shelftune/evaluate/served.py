@@ -15,7 +15,7 @@ from shelftune.folders import STORE
 from shelftune.ollama.client import THINKING_TOKENS, Client, Refusal, Reply
 from shelftune.publish.checks import GREEDY
 from shelftune.publish.definition import Definition
-from shelftune.publish.release import staged
+from shelftune.publish.release import Upload, staged, upload_gguf
 from shelftune.search.request import ChatRequest
 
 ANSWER_TOKENS = 64
@@ -96,7 +96,9 @@ def served(ollama: Client, name: str) -> Iterator[Model]:
 
 
 @contextmanager
-def served_base(ollama: Client, definition: Definition, gguf: Path, tokens: int) -> Iterator[Model]:
+def served_base(
+    ollama: Client, definition: Definition, gguf: Path, tokens: int, upload: Upload = upload_gguf
+) -> Iterator[Model]:
     """The base under the tuned model's definition. It is uploaded only if a reply is missing."""
     blob = remembered_digests([gguf], "base-gguf")[gguf]
     setting = definition.request(f"sha256:{blob}") | {"license": None, "ollama": ollama.version()}
@@ -107,7 +109,7 @@ def served_base(ollama: Client, definition: Definition, gguf: Path, tokens: int)
         @cache
         def tag() -> str:
             stack.callback(write_json, memo, {"replies": replies})
-            return stack.enter_context(staged(ollama, definition, gguf))
+            return stack.enter_context(staged(ollama, definition, gguf, upload))
 
         def ask(path: str, request: dict[str, Any]) -> Reply:
             key = digest(path, request)

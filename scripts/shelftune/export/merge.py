@@ -9,6 +9,7 @@ from gguf import GGML_QUANT_SIZES, LlamaFileType
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.export.chat_keys import trained_chat_keys
+from shelftune.export.dialect import standardized
 from shelftune.export.lora_gguf import ALPHA, RETRAIN
 from shelftune.export.patch_lora import placed_factors
 from shelftune.files import replacing, scratch_beside
@@ -99,12 +100,14 @@ def merge(config: Config, base: Path, update: Path, output: Path) -> None:
     own: str = kind if kind in ("F16", "Q8_0") else "F16"
     if not any(weight.type == TensorType.MXFP4 for weight in weights.values()):
         keys["general.file_type"] = entry(int(LlamaFileType[f"MOSTLY_{own}"]))
-    tensors = list(_merged(weights, new, getattr(TensorType, own), widen=own != kind))
+    merged = _merged(weights, new, getattr(TensorType, own), widen=own != kind)
+    metadata, named = standardized(metadata | keys, {tensor.name: tensor for tensor in merged})
+    tensors = list(named.values())
     if own == kind:
-        write_gguf(output, metadata | keys, tensors)
+        write_gguf(output, metadata, tensors)
     else:
         with scratch_beside(output) as wide:
-            write_gguf(wide, metadata | keys, tensors)
+            write_gguf(wide, metadata, tensors)
             _quantize(wide, kind, output)
     size = amount(output.stat().st_size, "bytes")
     say(f"Merged {len(new)} updates into {output} ({kind}, {size}).")

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -16,8 +17,10 @@ def named_url(host: str | None) -> str | None:
     text = (host or os.environ.get("OLLAMA_HOST", "")).strip(" \"'")
     if not text:
         return None
+    # An IPv6 address with no port needs no brackets, as in OLLAMA_HOST=::
+    bracketed = re.sub(r"(^|(?<=://))([\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*)(?=/|$)", r"[\2]", text)
     try:
-        parts = urlsplit(text if "://" in text else f"//{text}")
+        parts = urlsplit(bracketed if "://" in text else f"//{bracketed}")
         port = parts.port or {"": DEFAULT_PORT, "http": 80, "https": 443}[parts.scheme]
     except (ValueError, KeyError) as error:
         raise UserError(
@@ -53,9 +56,13 @@ def side_tag(model: str, role: str) -> str:
     return f"{name}:{'' if tag == 'latest' else f'{tag}-'}shelftune-{role}"
 
 
+def usual_store() -> Path:
+    """That of a server that we start."""
+    return Path(os.environ.get("OLLAMA_MODELS") or Path.home() / ".ollama" / "models")
+
+
 def manifest_path(model: str) -> Path:
     """Where a server that we start keeps the model's manifest."""
-    store = Path(os.environ.get("OLLAMA_MODELS") or Path.home() / ".ollama" / "models")
     name, tag = with_tag(model).split(":")
     name = name if "/" in name else f"library/{name}"
-    return store / "manifests" / "registry.ollama.ai" / name / tag
+    return usual_store() / "manifests" / "registry.ollama.ai" / name / tag

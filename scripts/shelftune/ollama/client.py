@@ -2,22 +2,26 @@
 
 import json
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import httpx
 
-from shelftune.cloud import refuse_cloud
+from shelftune.cloud import is_cloud_name, refuse_cloud
 from shelftune.errors import UserError
 from shelftune.files import file_digest
 from shelftune.ollama.address import is_loopback, with_tag, without_password
+from shelftune.ollama.modelfile import argument
+from shelftune.ollama.store import check_room, store_of
 from shelftune.progress import progress
 
 Reply = dict[str, Any]
 
 OLDEST_VERSION = (0, 12, 11)
 """The first that returns log-probabilities."""
+REWRITING_VERSIONS = ((0, 30, 0), (0, 34, 0))
+"""The first and the last that pass a new model's GGUF through llama-quantize."""
 THINKING_TOKENS = 2048
 """What a model that thinks before it answers is allowed on top of its answer."""
 UPLOAD_BLOCK = 1 << 20
@@ -37,8 +41,10 @@ class Refusal(UserError):
 
 
 class Client:
-    def __init__(self, url: str, timeout: httpx.Timeout | float = PATIENT) -> None:
-        self.url = without_password(url)
+    def __init__(
+        self, url: str, timeout: httpx.Timeout | float = PATIENT, store: Path | None = None
+    ) -> None:
+        self.url, self._store = without_password(url), store
         # A proxy from the environment must never see what is meant for this machine.
         local = is_loopback(url)
         self._http = httpx.Client(
@@ -104,13 +110,24 @@ class Client:
         return str(self._get("version", "version"))
 
     def check_version(self) -> None:
-        version = self.version()
-        numbers = tuple(int(n) for n in version.partition("-")[0].split(".") if n.isdigit())
+        numbers = _numbers(version := self.version())
         if any(numbers) and numbers < OLDEST_VERSION:  # A build from source says 0.0.0.
             raise UserError(
                 f"Ollama at {self.url} is version {version}, which gives no log-probabilities. "
                 f"Upgrade it to {'.'.join(map(str, OLDEST_VERSION))} or later."
             )
+
+    def rewrites_uploads(self) -> bool:
+        return REWRITING_VERSIONS[0] <= _numbers(self.version()) <= REWRITING_VERSIONS[1]
+
+    def store(self) -> Path | None:
+        """Where the server keeps its blobs, if that can be found and is on this machine."""
+        for entry in () if self._store else self._get("tags", "models") or []:
+            if not entry.get("remote_host") and not is_cloud_name(entry["name"]):
+                with suppress(Refusal):  # A damaged model of the user's is no concern of ours.
+                    if blob := argument(self.show(entry["name"]) or {}, "FROM"):
+                        return store_of(self.url, blob)
+        return self._store
 
     def listed(self, model: str) -> Reply:
         """The model's entry in the list, which is empty if it has none."""
@@ -125,14 +142,20 @@ class Client:
         with self._request("POST", "show", json={"model": model}, absent_ok=True) as response:
             return dict(json.loads(response.read())) if response.is_success else None
 
+    def has_blob(self, digest: str) -> bool:
+        with self._request("HEAD", f"blobs/{digest}", absent_ok=True) as response:
+            return response.is_success
+
     def upload(self, path: Path) -> str:
-        """Send a file unless the server has it. Returns its digest."""
+        """Send a GGUF unless the server has it, if a model of it will fit. Returns its digest."""
         with progress(f"Hashing {path.name}"):
             digest = f"sha256:{file_digest(path)}"
-        with self._request("HEAD", f"blobs/{digest}", absent_ok=True) as response:
-            if response.is_success:
-                return digest
-        size = path.stat().st_size
+        held, size = self.has_blob(digest), path.stat().st_size
+        # A rewriting server holds the upload, llama-quantize's output and a copy of that at once.
+        if copies := (not held) + 2 * self.rewrites_uploads():
+            check_room(self.url, self.store(), copies * size)
+        if held:
+            return digest
         with progress(f"Uploading {path.name}", size, "bytes") as task, path.open("rb") as file:
 
             def blocks() -> Iterator[bytes]:
@@ -172,6 +195,10 @@ class Client:
             self.unload(model)
             with self._request("DELETE", "delete", json={"model": model}):
                 pass
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(int(n) for n in version.partition("-")[0].split(".") if n.isdigit())
 
 
 def _lines(response: httpx.Response) -> Iterator[bytes]:

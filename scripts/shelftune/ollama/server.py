@@ -96,4 +96,4 @@ def connect(host: str | None, slots: int | None = None) -> Iterator[Client]:
     else:
         parallel = {"OLLAMA_NUM_PARALLEL": str(slots)} if slots else {}
         with started_server(ollama_program(), SERVER_LOG, os.environ | parallel) as url:
-            yield Client(url)
+            yield Client(url, store=address.usual_store())

@@ -1,5 +1,7 @@
 """The publish rule."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from shelftune.errors import UserError
 from shelftune.files import write_json, write_text
 from shelftune.models.record import read_serving
 from shelftune.ollama.address import named_url, without_password
+from shelftune.ollama.client import Client
 from shelftune.ollama.server import connect
 from shelftune.progress import say
 from shelftune.publish.checks import Verifier
@@ -50,6 +53,31 @@ def _failure(name: str, failed: list[Check], report: Path) -> UserError:
     )
 
 
+@contextmanager
+def checked(
+    ollama: Client, config: Config, gguf: Path, adapter: Path, base: Path
+) -> Iterator[tuple[Definition, str, list[Check]]]:
+    """Serve the model under the staging tag, which is yielded, and run every check on it."""
+    chat = ChatFormat.load(adapter)
+    serving = read_serving(base)
+    definition = Definition.of(config, chat, serving.inherited)
+    tokenizer = ChatTokenizer(adapter, chat)
+    check_server(ollama, config.name, config.ollama.overwrite)
+    standard = standard_for(gguf, adapter, base, config.export.quantize, tokenizer)
+    with staged(ollama, definition, gguf) as staging:
+        verifier = Verifier(
+            ollama,
+            staging,
+            config.system,
+            tokenizer,
+            standard.reference.probes,
+            standard.reference.tolerance,
+            own_template=not serving.inherited.template,
+            recorded=standard.recorded,
+        )
+        yield definition, staging, [*verifier.run(config.ollama.require_tools), standard.weights]
+
+
 def publish(
     config: Config,
     gguf: Path,
@@ -60,30 +88,12 @@ def publish(
     marker: Path,
     generation: int = 0,
 ) -> None:
-    chat = ChatFormat.load(adapter)
-    serving = read_serving(base)
-    definition = Definition.of(config, chat, serving.inherited)
-    tokenizer = ChatTokenizer(adapter, chat)
     # Snakemake deletes a failed rule's outputs, so a failed report goes under another name.
     failed_report = report.with_suffix(".failed.json")
     with connect(config.ollama.host) as ollama:
-        check_server(ollama, config.name, config.ollama.overwrite)
-        standard = standard_for(gguf, adapter, base, config.export.quantize, tokenizer)
-        with staged(ollama, definition, gguf) as staging:
-            verifier = Verifier(
-                ollama,
-                staging,
-                config.system,
-                tokenizer,
-                standard.reference.probes,
-                standard.reference.tolerance,
-                own_template=not serving.inherited.template,
-                recorded=standard.recorded,
-            )
-            checks = [*verifier.run(config.ollama.require_tools), standard.weights]
+        with checked(ollama, config, gguf, adapter, base) as (definition, staging, checks):
             for check in checks:
-                verdict = "ok" if check.passed else "FAILED" if check.required else "waived"
-                say(f"  {verdict:6} {check.detail}")
+                say(check.line())
             failed = [check for check in checks if check.required and not check.passed]
             findings = {
                 "model": config.name,

@@ -10,6 +10,7 @@ from shelftune.files import digest
 from shelftune.models.record import Inherited
 from shelftune.ollama.address import with_tag
 from shelftune.ollama.client import Reply
+from shelftune.ollama.modelfile import go_template
 
 TRIPLE_QUOTE = '"""'
 # Ollama's default penalty of 1.1 works against copying a name or number into a tool call.
@@ -24,7 +25,7 @@ def _stamp(name: str, system: str, template: str) -> str:
 
 def is_ours(name: str, shown: Reply) -> bool:
     """A copy under another name, or with another prompt, is the user's own model."""
-    stamp = _stamp(name, shown.get("system", ""), shown.get("template", ""))
+    stamp = _stamp(name, shown.get("system", ""), go_template(shown))
     return stamp in shown.get("license", "")
 
 

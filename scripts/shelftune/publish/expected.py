@@ -13,9 +13,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from shelftune.export.dialect import standardized
 from shelftune.gguf.file import Tensor, TensorType, Values, computed, read_gguf
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.models.families import in_dialect
+from shelftune.models.families import DIALECTS, in_dialect
 from shelftune.models.safetensors_file import StoredTensor, stored_tensors
 from shelftune.models.to_gguf import ToGguf
 
@@ -60,7 +61,11 @@ def expected_weights(
 ) -> Expected:
     """Nothing is read until a tensor's rows are asked for."""
     to_gguf = ToGguf(original)
-    base = read_gguf(Path(named_gguf))[1] if named_gguf else {t.name: t for t in to_gguf.tensors()}
+    if named_gguf:
+        metadata, base = read_gguf(Path(named_gguf))
+        base = base if architecture in DIALECTS else standardized(metadata, base)[1]
+    else:
+        base = {tensor.name: tensor for tensor in to_gguf.tensors()}
     if (adapter / "adapter_config.json").exists():
         return Expected(base, _adapted(adapter, to_gguf, base, architecture))
     trained = {t.name: t for t in ToGguf(Checkpoint(str(adapter), adapter, "")).tensors()}

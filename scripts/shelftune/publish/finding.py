@@ -14,3 +14,7 @@ class Check:
     required: bool
     detail: str
     figures: dict[str, Any] = field(default_factory=dict)
+
+    def line(self) -> str:
+        verdict = "ok" if self.passed else "FAILED" if self.required else "waived"
+        return f"  {verdict:6} {self.detail}"

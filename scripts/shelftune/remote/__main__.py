@@ -4,11 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from filelock import FileLock
-
 from shelftune.config.schema import Config
-from shelftune.folders import STORE
-from shelftune.progress import say
 from shelftune.remote.job import Job
 from shelftune.stage import FILES_VARIABLE, run_stage
 
@@ -17,15 +13,7 @@ def run_on_the_box(config: Config, rule: str, jobscript: Path) -> dict[str, floa
     """Snakemake's `jobscript` is not used, as it needs the whole working folder."""
     *flags, fingerprint = json.loads(os.environ[FILES_VARIABLE])[rule]
     inputs, outputs = ({name: Path(path) for name, path in files.items()} for files in flags)
-    job = Job(config, rule, inputs, outputs, fingerprint)
-    with FileLock(STORE / "ssh.lock"):
-        job.send()
-        try:
-            job.finish()
-        except KeyboardInterrupt:
-            say(f"The {rule} job goes on on {job.link.host}, and the next run picks it up.")
-            raise
-        return job.collect()
+    return Job(config, rule, inputs, outputs, fingerprint).run()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""One GPU rule on the box: what is sent for it, its script, and what comes back."""
+"""One stage on the box: what is sent for it, its script, and what comes back."""
 
 import json
 import os
@@ -10,29 +10,43 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from filelock import FileLock
+
 from shelftune.config.remote import Ssh
 from shelftune.config.schema import Config
 from shelftune.digests import code_fingerprint
 from shelftune.errors import UserError
 from shelftune.files import digest, file_digest, read_json, remove, scratch_beside, write_json
-from shelftune.folders import BUNDLE
+from shelftune.folders import BUNDLE, STORE
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.identity import model_files
 from shelftune.models.source import described, is_from_hub
 from shelftune.progress import progress, say
 from shelftune.remote.link import Link
+from shelftune.remote.placement import ollama_from_box
 from shelftune.remote.supervisor import ENDED, LOST
 from shelftune.stage import CONFIG_VARIABLE, ERROR_PREFIX, RETRAIN_VARIABLE
 
 PACKAGE = Path(__file__).parents[1]
 PINS = [BUNDLE / "envs" / name for name in ("python.txt", "worker.txt")]
 MODEL_RECORDS = ("base", "teacher")
+SENT_KEYS = {"name", "system", "study", "train", "trial", "export", "ollama"}
+TRAINING = ("study", "train")
 RESTARTS = 3
+MODULES = {"trial_train": "trial.train"}
+FAILED = ".failed.json"
 
 
 def own_environment(ssh: Ssh) -> str:
     """The name of the environment that is set up in `ssh.folder`."""
     return f"venv-{digest(ssh.torch_index, *map(file_digest, PINS))}"
+
+
+def content_digest(path: Path) -> str:
+    """Of a file, or of a folder without the hidden files that Snakemake leaves in it."""
+    if not path.is_dir():
+        return file_digest(path)
+    return digest([(file.name, content_digest(file)) for file in sorted(path.glob("[!.]*"))])
 
 
 class Job:
@@ -45,7 +59,10 @@ class Job:
         inputs: Mapping[str, Path],
         outputs: Mapping[str, Path],
         fingerprint: str = "",
+        module: str | None = None,
     ) -> None:
+        """`module` is the stage's, in shelftune, where it is not named as the rule is."""
+        self.module = module or MODULES.get(rule, rule)
         self.link, self.config, self.rule = Link(config.ssh), config, rule
         self.inputs, self.outputs = inputs, outputs
         self.fingerprint, self.retrain = fingerprint, os.environ.get(RETRAIN_VARIABLE, "")
@@ -68,14 +85,21 @@ class Job:
         keys = self.config.model_dump(
             mode="json", include={"study", "train"}, exclude_defaults=True
         )
-        inputs = [file_digest(path) for path in self.inputs.values()]
-        key = digest(keys, inputs, self.fingerprint, self.retrain)
+        inputs = [content_digest(path) for path in self.inputs.values()]
+        if self.rule in TRAINING:  # Hours of work must outlive any other change.
+            key = digest(keys, inputs, self.fingerprint, self.retrain)
+        else:
+            key = digest(self._config_there(), inputs, self.fingerprint, self.code.name)
         return self.work / "jobs" / f"{self.rule}-{key}"
+
+    def _config_there(self) -> str:
+        host = ollama_from_box(self.config) or self.config.ollama.host
+        ollama = self.config.ollama.model_copy(update={"host": host})
+        return self.config.model_copy(update={"ollama": ollama}).model_dump_json(include=SENT_KEYS)
 
     def _script(self) -> str:
         ssh = self.config.ssh
         own = self.root / own_environment(ssh) / "bin/python"
-        sent = self.config.model_dump_json(include={"study", "train", "ollama"})
         variables = {
             "PYTHON": ssh.python or own,
             "MANAGED": int(not ssh.python),
@@ -84,10 +108,10 @@ class Job:
             "PYTHONPATH": self.code,
             "SHELFTUNE_CACHE": self.root / "cache",
             "OMP_WAIT_POLICY": "PASSIVE",
-            CONFIG_VARIABLE: sent,
+            CONFIG_VARIABLE: self._config_there(),
             RETRAIN_VARIABLE: self.retrain,
         } | ({"HF_HUB_CACHE": self.link.absolute(ssh.cache)} if ssh.cache else {})
-        command = ["-P", "-m", f"shelftune.{self.rule}", f"--log={self.folder}/out/log"]
+        command = ["-P", "-m", f"shelftune.{self.module}", f"--log={self.folder}/out/log"]
         command += [f"--{name}={self.folder / 'in' / name}" for name in self.inputs]
         command += [f"--{name}={self.folder / 'out' / name}" for name in self.outputs]
         return "\n".join(
@@ -111,7 +135,10 @@ class Job:
                 (links / file.name).symlink_to(file)
             self.link.send(links, there)
             remove(links)
-        return described(model) | {"folder": str(there)}
+        sent = described(model) | {"folder": str(there)}
+        if self.rule not in TRAINING and record.get("original", sent)["identity"] != model.identity:
+            sent["original"] = self._sent_model(record["original"], scratch)
+        return sent
 
     def send(self) -> None:
         self.link.send(PACKAGE, self.code / "shelftune")
@@ -176,3 +203,28 @@ class Job:
             usage: dict[str, float] = json.loads((scratch / "out/log.usage.json").read_bytes())
         self.link.run(f"rm -rf -- {shlex.quote(str(self.folder))}")
         return usage
+
+    def _with_findings(self, error: UserError, name: str) -> UserError:
+        there = self.folder / "out" / f"{name}{FAILED}"
+        if str(there) not in str(error):
+            return error
+        with scratch_beside(here := self.outputs[name].with_suffix(FAILED)) as scratch:
+            self.link.fetch(there, scratch)
+            (scratch / there.name).replace(here)
+        return UserError(str(error).replace(str(there), str(here)))
+
+    def run(self, findings: str | None = None) -> dict[str, float]:
+        """`findings` names the output beside which a failed check leaves its figures."""
+        with FileLock(STORE / "ssh.lock"):
+            self.send()
+            try:
+                self.finish()
+            except KeyboardInterrupt:
+                host = self.link.host
+                say(f"The {self.rule} job goes on on {host}, and the next run picks it up.")
+                raise
+            except UserError as error:
+                raise (self._with_findings(error, findings) if findings else error) from None
+            if findings:
+                self.outputs[findings].with_suffix(FAILED).unlink(missing_ok=True)
+            return self.collect()

@@ -45,6 +45,9 @@ def identities(
 ) -> dict[str, str]:
     files = [dataset, *sorted(adapter.glob("*.safetensors")), gguf]
     digests = remembered_digests(files, "report")
+    if gguf.suffix == ".sha256":  # The file itself is on the GPU box.
+        del digests[gguf]
+        digests[gguf.with_suffix("")] = gguf.read_text("utf-8").split()[0]
     versions = training["versions"] | {
         "Ollama": results.ollama_version,
         "gguf": version("gguf"),

@@ -23,6 +23,8 @@ from shelftune.invocation import CALLED_FROM, CONFIG_FLAGS
 from shelftune.ollama.address import named_url
 from shelftune.progress import BRIEF_VARIABLE, say
 from shelftune.publish.verified import VERIFIED
+from shelftune.remote import ready
+from shelftune.remote.placement import publishes_on_box
 from shelftune.stage import (
     CONFIG_VARIABLE,
     ERROR_PREFIX,
@@ -93,6 +95,7 @@ class Build:
                 read_layer(Path(file))  # Snakemake's reader lets a repeated key discard the first.
             self.config = Config.model_validate_json(handed) if handed else load_config(overrides)
             named_url(self.config.ollama.host)
+            self.on_box = publishes_on_box(self.config)
             self.library = Path(self.config.library)
             if workflow.is_main_process:
                 self.library = guards.resolve_library(self.config)
@@ -216,9 +219,7 @@ class Build:
                     "there, use `shelftune run`, or add: --profile profiles/ssh"
                 )
         elif rules and self._workflow.executor_plugin.name == "cluster-sync":
-            from shelftune.remote.link import Link
-
-            Link(self.config.ssh).run("command -v rsync || { echo rsync not found >&2; exit 1; }")
+            ready.check_box(self.config)
         elif rules:
             if self._workflow.executor_plugin.name == "slurm":
                 cluster.retry_preempted_jobs()
@@ -233,9 +234,12 @@ class Build:
             guards.check_base(self.config, self._fingerprints.base["base"])
         if "evaluate" in rules and self.config.eval.questions:
             read_questions(Path(self.config.eval.questions).expanduser())
-        if "publish" in rules:
+        if self.on_box and rules & {"trial", "publish"}:
+            ready.check_box(self.config)
+            ready.check_ollama_from_box(self.config)
+        if rules & {"trial", "publish"}:
             served.check_running_server(self.config)
-        if "train" in rules:
+        if rules & {"train", cluster.TRIAL}:
             served.unload_own_models(self.config)
         if uses_base:
             guards.remember_base(self.config, self._fingerprints.base["base"])

@@ -13,7 +13,8 @@ from shelftune.files import read_json
 from shelftune.progress import duration, say
 from shelftune.stage import ERROR_PREFIX
 
-GPU_RULES = ("study", "train")
+TRIAL = "trial_train"
+GPU_RULES = (TRIAL, "study", "train")
 THREADS = 2
 """For each GPU."""
 QUIET_SECONDS = 100

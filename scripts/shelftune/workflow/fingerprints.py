@@ -77,7 +77,7 @@ class Fingerprints:
         if record["identity"] not in self._formats:
             base = Checkpoint(record["model"], Path(record["folder"]), record["identity"])
             try:
-                if not base.is_complete():
+                if not (base.config and (base.folder / "tokenizer.json").exists()):
                     return None
                 self._formats[base.identity] = format_for(base)
             except UserError:  # The stage that reads it says what is wrong.
@@ -165,6 +165,16 @@ class Fingerprints:
         return self._train | self._trained_format() | as_served
 
     @cached_property
+    def trial_train(self) -> Fingerprint:
+        study = self._study if self._config.study.enabled else self._keys("study.enabled")
+        return study | self._train | self._keys("trial.steps")
+
+    @cached_property
+    def trial(self) -> Fingerprint:
+        """Not the export's code: a change to that starts no long work."""
+        return self._keys("export", "ollama.require_tools")
+
+    @cached_property
     def lora(self) -> Fingerprint:
         return _code("export")
 
@@ -176,6 +186,10 @@ class Fingerprints:
     def merge(self) -> Fingerprint:
         return self.lora | self._keys("export")
 
+    @property
+    def merge_on_box(self) -> Fingerprint:
+        return self.base_gguf | self.merge
+
     @cached_property
     def _serving(self) -> Fingerprint:
         url = named_url(self._config.ollama.host)
@@ -185,6 +199,10 @@ class Fingerprints:
     @cached_property
     def publish(self) -> Fingerprint:
         return self._serving | {"generation": served.generation(self._config)} | _code("publish")
+
+    @property
+    def publish_on_box(self) -> Fingerprint:
+        return self.merge_on_box | self.publish
 
     @cached_property
     def evaluate(self) -> Fingerprint:

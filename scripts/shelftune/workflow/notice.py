@@ -11,7 +11,7 @@ from shelftune.progress import say
 from shelftune.study.recipe import PASSAGE_FILES
 from shelftune.train.store import DATA_FILES, first_release, run_folder
 from shelftune.workflow.adoption import first_release_data
-from shelftune.workflow.cluster import GPU_RULES
+from shelftune.workflow.cluster import GPU_RULES, TRIAL
 from shelftune.workflow.fingerprints import BASE_RECORD, DATASET, SERVED_FORMAT, Fingerprints
 from shelftune.workflow.records import Fingerprint, Record, changes, default_keys
 
@@ -45,7 +45,7 @@ class Notice:
         """`inputs` are those that have changed. Each cause is said once, as soon as it is known."""
         if stage == "train" and record is None:
             record = self._first_release_run(now)
-        if stage not in GPU_RULES or record is None or str(BASE_RECORD) in inputs:
+        if stage not in set(GPU_RULES) - {TRIAL} or record is None or str(BASE_RECORD) in inputs:
             return
         before, upgraded, configured, back = record.fingerprint, [], [], []
         changed = changes(before, now)

@@ -132,7 +132,7 @@ class Staleness:
         return self._records[stage]
 
     def _changed_inputs(self, job: Any, record: Record) -> list[str]:
-        found = self._contents.digests(job.input)
+        found = self._contents.digests(path for path in job.input if not path.is_ancient)
         return [name for name, sha in found.items() if record.inputs.get(name) != sha]
 
     def _give_reasons(self) -> set[str]:

@@ -1,0 +1,51 @@
+# dataset.jsonl and the base -> trial.adapter/ -> trial.json, before the long work.
+
+
+rule trial_train:
+    input:
+        dataset=rules.dataset.output.rows,
+        base=rules.base.output.record,
+        teacher=rules.teacher.output.record,
+        cleared=rules.review.output.cleared,
+    output:
+        adapter=directory("results/trial.adapter"),
+    log:
+        "logs/trial_train.log",
+    conda:
+        "../envs/python.yaml"
+    threads: build.gpu_rule_threads
+    resources:
+        gpu=int(build.config.train.device != "cpu"),
+        mem_mb=build.need("mem_mb"),
+        runtime=build.need("runtime"),
+    params:
+        fingerprint=build.fingerprint("trial_train"),
+    message:
+        "trial_train: study and train a little, and measure both"
+    shell:
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.trial.train --dataset {input.dataset:q}'
+        " --base {input.base:q} --teacher {input.teacher:q} --adapter {output.adapter:q}"
+        " --log {log:q}"
+
+
+rule trial:
+    input:
+        base=rules.base.output.record,
+        adapter=rules.trial_train.output.adapter,
+        gguf=[] if build.on_box else rules.base_gguf.output.gguf,
+    output:
+        record="results/trial.json",
+        passed=touch(TRIED),
+    log:
+        "logs/trial.log",
+    conda:
+        "../envs/python.yaml"
+    threads: workflow.cores
+    params:
+        fingerprint=build.fingerprint("trial"),
+    message:
+        "trial: export what was trained, and check it in Ollama"
+    shell:
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.trial.check --base {input.base:q}'
+        " --adapter {input.adapter:q} --gguf={input.gguf:q} --output {output.record:q}"
+        " --log {log:q}"

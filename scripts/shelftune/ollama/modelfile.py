@@ -1,0 +1,24 @@
+"""What Ollama shows of a model only inside its Modelfile."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+_TEMPLATE = re.compile(r'^TEMPLATE (?:"""(.*?)"""|"([^"]*)"|([^\n]*))$', re.MULTILINE | re.DOTALL)
+
+
+def argument(shown: Mapping[str, Any], command: str) -> str | None:
+    """Of the first such command, which must be one of a single line, such as FROM."""
+    outside_texts = "".join(shown.get("modelfile", "").split('"""')[::2])
+    found = re.search(rf"^{command} (.+)$", outside_texts, re.MULTILINE)
+    return found[1] if found else None
+
+
+def serves_jinja(shown: Mapping[str, Any]) -> bool:
+    """From Ollama 0.30, `template` is the GGUF's own if the server prefers that to the Go one."""
+    return bool(re.search(r"\{%[-+]?\s*(for|if|set|macro)\b", shown.get("template", "")))
+
+
+def go_template(shown: Mapping[str, Any]) -> str:
+    found = _TEMPLATE.search(shown.get("modelfile", "")) if serves_jinja(shown) else None
+    return "".join(found.groups("")) if found else str(shown.get("template", ""))

@@ -1,0 +1,76 @@
+"""The trial_train rule: a little study and a few steps, where the real ones will run."""
+
+import gc
+import time
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from shelftune.chat.rows import read_rows
+from shelftune.config.schema import Config
+from shelftune.files import read_json, replacing, scratch_beside, write_json, write_jsonl
+from shelftune.folders import STORE
+from shelftune.stage import peak_bytes, run_stage
+from shelftune.study.__main__ import study
+from shelftune.train.__main__ import train
+from shelftune.trial.record import MEASURES
+from shelftune.trial.rows import reduced, sampled, taught_calls
+
+
+@contextmanager
+def _measured(figures: dict[str, Any]) -> Iterator[None]:
+    """The peak is the card's if one was used, and otherwise this process's so far."""
+    started = time.monotonic()
+    yield
+    figures["stage_seconds"] = round(time.monotonic() - started, 1)
+    gc.collect()
+    on_card = torch.cuda.is_initialized()
+    figures["peak_bytes"] = torch.cuda.max_memory_reserved() if on_card else peak_bytes()
+    if on_card:
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+
+
+def _with_rate(tokens: int, seconds: float) -> dict[str, Any]:
+    rate = round(tokens / seconds, 1) if tokens and seconds else None
+    return {"tokens": tokens, "seconds": seconds, "tokens_per_second": rate}
+
+
+def _try(config: Config, shelf: Path, base: Path, teacher: Path, adapter: Path) -> None:
+    """Half of the steps' rows are tool calls, and up to a third are study rows."""
+    dataset, rows, questions, stats = map(Path, ("dataset", "rows", "questions", "stats"))
+    write_jsonl(dataset, sample := sampled(list(read_rows(shelf))))
+    studying: dict[str, Any] = {}
+    with _measured(studying):
+        study(config, dataset, base, teacher, rows, questions, stats)
+    studying |= _with_rate(read_json(stats)["tokens"], studying["stage_seconds"])
+
+    count = config.trial.steps * config.train.batch_size
+    write_jsonl(dataset, sample + taught_calls(count // 2))
+    write_jsonl(rows, list(read_rows(rows))[: count // 3])
+    training: dict[str, Any] = {}
+    with _measured(training):
+        train(config, dataset, rows, base, adapter)
+    summary = read_json(adapter / "training_summary.json")
+    training |= _with_rate(sum(summary["tokens"].values()), summary["seconds"])
+    device = torch.cuda.get_device_name() if torch.cuda.is_initialized() else summary["device"]
+    figures = {"base": summary["base"], "device": device, "study": studying, "train": training}
+    write_json(adapter / MEASURES, figures)
+
+
+def try_study_and_training(
+    config: Config, dataset: Path, base: Path, teacher: Path, adapter: Path
+) -> None:
+    """The stages keep their caches and checkpoints in the working folder, so they get their own."""
+    with scratch_beside(STORE / "trial") as scratch, replacing(adapter) as made:
+        paths = [path.absolute() for path in (dataset, base, teacher, made)]
+        scratch.mkdir()
+        with chdir(scratch):
+            _try(reduced(config), *paths)
+
+
+if __name__ == "__main__":
+    run_stage(try_study_and_training)

@@ -3,12 +3,18 @@
 #   snakemake --config preset=small
 study:
   teacher: HuggingFaceTB/SmolLM2-360M-Instruct
+  methods: [questions, cues]
+  ratio: 26
 train:
   max_length: 512
   batch_size: 12
   optimizer: adamw_whitened
   learning_rate: 1.3e-3
   rank: 32
-  reading_rows: 240
+  epochs: 1
+  text_epochs: 0
+  tool_rows: 240
+  reading_rows: 200
+  fresh_rehearsal: 0.25
 eval:
   general: 40

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import threading
 import time
@@ -20,6 +21,7 @@ from shelftune.study.__main__ import study
 from shelftune.study.fetch import fetch_teacher
 from shelftune.study.methods.questions import first_line
 from shelftune.study.recipe import words_key
+from shelftune.study.shard import study_shard
 from shelftune.study.teachers import served
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.prompt import Prompt
@@ -266,3 +268,16 @@ def test_a_budget_in_hours_buys_what_the_machine_can_do_in_them(run, teacher, mo
     assert 3000 < run(texts, budget="1 hour", **keys)[2]["tokens"] < 3600
     assert 1400 < run(texts, budget="0.5h", **keys)[2]["tokens"] < 1800
     assert run(texts, budget="all", **keys)[2]["passages_studied"] == 40
+
+
+def test_shards_ask_what_one_job_would_and_leave_it_nothing_to_write(run, teacher, tmp_path):
+    keys = {"teacher": teacher.address, "answers": "extractive", "methods": ["questions"]}
+    alone = run(MILLS, **keys)
+    asked, teacher.asked = teacher.asked, []
+    shutil.rmtree(tmp_path / ".shelftune")
+    inputs = [tmp_path / name for name in ("dataset", "base", "teacher")]
+    for shard in (1, 2):
+        study_shard(Config(study=keys | {"shards": 2}), *inputs, shard, tmp_path / "shard")
+        assert read_json(tmp_path / "shard")["passages"] == 3 - shard
+    assert len(teacher.asked) == 5 * len(MILLS)
+    assert run(MILLS, **keys, shards=2) == alone and sorted(teacher.asked) == sorted(asked)

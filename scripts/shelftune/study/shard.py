@@ -1,0 +1,36 @@
+"""One of the study_shard rules: the teacher's work on its share of the passages."""
+
+import os
+from pathlib import Path
+
+from shelftune.config.schema import Config
+from shelftune.files import write_json
+from shelftune.models.source import open_model
+from shelftune.stage import run_stage
+from shelftune.study.shelf import read_books, shelf_passages
+
+
+def study_shard(
+    config: Config,
+    dataset: Path,
+    base: Path,
+    teacher: Path,
+    shard: int,
+    record: Path,
+    books: Path = Path(os.devnull),
+) -> None:
+    """What is written goes to the study cache, where the study rule finds it."""
+    import torch
+
+    from shelftune.study.session import opened_budget
+
+    if cards := torch.cuda.device_count():
+        torch.cuda.set_device((shard - 1) % cards)
+    found = shelf_passages(config.study, dataset, read_books(books))
+    with opened_budget(config, dataset, open_model(base), teacher, found) as budget:
+        passages = budget.write_share(found, shard, config.study.shards)
+    write_json(record, {"shard": shard, "passages": passages})
+
+
+if __name__ == "__main__":
+    run_stage(study_shard)

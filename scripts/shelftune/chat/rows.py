@@ -19,8 +19,6 @@ class Row(TypedDict, total=False):
     """In a study row, the id of the dataset row that it was written from."""
     source: str
     """In a study row, the passage that answers its questions."""
-    first: bool
-    """In a dataset row, that it is to be studied before others."""
     text: str
     messages: list[Message]
     tools: list[Tool]

@@ -29,7 +29,9 @@ class Finding:
 
 def _more_study(studied: float, config: Config) -> str:
     budget = config.study.budget
-    wanted = f" from {budget} to about {round(budget / studied, -3):.0f}" if studied else ""
+    wanted = ""
+    if studied and isinstance(budget, int):
+        wanted = f" from {budget} to about {round(budget / studied, -3):.0f}"
     return (
         f"Raise `study.budget`{wanted}, or spend it better: drop books and chapters, or mark them "
         "to study first, in `shelftune review`."

@@ -27,6 +27,7 @@ rule merge:
 rule publish:
     input:
         gguf=rules.merge.output.gguf,
+        base_gguf=rules.base_gguf.output.gguf,
         adapter=rules.train.output.adapter,
         base=rules.base.output.record,
     output:
@@ -46,7 +47,7 @@ rule publish:
         '"$SHELFTUNE_PYTHON" -P -m shelftune.publish'
         " --gguf {input.gguf:q} --adapter {input.adapter:q} --base {input.base:q}"
         " --modelfile {output.modelfile:q} --report {output.report:q} --marker {output.marker:q}"
-        " --generation {params.fingerprint[generation]} --log {log:q}"
+        " --base-gguf {input.base_gguf:q} --generation {params.fingerprint[generation]} --log {log:q}"
 
 
 BASE_GGUF = rules.base_gguf.output.gguf

@@ -36,19 +36,50 @@ rule teacher:
 
 
 # Only the passage methods spread a budget over books, so only they depend on which book is which.
-BOOKS = {"books": rules.dataset.output.books} if build.config.study.by_passage else {}
-STUDY_INPUTS = " --dataset {input.dataset:q} --base {input.base:q} --teacher {input.teacher:q}"
-STUDY_INPUTS += " --books {input.books:q}" if BOOKS else ""
+BOOKS = rules.dataset.output.books if build.config.study.by_passage else []
+STUDY_FILES = {
+    **AFTER_TRIAL,
+    "books": BOOKS,
+    "dataset": rules.dataset.output.rows,
+    "base": rules.base.output.record,
+    "teacher": rules.teacher.output.record,
+    "cleared": rules.review.output.cleared,
+}
+
+for name, number in build.shards.items():
+
+    rule:
+        name:
+            name
+        input:
+            **STUDY_FILES,
+        output:
+            record=f".shelftune/{name}.json",
+        log:
+            f"logs/{name}.log",
+        conda:
+            "../envs/python.yaml"
+        threads: build.shard_threads
+        resources:
+            gpu=int(build.config.train.device != "cpu"),
+            mem_mb=build.need("mem_mb"),
+            runtime=build.need("runtime"),
+        params:
+            fingerprint=build.fingerprint("study_shard"),
+            number=number,
+        message:
+            f"{name}: write questions on a share of the passages"
+        shell:
+            '"$SHELFTUNE_PYTHON" -P -m shelftune.study.shard'
+            " --dataset {input.dataset:q} --base {input.base:q} --teacher {input.teacher:q}"
+            " --books={input.books:q} --shard {params.number} --record {output.record:q}"
+            " --log {log:q}"
 
 
 rule study:
     input:
-        **AFTER_TRIAL,
-        **BOOKS,
-        dataset=rules.dataset.output.rows,
-        base=rules.base.output.record,
-        teacher=rules.teacher.output.record,
-        cleared=rules.review.output.cleared,
+        **STUDY_FILES,
+        shards=[ancient(f".shelftune/{name}.json") for name in build.shards],
     output:
         rows="results/study.jsonl",
         questions="results/study.questions.jsonl",
@@ -67,8 +98,10 @@ rule study:
     message:
         "study: write questions and restatements from the passages"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.study' + STUDY_INPUTS + " --rows {output.rows:q}"
-        " --questions {output.questions:q} --stats {output.stats:q} --log {log:q}"
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.study'
+        " --dataset {input.dataset:q} --base {input.base:q} --teacher {input.teacher:q}"
+        " --books={input.books:q} --rows {output.rows:q} --questions {output.questions:q}"
+        " --stats {output.stats:q} --log {log:q}"
 
 
 rule train:

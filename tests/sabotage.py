@@ -23,11 +23,12 @@ EVERY_FAULT = ["scrambled", "unmerged", *(f"{name} skipped" for name in PROJECTI
 
 
 def publish(ollama, results, folder, name, gguf=None, quantize="F16", system="Be kind.", **keys):
+    base = {"base_gguf": keys.pop("base_gguf")} if "base_gguf" in keys else {}
     settings = {"host": ollama.url, "require_tools": False, "parameters": {"num_thread": 1}} | keys
     config = Config(name=name, system=system, ollama=settings, export={"quantize": quantize})
     outputs = [folder / file for file in ("Modelfile", "verify.json", "ollama.created")]
     gguf = gguf or results / "merged.gguf"
-    stage.publish(config, gguf, results / "adapter", results / "base.json", *outputs)
+    stage.publish(config, gguf, results / "adapter", results / "base.json", *outputs, **base)
     return json.loads((folder / "verify.json").read_text())
 
 

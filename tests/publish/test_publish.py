@@ -10,6 +10,8 @@ from shelftune.chat.format import ChatFormat
 from shelftune.errors import UserError
 from shelftune.gguf.file import entry, read_gguf, write_gguf
 from shelftune.ollama.server import ollama_program
+from shelftune.publish import skills
+from shelftune.rehearsal.held_out import general_questions
 
 
 @pytest.mark.parametrize("fault", WEIGHT_FAULTS)
@@ -85,6 +87,34 @@ def test_a_model_that_cannot_call_tools_fails_unless_that_is_waived(built, ollam
     assert set(failed) == {"calls_tool"}
     waived = [check["name"] for check in built.read("verify.json")["checks"] if not check["passed"]]
     assert waived == ["calls_tool"]
+
+
+def test_a_model_that_is_worse_than_its_base_replaces_none_unasked(
+    built, ollama, tmp_path, monkeypatch
+):
+    """Both are really served and asked, but only the base's answers count: tiny ones know none."""
+    asked = []
+
+    def answering(ollama, model):
+        def answer(chat, _tokens):
+            skills.answering(ollama, model)(chat, 1)
+            asked.append(model)
+            known = general_questions().get(chat.messages[-1]["content"], [""])
+            return {"content": known[0] if model.endswith("-base") else ""}
+
+        return answer
+
+    monkeypatch.setattr("shelftune.publish.__main__.answering", answering)
+    monkeypatch.setattr(skills, "QUESTIONS", 10)
+    keys = {"base_gguf": built.results / "base.gguf"}
+    (first := tmp_path / "first").mkdir()
+    publish(ollama, built.results, first, "worse", system="First.", **keys)
+    assert not asked
+    failed = failed_checks(ollama, built.results, tmp_path, "worse", **keys)
+    assert failed["keeps_skills"]["figures"]["general questions"]["base"] == 10
+    assert not ollama.digest_of("worse:shelftune-base")
+    publish(ollama, built.results, tmp_path, "worse", accept_worse=True, **keys)
+    assert ollama.show("worse")["system"] == "Be kind."
 
 
 def test_the_build_before_is_kept_under_a_tag(built, ollama, tmp_path):

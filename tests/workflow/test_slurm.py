@@ -1,5 +1,6 @@
 """The workflow through a real single-node Slurm."""
 
+import re
 import subprocess
 
 import pytest
@@ -30,7 +31,9 @@ def test_only_the_gpu_rules_are_jobs_and_a_preempted_one_resumes(work, cluster, 
     unbroken.run("adapter")
 
     work.environment |= environment
+    work.configure(study={"budget": 5000, "shards": 2})
     with work.start("ollama.created", *PROFILE) as process:
+        wait_until(lambda: len(ask("squeue -h").splitlines()) == 2, 200)
         wait_until(lambda: list(work.path.glob(".shelftune/adapters/*/checkpoints/step-*")), 200)
         preempted = ask("squeue -ho %i")
         ask("sbatch --partition=urgent --gres=gpu:1 -c2 --output=/dev/null --wrap=true")
@@ -43,7 +46,9 @@ def test_only_the_gpu_rules_are_jobs_and_a_preempted_one_resumes(work, cluster, 
     assert "Resuming after step" in output and "Training: " in output
 
     jobs = [job for job in ask("scontrol show jobs -o").splitlines() if "=urgent" not in job]
-    assert ["rule_study" in job for job in jobs] == [True, False, False]
+    rules = sorted(re.search(r"Comment=rule_(\w+)", job)[1] for job in jobs)
+    assert rules == ["study", "study_shard_1", "study_shard_2", "train", "train"]
+    assert all("Studying" in (work.path / f"logs/study_shard_{n}.log").read_text() for n in "12")
     assert all("gres:gpu:1" in job and "TimeLimit=01:00:00" in job for job in jobs), jobs
     for name in ("study.jsonl", "adapter/adapter_model.safetensors"):
         assert file_digest(work.results / name) == file_digest(unbroken.results / name), name

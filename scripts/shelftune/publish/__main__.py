@@ -19,6 +19,7 @@ from shelftune.publish.checks import Verifier
 from shelftune.publish.definition import TRIPLE_QUOTE, Definition
 from shelftune.publish.finding import Check
 from shelftune.publish.release import check_server, promote, staged
+from shelftune.publish.skills import Answer, answering, keeps_skills
 from shelftune.publish.standard import standard_for
 from shelftune.publish.verified import keep_verified
 from shelftune.stage import run_stage
@@ -37,6 +38,8 @@ ADVICE = {
     "`train.general_rows`.",
     "calls_tool": "Train longer on tool use (`train.tool_rows`, no `train.max_steps`), or accept "
     "a model that cannot call tools with `ollama.require_tools: false`.",
+    "keeps_skills": "Raise `train.fresh_rehearsal` or `train.tool_rows`, or lower "
+    "`train.learning_rate`. To serve it as it is, set `ollama.accept_worse: true`.",
 }
 OTHERWISE = "Check the Ollama server's log and version."
 
@@ -78,6 +81,15 @@ def checked(
         yield definition, staging, [*verifier.run(config.ollama.require_tools), standard.weights]
 
 
+@contextmanager
+def _served_base(
+    ollama: Client, definition: Definition, gguf: Path, staging: str
+) -> Iterator[Answer]:
+    ollama.unload(staging)  # A card may hold only one of them.
+    with staged(ollama, definition, gguf, role="base") as tag:
+        yield answering(ollama, tag)
+
+
 def publish(
     config: Config,
     gguf: Path,
@@ -87,11 +99,19 @@ def publish(
     report: Path,
     marker: Path,
     generation: int = 0,
+    base_gguf: Path = Path(),
 ) -> None:
+    """Given `base_gguf`, a model that would replace another is also compared with its base."""
     # Snakemake deletes a failed rule's outputs, so a failed report goes under another name.
     failed_report = report.with_suffix(".failed.json")
     with connect(config.ollama.host) as ollama:
         with checked(ollama, config, gguf, adapter, base) as (definition, staging, checks):
+            replaces = ollama.digest_of(config.name) not in (None, ollama.digest_of(staging))
+            sound = all(check.passed for check in checks if check.required)
+            if replaces and sound and base_gguf.name:
+                untuned = _served_base(ollama, definition, base_gguf, staging)
+                required = not config.ollama.accept_worse
+                checks.append(keeps_skills(answering(ollama, staging), untuned, required))
             for check in checks:
                 say(check.line())
             failed = [check for check in checks if check.required and not check.passed]

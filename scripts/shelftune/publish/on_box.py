@@ -27,7 +27,8 @@ def export_and_publish(
     for path, gguf in ggufs.items():
         write_text(path, f"{digests[gguf]}  {gguf.name}\n")
     try:
-        publish(config, ggufs[merged_sum], adapter, base, modelfile, report, marker)
+        files = ggufs[merged_sum], adapter, base, modelfile, report, marker
+        publish(config, *files, base_gguf=ggufs[base_sum])
     except UserError:
         if report.with_suffix(".failed.json").exists():  # The export may be what is wrong.
             forget_exports()

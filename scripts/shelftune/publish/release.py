@@ -56,10 +56,14 @@ def _drop_upload(ollama: Client, name: str, staging: str, blob: str) -> None:
 
 @contextmanager
 def staged(
-    ollama: Client, definition: Definition, gguf: Path, upload: Upload = upload_gguf
+    ollama: Client,
+    definition: Definition,
+    gguf: Path,
+    upload: Upload = upload_gguf,
+    role: str = "staging",
 ) -> Iterator[str]:
-    """Serve the model under a staging tag for the length of the block."""
-    staging = side_tag(definition.name, "staging")
+    """Serve the model under a side tag for the length of the block."""
+    staging = side_tag(definition.name, role)
     ollama.delete(staging)
     try:
         ollama.create(staging, **definition.request(blob := upload(ollama, gguf)))

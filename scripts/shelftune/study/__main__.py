@@ -1,6 +1,5 @@
 """The study rule."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +38,7 @@ def study(
     rows: Path,
     questions: Path,
     stats: Path,
-    books: Path = Path(os.devnull),
+    books: Path = Path(),
 ) -> None:
     found = shelf_passages(config.study, dataset, read_books(books)) if config.study.enabled else []
     studied: Studied = []

@@ -1,6 +1,5 @@
 """One of the study_shard rules: the teacher's work on its share of the passages."""
 
-import os
 from pathlib import Path
 
 from shelftune.config.schema import Config
@@ -17,7 +16,7 @@ def study_shard(
     teacher: Path,
     shard: int,
     record: Path,
-    books: Path = Path(os.devnull),
+    books: Path = Path(),
 ) -> None:
     """What is written goes to the study cache, where the study rule finds it."""
     import torch

@@ -15,7 +15,8 @@ from shelftune.study.sections import book_passages
 
 
 def read_books(path: Path) -> list[list[str]]:
-    return [book["rows"] for book in read_jsonl(path)]
+    """The sentence method is given no file."""
+    return [book["rows"] for book in read_jsonl(path)] if path.name else []
 
 
 def shelf_passages(

@@ -62,7 +62,7 @@ def _with_sample_questions(config: Config, library: Path) -> Config:
 
 def _flags(files: Any) -> dict[str, str]:
     """A GPU rule's results are its stage's flags, by the same names."""
-    return {name: str(path) for name, path in files.items() if Path(path).parts[0] == "results"}
+    return {name: str(path) for name, path in files.items() if str(path).startswith("results/")}
 
 
 def _config_flags(workflow: Any) -> str:
@@ -96,6 +96,8 @@ class Build:
             self.config = Config.model_validate_json(handed) if handed else load_config(overrides)
             named_url(self.config.ollama.host)
             self.on_box = publishes_on_box(self.config)
+            self.shards = cluster.shard_rules(self.config)
+            self._gpu_stages = (*self.shards, *cluster.GPU_RULES)
             self.library = Path(self.config.library)
             if workflow.is_main_process:
                 self.library = guards.resolve_library(self.config)
@@ -122,7 +124,7 @@ class Build:
         for rule in self.rules():
             stage = stage_of(rule)
             self._stages[stage] = rule
-            if stage not in cluster.GPU_RULES:
+            if stage not in self._gpu_stages:
                 self._workflow.localrules(rule.name)
                 rule.restart_times = 0
 
@@ -188,6 +190,13 @@ class Build:
             return int(self._workflow.cores)
         return cluster.THREADS * self.config.train.gpus
 
+    def shard_threads(self, _wildcards: object) -> int:
+        """On one machine, shards run side by side only where each has a card."""
+        if not (self._workflow.local_exec or self.dry_run):
+            return cluster.THREADS
+        at_once = len(self.shards) if self.config.train.gpus >= len(self.shards) else 1
+        return max(1, int(self._workflow.cores) // at_once)
+
     def _announce(self) -> None:
         if self.library != Path(self.config.library).expanduser():
             say(f"There are no books in {self.config.library}/, so the sample library is used.")
@@ -210,7 +219,7 @@ class Build:
 
     def _place(self, names: set[str]) -> None:
         """Get ready for the GPU rules, wherever they will run."""
-        rules = [self._stages[name] for name in cluster.GPU_RULES if name in names]
+        rules = [self._stages[name] for name in self._gpu_stages if name in names]
         if rules and self._workflow.local_exec:
             os.environ[TRAINS_HERE] = "1"
             if host := self.config.ssh.host:
@@ -229,7 +238,7 @@ class Build:
         """What would stop a late stage stops the build now."""
         from shelftune.evaluate.questions import read_questions
 
-        uses_base = bool(rules & {"base", "base_gguf", "study", "train"})
+        uses_base = bool(rules & {"base", "base_gguf", "study", "train", *self.shards})
         if uses_base:
             guards.check_base(self.config, self._fingerprints.base["base"])
         if "evaluate" in rules and self.config.eval.questions:
@@ -262,6 +271,6 @@ class Build:
         # A job on a cluster writes only to its log.
         plugin = self._workflow.executor_plugin.name
         heard = self._workflow.local_exec or plugin == "cluster-sync"
-        say("\n" + "\n".join(self._failures.account(() if heard else cluster.GPU_RULES)))
+        say("\n" + "\n".join(self._failures.account(() if heard else self._gpu_stages)))
         if VERIFIED.exists():
             say(f"The last model that passed its checks is still in Ollama, and in {VERIFIED}/.")

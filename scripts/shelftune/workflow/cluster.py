@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.config.model import Train
+from shelftune.config.schema import Config
 from shelftune.files import read_json
 from shelftune.progress import duration, say
 from shelftune.stage import ERROR_PREFIX
@@ -20,6 +21,14 @@ THREADS = 2
 QUIET_SECONDS = 100
 UNKNOWN = {"mem_mb": 8000, "runtime": 60}
 STAMP = len("12:34:56 ")
+
+
+def shard_rules(config: Config) -> dict[str, int]:
+    """The number of each, by name. One SSH box would only do them in turn."""
+    settings = config.study
+    if settings.shards == 1 or not settings.enabled or config.ssh.host:
+        return {}
+    return {f"study_shard_{number}": number for number in range(1, settings.shards + 1)}
 
 
 def needs(record: str, settings: Train) -> dict[str, int]:

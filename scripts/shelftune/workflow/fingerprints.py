@@ -153,6 +153,10 @@ class Fingerprints:
             return self._keys("study.enabled")
         return self._study | self._trained_format()
 
+    @property
+    def study_shard(self) -> Fingerprint:
+        return self.study | self._keys("study.shards")
+
     @cached_property
     def _train(self) -> Fingerprint:
         keys = self._keys(*(f"train.{key}" for key in self._config.train.hyperparameters()))

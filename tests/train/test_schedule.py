@@ -10,11 +10,11 @@ from shelftune.chat.catalogue import format_for
 from shelftune.chat.messages import message
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.model import Train
-from shelftune.rehearsal.general import general_exchanges
+from shelftune.rehearsal.general import Exchange, general_exchanges
 from shelftune.train.examples import Encoder, Example
 from shelftune.train.inputs import Examples
 from shelftune.train.packs import packs
-from shelftune.train.schedule import make_schedule
+from shelftune.train.schedule import general_rows, make_schedule
 from shelftune.train.token_file import TokenFile
 from tiny_tokenizers import HANDBOOK
 
@@ -87,3 +87,22 @@ def test_a_common_opening_is_in_a_pack_once():
     ]
     (pack,) = packs(step, 4, 32)
     assert len(pack.ids) == 20 + 4
+
+
+def test_fresh_rehearsal_grows_with_the_run_and_is_taught_by_the_base(coder, token_file):
+    settings = Train(epochs=1, tool_rows=6, fresh_rehearsal=0.25, general_rows=8)
+    asked = [message("user", "What does the desk do on Fridays?")]
+    row = {"kind": "question", "messages": [*asked, message("assistant", HANDBOOK[:160])]}
+
+    def rehearsed(study_rows):
+        inputs = Examples(token_file, [], [], [row] * study_rows)
+        count = general_rows(inputs, settings)
+        general = [Exchange(f"Write of {n}.", f"It is {n}.", True) for n in range(count)]
+        examples = make_schedule(inputs, general, coder, settings).examples()
+        return [example for example in examples if example.kind == "general"]
+
+    short, long = rehearsed(200), rehearsed(800)
+    assert len(long) == pytest.approx(4 * len(short), rel=0.05)
+    assert all(example.teacher is not None for example in long)
+    said = {coder.tokenizer.decode(example.ids[example.trained].tolist()) for example in long}
+    assert len(said) == len(long)

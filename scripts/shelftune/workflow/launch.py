@@ -17,6 +17,8 @@ from shelftune.stage import ERROR_PREFIX
 from shelftune.workflow.reasons import Stale
 
 PLAN_VARIABLE = "SHELFTUNE_PLAN_FILE"
+PROFILE_NOTICE = "Using workflow specific profile"
+"""Snakemake says it before it reads the Snakefile, which quiets the rest."""
 
 
 class BuildFailed(UserError):
@@ -38,6 +40,8 @@ def _snakemake(arguments: Sequence[str], environment: dict[str, str], echo: bool
         errors="replace",
     ) as process:
         for line in process.stdout or ():
+            if line.startswith(PROFILE_NOTICE):
+                continue
             said += line
             if echo:
                 print(line, end="", file=sys.stderr, flush=True)

@@ -1,0 +1,31 @@
+import json
+
+import pytest
+
+from shelftune.folders import BUNDLE
+
+
+def planned(folder):
+    return json.loads(folder.shelftune("plan", "--json").splitlines()[-1])
+
+
+def test_the_plan_counts_the_tokens_that_a_run_then_trains(work):
+    work.configure(study={"budget": 9000})
+    plan = planned(work)
+    assert [each["stage"] for each in plan["stages"] if each["certain"]][0] == "study"
+    assert 0 < plan["coverage"] < 1
+    said = work.shelftune("plan")
+    assert "`study.budget` is 9000, and was 4000" in said and "options-handbook" in said
+    assert "profile" not in said
+    work.run("adapter")
+    trained = sum(work.read("adapter/training_summary.json")["tokens"].values())
+    assert plan["tokens"] == pytest.approx(trained, rel=0.15)
+
+
+def test_a_gpu_preset_is_planned_with_no_card_and_no_network(empty, tmp_path):
+    empty.environment |= {"CUDA_VISIBLE_DEVICES": ""}
+    empty.environment |= {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub")}
+    empty.configure(preset="gpt-oss-20b", library=str(BUNDLE / "examples/library"))
+    plan = planned(empty)
+    assert (plan["coverage"], plan["fits"], plan["machine"]) == (1, True, "an RTX 5060 Ti")
+    assert "simulated" in plan["basis"] and plan["training_hours"] > 0

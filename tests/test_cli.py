@@ -42,9 +42,10 @@ def test_init_writes_a_valid_config_and_never_replaces_one(empty, monkeypatch):
 @pytest.mark.parametrize(
     "preset", sorted((BUNDLE / "presets").glob("*.yaml")), ids=lambda p: p.stem
 )
-def test_each_preset_is_valid_and_has_a_budget(preset):
+def test_each_preset_is_valid_and_only_a_cpus_has_a_budget(preset):
     config = load_config({"preset": preset.stem})
-    assert config.study.budget < 10**7 and " GB" in preset.read_text().splitlines()[0]
+    assert (config.study.budget == "all") == (config.train.device == "gpu")
+    assert " GB" in preset.read_text().splitlines()[0]
 
 
 def test_run_tells_of_the_stages_and_of_a_failure_and_little_else(work):

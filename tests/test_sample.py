@@ -1,5 +1,6 @@
 """The main job at its real size: the default config, the real base and teacher, a real Ollama."""
 
+import json
 import re
 
 import pytest
@@ -55,6 +56,9 @@ def test_the_sample_becomes_a_verified_model_that_faults_cannot_replace(
     scores = real_size.read("eval.json")["scores"]
     checks = real_size.read("verify.json")["checks"]
     assert len(checks) == 7 and all(check["passed"] and check["required"] for check in checks)
+    plan = json.loads(real_size.shelftune("plan", "--json").splitlines()[-1])
+    trained = sum(real_size.read("adapter/training_summary.json")["tokens"].values())
+    assert not plan["stages"] and plan["tokens"] == pytest.approx(trained, rel=0.15)
     assert "Nothing to be done" in real_size.run().output
 
     results = real_size.results

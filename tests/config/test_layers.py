@@ -21,7 +21,7 @@ def load(text, **overrides):
 
 def test_each_layer_lies_over_the_one_before():
     config = load("train: {rank: 4, seed: 1}", train={"seed": "2"})
-    assert config.train.text_epochs == 1  # The schema's.
+    assert config.train.warmup == 0.05  # The schema's.
     assert config.train.max_length == 512  # The preset's.
     assert (config.train.rank, config.train.seed) == (4, 2)
 

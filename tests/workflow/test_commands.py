@@ -66,7 +66,7 @@ def test_a_review_pauses_before_study_until_this_dataset_is_approved(work):
     paused = work.run(succeeds=False)
     assert "study" not in paused.ran
     assert (work.results / "adapter").exists()
-    work.type(re.search(r"`([^`]+ approve[^`]*)`", paused.output)[1])
+    work.type(re.search(r"`([^`]+ run [^`]*approve[^`]*)`", paused.output)[1])
     assert work.run("study.jsonl").ran == {"review", "study"}
     work.configure(select={"require_review": False})
     assert "Nothing to be done" in work.run("study.jsonl").output

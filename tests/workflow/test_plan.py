@@ -9,10 +9,12 @@ def planned(folder):
     return json.loads(folder.shelftune("plan", "--json").splitlines()[-1])
 
 
+@pytest.mark.slow
 def test_the_plan_counts_the_tokens_that_a_run_then_trains(work):
-    work.configure(study={"budget": 9000})
+    """Tool rows are left out, as the tiny vocabulary spells them. The real sample counts them."""
+    work.configure(study={"budget": 9000}, train={"tool_rows": 0})
     plan = planned(work)
-    assert [each["stage"] for each in plan["stages"] if each["certain"]][0] == "study"
+    assert next(each["stage"] for each in plan["stages"] if each["certain"]) == "study"
     assert 0 < plan["coverage"] < 1
     said = work.shelftune("plan")
     assert "`study.budget` is 9000, and was 4000" in said and "options-handbook" in said

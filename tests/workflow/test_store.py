@@ -20,7 +20,8 @@ def test_every_data_file_of_study_and_training_is_in_a_fingerprint():
     folders = [PACKAGE / name for name in ("study", "rehearsal", "train")]
     files = {path for folder in folders for path in folder.rglob("*.*")}
     data = {str(path.relative_to(PACKAGE)) for path in files if ".py" not in path.suffix}
-    assert data - {"train/first_release.yaml"} <= {*recipe.DATA_FILES, *store.DATA_FILES}
+    counted = {*recipe.study_data(by_passage=True), *store.DATA_FILES}
+    assert data - {"train/first_release.yaml"} <= counted
 
 
 def test_a_chat_format_names_the_run_by_what_training_reads():

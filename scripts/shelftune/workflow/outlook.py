@@ -1,8 +1,10 @@
 """What a build of the dataset would study, and its hours, memory and disk, with no weights."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 import psutil
@@ -135,6 +137,10 @@ def outlook(config: Config, scratch: Path) -> Outlook:
     found = shelf_passages(config.study, DATASET, read_books(DATASET.with_suffix(".books.jsonl")))
     shelf = studied_size(found, count, shelf_size(DATASET, count))
     limit = shelf.limit(config.study, config.train, own_answers, machine.pace.seconds)
+    if config.study.by_passage:  # A budget buys whole passages.
+        spent = [*accumulate(config.study.ratio * count(passage.text) for passage in found)]
+        if 0 < (bought := bisect_right(spent, limit)) < len(spent):
+            limit = spent[bought - 1]
     work = shelf.workload(config.study, config.train, own_answers, limit)
     return Outlook(
         base.name,

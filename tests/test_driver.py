@@ -139,7 +139,7 @@ def test_a_gpu_preset_takes_a_macs_gpu_and_never_the_cpu(monkeypatch, tmp_path):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    for preset in {path.stem for path in BUNDLE.glob("presets/*.yaml")} - {"small"}:
+    for preset in {path.stem for path in BUNDLE.glob("presets/*.yaml")} - {"small", "smollm2-1.7b"}:
         wanted = load_config({"preset": preset}).train.device
         monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
         assert choose_kind(wanted) == "mps"

@@ -1,11 +1,15 @@
+import json
+
 import pytest
 from transformers import AutoTokenizer
 
 from rendering import assert_renders_as_training
 from shelftune.chat.catalogue import format_for
-from shelftune.chat.messages import call_message, message, tool
+from shelftune.chat.messages import call_message, message, served_tools, tool
 from shelftune.chat.tokens import ChatTokenizer
+from shelftune.models.source import model_settings
 from shelftune.publish.checks import CONVERSATIONS
+from shelftune.train.store import first_release, trained_format
 
 
 @pytest.fixture(scope="module")
@@ -48,3 +52,16 @@ def test_transformers_reads_the_adapters_tokenizer_as_training_did(tokenizer, bu
     messages = [*chat.messages, message("user", "And  1234?")][::2]
     encoded = theirs.apply_chat_template(messages, tools=chat.tools, add_generation_prompt=True)
     assert encoded["input_ids"] == tokenizer.prompt(messages, chat.tools)
+
+
+def test_only_the_largest_smollm2_has_a_tool_format_of_its_own():
+    small, large = (
+        format_for(model_settings(f"HuggingFaceTB/SmolLM2-{size}-Instruct", None, "base.model"))
+        for size in ("135M", "1.7B")
+    )
+    assert trained_format(small) in first_release()["chat format"]
+    chat = CONVERSATIONS[2]
+    text = large.render(chat.messages, chat.tools)
+    assert f"<tools>{json.dumps(served_tools(chat.tools), ensure_ascii=False)}</tools>" in text
+    call = {"name": "plan_visit", "arguments": {"days": [12, 30], "site": "R&D"}}
+    assert f"<tool_call>{json.dumps([call])}</tool_call><|im_end|>" in text

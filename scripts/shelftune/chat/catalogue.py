@@ -45,7 +45,10 @@ def format_for(base: Checkpoint) -> ChatFormat:
     kind, own = base.config.get("model_type"), base.chat_template
     for name, row in formats().items():
         mentioned = not own or row.get("mentions", "") in own
-        if added >= set(row["needs"]) and kind in row.get("types", [kind]) and mentioned:
+        shaped = kind in row.get("types", [kind]) and all(
+            base.config.get(key) == value for key, value in row.get("config", {}).items()
+        )
+        if added >= set(row["needs"]) and shaped and mentioned:
             return compose(name)
     raise UserError(
         f"{base.name} lacks the tokens of every chat format that shelftune knows "

@@ -1,9 +1,11 @@
 """A chat format, as a pair of equal templates."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Template
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -12,6 +14,13 @@ from shelftune.chat.messages import Message, Tool, go_json, served_messages, ser
 from shelftune.files import read_json, write_json, write_text
 
 FILE = "chat_format.json"
+
+
+def _to_json(value: Any, separators: Sequence[str] | None = None, indent: int | None = None) -> str:
+    """Compact JSON is Ollama's own, with Go's escapes. Any other is as transformers writes it."""
+    if separators:
+        return go_json(value, separators)
+    return json.dumps(value, ensure_ascii=False, indent=indent)
 
 
 @dataclass(frozen=True)
@@ -29,7 +38,7 @@ class ChatFormat:
     @cached_property
     def _template(self) -> Template:
         environment = ImmutableSandboxedEnvironment()
-        environment.filters["tojson"] = go_json
+        environment.filters["tojson"] = _to_json
         return environment.from_string(self.jinja)
 
     def render(

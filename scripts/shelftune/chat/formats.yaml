@@ -2,6 +2,7 @@
 #
 #   needs    tokens that the base's tokenizer must have whole
 #   types    model types, of which the base must be one
+#   config   values that the base's config.json must have
 #   mentions text that the base's own template must hold, if it has one
 #   turns    the frame in templates/, and `tools` the file there that lists and calls tools
 #   ends     tokens that end an answer; the first ends a plain one
@@ -66,6 +67,33 @@ qwen:
   ends: ["<|im_end|>"]
   stops: ["<|im_end|>", "<|im_start|>"]
   marks: *qwen
+
+# Of the SmolLM2 models, which share one template, only the largest was trained to call tools. Its
+# model card gives the format, which has no place for a result.
+smollm2:
+  needs: ["<|im_start|>", "<|im_end|>"]
+  types: [llama]
+  config: {hidden_size: 2048, num_hidden_layers: 24}
+  mentions: named SmolLM
+  tools: smollm2
+  ends: ["<|im_end|>"]
+  stops: ["<|im_end|>", "<|im_start|>"]
+  marks:
+    system: ["<|im_start|>system\n", "<|im_end|>\n"]
+    user: ["<|im_start|>user\n", "<|im_end|>\n"]
+    assistant: ["<|im_start|>assistant\n", "<|im_end|>\n"]
+    tool: ["<|im_start|>user\n<tool_response>\n", "\n</tool_response><|im_end|>\n"]
+    listing:
+      - "You are an expert in composing functions. You are given a question and a set of possible
+        functions. \nBased on the question, you will need to make one or more function/tool calls to
+        achieve the purpose. \nIf none of the functions can be used, point it out and refuse to
+        answer. \nIf the given question lacks the parameters required by the function, also point it
+        out.\n\nYou have access to the following tools:\n<tools>["
+      - "]</tools>\n\nThe output MUST strictly adhere to the following format, and NO other text
+        MUST be included.\nThe example format is as follows. Please make sure the parameter type is
+        correct. If no function call is needed, please make the tool calls an empty list
+        '[]'.\n<tool_call>[\n{\"name\": \"func_name1\", \"arguments\": {\"argument1\": \"value1\",
+        \"argument2\": \"value2\"}},\n... (more tool calls as required)\n]</tool_call>"
 
 chatml:
   needs: ["<|im_start|>", "<|im_end|>"]

@@ -63,9 +63,19 @@ def _go_property(schema: Any) -> dict[str, Any]:
     return parsed
 
 
+def _served_tool(function: dict[str, Any]) -> Tool:
+    given = _go_property(function.get("parameters"))
+    parameters = {
+        "type": "object",
+        "properties": dict(sorted(given.get("properties", {}).items())),
+        "required": given.get("required", []),
+    }
+    named = {"name": function["name"], "description": function.get("description") or ""}
+    return {"type": "function", "function": named | {"parameters": parameters}}
+
+
 def served_tools(tools: Sequence[Tool]) -> list[Tool]:
-    functions = [entry.get("function", entry) for entry in tools]
-    return [{"function": f | {"parameters": _go_property(f.get("parameters"))}} for f in functions]
+    return [_served_tool(entry.get("function", entry)) for entry in tools]
 
 
 def _served_call(call: dict[str, Any]) -> dict[str, Any]:

@@ -54,3 +54,14 @@ TinyLlama/TinyLlama-1.1B-Chat-v1.0:
     num_attention_heads: 32
     num_key_value_heads: 4
     vocab_size: 32000
+HuggingFaceTB/SmolLM2-1.7B-Instruct:
+  card: RTX 4060
+  config:
+    model_type: llama
+    num_hidden_layers: 24
+    hidden_size: 2048
+    intermediate_size: 8192
+    num_attention_heads: 32
+    num_key_value_heads: 32
+    vocab_size: 49152
+    tie_word_embeddings: true

@@ -1,6 +1,6 @@
 """Accepted tokens a second of a teacher in Ollama, beside the same model in transformers.
 
-    python benchmarks/teacher.py [--model NAME] [--sentences N] [--threads N]
+    python benchmarks/teacher.py [--model NAME] [--sentences N] [--threads N] [--slots N]
 
 Each writes about the same passages of the sample book, through study's own prompts and checks.
 Only the teacher's words in the rows that are kept count. The last line of output is JSON.
@@ -80,6 +80,7 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--sentences", type=int, default=14)
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--slots", type=int)
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
     model = fetch_model(arguments.model, None, "--model")
@@ -88,7 +89,7 @@ def main() -> None:
     table = {}
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         teachers: dict[str, Teacher] = {
-            "ollama": EngineTeacher(model, device, None, None, arguments.threads),
+            "ollama": EngineTeacher(model, device, None, arguments.slots, arguments.threads),
             "transformers": LocalTeacher(model, device),
         }
         for name, teacher in teachers.items():

@@ -1,5 +1,6 @@
 """A working folder that the first release made, opened by today's code."""
 
+import json
 import os
 import re
 import shutil
@@ -63,6 +64,16 @@ def digests(work, *names):
     return [file_digest(work.results / name) for name in names]
 
 
+def keep_the_earlier_run(work, but=()):
+    """Set the keys that a dry run names for that."""
+    said = work.run("-n", "adapter").output
+    assert NOTICE in said
+    for line in re.findall(r"To keep the earlier run, set (.*)", said):
+        for section, key, value in re.findall(r"`(\w+)\.(\w+): ([^`]+)`", line):
+            if key not in but:
+                work.configure(**{section: {key: json.loads(value)}})
+
+
 def test_its_results_and_its_model_are_read_as_they_are(finished, release):
     manifest = finished.results / "manifest.json"
     assert all(load_book(manifest, document).blocks for document in kept_documents(manifest))
@@ -87,7 +98,7 @@ def test_its_results_and_its_model_are_read_as_they_are(finished, release):
 def test_a_full_build_neither_studies_nor_trains(finished, ollama):
     kept = ["dataset.jsonl", "study.jsonl", WEIGHTS]
     before = digests(finished, *kept)
-    finished.configure(train={"reading_rows": 0})
+    keep_the_earlier_run(finished)
     outcome = finished.run()
     assert {"index", "publish", "report"} <= outcome.ran and not outcome.ran & {"study", "train"}
     assert "changes what is trained" not in outcome.output
@@ -99,10 +110,9 @@ def test_a_full_build_neither_studies_nor_trains(finished, ollama):
 
 def test_without_snakemakes_folder_its_caches_and_its_stored_adapter_serve(finished):
     shutil.rmtree(finished.path / ".snakemake")
-    assert NOTICE in finished.run("-n").output
     before = digests(finished, "study.jsonl", WEIGHTS)
     cached = {path: path.stat().st_ino for path in finished.path.glob(".shelftune/study/*/*")}
-    finished.configure(train={"reading_rows": 0})
+    keep_the_earlier_run(finished)
     outcome = finished.run("adapter")
     assert {"study", "train"} <= outcome.ran
     assert "already trained" in outcome.output and "will study" not in outcome.output
@@ -111,8 +121,7 @@ def test_without_snakemakes_folder_its_caches_and_its_stored_adapter_serve(finis
 
 
 def test_its_checkpoint_resumes(killed):
-    assert NOTICE in killed.run("-n").output
-    killed.configure(train={"reading_rows": 0})
+    keep_the_earlier_run(killed, but=UNFINISHED)
     outcome = killed.run("adapter")
     assert "Resuming after step" in outcome.output and "study" not in outcome.ran
     summary = killed.read("adapter/training_summary.json")
@@ -123,7 +132,7 @@ def test_the_change_in_training_is_announced_before_any_stage(finished):
     with finished.start("adapter") as process:
         said = "".join(takewhile(lambda line: not re.match(r"Job \d+:", line), process.stdout))
         os.killpg(process.pid, signal.SIGKILL)
-    assert NOTICE in said and "To keep the earlier run, set `train.reading_rows: 0`" in said
+    assert NOTICE in said and "To keep the earlier run, set `study.methods: " in said
 
 
 def test_its_example_of_a_module_runs(release, empty):

@@ -1,6 +1,7 @@
 """Saying what has changed in what is trained, before any GPU work: an upgrade may be the cause."""
 
 import json
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,12 @@ from shelftune.progress import say
 from shelftune.study.recipe import PASSAGE_FILES
 from shelftune.train.store import DATA_FILES, first_release, run_folder
 from shelftune.workflow.adoption import first_release_data
-from shelftune.workflow.cluster import GPU_RULES, TRIAL
 from shelftune.workflow.fingerprints import BASE_RECORD, DATASET, SERVED_FORMAT, Fingerprints
 from shelftune.workflow.records import Fingerprint, Record, changes, default_keys
 
 STUDY_ROWS = Path("results/study.jsonl")
+STUDY_STATS = Path("results/study.stats.json")
+PASSAGE_KEYS = ("study.methods", "study.ratio")
 UPGRADE = "This version of shelftune changes what is trained:"
 SETTINGS = "The config, or its preset, changes what is trained:"
 KEPT = "The stored adapter and the model in Ollama stay until the new ones pass their checks."
@@ -30,22 +32,37 @@ class Notice:
         self._config, self._fingerprints = config, fingerprints
         self._said: set[str] = set()
 
-    def _first_release_run(self, now: Fingerprint) -> Record | None:
-        """One that has no record, as it never ended or .snakemake/ is lost, but is in the store."""
+    def _first_release_training(self) -> dict[str, Any] | None:
+        """The keys of a run that is in the store. Its presets left the epochs at their defaults."""
         base = read_cached(BASE_RECORD)
         if not (base and DATASET.exists() and STUDY_ROWS.exists()):
             return None
         keys = self._config.train.model_dump(include=set(first_release()["hyperparameters"]))
-        if not run_folder([DATASET, STUDY_ROWS], base["identity"], Train(**keys)).exists():
+        choices = ((keys[name], getattr(Train(), name)) for name in ("epochs", "text_epochs"))
+        for epochs, text_epochs in product(*choices):
+            then = keys | {"epochs": epochs, "text_epochs": text_epochs}
+            if run_folder([DATASET, STUDY_ROWS], base["identity"], Train(**then)).exists():
+                return then
+        return None
+
+    def _first_release_run(self, stage: str, now: Fingerprint) -> Record | None:
+        """One that has no record, as it never ended or .snakemake/ is lost."""
+        if (keys := self._first_release_training()) is None:
             return None
-        dotted = {f"train.{key}": value for key, value in keys.items()}
-        return Record(dotted | {"train version": 1} | first_release_data(now), {}, {})
+        if stage == "train":
+            then = {f"train.{key}": value for key, value in keys.items()} | {"train version": 1}
+        else:
+            then = {name: value for name, value in now.items() if name not in PASSAGE_KEYS}
+            if "study.budget" in then and (stats := read_cached(STUDY_STATS)):
+                then["study.budget"] = stats["budget"]
+        return Record(then | first_release_data(now), {}, {})
 
     def give(self, stage: str, record: Record | None, now: Fingerprint, inputs: list[str]) -> None:
         """`inputs` are those that have changed. Each cause is said once, as soon as it is known."""
-        if stage == "train" and record is None:
-            record = self._first_release_run(now)
-        if stage not in set(GPU_RULES) - {TRIAL} or record is None or str(BASE_RECORD) in inputs:
+        if stage not in ("study", "train"):
+            return
+        record = record or self._first_release_run(stage, now)
+        if record is None or str(BASE_RECORD) in inputs:
             return
         before, upgraded, configured, back = record.fingerprint, [], [], []
         changed = changes(before, now)

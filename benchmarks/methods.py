@@ -25,7 +25,7 @@ from shelftune.compute.model import continue_prompts
 from shelftune.config.model import Study, Train
 from shelftune.config.schema import Config
 from shelftune.evaluate.questions import read_questions
-from shelftune.files import read_cached, write_json, write_jsonl
+from shelftune.files import read_cached, write_json, write_jsonl, write_text
 from shelftune.folders import BUNDLE
 from shelftune.matching import mentions
 from shelftune.models.source import fetch_model
@@ -138,7 +138,7 @@ def main() -> None:
     arguments.work.mkdir(parents=True, exist_ok=True)
     os.chdir(arguments.work)
     if not DATASET.exists():
-        write_json(Path("config.yaml"), {"library": str(library), "topic": None})
+        write_text(Path("config.yaml"), json.dumps({"library": str(library), "topic": None}))
         snakemake = Path(sys.executable).with_name("snakemake")
         subprocess.run([snakemake, "-s", BUNDLE / "Snakefile", DATASET], check=True)
     table = {}

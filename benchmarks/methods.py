@@ -115,7 +115,8 @@ def measure(name: str, trial: Trial, student: str, questions: Path) -> dict[str,
         tokens = schedule.computed().total()
     asked = read_questions(questions)
     prompts = [tokenizer.direct_prompt([message("user", case.question)]) for case in asked]
-    written = continue_prompts(model, prompts, tokenizer.end, ANSWER_TOKENS, lambda _: None)
+    with device.autocast():
+        written = continue_prompts(model, prompts, tokenizer.end, ANSWER_TOKENS, lambda _: None)
     replies = [" ".join(tokenizer.decode(ids).split()[:ANSWER_WORDS]) for ids in written]
     right = sum(mentions(reply, case.answers) for reply, case in zip(replies, asked, strict=True))
     return {

@@ -87,15 +87,18 @@ def test_like_prompts_are_asked_in_turn_and_answered_in_their_own_order(server):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["smollm", "gpt-oss"])
-def test_a_checkpoint_in_ollama_writes_what_transformers_does(tmp_path, monkeypatch, kind):
-    """Its weights are random and are rounded to 8 bits, so a close choice may go the other way."""
+@pytest.mark.parametrize(("kind", "seed"), [("smollm", 0), ("gpt-oss", 3)])
+def test_a_checkpoint_in_ollama_writes_what_transformers_does(tmp_path, monkeypatch, kind, seed):
+    """Its weights are random and are rounded to 8 bits, so a close choice may go the other way.
+
+    The seeds give few such ties. Ollama holds back a token that is only part of a character.
+    """
     monkeypatch.chdir(tmp_path)
-    base = make_base(tmp_path / "base", kind, greets=False)
+    base = make_base(tmp_path / "base", kind, greets=False, seed=seed)
     prompts = [asking(f"Mill {number} grinds.", max_tokens=2) for number in range(8)]
     prompts += [Prompt("code", (f"x = {number}",), 0, 0, 2) for number in range(4)]
     with closing(LocalTeacher(base, Device("cpu", torch.float32))) as local:
-        expected = [local.write([prompt])[0].strip() for prompt in prompts]
+        expected = [local.write([prompt])[0].replace("\ufffd", "").strip() for prompt in prompts]
     keys = {"train": {"device": "cpu"}, "ollama": {"parameters": {"num_thread": 1}}}
     before = set(psutil.Process().children())
     with open_teacher(Config(study={"engine": "ollama"}, **keys), base, tmp_path) as teacher:

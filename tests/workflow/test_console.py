@@ -27,7 +27,7 @@ def test_a_mistake_is_said_once_and_its_remedy_works_as_printed(empty, monkeypat
     paused = empty.run(".shelftune/cleared", *flags, succeeds=False).output
     assert paused.count("awaits your review") == 1
     assert "memory" not in paused and "CalledProcessError" not in paused
-    approved = empty.type(re.search(r"`([^`]+ approve[^`]*)`", paused)[1])
+    approved = empty.type(re.search(r"`([^`]+ run [^`]*approve[^`]*)`", paused)[1])
     assert "Approved" in approved and "== select" not in approved
 
     monkeypatch.chdir(empty.path)

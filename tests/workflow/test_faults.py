@@ -141,7 +141,8 @@ def test_a_cut_upload_is_sent_again_and_a_whole_one_never(work, tmp_path):
         assert work.run("ollama.created").ran == {"publish"}
         work.configure(system="Another.")
         assert work.run("ollama.created").ran == {"publish"}
-    assert len(uploads) == 2
+    merged = file_digest(work.results / "merged.gguf").encode()
+    assert sum(merged in request for request in uploads) == 2
 
 
 def test_cache_entries_that_were_cut_short_are_made_again(work, built):

@@ -5,6 +5,7 @@ from pathlib import Path
 from shelftune.config.schema import Config
 from shelftune.files import write_json
 from shelftune.models.source import open_model
+from shelftune.progress import counted, say
 from shelftune.stage import run_stage
 from shelftune.study.shelf import read_books, shelf_passages
 
@@ -28,6 +29,7 @@ def study_shard(
     found = shelf_passages(config.study, dataset, read_books(books))
     with opened_budget(config, dataset, open_model(base), teacher, found) as budget:
         passages = budget.write_share(found, shard, config.study.shards)
+    say(f"Shard {shard} of {config.study.shards} has studied {counted(passages, 'passage')}.")
     write_json(record, {"shard": shard, "passages": passages})
 
 

@@ -115,6 +115,7 @@ def measure(name: str, trial: Trial, student: str, questions: Path) -> dict[str,
         tokens = schedule.computed().total()
     asked = read_questions(questions)
     prompts = [tokenizer.direct_prompt([message("user", case.question)]) for case in asked]
+    model.set_attn_implementation("sdpa")  # Training's attention takes no cache.
     with device.autocast():
         written = continue_prompts(model, prompts, tokenizer.end, ANSWER_TOKENS, lambda _: None)
     replies = [" ".join(tokenizer.decode(ids).split()[:ANSWER_WORDS]) for ids in written]

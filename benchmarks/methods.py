@@ -55,11 +55,13 @@ class Trial:
     ratio: float = 12
     train: dict[str, Any] = field(default_factory=dict)
     teacher: str = SMALL
+    openings: float = 0
 
 
 BEST = ["questions", "cues"]
 TRIALS = {
     "questions+cues": Trial(BEST),
+    "openings": Trial(BEST, openings=0.35),
     "masked": Trial(["masked"]),
     "sentences": Trial(["sentences"]),
     "cues": Trial(["cues"]),
@@ -88,9 +90,8 @@ def measure(name: str, trial: Trial, student: str, questions: Path) -> dict[str,
     device, folder = choose_device("auto", "auto", base), Path("runs", name)
     tokenizer = ChatTokenizer(base.folder, format_for(base))
     answers = "written" if trial.teacher == LARGE else "extractive"
-    study = Study.model_validate(
-        {"methods": trial.methods, "ratio": trial.ratio, "answers": answers, "budget": "all"}
-    )
+    mix = {"methods": trial.methods, "ratio": trial.ratio, "openings": trial.openings}
+    study = Study.model_validate(mix | {"answers": answers, "budget": "all"})
     passages = shelf_passages(study, DATASET)
     budget = make_budget(Config(study=study), base, LocalTeacher(teaching, device))
     write_jsonl(folder / "study.jsonl", study_rows(budget.take(passages)))

@@ -4,7 +4,8 @@
 study:
   teacher: HuggingFaceTB/SmolLM2-360M-Instruct
   methods: [questions, cues]
-  ratio: 26
+  ratio: 30
+  openings: 0.55
 train:
   max_length: 512
   batch_size: 12
@@ -15,6 +16,6 @@ train:
   text_epochs: 0
   tool_rows: 240
   reading_rows: 200
-  fresh_rehearsal: 0.25
+  fresh_rehearsal: 0.35
 eval:
   general: 40

@@ -143,7 +143,7 @@ class Fingerprints:
     @cached_property
     def _study(self) -> Fingerprint:
         by_passage = self._config.study.by_passage
-        unused = () if by_passage else ("study.ratio",)
+        unused = () if by_passage else ("study.ratio", "study.openings")
         keys = self._keys("study", but=("study.teacher", *STUDY_PACE, *unused))
         return keys | self.teacher | {"study version": STUDY_VERSION} | study_data(by_passage)
 

@@ -17,7 +17,7 @@ from shelftune.workflow.records import Fingerprint, Record, changes, default_key
 
 STUDY_ROWS = Path("results/study.jsonl")
 STUDY_STATS = Path("results/study.stats.json")
-PASSAGE_KEYS = ("study.methods", "study.ratio")
+PASSAGE_KEYS = ("study.methods", "study.ratio", "study.openings")
 UPGRADE = "This version of shelftune changes what is trained:"
 SETTINGS = "The config, or its preset, changes what is trained:"
 KEPT = "The stored adapter and the model in Ollama stay until the new ones pass their checks."

@@ -1,3 +1,4 @@
+import functools
 import os
 import shutil
 import socket
@@ -63,6 +64,16 @@ def tiny_base(tmp_path_factory):
     from tiny_base import make_base
 
     return make_base(tmp_path_factory.mktemp("tiny-base"))
+
+
+@pytest.fixture(scope="session")
+def untrained(tmp_path_factory):
+    """A base of any kind, with random weights, by the kind's name. Tests only read it."""
+    from tiny_base import make_base
+
+    return functools.cache(
+        lambda kind: make_base(tmp_path_factory.mktemp("base"), kind, greets=False)
+    )
 
 
 @pytest.fixture(scope="session")

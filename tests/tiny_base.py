@@ -5,7 +5,7 @@ from random import Random
 
 import torch
 from safetensors.torch import save_file
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 
 from shelftune.chat.catalogue import format_for
@@ -106,6 +106,144 @@ KINDS = {
     ),
 }
 
+THINK = ["<think>", "</think>"]
+GRANITE = {
+    "kind": "dbrx",
+    "special": _marks("end_of_text start_of_role end_of_role"),
+    "eos": "<|end_of_text|>",
+    "whole": QWEN["whole"],
+}
+GRANITE_FACTORS = {
+    "attention_multiplier": 0.1,
+    "embedding_multiplier": 3.0,
+    "residual_multiplier": 0.5,
+    "logits_scaling": 0.5,
+}
+GEMMA = {"kind": "gemma", "eos": "<eos>"}
+GEMMA_SHAPE = {"head_dim": 64, "sliding_window": 32, "tie_word_embeddings": True}
+GEMMA_SHAPE |= {"hidden_size": 64, "intermediate_size": 128}
+GEMMA_SHAPE |= {"num_attention_heads": 2, "num_key_value_heads": 1}
+GEMMA4_MARKS = [
+    f
+    for n in ("turn", "tool", "tool_call", "tool_response", "channel")
+    for f in (f"<|{n}>", f"<{n}|>")
+]
+TOWER = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
+TOWER |= {"num_attention_heads": 1}
+
+# Each of these has its makers' template, or for Gemma 3 that of Gemma 2, which has the same turns.
+PUBLISHED_KINDS = {
+    "qwen3.5": (
+        "qwen3_5_text",
+        QWEN | {"kind": "qwen35", "whole": QWEN["whole"] + THINK, "published": "Qwen3.5"},
+        {
+            "head_dim": 64,
+            "layer_types": ["linear_attention", "full_attention"],
+            "full_attention_interval": 2,
+            "rope_parameters": {"rope_type": "default", "mrope_section": [3, 3, 2]},
+            "linear_num_key_heads": 2,
+            "linear_num_value_heads": 4,
+            "linear_key_head_dim": 32,
+            "linear_value_head_dim": 32,
+            "whole": (
+                "qwen3_5",
+                {
+                    "hidden_size": 16,
+                    "intermediate_size": 16,
+                    "depth": 1,
+                    "num_heads": 1,
+                    "out_hidden_size": 128,
+                },
+            ),
+        },
+    ),
+    "qwen3-moe": (
+        "qwen3_moe",
+        QWEN | {"whole": QWEN["whole"] + THINK, "published": "Qwen-Qwen3-0.6B"},
+        {
+            "head_dim": 64,
+            "num_experts": 4,
+            "num_experts_per_tok": 2,
+            "moe_intermediate_size": 64,
+            "norm_topk_prob": True,
+        },
+    ),
+    "gemma3": (
+        "gemma3_text",
+        GEMMA
+        | {
+            "special": ["<pad>", "<eos>", "<bos>", "<unk>", "<start_of_turn>", "<end_of_turn>"],
+            "bos": "<bos>",
+            "published": "google-gemma-2",
+        },
+        GEMMA_SHAPE
+        | {
+            "num_hidden_layers": 6,
+            "query_pre_attn_scalar": 64,
+            "rope_scaling": {"rope_type": "linear", "factor": 8.0},
+            "whole": ("gemma3", TOWER | {"image_size": 32, "patch_size": 2}),
+        },
+    ),
+    "gemma4": (
+        "gemma4_text",
+        GEMMA
+        | {
+            "special": ["<bos>", "<eos>", "<pad>", "<unk>", "<|think|>", '<|"|>', *GEMMA4_MARKS],
+            "published": "google-gemma-4",
+        },
+        GEMMA_SHAPE
+        | {
+            "num_hidden_layers": 4,
+            "layer_types": ["sliding_attention", "full_attention"] * 2,
+            "hidden_size": 128,
+            "head_dim": 32,
+            "global_head_dim": 64,
+            "pad_token_id": 2,
+            "num_kv_shared_layers": 2,
+            "use_double_wide_mlp": True,
+            "hidden_size_per_layer_input": 32,
+            "vocab_size_per_layer_input": 1024,
+            "final_logit_softcapping": 30.0,
+            "whole": ("gemma4", TOWER | {"num_key_value_heads": 1, "position_embedding_size": 8}),
+        },
+    ),
+    "smollm3": (
+        "smollm3",
+        CHATML
+        | {"kind": "llama-bpe", "whole": QWEN["whole"] + THINK, "published": "HuggingFaceTB"},
+        {"num_hidden_layers": 4, "tie_word_embeddings": True},
+    ),
+    "granite": ("granite", GRANITE | {"published": "ibm-granite-granite-4.1"}, GRANITE_FACTORS),
+    "nemo": (
+        "mistral",
+        KINDS["mistral"][1] | {"kind": "tekken", "published": "mistralai-Mistral-Nemo"},
+        {"sliding_window": None, "head_dim": 64},
+    ),
+    "phi4": (
+        "phi3",
+        CHATML
+        | {"kind": "dbrx", "special": [*CHATML["special"], "<|im_sep|>"], "published": "phi-4"},
+        {},
+    ),
+    # shelftune has no family for it, so llama.cpp's converter takes it.
+    "granite-hybrid": (
+        "granitemoehybrid",
+        GRANITE | {"published": "ibm-granite-granite-4.0"},
+        GRANITE_FACTORS
+        | {
+            "layer_types": ["mamba", "attention"],
+            "position_embedding_type": "nope",
+            "num_local_experts": 0,
+            "num_experts_per_tok": 0,
+            "shared_intermediate_size": 192,
+            "mamba_n_heads": 4,
+            "mamba_d_head": 64,
+            "mamba_d_state": 16,
+            "mamba_chunk_size": 32,
+        },
+    ),
+}
+
 
 def _teach_to_greet(model, folder):
     tokenizer = ChatTokenizer(folder, format_for(Checkpoint("tiny", folder, "")))
@@ -146,10 +284,30 @@ def _save_packed(model, packed, folder):
     (folder / "config.json").write_text(json.dumps(config))
 
 
+def _vary_norms(model):
+    """They start all alike, at which one that is misplaced would not show."""
+    for name, values in model.state_dict().items():
+        if name.endswith(("norm.weight", "layer_scalar")):
+            values += 0.1 * torch.randn_like(values)
+        elif name.endswith("A_log"):  # A state that lasts, so that a leak between rows would show.
+            values -= 4
+
+
+def _with_a_vision_tower(text, model_type, tower):
+    tied = text.config.tie_word_embeddings
+    config = AutoConfig.for_model(
+        model_type, text_config=text.config.to_dict(), vision_config=tower, tie_word_embeddings=tied
+    )
+    model = AutoModelForImageTextToText.from_config(config)
+    model.model.language_model.load_state_dict(text.model.state_dict())
+    model.lm_head.load_state_dict(text.lm_head.state_dict())
+    return model
+
+
 def make_base(folder, kind="smollm", *, greets=True, seed=0, dtype=torch.bfloat16, **settings):
-    model_type, tokenizer, own = KINDS[kind]
+    model_type, tokenizer, own = (KINDS | PUBLISHED_KINDS)[kind]
     settings = SHAPE | own | settings
-    shard = settings.pop("shard", "1GB")
+    shard, whole = settings.pop("shard", "1GB"), settings.pop("whole", None)
     folder.mkdir(parents=True, exist_ok=True)
     write_tokenizer(folder, **tokenizer)
     config = AutoConfig.for_model(model_type, **json.loads(json.dumps(settings)))
@@ -159,12 +317,15 @@ def make_base(folder, kind="smollm", *, greets=True, seed=0, dtype=torch.bfloat1
     for name, weight in model.named_parameters():
         if name.endswith(("bias", "sinks")):  # At zero, one that is misplaced would not show.
             torch.nn.init.normal_(weight, std=1 if name.endswith("sinks") else 0.1)
-    packed = _draw_experts(model)
+    if kind in PUBLISHED_KINDS:
+        _vary_norms(model)
+    packed = _draw_experts(model) if kind == "gpt-oss" else {}
     if greets:
         _teach_to_greet(model, folder)
     if packed:
         _save_packed(model.to(dtype), packed, folder)
     else:
+        model = _with_a_vision_tower(model, *whole) if whole else model
         model.to(dtype).save_pretrained(folder, max_shard_size=shard)
     return Checkpoint(str(folder), folder, f"tiny-{seed}")
 

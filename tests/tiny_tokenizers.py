@@ -1,6 +1,7 @@
 """Small tokenizers of each kind that the supported families have."""
 
 import json
+import re
 
 from tokenizers import (
     AddedToken,
@@ -13,8 +14,10 @@ from tokenizers import (
     trainers,
 )
 
+from published import template as published_template
 from shelftune.folders import BUNDLE
 from shelftune.models.tokenizer_from_gguf import pre_tokenizer
+from shelftune.models.vocabulary import WHOLE_WORDS
 from shelftune.rehearsal.wording import wording
 
 GREETING = "Hello there."
@@ -27,22 +30,22 @@ WORDS = [
 ]
 
 
-def _byte_level(kind, special):
-    tokenizer = Tokenizer(models.BPE())
+def _byte_level(kind, special, words):
+    tokenizer = Tokenizer(models.BPE(ignore_merges=kind in WHOLE_WORDS))
     tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizer(kind), decoders.ByteLevel()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     trainer = trainers.BpeTrainer(
         vocab_size=1000, special_tokens=special, initial_alphabet=alphabet, show_progress=False
     )
-    tokenizer.train_from_iterator(WORDS, trainer)
+    tokenizer.train_from_iterator(words, trainer)
     return tokenizer
 
 
-def _sentencepiece(special):
+def _sentencepiece(special, words, spaced):
     """As transformers converts one: a merge for every way to make a piece, in the pieces' order."""
     learner = Tokenizer(models.BPE())
     learner.pre_tokenizer = pre_tokenizers.Metaspace()
-    lines = [line for text in WORDS for line in text.splitlines()]
+    lines = [line for text in words for line in text.splitlines()]
     learner.train_from_iterator(lines, trainers.BpeTrainer(vocab_size=720, show_progress=False))
     pieces = sorted(learner.get_vocab(), key=learner.token_to_id)
     tokens = [*special, *(f"<0x{byte:02X}>" for byte in range(256)), *pieces]
@@ -50,7 +53,7 @@ def _sentencepiece(special):
     merges = [(p[:n], p[n:]) for p in pieces for n in range(1, len(p)) if {p[:n], p[n:]} <= known]
     ids = {text: index for index, text in enumerate(tokens)}
     tokenizer = Tokenizer(models.BPE(ids, merges, unk_token="<unk>", byte_fallback=True))
-    steps = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+    steps = [*[normalizers.Prepend("▁")] * spaced, normalizers.Replace(" ", "▁")]
     tokenizer.normalizer = normalizers.Sequence(steps)
     tokenizer.decoder = decoders.Sequence(
         [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
@@ -59,9 +62,18 @@ def _sentencepiece(special):
     return tokenizer
 
 
-def write_tokenizer(folder, kind, special, eos, bos=None, whole=(), template=None):
-    """`whole` tokens are added but not special. A `bos` is put before every text."""
-    tokenizer = _sentencepiece(special) if kind == "sentencepiece" else _byte_level(kind, special)
+def write_tokenizer(folder, kind, special, eos, bos=None, whole=(), template=None, published=None):
+    """`whole` tokens are added but not special. A `bos` is put before every text.
+
+    The words of a `published` template become tokens, which keeps its prompts short.
+    """
+    template = published_template(published) if published else template
+    marks = "|".join(map(re.escape, [*special, *whole, "\\n"]))
+    words = WORDS + [re.sub(marks, "\n", template)] * 20 if published else WORDS
+    if kind in ("sentencepiece", "gemma"):
+        tokenizer = _sentencepiece(special, words, spaced=kind != "gemma")
+    else:
+        tokenizer = _byte_level(kind, special, words)
     tokenizer.add_tokens([AddedToken(text, normalized=False) for text in whole])
     if bos:
         tokenizer.post_processor = processors.TemplateProcessing(

@@ -28,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
 
     init = command("init", "make a folder with a config and a place for books")
     init.add_argument("folder", type=Path, nargs="?", default=Path(), metavar="DIR")
-    init.add_argument("--preset", default="small", metavar="NAME", help="the base and its settings")
+    init.add_argument("--preset", metavar="NAME", help="the base and its settings; small if unset")
     init.add_argument("--topic", metavar="TEXT", help="the books' subject, in a line")
     run = command("run", "build the model; targets and other flags go to Snakemake")
     run.add_argument("--profile", help="slurm, ssh, or a profile's folder")

@@ -11,7 +11,8 @@ def test_every_gpu_preset_fits_and_the_owners_shelf_takes_a_weekend():
     script = Path(__file__).parents[2] / "benchmarks/card.py"
     printed = subprocess.check_output([sys.executable, script], text=True)
     found = json.loads(printed.splitlines()[-1])
-    assert set(found) == {"gpt-oss-20b", "qwen2.5-coder-7b", "qwen3-4b", "tinyllama-full"}
+    current = {f"qwen3.5-{billions}b" for billions in (4, 9, 27)}
+    assert set(found) == {"gpt-oss-20b", "qwen2.5-coder-7b", "qwen3-4b", "tinyllama-full"} | current
     assert all(preset["fits"] and preset["coverage"] == 1 for preset in found.values())
     assert found["gpt-oss-20b"]["hours"] <= 36 < found["gpt-oss-20b"]["hours_without_the_kernel"]
     old = found["gpt-oss-20b"]["first_release"]

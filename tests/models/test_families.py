@@ -1,5 +1,9 @@
 """Tests of the plumbing: each family, with random weights, through the workflow into Ollama."""
 
+import json
+import os
+from pathlib import Path
+
 import numpy as np
 import peft
 import pytest
@@ -7,18 +11,25 @@ import torch
 
 from plumbing import CALL, THOUGHT, calls, figures, prepare, served_reply
 from rendering import assert_renders_as_training
+from shelftune.base.__main__ import fetch_base
 from shelftune.chat.catalogue import compose, format_for
 from shelftune.chat.format import ChatFormat
 from shelftune.chat.tokens import ChatTokenizer
+from shelftune.config.layers import load_config
 from shelftune.export.base_gguf import convert_base
+from shelftune.export.pipeline import export_model
+from shelftune.files import write_jsonl
 from shelftune.gguf.file import read_gguf
 from shelftune.models.from_gguf import from_gguf
-from shelftune.models.source import record_model
+from shelftune.models.source import open_model, record_model
+from shelftune.publish.__main__ import publish
 from shelftune.train.reference import load_reference
-from tiny_base import KINDS, make_base, plain_model
+from shelftune.train.session import train_adapter
+from tiny_base import KINDS, PUBLISHED_KINDS, make_base, plain_model
 
 FORMATS = {"smollm": "chatml", "tinyllama": "zephyr", "qwen2": "qwen", "phi3-long": "phi3"}
 FORMATS |= {"gpt-oss": "harmony"}
+BY_SNAKEMAKE = ("gpt-oss", "qwen3.5", "gemma4")
 TEXT = "The desk's café sold 12345 puts,\n\n  at  $3.50 (NOT 日本)."
 
 
@@ -28,19 +39,45 @@ def served_ids(ollama, name, text):
     return ollama.ask("generate", **body, options={"num_predict": 1})["context"]
 
 
+def build_in_this_process(work, monkeypatch):
+    """The same stages as the workflow's, without the seconds that each takes to start."""
+    monkeypatch.chdir(work.path)
+    for name, value in work.environment.items():
+        monkeypatch.setenv(name, value)
+    config, results = load_config({}), Path("results")
+    record, adapter, nothing = results / "base.json", results / "adapter", Path("nothing.jsonl")
+    fetch_base(config, record)
+    nothing.touch()
+    rows = list(map(json.loads, (work.books / "rows.jsonl").read_text().splitlines()))
+    write_jsonl(
+        dataset := results / "dataset.jsonl", ({"id": str(n)} | r for n, r in enumerate(rows))
+    )
+    adapter.mkdir()
+    train_adapter(dataset, nothing, open_model(record), config.train, Path("steps"), adapter)
+    convert_base(record, results / "base.gguf")
+    export_model(config, record, results / "base.gguf", adapter, results / "merged.gguf")
+    made = (results / name for name in ("Modelfile", "verify.json", "ollama.created"))
+    publish(config, results / "merged.gguf", adapter, record, *made)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", KINDS)
-def test_ollama_serves_what_peft_computes(kind, empty, ollama, tmp_path):
+@pytest.mark.parametrize("kind", KINDS | PUBLISHED_KINDS)
+def test_ollama_serves_what_peft_computes(kind, empty, ollama, tmp_path, monkeypatch):
     base, name = make_base(tmp_path / "base", kind), f"family-{kind}"
-    assert format_for(base) == compose(FORMATS.get(kind, kind))
-    prepare(empty, name, {"model": str(base.folder)}).run("ollama.created")
+    prepare(empty, name, {"model": str(base.folder)})
+    if kind in KINDS:
+        assert format_for(base) == compose(FORMATS.get(kind, kind))
+    if kind in BY_SNAKEMAKE or os.environ.get("EVERY_FAMILY_BY_SNAKEMAKE"):
+        empty.run("ollama.created")
+    else:
+        build_in_this_process(empty, monkeypatch)
     adapter = empty.results / "adapter"
     tokenizer = ChatTokenizer(adapter, ChatFormat.load(adapter))
 
     model = peft.PeftModel.from_pretrained(plain_model(base), adapter)
     for probe in load_reference(adapter):
         ids = torch.tensor([tokenizer.start + tokenizer.rendered(probe.prompt)])
-        top = model(ids).logits[0, -1].log_softmax(-1).max().item()
+        top = model(input_ids=ids).logits[0, -1].log_softmax(-1).max().item()
         assert probe.trained[0] == pytest.approx(top, abs=2e-3)
     assert figures(empty)["error_to_base"] > 10 * figures(empty)["error_to_trained"]
 

@@ -13,7 +13,8 @@ from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.gguf.file import read_gguf
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.models.families import family_of
+from shelftune.models.converted import check_convertible, converted_base
+from shelftune.models.families import family_of, has_family
 from shelftune.models.from_gguf import from_gguf
 from shelftune.models.match import check_original, check_shape, check_weights
 from shelftune.models.record import Serving, record_base
@@ -25,9 +26,27 @@ from shelftune.stage import TRAINS_HERE, run_stage
 
 
 def check_supported(base: Checkpoint) -> None:
-    family_of(base)
-    vocabulary_keys(base)
+    if has_family(base.config):
+        family_of(base)
+        vocabulary_keys(base)
+    else:
+        check_convertible(base)
     format_for(base)
+
+
+def _check_methods(config: Config, base: Checkpoint, gguf: Path | None) -> None:
+    """Both need to know each tensor's place, in a GGUF and in the loaded model."""
+    kind, known = base.config["model_type"], has_family(base.config)
+    if gguf and not known:
+        raise UserError(
+            f"{base.name} has the architecture {kind}, for which shelftune cannot tell whether a "
+            "GGUF is the same model. Remove `base.gguf` and `base.ollama`, and it is converted."
+        )
+    if config.train.method == "full" and (not known or kind == "qwen3_moe"):
+        raise UserError(
+            f"{base.name} has the architecture {kind}, of which shelftune can train only an "
+            "adapter. Set `train.method: lora`."
+        )
 
 
 def _original_name(config: Config, base: Checkpoint) -> str:
@@ -67,6 +86,7 @@ def fetch_base(config: Config, record: Path) -> None:
 
     def check(base: Checkpoint) -> None:
         check_supported(base)
+        _check_methods(config, base, gguf)
         if base.quantization in ("4bit", "8bit"):
             _original_name(config, base)
         if gguf:
@@ -88,6 +108,10 @@ def fetch_base(config: Config, record: Path) -> None:
         check_original(base, original)
     if gguf:
         check_weights(original, gguf)
+    if not has_family(original.config):  # Now, so that a tensor with no place costs no training.
+        converted_base(original)
+        if not config.trial.enabled:
+            say("Your Ollama may lack this architecture. `trial.enabled: true` shows that early.")
     rounded_to = _commonest_type(gguf) if gguf and not config.base.gguf_alone else None
     say(f"The base is {base.name}, with {base.parameters:,} parameters.")
     record_base(record, base, original, Serving(str(gguf) if gguf else None, rounded_to, inherited))

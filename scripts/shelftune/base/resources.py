@@ -45,7 +45,7 @@ def check_resources(config: Config, base: Checkpoint, *, trains_here: bool) -> s
     """Stop a build that cannot fit. Returns the estimate, as a sentence."""
     settings, size = config.train, Size.of(base)
     quant = choose_quant(base, settings, None)
-    if size.experts and config.export.quantize not in ("F16", "Q8_0"):
+    if size.packed_experts and config.export.quantize not in ("F16", "Q8_0"):
         raise UserError("The experts of gpt-oss are in 4 bits already. Remove `export.quantize`.")
     if trains_here:
         _check_here(base, settings)

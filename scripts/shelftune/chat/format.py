@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Template
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from shelftune.chat.gemma4 import render_gemma4
 from shelftune.chat.messages import Message, Tool, go_json, served_messages, served_tools
 from shelftune.files import read_json, write_json, write_text
 
@@ -34,6 +35,10 @@ class ChatFormat:
     stops: list[str]
     skips: list[str]
     """Openings with which a model that thinks answers at once. The first is for plain text."""
+    parser: str | None = None
+    """Ollama's own code for reading a reply, where its usual reading would not find a call."""
+    renderer: str | None = None
+    """Ollama's own code that takes the place of `go`. Then `jinja` is the base's own template."""
 
     @cached_property
     def _template(self) -> Template:
@@ -42,13 +47,24 @@ class ChatFormat:
         return environment.from_string(self.jinja)
 
     def render(
-        self, messages: Sequence[Message], tools: Sequence[Tool] = (), *, prompt: bool = True
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool] = (),
+        *,
+        prompt: bool = True,
+        think: bool = True,
     ) -> str:
-        """The conversation as text. With `prompt`, it ends where the assistant starts to speak."""
+        """The conversation as text. With `prompt`, it ends where the assistant starts to speak.
+
+        `think` is Ollama's switch, which is on unless a client turns it off.
+        """
+        if self.renderer:
+            return render_gemma4(self.jinja, messages, tools, prompt=prompt, think=think)
         return self._template.render(
             messages=served_messages(messages),
             tools=served_tools(tools),
             add_generation_prompt=prompt,
+            enable_thinking=think,
         )
 
     def save(self, adapter: Path) -> None:

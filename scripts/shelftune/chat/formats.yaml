@@ -1,9 +1,12 @@
-# The chat formats, each as its models were trained. The first whose conditions hold is used.
+# The chat formats that are written by hand. The first whose conditions hold is used for a base
+# with no template, and for one whose own template renders the same. A new family needs no row:
+# its format is derived from its template. An edit here makes stored adapters stale.
 #
 #   needs    tokens that the base's tokenizer must have whole
 #   types    model types, of which the base must be one
 #   config   values that the base's config.json must have
 #   mentions text that the base's own template must hold, if it has one
+#   loosely  whether calls, white space and Go's escapes may differ from the base's own template
 #   turns    the frame in templates/, and `tools` the file there that lists and calls tools
 #   ends     tokens that end an answer; the first ends a plain one
 #   skips    openings with which a model that thinks answers at once; the first is for plain text
@@ -13,7 +16,10 @@
 #
 # The English in a mark is part of the format: the model's makers trained it on those very words.
 
+# gpt-oss writes its calls as here, and as OpenAI's harmony library does. Its published template
+# puts the recipient elsewhere, and quotes a result.
 harmony:
+  loosely: true
   needs: ["<|channel|>", "<|message|>", "<|return|>", "<|call|>"]
   turns: harmony
   ends: ["<|return|>", "<|call|>"]

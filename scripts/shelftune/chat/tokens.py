@@ -35,8 +35,9 @@ class ChatTokenizer:
         }
         names = sorted(self.special, key=len, reverse=True)
         self._special_text = re.compile(f"({'|'.join(map(re.escape, names))})")
-        self.start: list[int] = self._tokenizer.encode("").ids[:1]
-        """The BOS token, if this tokenizer adds one."""
+        self._bos: list[int] = self._tokenizer.encode("").ids[:1]
+        self.start = [] if chat.renderer else self._bos
+        """The BOS token, if this tokenizer adds one. Ollama's own renderers write it as text."""
         self.end = self.special[chat.ends[0]]
         self._space = ""
         if getattr(self._tokenizer.model, "byte_fallback", False):
@@ -47,7 +48,7 @@ class ChatTokenizer:
 
         A tokenizer.json follows one of several rules, and would also put one before an answer.
         """
-        self._space = " " if self._tokenizer.encode("a").tokens[len(self.start)][0] == SPACE else ""
+        self._space = " " if self._tokenizer.encode("a").tokens[len(self._bos)][0] == SPACE else ""
         self._tokenizer.normalizer = normalizers.Replace(" ", SPACE)
         self._tokenizer.pre_tokenizer = None
         steps = [decoders.Replace(SPACE, " "), decoders.ByteFallback(), decoders.Fuse()]
@@ -77,20 +78,22 @@ class ChatTokenizer:
 
     def document(self, text: str) -> list[int]:
         """Raw text, after one token from which its first is predicted."""
-        return (self.start or [self.special.get("<|endoftext|>", self.end)]) + self.plain(text)
+        first = self.special.get("<bos>", self.special.get("<|endoftext|>", self.end))
+        return (self._bos or [first]) + self.plain(text)
 
     def prompt(self, messages: Sequence[Message], tools: Sequence[Tool] = ()) -> list[int]:
         return self.start + self.rendered(self.chat.render(self._hide(messages), self._hide(tools)))
 
     def direct_prompt(self, messages: Sequence[Message]) -> list[int]:
         """One after which a model that thinks answers at once."""
-        return self.prompt(messages) + self.rendered("".join(self.chat.skips[:1]))
+        text, skip = self.chat.render(self._hide(messages), think=False), self.chat.skips[:1]
+        return self.start + self.rendered(text.removesuffix("".join(skip)) + "".join(skip))
 
     def conversation(self, messages: Sequence[Message], tools: Sequence[Tool] = ()) -> list[Marked]:
         """Each answer after the prompt that it would be served with.
 
-        That is one sequence, unless the format rewrites earlier turns. Where an answer skips its
-        thinking, that opening is given and not said, so that the model does not unlearn to think.
+        That is one sequence, unless the format rewrites earlier turns. An answer without thinking
+        is asked for without, or given its opening, so that the model does not unlearn to think.
         """
         messages, tools = self._hide(served_messages(messages)), self._hide(tools)
         sequences: list[Marked] = []
@@ -98,8 +101,9 @@ class ChatTokenizer:
         for turn, entry in enumerate(messages):
             if entry["role"] != "assistant":
                 continue
-            before = self.chat.render(messages[:turn], tools)
-            through = self.chat.render(messages[: turn + 1], tools, prompt=False)
+            think = bool(entry.get("thinking"))
+            before = self.chat.render(messages[:turn], tools, think=think)
+            through = self.chat.render(messages[: turn + 1], tools, prompt=False, think=think)
             before += next((s for s in self.chat.skips if through.startswith(before + s)), "")
             if not sequences or not before.startswith(seen):
                 sequences.append((list(self.start), [False] * len(self.start)))

@@ -62,7 +62,8 @@ def _files() -> Iterator[Item]:
             yield _on_disk("caches", STORE / name, note)
     base = read_cached(Path("results/base.json")) or {}
     for path in [*STORE.glob("bases/*"), *STORE.glob("blobs/*")]:
-        if str(path.absolute()) not in (base.get("folder"), base.get("gguf")):
+        converted = path.name == base.get("original", {}).get("identity")
+        if not converted and str(path.absolute()) not in (base.get("folder"), base.get("gguf")):
             yield _on_disk("caches", path, "an earlier base")
 
 

@@ -6,11 +6,15 @@ import shlex
 import unicodedata
 from pathlib import Path
 
+import psutil
+
 from shelftune.config.layers import read_preset
 from shelftune.config.schema import DEFAULT_LIBRARY, Config
 from shelftune.errors import UserError
 from shelftune.files import write_text
 from shelftune.folders import BUNDLE
+from shelftune.hardware.size import gib
+from shelftune.hardware.suggestion import best_preset, card_memory
 from shelftune.invocation import program
 from shelftune.progress import say
 
@@ -36,7 +40,21 @@ def _for_topic(text: str, topic: str) -> str:
     return re.sub(r"^(name|topic|system):.*(?:\n  .*)*", line, text, flags=re.MULTILINE)
 
 
-def init(folder: Path, preset: str, topic: str | None) -> None:
+def _suggest(chosen: str, config: Path) -> None:
+    card, ram = card_memory(), psutil.virtual_memory().total
+    best = best_preset(card, ram)
+    has = f"a card of {gib(card)}" if card else f"{gib(ram)} of memory and no NVIDIA or AMD card"
+    said = f"This machine has {has}. The best preset that fits it is {best}"
+    if best == chosen:
+        say(f"{said}, which the config names.")
+    else:
+        slow = "" if card else ", which takes hours on a CPU"
+        say(f"{said}{slow}. To use it, set `preset: {best}` in {config}.")
+
+
+def init(folder: Path, preset: str | None, topic: str | None) -> None:
+    """A preset that is named may be meant for another machine, so then none is suggested."""
+    named, preset = bool(preset), preset or Config().preset
     read_preset(preset)
     config = folder / "config.yaml"
     if config.exists():
@@ -46,6 +64,8 @@ def init(folder: Path, preset: str, topic: str | None) -> None:
         text = _for_topic(text, " ".join(topic.split()))
     (folder / DEFAULT_LIBRARY).mkdir(parents=True, exist_ok=True)
     write_text(config, text)
+    if not named:
+        _suggest(preset, config)
     say(f"Made {config}. Put your books in {folder / DEFAULT_LIBRARY}/, and then:")
     own = program(folder.resolve())
     say(f"  cd {shlex.quote(str(folder))}\n  {own} doctor\n  {own} run")

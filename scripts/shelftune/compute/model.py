@@ -20,7 +20,7 @@ from shelftune.errors import UserError
 from shelftune.hardware.batches import GPU_ROWS, generation_rows, prefill_width
 from shelftune.hardware.memory import choose_quant, ways_to_shrink
 from shelftune.hardware.size import Size
-from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.checkpoint import HEAD, TEXT_NAMES, Checkpoint
 from shelftune.progress import progress
 
 # transformers and peft choose their classes at run time, and type them loosely.
@@ -54,6 +54,19 @@ def _quantization(checkpoint: Checkpoint, quant: str | None) -> dict[str, Any]:
     return {"quantization_config": settings}
 
 
+def model_config(checkpoint: Checkpoint) -> Any:
+    """transformers' own object, for the text part."""
+    from transformers import AutoConfig
+
+    whole = AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
+    config = whole.get_text_config()
+    if packing := getattr(whole, "quantization_config", None):
+        config.quantization_config = packing
+    if HEAD in checkpoint.tensors or checkpoint.is_multimodal:
+        config.tie_word_embeddings = not checkpoint.has_own_head
+    return config
+
+
 def _load(checkpoint: Checkpoint, device: Device, quant: str | None) -> Model:
     import transformers
 
@@ -65,6 +78,8 @@ def _load(checkpoint: Checkpoint, device: Device, quant: str | None) -> Model:
     try:
         model, loaded = loader.from_pretrained(
             checkpoint.folder,
+            config=model_config(checkpoint),
+            key_mapping=TEXT_NAMES if checkpoint.is_multimodal else None,
             dtype=device.dtype,
             device_map={"": torch.empty(0, device=device.place).device},
             output_loading_info=True,

@@ -9,6 +9,8 @@ from shelftune.errors import UserError
 from shelftune.export.chat_keys import end_keys
 from shelftune.files import replacing
 from shelftune.gguf.file import ARCHITECTURE, entry, write_gguf
+from shelftune.models.converted import converted_base
+from shelftune.models.families import has_family
 from shelftune.models.record import open_original, read_serving
 from shelftune.models.to_gguf import ToGguf
 from shelftune.models.vocabulary import vocabulary_keys
@@ -29,6 +31,9 @@ def convert_base(base: Path, output: Path) -> None:
         _link(Path(named), base, output)
         return
     checkpoint = open_original(base)
+    if not has_family(checkpoint.config):
+        _link(converted_base(checkpoint), base, output)
+        return
     to_gguf = ToGguf(checkpoint)
     architecture = to_gguf.family.architecture
     file_type = "MXFP4_MOE" if checkpoint.quantization else "F16"

@@ -8,7 +8,10 @@ from pathlib import Path
 
 from shelftune.errors import UserError
 from shelftune.export.chat_keys import trained_chat_keys
-from shelftune.gguf.file import ARCHITECTURE, TensorType, computed, entry, write_gguf
+from shelftune.gguf.file import ARCHITECTURE, Tensor, TensorType, computed, entry, write_gguf
+from shelftune.models.checkpoint import Checkpoint, text_name
+from shelftune.models.converted import converted_adapter
+from shelftune.models.families import has_family
 from shelftune.models.record import open_original
 from shelftune.models.safetensors_file import stored_tensors
 from shelftune.models.to_gguf import ToGguf
@@ -31,15 +34,16 @@ def _alpha(adapter: Path) -> float:
     )
 
 
-def convert_adapter(base: Path, adapter: Path, output: Path) -> None:
-    if not (adapter / "adapter_config.json").exists():
-        raise UserError("`train.method: full` makes no LoRA adapter. Ask for merged.gguf.")
-    checkpoint = open_original(base)
+def _factors(checkpoint: Checkpoint, adapter: Path) -> tuple[str, list[Tensor]]:
+    """The architecture, and the adapter's tensors in its terms."""
+    if not has_family(checkpoint.config):
+        metadata, factors = converted_adapter(checkpoint, adapter)
+        return metadata[ARCHITECTURE].value, list(factors.values())
     to_gguf = ToGguf(checkpoint)
     tensors = []
     for original, stored in sorted(stored_tensors(adapter / "adapter_model.safetensors").items()):
         parts = PEFT_NAME.fullmatch(original)
-        target = checkpoint.tensors.get(f"{parts['module']}.weight") if parts else None
+        target = checkpoint.tensors.get(text_name(f"{parts['module']}.weight")) if parts else None
         if not parts or not target or not (name := to_gguf.name(target.name)):
             raise UserError(f"Adapter tensor {original} has no place in the base. {RETRAIN}")
         # B has a row for each row of the weight, and A a column for each column.
@@ -49,14 +53,22 @@ def convert_adapter(base: Path, adapter: Path, output: Path) -> None:
                 f"Adapter tensor {original} has shape {stored.shape}, which does not fit the "
                 f"base's {target.shape}. {RETRAIN}"
             )
-        values = partial(to_gguf.ordered, name, stored) if axis == 0 else stored.read
+        values = partial(to_gguf.ordered if axis == 0 else to_gguf.by_columns, name, stored)
         factor = f"{name}.lora_{parts['factor'].lower()}"
         tensors.append(computed(factor, stored.shape, TensorType.F32, values))
+    return to_gguf.family.architecture, tensors
+
+
+def convert_adapter(base: Path, adapter: Path, output: Path) -> None:
+    if not (adapter / "adapter_config.json").exists():
+        raise UserError("`train.method: full` makes no LoRA adapter. Ask for merged.gguf.")
+    alpha = _alpha(adapter)
+    architecture, tensors = _factors(open_original(base), adapter)
     keys = {
-        ARCHITECTURE: to_gguf.family.architecture,
+        ARCHITECTURE: architecture,
         "general.type": "adapter",
         "adapter.type": "lora",
-        ALPHA: _alpha(adapter),
+        ALPHA: alpha,
         **trained_chat_keys(adapter),
     }
     write_gguf(output, {key: entry(value) for key, value in keys.items()}, tensors)

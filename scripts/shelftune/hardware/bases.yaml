@@ -65,3 +65,49 @@ HuggingFaceTB/SmolLM2-1.7B-Instruct:
     num_key_value_heads: 32
     vocab_size: 49152
     tie_word_embeddings: true
+Qwen/Qwen3.5-4B:
+  card: RTX 4060
+  config:
+    model_type: qwen3_5_text
+    num_hidden_layers: 32
+    hidden_size: 2560
+    intermediate_size: 9216
+    num_attention_heads: 16
+    num_key_value_heads: 4
+    head_dim: 256
+    linear_num_key_heads: 16
+    linear_num_value_heads: 32
+    linear_key_head_dim: 128
+    linear_value_head_dim: 128
+    vocab_size: 248320
+    tie_word_embeddings: true
+Qwen/Qwen3.5-9B:
+  card: RTX 5060 Ti
+  config:
+    model_type: qwen3_5_text
+    num_hidden_layers: 32
+    hidden_size: 4096
+    intermediate_size: 12288
+    num_attention_heads: 16
+    num_key_value_heads: 4
+    head_dim: 256
+    linear_num_key_heads: 16
+    linear_num_value_heads: 32
+    linear_key_head_dim: 128
+    linear_value_head_dim: 128
+    vocab_size: 248320
+Qwen/Qwen3.5-27B:
+  card: RTX 4090
+  config:
+    model_type: qwen3_5_text
+    num_hidden_layers: 64
+    hidden_size: 5120
+    intermediate_size: 17408
+    num_attention_heads: 24
+    num_key_value_heads: 4
+    head_dim: 256
+    linear_num_key_heads: 16
+    linear_num_value_heads: 48
+    linear_key_head_dim: 128
+    linear_value_head_dim: 128
+    vocab_size: 248320

@@ -1,11 +1,12 @@
 """What a build will need, estimated from config.json before any weights are downloaded."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from shelftune.config.model import Train
-from shelftune.models.checkpoint import Checkpoint
+from shelftune.hardware.delta_net import DeltaNet
+from shelftune.models.checkpoint import Checkpoint, expert_counts
 
 GIB = 1 << 30
 # torch and its libraries, on a card and in RAM.
@@ -38,6 +39,8 @@ class Size:
     experts_per_token: int
     sliding_layers: int
     window: int
+    packed_experts: bool = False
+    recurrent: DeltaNet = field(default_factory=DeltaNet)
 
     @classmethod
     def of(cls, base: Checkpoint) -> "Size":
@@ -45,39 +48,59 @@ class Size:
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Size":
+        """For an architecture that has no family here, it is as if its layers were Llama's."""
         layers, width = config["num_hidden_layers"], config["hidden_size"]
         heads, inner = config["num_attention_heads"], config["intermediate_size"]
         head = config.get("head_dim") or width // heads
-        outputs = [heads * head, (config.get("num_key_value_heads") or heads) * head] * 2
-        experts = config.get("num_local_experts", 0)
-        outputs += [] if experts else [inner] * 3
+        queries, keys = heads * head, (config.get("num_key_value_heads") or heads) * head
+        experts, used = expert_counts(config)
+        expert_inner = config.get("moe_intermediate_size") or inner
+        dense = [inner] * 3 * (not experts or bool(config.get("enable_moe_block")))
+        recurrent = DeltaNet.from_config(config)
+        # Beside a delta net, attention has a gate as wide as its queries.
+        attending = [queries * (2 if recurrent.layers else 1), keys, queries, keys, *dense]
+        outputs = attending * (layers - recurrent.layers)
+        outputs += [*recurrent.outputs, *dense] * recurrent.layers
+        embedded = width * (1 if config.get("tie_word_embeddings") else 2)
+        embedded += layers * (config.get("hidden_size_per_layer_input") or 0)
         return cls(
             layers,
             width,
-            inner * config.get("num_experts_per_tok", 1),
+            expert_inner * used + inner * bool(dense),
             config["vocab_size"],
-            config["vocab_size"] * width * (1 if config.get("tie_word_embeddings") else 2),
-            layers * width * sum(outputs),
-            layers * experts * 3 * width * inner,
-            layers * sum(width + count for count in outputs),
+            config["vocab_size"] * embedded,
+            width * sum(outputs),
+            layers * experts * 3 * width * expert_inner,
+            sum(width + count for count in outputs),
             heads,
-            outputs[0],
-            outputs[1],
+            queries,
+            keys,
             experts,
-            config.get("num_experts_per_tok", 0),
+            used,
             (config.get("layer_types") or []).count("sliding_attention"),
             config.get("sliding_window") or 0,
+            config.get("model_type") == "gpt_oss",
+            recurrent,
         )
 
     @property
     def layer_values(self) -> int:
         """What one layer keeps of one token for the backward pass."""
-        return 20 * self.width + 6 * self.inner
+        return 20 * self.width + 6 * self.inner + self.recurrent.kept_values
+
+    @property
+    def attending_layers(self) -> int:
+        return self.layers - self.recurrent.layers
+
+    @property
+    def expert_bytes(self) -> float:
+        """bitsandbytes leaves experts as they are, since they are not linear layers."""
+        return self.experts * (PACKED_BYTES["mxfp4"] if self.packed_experts else 2)
 
     @property
     def file_bytes(self) -> float:
         """Of the 16-bit model, as a download or as a GGUF."""
-        return 2 * (self.tables + self.linear) + self.experts * PACKED_BYTES["mxfp4"]
+        return 2 * (self.tables + self.linear) + self.expert_bytes
 
     def weight_bytes(self, quant: str | None, value_bytes: int) -> float:
         """On the device. gpt-oss leaves its embeddings in their file."""
@@ -85,7 +108,8 @@ class Size:
             return (
                 value_bytes * (self.tables / 2 + self.linear) + self.experts * PACKED_BYTES[quant]
             )
-        return value_bytes * self.tables + PACKED_BYTES.get(quant or "", value_bytes) * self.linear
+        unpacked = self.tables + self.experts
+        return value_bytes * unpacked + PACKED_BYTES.get(quant or "", value_bytes) * self.linear
 
     def optimizer_bytes(self, settings: Train) -> float:
         """Gradients and moments, and an adapter's own weights."""
@@ -118,9 +142,15 @@ class Size:
         """Beside the weights, for rows that take `fed` more tokens and then have `length`."""
         forgotten = self.sliding_layers * max(0, length - self.window - fed)
         # One more layer's worth exists while a layer's cache is copied to grow.
-        kv_cache = 2 * self.key_width * ((self.layers + 1) * length - forgotten)
+        kv_cache = 2 * self.key_width * ((self.attending_layers + 1) * length - forgotten)
         repeated_for_each_head = 2 * self.query_width * length
         # With attention sinks, transformers has no fused kernel, and holds the scores four times.
-        scores = (4 * self.heads if self.experts else 2) * fed * length
-        values = kv_cache + repeated_for_each_head + scores + fed * self.layer_values
-        return rows * (values * value_bytes + self.vocabulary * (4 + 2 * value_bytes))
+        scores = (4 * self.heads if self.packed_experts else 2) * fed * length
+        values = (
+            kv_cache
+            + repeated_for_each_head
+            + scores
+            + fed * (self.layer_values - self.recurrent.kept_values)
+        )
+        logits = self.vocabulary * (4 + 2 * value_bytes)
+        return rows * (values * value_bytes + logits + self.recurrent.generation_bytes(fed))

@@ -20,6 +20,8 @@ BACKWARD_TRAFFIC = (7, 10)
 UNFUSED_EXPERT_LAUNCHES = 26
 UNPACKING_LAUNCHES = 3 * 7
 """bitsandbytes unpacks each of a layer's matrices before its product. This was not counted."""
+DELTA_NET_LAUNCHES = 150
+"""Beyond those of attention, in each direction. This was not counted either."""
 LOGIT_TRAFFIC = 50
 """The bytes moved for each logit of a label, forward and backward."""
 UNPACKING_BYTES = 4.0
@@ -62,6 +64,8 @@ class Passes:
         share = size.experts_per_token / size.expert_count
         reached = 1 - (1 - share) ** tokens
         weights, flops = size.experts * reached, 2 * tokens * size.experts * share
+        if not size.packed_experts:
+            return Work(weight_bytes=2 * weights, flops=flops)
         if self.fused:
             return Work(fused_bytes=weights * PACKED_BYTES["mxfp4"], fused_flops=flops)
         launches = size.layers * size.expert_count * reached * UNFUSED_EXPERT_LAUNCHES
@@ -78,6 +82,7 @@ class Passes:
         )
         if self.quant in ("4bit", "8bit"):
             work += Work(size.layers * UNPACKING_LAUNCHES, size.linear * UNPACKING_BYTES)
+        work += Work(size.recurrent.layers * DELTA_NET_LAUNCHES)
         return work + self._experts(tokens) if size.experts else work
 
     def _head(self, rows: float, chunks: float = 1) -> Work:
@@ -89,8 +94,9 @@ class Passes:
         size = self.size
         # The cache is copied to grow, repeated for each query head, and then read.
         cache = 2 * context * (3 * size.key_width + 2 * size.query_width)
-        scores = 10 * size.heads * fed * context if size.experts else 0
-        traffic = 2 * rows * (size.layers * (cache + scores) + 6 * size.vocabulary)
+        scores = 10 * size.heads * fed * context if size.packed_experts else 0
+        traffic = 2 * rows * (size.attending_layers * (cache + scores) + 6 * size.vocabulary)
+        traffic += rows * size.recurrent.generation_traffic(fed)
         work = self._layers(rows * fed, context, FORWARD_TRAFFIC) + self._head(rows)
         return work + self._each_layer(GENERATING_LAUNCHES) + Work(40, traffic)
 

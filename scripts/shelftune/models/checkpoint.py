@@ -2,16 +2,68 @@
 
 import json
 import math
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from shelftune.errors import UserError
 from shelftune.models.safetensors_file import StoredTensor, stored_tensors
 
 SPACE = "▁"
 """How a SentencePiece vocabulary writes a space."""
+
+TEXT_NAMES = {
+    r"^model\.language_model\.": "model.",
+    r"^language_model\.model\.": "model.",
+    r"^language_model\.lm_head": "lm_head",
+}
+"""Where multimodal checkpoints keep the tensors of their text part."""
+# Gemma 3's multimodal checkpoints leave out what is transformers' default.
+_UNSTATED = {
+    "gemma3_text": {
+        "vocab_size": 262_208,
+        "num_attention_heads": 8,
+        "num_key_value_heads": 4,
+        "head_dim": 256,
+        "max_position_embeddings": 131_072,
+        "rms_norm_eps": 1e-6,
+        "rope_theta": 1e6,
+        "query_pre_attn_scalar": 256,
+        "sliding_window": 4096,
+        "tie_word_embeddings": True,
+    }
+}
+EMBEDDINGS, HEAD = "model.embed_tokens.weight", "lm_head.weight"
+_ROWS_AT_ONCE = 4096
+
+
+def text_config(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of a model's text part, which is all that is trained and served."""
+    shared = {
+        key: config[key] for key in ("tie_word_embeddings", "quantization_config") if key in config
+    }
+    text = shared | config["text_config"] if config.get("text_config") else dict(config)
+    return _UNSTATED.get(text.get("model_type", ""), {}) | text
+
+
+def expert_counts(config: Mapping[str, Any]) -> tuple[int, int]:
+    """The experts of a layer, and those that one token passes through."""
+    count = config.get("num_local_experts") or config.get("num_experts") or 0
+    return count, (
+        config.get("num_experts_per_tok") or config.get("top_k_experts") or 1
+    ) if count else 0
+
+
+def text_name(name: str) -> str:
+    """A tensor's name in a model of text alone."""
+    for pattern, plain in TEXT_NAMES.items():
+        name = re.sub(pattern, plain, name)
+    return name
 
 
 @dataclass(frozen=True)
@@ -31,7 +83,11 @@ class Checkpoint:
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        return self.settings("config.json")
+        return text_config(self.settings("config.json"))
+
+    @property
+    def is_multimodal(self) -> bool:
+        return bool(self.settings("config.json").get("text_config"))
 
     def weight_files(self) -> list[Path]:
         shards = self.settings("model.safetensors.index.json").get("weight_map", {}).values()
@@ -43,14 +99,41 @@ class Checkpoint:
 
     @cached_property
     def tensors(self) -> dict[str, StoredTensor]:
-        return {n: t for path in self.weight_files() for n, t in stored_tensors(path).items()}
+        """Those of the text model, without the layers that only draft tokens ahead."""
+        stored = [t for path in self.weight_files() for t in stored_tensors(path).values()]
+        if any(text_name(tensor.name) != tensor.name for tensor in stored):
+            stored = [t for t in stored if text_name(t.name) != t.name or t.name == HEAD]
+        named = (
+            replace(t, name=text_name(t.name)) for t in stored if not t.name.startswith("mtp.")
+        )
+        return {tensor.name: tensor for tensor in named}
+
+    @cached_property
+    def has_own_head(self) -> bool:
+        """Some checkpoints say that the head is tied to the embeddings, and store another."""
+        head, table = self.tensors.get(HEAD), self.tensors.get(EMBEDDINGS)
+        if not (head and table and self.config.get("tie_word_embeddings")):
+            return head is not None
+        blocks = (slice(n, n + _ROWS_AT_ONCE) for n in range(0, head.shape[0], _ROWS_AT_ONCE))
+        return not all(np.array_equal(head.read(rows), table.read(rows)) for rows in blocks)
+
+    @property
+    def tokenizer(self) -> dict[str, Any]:
+        return self.settings("tokenizer.json")
+
+    @property
+    def chat_templates(self) -> dict[str, str]:
+        """By name. Some bases have a second one, `tool_use`."""
+        if (file := self.folder / "chat_template.jinja").exists():
+            return {"default": file.read_text("utf-8")}
+        own = self.settings("tokenizer_config.json").get("chat_template") or ""
+        if isinstance(own, str):
+            return {"default": own}
+        return {entry["name"]: entry["template"] for entry in own}
 
     @property
     def chat_template(self) -> str:
-        if (file := self.folder / "chat_template.jinja").exists():
-            return file.read_text("utf-8")
-        own = self.settings("tokenizer_config.json").get("chat_template") or ""
-        return own if isinstance(own, str) else "".join(entry["template"] for entry in own)
+        return self.chat_templates.get("default", "")
 
     @property
     def quantization(self) -> str | None:
@@ -67,7 +150,7 @@ class Checkpoint:
             int(math.prod(tensor.shape) * (expert_share if ".experts." in name else 1))
             * (2 if tensor.dtype == "U8" else 1)
             for name, tensor in self.tensors.items()
-            if name.endswith(("weight", "_blocks"))
+            if name.endswith(("weight", "_blocks", "_proj"))
         )
 
     @property
@@ -77,7 +160,5 @@ class Checkpoint:
     @property
     def active_parameters(self) -> int:
         """Those that one token passes through."""
-        config = self.config
-        return self._count(
-            config.get("num_experts_per_tok", 1) / config.get("num_local_experts", 1)
-        )
+        count, used = expert_counts(self.config)
+        return self._count(used / count if count else 1)

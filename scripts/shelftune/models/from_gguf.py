@@ -13,6 +13,7 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
+from shelftune.errors import UserError
 from shelftune.files import replacing, write_text
 from shelftune.folders import STORE
 from shelftune.gguf import mxfp4
@@ -20,12 +21,11 @@ from shelftune.gguf.file import ARCHITECTURE, Tensor, TensorType, read_gguf
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.families import (
     FAMILIES,
-    MODULES,
-    SHAPE_KEYS,
     in_dialect,
     standard_architecture,
     unsupported,
 )
+from shelftune.models.family import MODULES, SHAPE_KEYS
 from shelftune.models.identity import model_identity
 from shelftune.models.rope import rope_from_gguf
 from shelftune.models.safetensors_file import Pending, write_safetensors
@@ -41,10 +41,15 @@ def _config(
 ) -> dict[str, Any]:
     architecture = metadata[ARCHITECTURE]
     wanted = standard_architecture(architecture)
-    kind = next((kind for kind, f in FAMILIES.items() if f.architecture == wanted), None)
+    kinds = {family.architecture: kind for kind, family in FAMILIES.items() if family.unpacks}
+    kind = kinds.get(wanted)
     keys = {key.removeprefix(f"{architecture}."): value for key, value in metadata.items()}
     if kind is None or (keys.get("expert_count") and kind != "gpt_oss"):
-        raise unsupported(name, f"has the architecture {architecture}")
+        raise UserError(
+            f"{name} has the architecture {architecture}, and shelftune can train on a GGUF alone "
+            f"only if it is one of {', '.join(kinds)}. Name the model that it was made from in "
+            "`base.model`."
+        )
     names = {**SHAPE_KEYS, **FAMILIES[kind].keys}
     config = {own: keys[key] for key, own in names.items() if keys.get(key)}
     factors = {n: t.values()[0] for n, t in tensors.items() if n.startswith("rope_")}

@@ -16,8 +16,15 @@ ORIGINAL = "original_max_position_embeddings"
 def rope_of(config: Settings) -> dict[str, Any]:
     """transformers 5 gathers in one key what older configs spread over several."""
     rope = {key: config[key] for key in ("rope_theta", ORIGINAL) if key in config}
-    rope |= config.get("rope_parameters") or config.get("rope_scaling") or {}
+    given = config.get("rope_parameters") or config.get("rope_scaling") or {}
+    rope |= given.get("full_attention", given)
     return {"rope_theta": 1e4, "rope_type": rope.get("type", "default")} | rope
+
+
+def sliding_rope_base(config: Settings) -> float:
+    """Gemma's layers with a sliding window have their own."""
+    own = (config.get("rope_parameters") or {}).get("sliding_attention", {})
+    return float(own.get("rope_theta") or config.get("rope_local_base_freq", 1e4))
 
 
 def rope_keys(config: Settings, head_size: int) -> dict[str, Any]:
@@ -27,8 +34,11 @@ def rope_keys(config: Settings, head_size: int) -> dict[str, Any]:
         "rope.dimension_count": int(head_size * share),
         "rope.freq_base": float(rope["rope_theta"]),
     }
-    if rope["rope_type"] == "yarn":
-        keys |= {"rope.scaling.type": "yarn", "rope.scaling.factor": float(rope["factor"])}
+    if rope["rope_type"] in ("yarn", "linear"):
+        keys |= {
+            "rope.scaling.type": rope["rope_type"],
+            "rope.scaling.factor": float(rope["factor"]),
+        }
     if rope["rope_type"] == "longrope":
         growth = math.log(config["max_position_embeddings"] / rope[ORIGINAL], rope[ORIGINAL])
         keys["rope.scaling.attn_factor"] = rope.get("attention_factor") or math.sqrt(1 + growth)

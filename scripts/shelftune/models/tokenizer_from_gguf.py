@@ -1,6 +1,7 @@
 """A GGUF's vocabulary as tokenizer.json: the reverse of vocabulary.py."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from tokenizers import (
 from shelftune.errors import UserError
 from shelftune.files import write_text
 from shelftune.models.checkpoint import SPACE
-from shelftune.models.vocabulary import PRE_TOKENIZERS, ROLES
+from shelftune.models.vocabulary import PRE_TOKENIZERS, ROLES, WHOLE_WORDS
 
 
 def pre_tokenizer(kind: str) -> pre_tokenizers.PreTokenizer:
@@ -54,7 +55,7 @@ def _sentencepiece(keys: Mapping[str, Any], ids: dict[str, int]) -> Tokenizer:
 
 def _byte_level(keys: Mapping[str, Any], ids: dict[str, int], kind: str) -> Tokenizer:
     merges = [tuple(merge.split(" ")) for merge in keys["merges"]]
-    tokenizer = Tokenizer(models.BPE(ids, merges, ignore_merges=kind in ("llama-bpe", "gpt-4o")))
+    tokenizer = Tokenizer(models.BPE(ids, merges, ignore_merges=kind in WHOLE_WORDS))
     tokenizer.pre_tokenizer = pre_tokenizer(kind)
     tokenizer.decoder = decoders.ByteLevel()
     return tokenizer
@@ -76,9 +77,11 @@ def tokenizer_from_gguf(metadata: Mapping[str, Any], name: str, folder: Path) ->
             f"rebuild. It knows SentencePiece and {', '.join(PRE_TOKENIZERS)}. Use another GGUF."
         )
     whole = {TokenType.CONTROL: True, TokenType.UNKNOWN: True, TokenType.USER_DEFINED: False}
+    # llama.cpp knows by the model's name alone that its special tokens take the blanks after them.
+    strips = bool(re.search("phi-?3", metadata.get("general.name", "").lower()))
     tokenizer.add_tokens(
         [
-            AddedToken(text, special=whole[type_], normalized=False)
+            AddedToken(text, special=whole[type_], normalized=False, rstrip=strips and "|" in text)
             for text, type_ in zip(tokens, types, strict=True)
             if type_ in whole
         ]

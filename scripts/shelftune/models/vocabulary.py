@@ -6,7 +6,7 @@ from typing import Any
 from gguf import TokenType
 
 from shelftune.errors import UserError
-from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.checkpoint import SPACE, Checkpoint
 
 _ENDINGS = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _BLANKS = r"\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -19,14 +19,27 @@ _CASED_WORDS = "|".join(
         _BLANKS,
     ]
 )
+_LLAMA, _QWEN = (_WORDS.replace("DIGITS", digits) for digits in (r"\p{N}{1,3}", r"\p{N}"))
+_WITH_MARKS = _QWEN.replace(r"?\p{L}+", r"?[\p{L}\p{M}]+").replace(r"\s\p{L}", r"\s\p{L}\p{M}")
+_TEKKEN = _CASED_WORDS.replace(f"{_ENDINGS}?", "").replace("{1,3}", "")
 # A GGUF only names its pre-tokenizer, so the steps in tokenizer.json must be ones that have a name.
 PRE_TOKENIZERS = {
     "smollm": ("Digits individual_digits", "ByteLevel use_regex"),
     "gpt-2": ("ByteLevel use_regex",),
-    "llama-bpe": ("Split " + _WORDS.replace("DIGITS", r"\p{N}{1,3}"), "ByteLevel"),
-    "qwen2": ("Split " + _WORDS.replace("DIGITS", r"\p{N}"), "ByteLevel"),
-    "gpt-4o": ("Split " + _CASED_WORDS, "ByteLevel"),
+    "llama-bpe": (f"Split {_LLAMA}", "ByteLevel"),
+    "dbrx": (f"Split {_LLAMA}", "ByteLevel"),
+    "qwen2": (f"Split {_QWEN}", "ByteLevel"),
+    "qwen35": (f"Split {_WITH_MARKS}", "ByteLevel"),
+    "gpt-4o": (f"Split {_CASED_WORDS}", "ByteLevel"),
+    "tekken": (f"Split {_TEKKEN}", "ByteLevel"),
 }
+WHOLE_WORDS = ("llama-bpe", "gpt-4o", "tekken")
+"""These take a word that is a token as it is, whatever the merges would make of it."""
+# llama.cpp's converter hides the first from a reply, and shows the second, which a parser reads.
+_LOOKS_SPECIAL = re.compile(r"<\|.*\|>|<｜.*｜>|<unused.*>|<pad>|<mask>")
+_GEMMA4_SHOWN = re.compile(
+    r'<\|(channel|tool_call|tool_response|"\|)>|<(channel|tool_call|tool_response)\|>'
+)
 SWITCHES = ("individual_digits", "use_regex", "add_prefix_space")
 ROLES = {"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding"}
 BYTE = re.compile(r"<0x[0-9A-F]{2}>")
@@ -41,33 +54,63 @@ def _merges(tokenizer: dict[str, Any]) -> list[str]:
     return [m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]]
 
 
+def adds_bos(tokenizer: dict[str, Any]) -> bool:
+    steps = _steps(tokenizer.get("post_processor"), "processors")
+    return any("SpecialToken" in step.get("single", [{}])[0] for step in steps)
+
+
+def adds_space(tokenizer: dict[str, Any]) -> bool:
+    """Before a text, as most SentencePiece tokenizers do."""
+    steps = _steps(tokenizer.get("normalizer"), "normalizers")
+    steps += _steps(tokenizer.get("pre_tokenizer"), "pretokenizers")
+    return any(
+        step["type"] == "Prepend"
+        or (step["type"] == "Metaspace" and step.get("prepend_scheme") != "never")
+        for step in steps
+    )
+
+
+def named_tokens(base: Checkpoint) -> dict[str, str]:
+    """The text of the BOS token and its like, by role."""
+    settings = base.settings("tokenizer_config.json")
+    tokens = {role: settings.get(f"{role}_token") for role in ROLES}
+    return {role: t["content"] if isinstance(t, dict) else t for role, t in tokens.items() if t}
+
+
 def _sentencepiece(tokenizer: dict[str, Any], tokens: list[str]) -> dict[str, Any]:
     """llama.cpp joins the pair whose piece scores highest, so scores follow the merges' order."""
     ranks = {m.replace(" ", ""): rank for rank, m in reversed(list(enumerate(_merges(tokenizer))))}
-    steps = _steps(tokenizer.get("normalizer"), "normalizers")
-    steps += _steps(tokenizer.get("pre_tokenizer"), "pretokenizers")
     return {
         "model": "llama",
         "pre": "default",
         "scores": [-float(ranks[text]) if text in ranks else NEVER_MERGED for text in tokens],
-        "add_space_prefix": any(
-            step["type"] == "Prepend"
-            or (step["type"] == "Metaspace" and step.get("prepend_scheme") != "never")
-            for step in steps
-        ),
+        "add_space_prefix": adds_space(tokenizer),
     }
 
 
-def _byte_level(tokenizer: dict[str, Any], name: str) -> dict[str, Any]:
+def pre_tokenizer_name(tokenizer: dict[str, Any]) -> str | None:
+    """llama.cpp's name for a byte-level tokenizer's steps, if they are known here."""
     steps = tuple(
         " ".join([step["type"], *filter(step.get, SWITCHES), *step.get("pattern", {}).values()])
         for step in _steps(tokenizer.get("pre_tokenizer"), "pretokenizers")
     )
-    known = next((kind for kind, wanted in PRE_TOKENIZERS.items() if steps == wanted), None)
     changes = {step["type"] for step in _steps(tokenizer.get("normalizer"), "normalizers")}
-    if not known or changes - {"NFC"}:
+    known = [kind for kind, wanted in PRE_TOKENIZERS.items() if steps == wanted]
+    whole = bool(tokenizer.get("model", {}).get("ignore_merges"))
+    known.sort(key=lambda kind: (kind in WHOLE_WORDS) != whole)
+    return known[0] if known and not changes - {"NFC"} else None
+
+
+def _byte_level(tokenizer: dict[str, Any], name: str) -> dict[str, Any]:
+    if not (known := pre_tokenizer_name(tokenizer)):
         raise _unsupported(name)
     return {"model": "gpt2", "pre": known, "merges": _merges(tokenizer)}
+
+
+def _gemma4(tokenizer: dict[str, Any]) -> dict[str, Any]:
+    """Ollama's renderer for it writes the BOS token, and up to 0.24 would gain a second one."""
+    keys = {"model": "gemma4", "merges": _merges(tokenizer)}
+    return keys | {"add_space_prefix": False, "add_bos_token": False}
 
 
 def _unsupported(name: str) -> UserError:
@@ -79,7 +122,7 @@ def _unsupported(name: str) -> UserError:
 
 def vocabulary_keys(base: Checkpoint) -> dict[str, Any]:
     """The tokenizer.ggml keys, from tokenizer.json itself: AutoTokenizer drops some steps."""
-    tokenizer = base.settings("tokenizer.json")
+    tokenizer = base.tokenizer
     model = tokenizer.get("model", {})
     if model.get("type") != "BPE":
         raise _unsupported(base.name)
@@ -92,27 +135,28 @@ def vocabulary_keys(base: Checkpoint) -> dict[str, Any]:
             "Put the model's own tokenizer.json back."
         )
     tokens = [texts.get(index, f"[PAD{index}]") for index in range(count)]
-    pieces = model.get("byte_fallback")
+    pieces, is_gemma4 = model.get("byte_fallback"), base.config["model_type"] == "gemma4_text"
 
     def token_type(text: str) -> TokenType:
         if pieces and (text == model.get("unk_token") or BYTE.fullmatch(text)):
             return TokenType.BYTE if BYTE.fullmatch(text) else TokenType.UNKNOWN
-        if text in added:
-            return TokenType.CONTROL if added[text]["special"] else TokenType.USER_DEFINED
+        if is_gemma4 and _GEMMA4_SHOWN.fullmatch(text):
+            return TokenType.USER_DEFINED
+        # Ollama would cut a run of blanks at its shortest such token. Merges make the longest.
+        if text in added and not (pieces and not text.replace(SPACE, " ").strip()):
+            hidden = added[text]["special"] or _LOOKS_SPECIAL.fullmatch(text)
+            return TokenType.CONTROL if hidden else TokenType.USER_DEFINED
         return TokenType.NORMAL if text in ids else TokenType.UNUSED
 
-    keys = _sentencepiece(tokenizer, tokens) if pieces else _byte_level(tokenizer, base.name)
-    keys |= {
+    keys = {
         "tokens": tokens,
         "token_type": [int(token_type(text)) for text in tokens],
-        "add_bos_token": any(
-            "SpecialToken" in step.get("single", [{}])[0]
-            for step in _steps(tokenizer.get("post_processor"), "processors")
-        ),
+        "add_bos_token": adds_bos(tokenizer),
     }
-    settings = base.settings("tokenizer_config.json")
-    for role, key in ROLES.items():
-        token = settings.get(f"{role}_token")
-        if (text := token["content"] if isinstance(token, dict) else token) in ids:
-            keys[f"{key}_token_id"] = ids[text]
+    if is_gemma4:
+        keys |= _gemma4(tokenizer)
+    else:
+        keys |= _sentencepiece(tokenizer, tokens) if pieces else _byte_level(tokenizer, base.name)
+    named = named_tokens(base).items()
+    keys |= {f"{ROLES[role]}_token_id": ids[text] for role, text in named if text in ids}
     return {f"tokenizer.ggml.{key}": value for key, value in keys.items()}

@@ -54,7 +54,7 @@ CONVERSATIONS = [
             message("assistant", "Hello!"),
             message("user", "Plan the  café – on days 12 and 30.\n\nThanks"),
             call_message("plan_visit", {"site": "R&D", "days": [12, 30]}),
-            message("tool", '{"ok": true}'),
+            message("tool", '{"ok": true}') | {"tool_name": "plan_visit"},
         ],
         [_VARIED_TOOL, TEST_TOOL],
     ),

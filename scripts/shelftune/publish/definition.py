@@ -44,6 +44,8 @@ class Definition:
         parameters: dict[str, Any] = SAMPLING | inherited.parameters | config.ollama.parameters
         stops = parameters.pop("stop", chat.stops)
         named = {"renderer": inherited.renderer, "parser": inherited.parser}
+        if not inherited.template:
+            named = {"renderer": chat.renderer, "parser": chat.parser}
         built_ins = {key: name for key, name in named.items() if name}
         template = inherited.template or chat.go
         return cls(config.name, config.system, template, stops, parameters, built_ins)

@@ -11,14 +11,20 @@ from dataclasses import replace
 import numpy as np
 import torch
 from accelerate import init_empty_weights
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import AutoModelForCausalLM
 
 from shelftune.chat.tokens import ChatTokenizer
-from shelftune.compute.model import Model
+from shelftune.compute.device import Device
+from shelftune.compute.head import head_of
+from shelftune.compute.model import Model, model_config
 from shelftune.gguf.file import Tensor
 from shelftune.models.to_gguf import ToGguf
 from shelftune.progress import progress
+from shelftune.train.attention import attend_within_examples
+from shelftune.train.examples import Example
+from shelftune.train.packs import Pack
 from shelftune.train.reference import Probe
+from shelftune.train.states import predicting_states
 
 # Tokens are recorded as text, and are found again among this many of the likeliest.
 CANDIDATES = 1000
@@ -29,8 +35,10 @@ class _Linear(torch.nn.Module):
         super().__init__()
         self._weight, self._bias = weight, bias
         self._order = torch.from_numpy(np.argsort(to_gguf.order(weight.name, weight.shape[0])))
+        self._columns = to_gguf.columns(weight.name)
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        inputs = inputs[..., self._columns]
         parts = (torch.tensor(self._weight.values(rows)) for rows in self._weight.blocks())
         outputs = torch.cat([inputs @ part.T for part in parts], -1)
         if self._bias:
@@ -38,18 +46,31 @@ class _Linear(torch.nn.Module):
         return outputs.index_select(-1, self._order)
 
 
-def _model(to_gguf: ToGguf, weights: Mapping[str, Tensor]) -> Model:
-    """Without its embeddings."""
-    config = AutoConfig.from_pretrained(to_gguf.base.folder, trust_remote_code=False)
+def _keep_rows(embedding: torch.nn.Embedding, table: Tensor, ids: list[int]) -> None:
+    """Only those of these ids, which are in order."""
+    rows = np.concatenate([table.values(slice(i, i + 1)) for i in ids])
+    embedding.weight, embedding.padding_idx = torch.nn.Parameter(torch.from_numpy(rows)), None
+    embedding.register_forward_pre_hook(lambda _, x: torch.searchsorted(torch.tensor(ids), x[0]))
+
+
+def _model(to_gguf: ToGguf, weights: Mapping[str, Tensor], ids: list[int]) -> Model:
+    """With the embeddings of these ids alone."""
     with init_empty_weights(include_buffers=False):
-        model = AutoModelForCausalLM.from_config(config, dtype=torch.float32)
+        model = AutoModelForCausalLM.from_config(model_config(to_gguf.base), dtype=torch.float32)
     tensors = {"output.weight": weights["token_embd.weight"], **weights}
     for path, module in list(model.named_modules()):
         weight, bias = (tensors.get(to_gguf.name(f"{path}.{p}") or "") for p in ("weight", "bias"))
         if weight and isinstance(module, torch.nn.Linear):
             model.set_submodule(path, _Linear(weight, bias, to_gguf))
-        elif weight and len(weight.shape) == 1:
-            module.weight = torch.nn.Parameter(torch.tensor(weight.values()[0]))
+        elif weight and isinstance(module, torch.nn.Embedding):
+            _keep_rows(module, weight, ids)
+    small = {
+        name: torch.tensor(to_gguf.restored(tensor)).view(own.shape)
+        for name, own in model.state_dict().items()
+        if "embed_tokens" not in name and (tensor := tensors.get(to_gguf.name(name) or ""))
+    }
+    model.load_state_dict(small, strict=False, assign=True)
+    attend_within_examples(model)
     return model.eval()
 
 
@@ -68,18 +89,17 @@ def recomputed(
     weights: Mapping[str, Tensor],
 ) -> list[Probe]:
     prompts = [tokenizer.start + tokenizer.rendered(probe.prompt) for probe in probes]
-    table = weights["token_embd.weight"]
-    embedded = np.concatenate([table.values(slice(i, i + 1)) for ids in prompts for i in ids])
-    model = _model(to_gguf, weights)
+    # Each is an example whose one label follows it.
+    pack = Pack.of(
+        [
+            Example("probe", np.array([*ids, 0], np.int32), np.arange(len(ids) + 1) == len(ids))
+            for ids in prompts
+        ]
+    )
+    model = _model(to_gguf, weights, np.unique(pack.ids).tolist())
     with progress("Computing reference values", len(model.model.layers), "layers") as task:
         for layer in model.model.layers:
             layer.register_forward_hook(lambda *_: task.advance())
-        # The prompts go in one row. transformers keeps them apart where the positions start again.
-        logits = model(
-            inputs_embeds=torch.from_numpy(embedded)[None],
-            position_ids=torch.cat([torch.arange(len(ids)) for ids in prompts])[None],
-            logits_to_keep=torch.tensor([len(ids) for ids in prompts]).cumsum(0) - 1,
-            use_cache=False,
-        ).logits[0]
+        logits = head_of(model)(predicting_states(model, Device("cpu", torch.float32), pack))
     rows = zip(probes, logits.log_softmax(-1), strict=True)
     return [_replaced(probe, predicted, tokenizer) for probe, predicted in rows]

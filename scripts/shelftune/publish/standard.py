@@ -7,6 +7,8 @@ from pathlib import Path
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.files import read_json
 from shelftune.gguf.file import ARCHITECTURE, read_gguf
+from shelftune.models.checkpoint import expert_counts
+from shelftune.models.families import has_family
 from shelftune.models.record import open_original, read_serving
 from shelftune.models.to_gguf import ToGguf
 from shelftune.publish.expected import expected_weights
@@ -45,8 +47,10 @@ def standard_for(
     passed, detail, figures = same_weights(comparisons, len(expected.trained))
     weights = Check(same_weights.__name__, passed, True, detail, figures)
     is_close = allowed <= round(EXACT + PACKED, 2) and trained_in not in ("4bit", "8bit")
-    # gpt-oss is trained on the very MXFP4 values that are served.
-    if is_close or original.quantization or not recorded.probes:
+    # gpt-oss is trained on the very MXFP4 values that are served. Other experts are too many to
+    # hold in float32, and only llama.cpp knows the tensors of a model that has no family here.
+    opaque = expert_counts(original.config)[0] or not has_family(original.config)
+    if is_close or opaque or not recorded.probes:
         return Standard(weights, recorded)
 
     from shelftune.publish.recompute import recomputed

@@ -1,6 +1,13 @@
-"""Attention over a pack, one example at a time, so that nothing is spent between examples."""
+"""Attention over a pack, one example at a time, so that nothing is spent between examples.
 
+Layers that carry state along the row get the examples as padded batches instead. So does the whole
+of a model whose layers shelftune does not know.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache, partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -9,7 +16,9 @@ from torch.nn.functional import pad, scaled_dot_product_attention
 
 from shelftune.compute.device import Device
 from shelftune.compute.model import Model
+from shelftune.models.families import FAMILIES, has_family
 from shelftune.train.packs import Pack
+from shelftune.train.padded import PaddedBatches
 
 PACKED = "shelftune_packed"
 # A GPU's kernels want a head's size to be a multiple of this.
@@ -23,12 +32,14 @@ class PackedAttention:
     queries: list[int]
     keys: list[int]
     places: torch.Tensor
+    padded: Callable[[], PaddedBatches] | None = None
     masks: dict[tuple[int, int, int, bool], torch.Tensor] = field(default_factory=dict)
 
     @classmethod
     def of(cls, pack: Pack, device: Device) -> "PackedAttention":
         keys = [len(context) for context in pack.contexts]
-        return cls(pack.added, keys, device.put(np.concatenate(pack.contexts)))
+        padded = cache(partial(PaddedBatches.of, pack, device))
+        return cls(pack.added, keys, device.put(np.concatenate(pack.contexts)), padded)
 
     def mask(self, example: int, window: int | None, sink: bool) -> torch.Tensor | None:
         """None where attention is plainly causal. A sink is a last key, which every query sees."""
@@ -81,11 +92,12 @@ def _packed_attention(
 ) -> tuple[torch.Tensor, None]:
     # On a CPU, the 16-bit kernel's backward pass is the slower one.
     dtype = torch.float32 if query.is_cpu else value.dtype
-    whole = [query.shape[2]]
-    packed = packed or PackedAttention(whole, whole, torch.arange(0, device=query.device))
+    # Asked for the last logits alone, Gemma 4 drops the other queries.
+    lengths = [query.shape[2]], [key.shape[2]]
+    packed = packed or PackedAttention(*lengths, torch.arange(0, device=query.device))
 
     def by_example(states: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        if packed.keys != packed.queries:
+        if len(packed.places) > states.shape[2]:
             states = states.transpose(1, 2).index_select(1, packed.places).transpose(1, 2)
         # A GPU's fast kernel for a mask wants a key head for each query head.
         if not states.is_cpu:
@@ -102,9 +114,36 @@ def _packed_attention(
     return torch.cat([part.transpose(1, 2) for part in attended], 1).to(value.dtype), None
 
 
+def _stateful(
+    forward: Model, hidden_states: torch.Tensor, packed: PackedAttention | None = None, **more: Any
+) -> Any:
+    if not (packed and packed.padded):
+        return forward(hidden_states, **more)
+    return packed.padded().run(forward, hidden_states)
+
+
+def _decoder(
+    forward: Model, *given: Any, packed: PackedAttention | None = None, **more: Any
+) -> Any:
+    if not (packed and packed.padded):
+        return forward(*given, **more)
+    states = packed.padded().run(
+        lambda ids: forward(input_ids=ids, use_cache=False).last_hidden_state, more["input_ids"]
+    )
+    return SimpleNamespace(last_hidden_state=states)
+
+
 def attend_within_examples(model: Model) -> None:
     """From here on the model takes `packed`, and neither padding nor a cache."""
     from transformers import AttentionInterface
 
+    decoder = model.get_decoder()
+    if not has_family(model.config.to_dict()):
+        decoder.forward = partial(_decoder, decoder.forward)
+        return
     AttentionInterface.register(PACKED, _packed_attention)
     model.set_attn_implementation(PACKED)
+    stateful = FAMILIES[model.config.model_type].stateful
+    for layer in decoder.layers if stateful else ():
+        if module := getattr(layer, stateful or "", None):
+            module.forward = partial(_stateful, module.forward)

@@ -1,5 +1,7 @@
 """Putting a LoRA adapter on the base, and saving it as a standard PEFT folder."""
 
+import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,18 +11,23 @@ from pathlib import Path
 import peft
 import torch
 from peft.tuners.lora import LoraLayer
+from safetensors.torch import load, save_file
 from torch.nn.functional import linear
 
 from shelftune.compute.model import Model
 from shelftune.config.model import Train
 from shelftune.errors import UserError
+from shelftune.files import write_text
 from shelftune.models.checkpoint import Checkpoint
 
 Layer = Callable[[torch.Tensor], torch.Tensor]
 
+_IN_A_LAYER = re.compile(r"\.\d+\.")
+_TEXT_PART = "model.language_model."
+
 
 def _targets(model: Model, wanted: list[str] | None) -> list[str]:
-    layers = model.get_decoder().layers.named_modules()
+    layers = [(n, m) for n, m in model.get_decoder().named_modules() if _IN_A_LAYER.search(n)]
     known = {name.rpartition(".")[2] for name, m in layers if isinstance(m, torch.nn.Linear)}
     if unknown := sorted(set(wanted or []) - known):
         raise UserError(
@@ -76,9 +83,30 @@ def attach_adapter(model: Model, settings: Train) -> Model:
     return tuned
 
 
+def _loads_with_its_other_parts(base: Checkpoint) -> bool:
+    """Whether AutoModelForCausalLM gives the whole of a multimodal base, and not its text part."""
+    from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES as NAMES
+
+    kind = base.settings("config.json")["model_type"]
+    return base.is_multimodal and NAMES.get(kind) != NAMES.get(base.config["model_type"])
+
+
+def _address_the_text_part(folder: Path, targets: list[str]) -> None:
+    """Otherwise peft would put an untrained adapter on the whole model, with only a warning."""
+    weights, settings = folder / "adapter_model.safetensors", folder / "adapter_config.json"
+    tensors = load(weights.read_bytes())
+    named = {n.replace("model.layers.", f"{_TEXT_PART}layers."): t for n, t in tensors.items()}
+    save_file(named, weights, {"format": "pt"})
+    pattern = rf"{re.escape(_TEXT_PART)}layers\..*\.({'|'.join(targets)})"
+    keys = json.loads(settings.read_bytes()) | {"target_modules": pattern}
+    write_text(settings, json.dumps(keys, indent=2))
+
+
 def save_adapter(model: Model, base: Checkpoint, folder: Path) -> None:
     lora = model.peft_config["default"]
     lora.base_model_name_or_path = base.name
     lora.target_modules = sorted(lora.target_modules)
     model.save_pretrained(folder, save_embedding_layers=False)
+    if _loads_with_its_other_parts(base):
+        _address_the_text_part(folder, lora.target_modules)
     (folder / "README.md").unlink(missing_ok=True)

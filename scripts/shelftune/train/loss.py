@@ -6,6 +6,7 @@ from typing import cast
 import torch
 
 from shelftune.compute.device import Device
+from shelftune.compute.head import head_of
 from shelftune.compute.model import Model
 from shelftune.train.packs import Pack
 from shelftune.train.states import predicting_states
@@ -20,12 +21,12 @@ def _losses(
     model: Model, device: Device, pack: Pack, hidden: torch.Tensor
 ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
     """A few rows of states, and their loss. Logits exist only for labels, and for these rows."""
-    head = model.get_output_embeddings()
+    head, vocabulary = head_of(model), model.get_output_embeddings().out_features
     terms = [
         (TERMS[name](model, device, pack), device.put(weights))
         for name, weights in pack.weights.items()
     ]
-    parts = -(-len(hidden) // max(FEWEST_ROWS, LOGITS_AT_ONCE // head.out_features))
+    parts = -(-len(hidden) // max(FEWEST_ROWS, LOGITS_AT_ONCE // vocabulary))
     start = 0
     for rows in hidden.detach().chunk(parts):
         chunk = slice(start, start := start + len(rows))

@@ -17,7 +17,7 @@ from shelftune.compute.device import Device
 from shelftune.compute.model import Model, load_model
 from shelftune.config.model import Train
 from shelftune.files import write_text
-from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.checkpoint import HEAD, Checkpoint
 from shelftune.models.safetensors_file import Pending, write_safetensors
 from shelftune.train.attention import attend_within_examples
 from shelftune.train.batch_plan import BatchPlan
@@ -43,9 +43,11 @@ def _save_weights(model: Model, base: Checkpoint, folder: Path) -> None:
     def values(weight: torch.Tensor) -> list[NDArray[Any]]:
         return [weight.detach().to("cpu", torch.half if weight.ndim > 1 else torch.float).numpy()]
 
+    trained = dict(model.named_parameters())
     tensors = [
         Pending(name, "F16" if weight.ndim > 1 else "F32", weight.shape, partial(values, weight))
-        for name, weight in model.named_parameters()
+        for name, weight in model.state_dict().items()
+        if name in trained or (name in base.tensors and name != HEAD)
     ]
     config = {key: value for key, value in base.config.items() if key != "torch_dtype"}
     write_text(folder / "config.json", json.dumps(config | {"dtype": "float16"}, indent=2))

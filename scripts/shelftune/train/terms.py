@@ -10,6 +10,7 @@ import torch
 from torch.nn.functional import cross_entropy, kl_div
 
 from shelftune.compute.device import Device
+from shelftune.compute.head import head_of
 from shelftune.compute.model import Model
 from shelftune.train.lora import adapter_off
 from shelftune.train.packs import Pack
@@ -30,7 +31,7 @@ def to_base(name: str, temperature: float, model: Model, device: Device, pack: P
     """KL from what the base predicts, with the adapter off. Its logits are chunked too."""
     with torch.no_grad(), adapter_off():
         states = predicting_states(model, device, pack.teachers[name])
-    head, taught = model.get_output_embeddings(), pack.weights[name].nonzero()[0]
+    head, taught = head_of(model), pack.weights[name].nonzero()[0]
     places = device.put(taught)
 
     def loss(logits: torch.Tensor, chunk: slice) -> torch.Tensor:

@@ -111,7 +111,7 @@ class EngineTeacher(ServedTeacher):
         return ChatTokenizer(self._checkpoint.folder, format_for(self._checkpoint))
 
     def _text(self, prompt: Prompt) -> str:
-        if self._checkpoint.config["model_type"] != "gpt_oss":
+        if self._checkpoint.config["model_type"] not in ("gpt_oss", "gemma4_text"):
             return prompt.preamble + prompt.query
         instruction, _, examples = prompt.preamble.partition("\n\n")
         frame = self._chat.decode(self._chat.direct_prompt([message("user", instruction)]))

@@ -25,6 +25,7 @@ from shelftune.compute.model import (
     rows_that_fit,
 )
 from shelftune.compute.recovery import RowLimit
+from shelftune.compute.recurrent_cache import padded_spans
 from shelftune.hardware.batches import GPU_ROWS, prefill_width
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.study.teachers.prompt import Prompt
@@ -91,13 +92,13 @@ class LocalTeacher:
 
     def _longest(self, prompts: Sequence[Prompt]) -> tuple[int, int]:
         """The tokens of a prompt and of a reply, which a row's KV cache may come to hold."""
-        shared: int = self._preambles[prompts[0].preamble].get_seq_length()
+        shared = int(self._preambles[prompts[0].preamble].get_seq_length())
         widest = max(len(self._query(query)) for query in {prompt.query for prompt in prompts})
         return shared + widest, max(prompt.max_tokens for prompt in prompts)
 
     def _opening(self, preamble: str) -> list[int]:
         """gpt-oss writes well only inside its format, so there the examples begin its answer."""
-        if self._checkpoint.config["model_type"] != "gpt_oss":
+        if self._checkpoint.config["model_type"] not in ("gpt_oss", "gemma4_text"):
             return list(self._tokenizer.encode(preamble).ids)
         chat = ChatTokenizer(self._checkpoint.folder, format_for(self._checkpoint))
         instruction, _, examples = preamble.partition("\n\n")
@@ -127,17 +128,18 @@ class LocalTeacher:
 
     def _read(self, prompts: Sequence[Prompt]) -> tuple[torch.Tensor, torch.Tensor, Any]:
         """The preamble is read once for a task, and a query once for all its samples."""
-        cache = copy.deepcopy(self._preambles[prompts[0].preamble])
+        cache = copy.deepcopy(opening := self._preambles[prompts[0].preamble])
         queries = list(dict.fromkeys(prompt.query for prompt in prompts))
         encoded = [self._query(query) for query in queries]
-        width, shared = max(map(len, encoded)), [1] * cache.get_seq_length()
+        width, shared = max(map(len, encoded)), [1] * int(cache.get_seq_length())
         ids = self._tensor([[0] * (width - len(row)) + row for row in encoded])
         mask = self._tensor([shared + [0] * (width - len(row)) + [1] * len(row) for row in encoded])
-        cache.batch_repeat_interleave(len(queries))
-        for part in ids.split(prefill_width(len(queries)), 1):
-            logits = self._step(part, mask[:, : cache.get_seq_length() + part.shape[1]], cache)
+        cache.reorder_cache(self._tensor([0] * len(queries)))
+        padding = [width - len(row) for row in encoded]
+        for span in padded_spans(cache, opening, padding, width, prefill_width(len(queries))):
+            logits = self._step(ids[:, span], mask[:, : len(shared) + span.stop], cache)
         rows = self._tensor([queries.index(prompt.query) for prompt in prompts])
-        cache.batch_select_indices(rows)
+        cache.reorder_cache(rows)
         return logits[rows], mask[rows], cache
 
     @torch.inference_mode()
@@ -158,7 +160,7 @@ class LocalTeacher:
             if not going:
                 return [self._tokenizer.decode(ids) for ids in written]
             if len(going) < len(active):
-                cache.batch_select_indices(self._tensor(going))
+                cache.reorder_cache(self._tensor(going))
             active = [active[place] for place in going]
             mask = torch.nn.functional.pad(mask[going], (0, 1), value=1)
             logits = self._step(self._tensor([[tokens[place]] for place in going]), mask, cache)

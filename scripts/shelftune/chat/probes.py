@@ -1,0 +1,122 @@
+"""Holding a chat format to a base's own template, on conversations that take its branches."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from shelftune.chat.format import ChatFormat
+from shelftune.chat.jinja import TemplateRefusal
+from shelftune.chat.messages import GO_ESCAPES, Conversation, Message, call_message, message, tool
+from shelftune.chat.own_template import OwnTemplate
+
+SHOWN_CHARS = 60
+_EMPTY_THOUGHT = re.compile(r"<think>\s*</think>\s*")
+
+_TOOLS = [
+    tool(
+        "book_room",
+        "Book a room, in the guest's name",
+        {
+            "nights": {"type": "array", "items": {"type": "integer"}, "description": "Days < 31"},
+            "kind": {"type": "string", "enum": ["café", "R&D"], "description": "Which, if any"},
+            "late": {"type": "boolean", "description": "After ten"},
+        },
+        optional=["late"],
+    ),
+    tool("list_rooms", "List the rooms", {}),
+]
+_BOOKING = call_message("book_room", {"kind": 'R&D "2"', "late": True, "nights": [12, 30]})
+_LISTING = call_message("list_rooms", {})
+_BOTH = _BOOKING | {"tool_calls": _BOOKING["tool_calls"] + _LISTING["tool_calls"]}
+_TURNS = [
+    message("user", "Is the café open?"),
+    message("assistant", "Until ten.\n\nAnything else?") | {"thinking": "It shuts at ten."},
+    message("user", "Yes:  book a room."),
+]
+_BOOKED = [
+    *_TURNS,
+    _BOOKING | {"thinking": "That takes a call."},
+    message("tool", '{"room": 4}') | {"tool_name": "book_room"},
+    _LISTING,
+    message("tool", "None are left.") | {"tool_name": "list_rooms"},
+    message("assistant", "You have room 4."),
+    message("user", "Thanks."),
+]
+_TOGETHER = [_TURNS[2], _BOTH | {"content": "One moment."}, _BOOKED[4], _BOOKED[6]]
+_SYSTEM = message("system", "Run the hotel.\nBe brief.")
+
+
+@dataclass(frozen=True)
+class Difference:
+    conversation: str
+    own: str
+    ours: str
+
+    def __str__(self) -> str:
+        at = len(os.path.commonprefix([self.own, self.ours]))  # noqa: RUF071
+        before, own, ours = self.own[:at][-SHOWN_CHARS:], self.own[at:], self.ours[at:]
+        return (
+            f"In a conversation of {self.conversation}, after {before!r}\n"
+            f"  its template has {own[:SHOWN_CHARS]!r}\n"
+            f"  shelftune has    {ours[:SHOWN_CHARS]!r}"
+        )
+
+
+def conversations(*, tools: bool, calls: bool = True) -> Iterator[Conversation]:
+    """Each opening of a few conversations, with a system message and without."""
+    wholes = [Conversation(_TURNS)]
+    if tools:
+        chats = [_BOOKED, _TOGETHER] if calls else [_TURNS]
+        wholes += [Conversation(messages, _TOOLS) for messages in chats]
+    for whole in wholes:
+        for system in ([_SYSTEM], []):
+            for count in range(1, len(whole.messages) + 1):
+                yield replace(whole, messages=system + whole.messages[:count])
+
+
+def _answer(text: str, asked: Message, ends: list[str]) -> str:
+    """From the message before the answer to the answer's end. Templates may rewrite the rest."""
+    text = _EMPTY_THOUGHT.sub("", text.rpartition(asked["content"][-3:])[2])
+    return text[: max((text.rfind(end) + len(end) for end in ends if end in text), default=None)]
+
+
+def _renderings(
+    own: OwnTemplate, chat: ChatFormat, probe: Conversation, think: bool
+) -> tuple[str, str]:
+    messages, tools = probe.messages, probe.tools
+    if messages[-1]["role"] != "assistant":
+        return own.render(messages, tools, think=think), chat.render(messages, tools, think=think)
+    messages = [*messages[:-1], messages[-1] | {"thinking": None}]
+    theirs = own.render(messages, tools, prompt=False, think=think)
+    ours = chat.render(messages, tools, prompt=False, think=think)
+    return _answer(theirs, messages[-2], chat.ends), _answer(ours, messages[-2], chat.ends)
+
+
+def _adds_only_a_system_prompt(
+    own: str, chat: ChatFormat, probe: Conversation, think: bool
+) -> bool:
+    messages = [message("system", "\0"), *probe.messages]
+    before, _, after = chat.render(messages, probe.tools, think=think).partition("\0")
+    return probe.messages[0]["role"] != "system" and own.startswith(before) and own.endswith(after)
+
+
+def _loose(text: str) -> str:
+    return "".join(text.translate(GO_ESCAPES).split())
+
+
+def first_difference(
+    own: OwnTemplate, chat: ChatFormat, *, tools: bool, loosely: bool = False
+) -> Difference | None:
+    """`loosely` leaves out calls, white space and Go's escapes."""
+    for probe in conversations(tools=tools, calls=not loosely):
+        for think in (True, False):
+            try:
+                theirs, ours = _renderings(own, chat, probe, think)
+            except TemplateRefusal:  # Such as of two calls at once. There is nothing to compare.
+                continue
+            same = _loose(theirs) == _loose(ours) if loosely else theirs == ours
+            if not same and not _adds_only_a_system_prompt(theirs, chat, probe, think):
+                roles = ", ".join(entry["role"] for entry in probe.messages)
+                return Difference(roles + (", with tools" if probe.tools else ""), theirs, ours)
+    return None

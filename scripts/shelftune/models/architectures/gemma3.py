@@ -1,0 +1,52 @@
+"""Gemma 3's text model: five layers with a sliding window, then one without."""
+
+from typing import Any
+
+from shelftune.models.family import PLUS_ONE, QK_NORMS, WINDOW, Family, every_nth
+from shelftune.models.rope import Settings, sliding_rope_base
+
+NORMS = QK_NORMS | {
+    "post_attention_layernorm": "post_attention_norm",
+    "pre_feedforward_layernorm": "ffn_norm",
+    "post_feedforward_layernorm": "post_ffw_norm",
+}
+LAYERS_OF_27B = 62
+ACTIVATION = "gelu_pytorch_tanh"
+
+
+def shared_keys(config: Settings) -> dict[str, Any]:
+    """Those that Gemma 4 has too."""
+    cap = config.get("final_logit_softcapping")
+    return {
+        "rope.freq_base_swa": sliding_rope_base(config),
+        "final_logit_softcapping": float(cap) if cap else None,
+    }
+
+
+def _problem(config: Settings) -> str | None:
+    """A GGUF holds none of these. The engines assume those of the published models."""
+    is_27b = config["num_hidden_layers"] == LAYERS_OF_27B
+    width = config["hidden_size"] // config["num_attention_heads"]
+    unlike = {
+        "order of layers": not every_nth(config, 6) or config.get("sliding_window_pattern", 6) != 6,
+        "query_pre_attn_scalar": config["query_pre_attn_scalar"]
+        != (width if is_27b else config["head_dim"]),
+        "attention": config.get("attn_logit_softcapping")
+        or config.get("use_bidirectional_attention"),
+        "rope in its sliding layers": sliding_rope_base(config) != 1e4,
+    }
+    return next(
+        (f"has another {what} than Gemma 3" for what, is_so in unlike.items() if is_so), None
+    )
+
+
+FAMILY = Family(
+    "gemma3",
+    ("default", "linear"),
+    WINDOW,
+    NORMS,
+    activation=ACTIVATION,
+    computed_keys=shared_keys,
+    recodings=dict.fromkeys([*NORMS.values(), "attn_norm", "output_norm"], PLUS_ONE),
+    problem=_problem,
+)

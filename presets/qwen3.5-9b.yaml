@@ -1,4 +1,4 @@
-# Needs a 16 GB card with nothing else on it, and about 70 GB of disk.
+# Needs a 16 GB card with nothing else on it, and about 75 GB of disk.
 #   snakemake --config preset=qwen3.5-9b
 base:
   model: Qwen/Qwen3.5-9B

@@ -218,6 +218,10 @@ def _attention(q, k, v, attn_mask=None, dropout_p=0.0, is_causal=False, *, scale
     return fused(q, k, v, dropout_p, is_causal, attn_mask=attn_mask, scale=scale)[0]
 
 
+def _convolution_backward(grad, inputs, weight, *shape):
+    return _kernel(aten.convolution_backward.default, grad, inputs, weight, None, *shape)
+
+
 def _autocast(policy, op, *args, **kwargs):
     def eligible(value):
         return torch.is_tensor(value) and value.device == DEVICE and value.is_floating_point()
@@ -259,6 +263,10 @@ def _register():
         op = _op(name)
         shape_only = op.is_view or name.startswith(("set_.", "is_set_to"))
         kernels.impl(name, partial(_with_cpu_kernel if shape_only else _kernel, op), "PrivateUse1")
+    kernels.impl(
+        "convolution_overrideable", partial(_kernel, aten.convolution.default), "PrivateUse1"
+    )
+    kernels.impl("convolution_backward_overrideable", _convolution_backward, "PrivateUse1")
     for key in ("PrivateUse1", "AutogradPrivateUse1"):
         kernels.impl("scaled_dot_product_attention", _attention, key)
     fallbacks.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")

@@ -308,6 +308,8 @@ def make_base(folder, kind="smollm", *, greets=True, seed=0, dtype=torch.bfloat1
     model_type, tokenizer, own = (KINDS | PUBLISHED_KINDS)[kind]
     settings = SHAPE | own | settings
     shard, whole = settings.pop("shard", "1GB"), settings.pop("whole", None)
+    if settings.pop("offline", False):
+        tokenizer = tokenizer | {"published": None}
     folder.mkdir(parents=True, exist_ok=True)
     write_tokenizer(folder, **tokenizer)
     config = AutoConfig.for_model(model_type, **json.loads(json.dumps(settings)))

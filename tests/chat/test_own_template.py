@@ -8,7 +8,7 @@ import pytest
 from transformers import AutoTokenizer
 
 from published import template, templates
-from rendering import assert_renders_as_training
+from rendering import NESTED, assert_renders_as_training
 from shelftune.chat.catalogue import compose, format_for
 from shelftune.chat.messages import call_message, message, served_messages, served_tools
 from shelftune.chat.tokens import ChatTokenizer
@@ -119,7 +119,7 @@ def assert_renders_as_transformers(base, lists_tools, shows_calls):
                     enable_thinking=think,
                 )
                 text = re.sub(r"(?m)^(Today Date|Current date): .*\n", "", text)
-                # gpt-oss keeps the format of OpenAI's harmony library, which has no such blank line.
+                # gpt-oss keeps its written format, which has no such blank line.
                 text = text.replace("shop.\n\n<|end|>", "shop.<|end|>")
                 if not think and text.endswith("<think>\n"):  # It has no switch of its own.
                     text += "\n</think>\n\n"
@@ -225,3 +225,14 @@ def test_ollama_renders_each_spelling_as_training_does(name, tmp_path, untrained
     convert_base(tmp_path / "base.json", tmp_path / "base.gguf")
     with staged(ollama, definition, tmp_path / "base.gguf") as model:
         assert_renders_as_training(ollama, model, chat)
+
+
+def test_a_tool_format_that_the_template_only_hints_at_is_its_makers(tmp_path):
+    """Phi-4-mini's template takes tools as a field of the system message, and shows no calls."""
+    hint = "{% if m.tools %}<|tool|>{{ m.tools }}<|/tool|>{% endif %}"
+    chat = format_for(base_with(tmp_path, TURNS.replace("BODY", hint) + PROMPT))
+    tools, asked = served_tools([NESTED]), [message("system", "Be brief."), message("user", "Go.")]
+    text = chat.render([*asked, call_message("nested", {"f": "x"})], tools, prompt=False)
+    assert f"Be brief.<|tool|>{json.dumps(tools)}<|/tool|><|over|>" in text
+    call = '<|tool_call|>[{"name": "nested", "arguments": {"f": "x"}}]<|/tool_call|>'
+    assert text.endswith(f"«ASSISTANT» {call}<|over|>")

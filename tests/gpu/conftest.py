@@ -73,6 +73,6 @@ def base_of(tmp_path_factory):
 
     @cache
     def made(kind, **shape):
-        return make_base(tmp_path_factory.mktemp(kind), kind, greets=False, **shape)
+        return make_base(tmp_path_factory.mktemp(kind), kind, greets=False, offline=True, **shape)
 
     return made

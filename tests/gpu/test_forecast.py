@@ -73,3 +73,21 @@ def test_a_written_tokens_launches(gpu, simulated, base):
         counted.append(counts.launches)
     work = Passes(Size.of(base), base.quantization).generating(2, 1, 300)
     assert work.launches == pytest.approx(counted[1] - counted[0], rel=0.15)
+
+
+def test_a_delta_nets_memory_is_within_its_estimate(gpu, base_of):
+    """Its heads have their true size, on which the state's share depends."""
+    heads = {"linear_num_key_heads": 1, "linear_num_value_heads": 2}
+    base = base_of("qwen3.5", linear_key_head_dim=128, linear_value_head_dim=128, **heads)
+    run, size = new_run(base, gpu, checkpointing=True, rank=1), Size.of(base)
+    step = random_rows(16, 40)
+    run.accumulate(step[:1])
+    estimate = 16 * 40 * size.activation_bytes(2, checkpointing=True) + size.logit_bytes
+    peak = added_peak(gpu, lambda: run.accumulate(step))
+    assert estimate / 3 < peak < estimate
+
+    teacher, asked = LocalTeacher(base, gpu), prompts(8, max_tokens=2)
+    teacher.write(asked[:1])
+    estimate = writing_bytes(size, len(asked), *teacher._longest(asked), 2)
+    peak = added_peak(gpu, lambda: teacher.write(asked))
+    assert estimate / 4 < peak < estimate

@@ -21,6 +21,7 @@ pytestmark = pytest.mark.usefixtures("unchecked_kernel")
         ("qwen2", torch.float16, {"checkpointing": True}),
         ("tinyllama", None, {"method": "full", "checkpointing": True}),
         ("gpt-oss", None, {"checkpointing": True}),
+        ("qwen3.5", None, {"checkpointing": True}),
     ],
 )
 def test_gradients_equal_the_cpus(gpu, base_of, kind, dtype, keys):

@@ -22,7 +22,7 @@ def exact(gpu):
     return replace(gpu, dtype=torch.float32)
 
 
-@pytest.mark.parametrize("kind", ["qwen3", "gpt-oss"])
+@pytest.mark.parametrize("kind", ["qwen3", "gpt-oss", "qwen3.5"])
 def test_the_teacher_writes_what_it_writes_on_a_cpu(exact, base_of, kind, monkeypatch):
     """Here it reads the queries a few tokens at a time, and on the CPU all at once."""
     asked = prompts(2) + prompts(1, words=9, max_tokens=5)

@@ -2,11 +2,15 @@ import json
 import shutil
 
 import pytest
+from transformers import AutoConfig
 
 from shelftune.base.__main__ import check_supported
 from shelftune.errors import UserError
+from shelftune.hardware.size import Size
+from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.identity import model_identity
 from shelftune.models.source import fetch_model
+from shelftune.models.to_gguf import ToGguf
 
 
 @pytest.fixture
@@ -18,7 +22,19 @@ def folder(tiny_base, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("file", "change", "said"),
     [
-        ("config.json", {"model_type": "gpt2"}, "architecture gpt2.*supported architecture: llama"),
+        pytest.param(
+            "config.json",
+            {"model_type": "gpt2"},
+            "architecture gpt2.*would load GPT2.*supported architecture: llama",
+            marks=pytest.mark.slow,
+        ),
+        ("config.json", {"hidden_size": None}, "architecture llama, with no hidden_size"),
+        (
+            "config.json",
+            {"model_type": "smollm3", "no_rope_layers": [0, 1]},
+            "other layers unrotated",
+        ),
+        ("config.json", {"model_type": "qwen3_moe"}, "does not normalize its experts"),
         ("config.json", {"rope_parameters": {"rope_type": "yarn"}}, "yarn rope scaling"),
         ("config.json", {"quantization_config": {"quant_method": "awq"}}, "already quantized"),
         ("tokenizer.json", {"pre_tokenizer": {"type": "Metaspace"}}, "byte-level BPE"),
@@ -61,3 +77,15 @@ def test_an_unsupported_hub_model_is_refused_before_its_weights(empty, tmp_path)
     assert "architecture gpt2" in empty.run("base.json", succeeds=False).output
     assert list((tmp_path / "hub").rglob("config.json"))
     assert not list((tmp_path / "hub").rglob("*.safetensors"))
+
+
+def test_gemma3s_unstated_settings_are_transformers_defaults(tmp_path):
+    """Its multimodal checkpoints state little more than this."""
+    text = {"model_type": "gemma3_text", "hidden_size": 2560, "intermediate_size": 10240}
+    text |= {"num_hidden_layers": 34, "rope_scaling": {"factor": 8.0, "rope_type": "linear"}}
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "gemma3", "text_config": text}))
+    sparse = ToGguf(Checkpoint("sparse", tmp_path, ""))
+    AutoConfig.from_pretrained(tmp_path).save_pretrained(tmp_path / "full")
+    full = ToGguf(Checkpoint("full", tmp_path / "full", ""))
+    assert sparse.hyperparameters == full.hyperparameters
+    assert round((size := Size.of(sparse.base)).tables + size.linear, -8) == 3.9e9

@@ -14,7 +14,7 @@ from shelftune.errors import UserError
 from shelftune.gguf.file import read_gguf
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.converted import check_convertible, converted_base
-from shelftune.models.families import family_of, has_family
+from shelftune.models.families import family_of, has_family, unsupported
 from shelftune.models.from_gguf import from_gguf
 from shelftune.models.match import check_original, check_shape, check_weights
 from shelftune.models.record import Serving, record_base
@@ -24,8 +24,21 @@ from shelftune.progress import say
 from shelftune.remote.placement import publishes_on_box
 from shelftune.stage import TRAINS_HERE, run_stage
 
+DIMENSIONS = (
+    "num_hidden_layers",
+    "hidden_size",
+    "intermediate_size",
+    "num_attention_heads",
+    "vocab_size",
+    "max_position_embeddings",
+)
+"""Memory and hours are estimated from these keys of config.json."""
+
 
 def check_supported(base: Checkpoint) -> None:
+    if lacking := [key for key in DIMENSIONS if not isinstance(base.config.get(key), int)]:
+        kind = base.config.get("model_type")
+        raise unsupported(base.name, f"has the architecture {kind}, with no {lacking[0]}")
     if has_family(base.config):
         family_of(base)
         vocabulary_keys(base)

@@ -16,8 +16,8 @@
 #
 # The English in a mark is part of the format: the model's makers trained it on those very words.
 
-# gpt-oss writes its calls as here, and as OpenAI's harmony library does. Its published template
-# puts the recipient elsewhere, and quotes a result.
+# gpt-oss writes its calls as here, and as OpenAI's guide to Harmony has them. Its published
+# template puts the recipient elsewhere, and quotes a result.
 harmony:
   loosely: true
   needs: ["<|channel|>", "<|message|>", "<|return|>", "<|call|>"]

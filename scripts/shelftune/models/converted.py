@@ -20,12 +20,6 @@ from shelftune.models.llama_cpp_source import RELEASE, llama_cpp_source
 from shelftune.models.vocabulary import pre_tokenizer_name, vocabulary_keys
 from shelftune.progress import log, progress
 
-NEEDED_KEYS = (
-    *("num_hidden_layers", "hidden_size", "intermediate_size", "num_attention_heads"),
-    *("vocab_size", "max_position_embeddings"),
-)
-"""Memory and hours are estimated from these."""
-
 
 def _run(job: str, base: Checkpoint, output: Path, given: Path) -> None:
     source, script = llama_cpp_source(), Path(__file__).with_name("run_converter.py")
@@ -61,9 +55,6 @@ def _convert(job: str, base: Checkpoint, output: Path) -> None:
 
 def check_convertible(base: Checkpoint) -> None:
     """From its settings alone, before its weights are downloaded."""
-    kind = base.config.get("model_type")
-    if lacking := [key for key in NEEDED_KEYS if not isinstance(base.config.get(key), int)]:
-        raise unsupported(base.name, f"has the architecture {kind}, with no {lacking[0]}")
     if base.quantization not in (None, "4bit", "8bit"):
         raise unsupported(base.name, f"is already quantized with {base.quantization}")
     if not base.quantization:  # Otherwise its original is checked, and converted.

@@ -17,7 +17,7 @@ def rope_of(config: Settings) -> dict[str, Any]:
     """transformers 5 gathers in one key what older configs spread over several."""
     rope = {key: config[key] for key in ("rope_theta", ORIGINAL) if key in config}
     given = config.get("rope_parameters") or config.get("rope_scaling") or {}
-    rope |= given.get("full_attention", given)
+    rope |= given.get("full_attention") or given
     return {"rope_theta": 1e4, "rope_type": rope.get("type", "default")} | rope
 
 

@@ -33,7 +33,7 @@ def _as_published(
     kinds = own.get("text_config", own).get("layer_types") or text.get("layer_types")
     names = EARLIER_LAYER_TYPES.get(own["model_type"], {})
     text |= {"layer_types": [names.get(kind, kind) for kind in kinds]} if kinds else {}
-    return own | settings
+    return {**own, **settings}
 
 
 def _check_architecture(kind: str, stated: str) -> None:

@@ -14,7 +14,7 @@ UNROTATED = 1e30
 
 def _full_attention(config: Settings) -> tuple[int, int]:
     """Its head size and key heads. transformers saves them otherwise than Google did."""
-    own = next(iter((config.get("per_layer_config") or {}).values()), {})
+    own: Settings = next(iter((config.get("per_layer_config") or {}).values()), {})
     heads = config.get("num_global_key_value_heads") if config.get("attention_k_eq_v") else None
     return (
         own.get("head_dim") or config.get("global_head_dim", 512),

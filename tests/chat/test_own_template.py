@@ -119,8 +119,8 @@ def assert_renders_as_transformers(base, lists_tools, shows_calls):
                     enable_thinking=think,
                 )
                 text = re.sub(r"(?m)^(Today Date|Current date): .*\n", "", text)
-                # gpt-oss keeps its written format, which has no such blank line.
-                text = text.replace("shop.\n\n<|end|>", "shop.<|end|>")
+                # gpt-oss keeps its written format, which has no such blank line or comment.
+                text = text.replace("shop.\n\n<|end|>", "shop.<|end|>").replace("// \n", "")
                 if not think and text.endswith("<think>\n"):  # It has no switch of its own.
                     text += "\n</think>\n\n"
                 rendered = ours.rendered(ours.chat.render(messages[:count], offered, think=think))

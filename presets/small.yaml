@@ -4,15 +4,13 @@
 study:
   teacher: HuggingFaceTB/SmolLM2-360M-Instruct
   methods: [questions, cues]
-  ratio: 30
-  openings: 0.55
+  ratio: 28
 train:
   max_length: 512
   batch_size: 12
   optimizer: adamw_whitened
   learning_rate: 1.3e-3
   rank: 32
-  epochs: 1
   text_epochs: 0
   tool_rows: 240
   reading_rows: 200

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.config.layers import load_config, read_layer
-from shelftune.config.model import Eval
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.files import digest, read_cached, remove
@@ -56,8 +55,8 @@ def _plain_errors() -> Iterator[None]:
 def _with_sample_questions(config: Config, library: Path) -> Config:
     if config.eval.questions or library.resolve() != guards.SAMPLE:
         return config
-    questions = Eval(questions=str(guards.SAMPLE.with_name("questions.jsonl")))
-    return config.model_copy(update={"eval": questions})
+    questions = {"questions": str(guards.SAMPLE.with_name("questions.jsonl"))}
+    return config.model_copy(update={"eval": config.eval.model_copy(update=questions)})
 
 
 def _flags(files: Any) -> dict[str, str]:

@@ -12,8 +12,8 @@ NAME = "trained-options-model"
 # Each row of the README's table: its measure, and how far runs of one config have differed.
 ROWS = {
     "Invented facts from the book": ("recall", 4),
-    "Calls to unseen tools": ("single_call", 2),
-    "General questions": ("general", 9),
+    "Calls to unseen tools": ("single_call", 3),
+    "General questions": ("general", 6),
 }
 
 

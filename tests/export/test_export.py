@@ -72,7 +72,7 @@ def assert_equal_to_f16_rounding(path, other):
 def llama_cpp(name, *arguments, last_words=b""):
     """On a busy machine it can exit before its logger, which prints all its output, has ended."""
     command = [program(name, "llama.cpp"), *arguments]
-    for _ in range(8):
+    for _ in range(40):
         done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
         assert done.returncode == 0, done.stderr
         if last_words in done.stderr:

@@ -23,14 +23,12 @@ SHARE_ROW_TOKENS = 200
 ROW_TOKENS = {"sentences": 45, "questions": 50, "written": 85, "masked": 230, "cues": 50}
 SENTENCE_RATIO = 28
 TOOL_ROW_TOKENS = 160
-ERRAND_TOKENS = 205
+ERRAND_TOKENS = 193
 REQUEST_TOKENS = 20
 GENERAL_ROW_TOKENS = 45
 READING_ROW_TOKENS = 120
 UNKNOWN_ROW_TOKENS = 30
 MIXED_ROW_TOKENS = 68
-STUDY_GROWTH = 1.04
-"""Rows gain a system prompt, once in each step."""
 TEACHER_TOKENS = {"sentences": (9.0, 5.0), "questions": (5.0, 2.8), "written": (1.1, 3.3)}
 """Read and written for each token of the books."""
 
@@ -105,7 +103,7 @@ class Shelf:
         )
         rows = taught / row_tokens + raw / train.max_length
         tools, general, reading = _rehearsal(taught + raw, rows, train)
-        trained = STUDY_GROWTH * taught + raw + tools + general + reading
+        trained = taught + raw + tools + general + reading
         trained += UNKNOWN_SHARE * taught / row_tokens * UNKNOWN_ROW_TOKENS
         steps = (rows + (tools + general + reading) / MIXED_ROW_TOKENS) / (
             train.batch_size * train.grad_accum

@@ -29,6 +29,8 @@ GENERAL_ROW_TOKENS = 45
 READING_ROW_TOKENS = 120
 UNKNOWN_ROW_TOKENS = 30
 MIXED_ROW_TOKENS = 68
+STUDY_GROWTH = 1.0
+"""Rows gain a system prompt once in each step, and save about as much by sharing their opening."""
 TEACHER_TOKENS = {"sentences": (9.0, 5.0), "questions": (5.0, 2.8), "written": (1.1, 3.3)}
 """Read and written for each token of the books."""
 
@@ -103,7 +105,7 @@ class Shelf:
         )
         rows = taught / row_tokens + raw / train.max_length
         tools, general, reading = _rehearsal(taught + raw, rows, train)
-        trained = taught + raw + tools + general + reading
+        trained = STUDY_GROWTH * taught + raw + tools + general + reading
         trained += UNKNOWN_SHARE * taught / row_tokens * UNKNOWN_ROW_TOKENS
         steps = (rows + (tools + general + reading) / MIXED_ROW_TOKENS) / (
             train.batch_size * train.grad_accum

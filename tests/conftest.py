@@ -40,8 +40,9 @@ def old_ollama(tmp_path_factory):
         yield Client(url)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Not for a session: while Playwright runs, its event loop keeps out any other."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")

@@ -11,11 +11,12 @@ def planned(folder):
 
 @pytest.mark.slow
 def test_the_plan_counts_the_tokens_that_a_run_then_trains(work):
-    """Tool rows are left out, as the tiny vocabulary spells them. The real sample counts them."""
-    work.configure(study={"budget": 9000}, train={"tool_rows": 0})
+    """A random base spells tools and cuts answers short, so only the real sample counts those."""
+    work.configure(study={"budget": 9000}, train={"tool_rows": 0, "general_rows": 0})
     plan = planned(work)
     assert next(each["stage"] for each in plan["stages"] if each["certain"]) == "study"
     assert 0 < plan["coverage"] < 1
+    assert [*plan["books"].values()] == [pytest.approx(plan["coverage"], abs=0.1)]
     said = work.shelftune("plan")
     assert "`study.budget` is 9000, and was 4000" in said and "options-handbook" in said
     assert "profile" not in said

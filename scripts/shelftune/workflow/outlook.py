@@ -118,7 +118,7 @@ def _by_book(found: Sequence[Passage], coverage: float) -> dict[str, float]:
     for passage in found:
         left -= len(passage.text)
         whole[book_of[passage.row]] += len(passage.text)
-        taken[book_of[passage.row]] += len(passage.text) * (left >= 0)
+        taken[book_of[passage.row]] += len(passage.text) * (left >= -len(passage.text) / 2)
     return {path: taken[path] / chars for path, chars in whole.items()}
 
 

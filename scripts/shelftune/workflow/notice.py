@@ -12,12 +12,17 @@ from shelftune.progress import say
 from shelftune.study.recipe import PASSAGE_FILES
 from shelftune.train.store import DATA_FILES, first_release, run_folder
 from shelftune.workflow.adoption import first_release_data
-from shelftune.workflow.fingerprints import BASE_RECORD, DATASET, SERVED_FORMAT, Fingerprints
+from shelftune.workflow.fingerprints import (
+    BASE_RECORD,
+    DATASET,
+    PASSAGE_KEYS,
+    SERVED_FORMAT,
+    Fingerprints,
+)
 from shelftune.workflow.records import Fingerprint, Record, changes, default_keys
 
 STUDY_ROWS = Path("results/study.jsonl")
 STUDY_STATS = Path("results/study.stats.json")
-PASSAGE_KEYS = ("study.methods", "study.ratio", "study.openings")
 UPGRADE = "This version of shelftune changes what is trained:"
 SETTINGS = "The config, or its preset, changes what is trained:"
 KEPT = "The stored adapter and the model in Ollama stay until the new ones pass their checks."
@@ -52,7 +57,8 @@ class Notice:
         if stage == "train":
             then = {f"train.{key}": value for key, value in keys.items()} | {"train version": 1}
         else:
-            then = {name: value for name, value in now.items() if name not in PASSAGE_KEYS}
+            newer = ("study.methods", *PASSAGE_KEYS)
+            then = {name: value for name, value in now.items() if name not in newer}
             if "study.budget" in then and (stats := read_cached(STUDY_STATS)):
                 then["study.budget"] = stats["budget"]
         return Record(then | first_release_data(now), {}, {})

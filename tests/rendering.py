@@ -5,6 +5,8 @@ from random import Random
 from shelftune.chat.messages import Conversation, call_message, message, tool
 from shelftune.rehearsal.tools import tool_conversations
 
+_ONE = {"type": "object", "properties": {"id": {"type": "integer"}}}
+_TWO = {"type": "object", "properties": {"a": {"type": "string"}, "b": {"type": "boolean"}}}
 NESTED = tool(
     "nested",
     "",
@@ -16,6 +18,10 @@ NESTED = tool(
         "e": {"type": "array"},
         "f": {"type": ["string"], "description": "One type, it's {so}"},
         "g": {"type": "boolean", "description": 'It\'s "so",\n\\ [or] not', "enum": [True, False]},
+        "h": _TWO | {"required": ["b"]},
+        "i": {"type": "array", "items": _ONE},
+        "j": {"type": "array", "items": _TWO},
+        "k": {"type": "array", "items": {"type": "array", "items": {"type": "boolean"}}},
     },
     optional=["A"],
 )

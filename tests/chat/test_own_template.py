@@ -11,6 +11,7 @@ from published import template, templates
 from rendering import NESTED, assert_renders_as_training
 from shelftune.chat.catalogue import compose, format_for
 from shelftune.chat.messages import call_message, message, served_messages, served_tools
+from shelftune.chat.own_template import OwnTemplate
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.errors import UserError
 from shelftune.export.base_gguf import convert_base
@@ -49,7 +50,7 @@ PUBLISHED = {
     "phi-4": (False, False),
     "microsoft-Phi-3.5": (False, False),
     "mistralai/Mistral-7B-Instruct-v0.2 (mistralai": (False, False),
-    "openai-gpt-oss": (True, False),
+    "openai-gpt-oss": (True, True),
 }
 
 
@@ -119,8 +120,6 @@ def assert_renders_as_transformers(base, lists_tools, shows_calls):
                     enable_thinking=think,
                 )
                 text = re.sub(r"(?m)^(Today Date|Current date): .*\n", "", text)
-                # gpt-oss keeps its written format, which has no such blank line or comment.
-                text = text.replace("shop.\n\n<|end|>", "shop.<|end|>").replace("// \n", "")
                 if not think and text.endswith("<think>\n"):  # It has no switch of its own.
                     text += "\n</think>\n\n"
                 rendered = ours.rendered(ours.chat.render(messages[:count], offered, think=think))
@@ -134,6 +133,14 @@ def assert_renders_as_transformers(base, lists_tools, shows_calls):
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_a_published_template_gives_the_tokens_that_transformers_gives(name, tmp_path):
     assert_renders_as_transformers(published_base(tmp_path, name), *PUBLISHED[name])
+
+
+@pytest.mark.slow
+def test_harmony_spells_nested_types_as_the_published_template_does(tmp_path):
+    base = published_base(tmp_path, "openai-gpt-oss")
+    asked = [message("user", "Hi")]
+    assert format_for(base) == compose("harmony")
+    assert compose("harmony").render(asked, [NESTED]) == OwnTemplate(base).render(asked, [NESTED])
 
 
 @pytest.mark.parametrize("source", [PLAIN, WITH_TOOLS], ids=["plain", "with tools"])

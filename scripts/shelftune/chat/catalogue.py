@@ -74,8 +74,7 @@ def _matching(name: str, own: OwnTemplate) -> ChatFormat | None:
     chat = compose(name)
     if chat.jinja == own.source:  # The base is a model that shelftune made.
         return chat
-    loosely = formats()[name].get("loosely", False)
-    return None if first_difference(own, chat, tools=own.has_tools, loosely=loosely) else chat
+    return None if first_difference(own, chat, tools=own.has_tools) else chat
 
 
 def _derived(own: OwnTemplate) -> ChatFormat:

@@ -6,7 +6,6 @@
 #   types    model types, of which the base must be one
 #   config   values that the base's config.json must have
 #   mentions text that the base's own template must hold, if it has one
-#   loosely  whether calls, white space and Go's escapes may differ from the base's own template
 #   turns    the frame in templates/, and `tools` the file there that lists and calls tools
 #   ends     tokens that end an answer; the first ends a plain one
 #   skips    openings with which a model that thinks answers at once; the first is for plain text
@@ -16,15 +15,12 @@
 #
 # The English in a mark is part of the format: the model's makers trained it on those very words.
 
-# gpt-oss writes its calls as here, and as OpenAI's guide to Harmony has them. Its published
-# template puts the recipient elsewhere, and quotes a result.
 harmony:
-  loosely: true
   needs: ["<|channel|>", "<|message|>", "<|return|>", "<|call|>"]
   turns: harmony
   ends: ["<|return|>", "<|call|>"]
   stops: []
-  skips: ["<|channel|>final<|message|>", "<|channel|>commentary"]
+  skips: ["<|channel|>final<|message|>", " to=functions"]
   marks:
     identity: "You are ChatGPT, a large language model trained by OpenAI.\nKnowledge cutoff: 2024-06"
     channels: "# Valid channels: analysis, commentary, final. Channel must be included for every message."

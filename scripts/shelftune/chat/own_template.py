@@ -105,6 +105,13 @@ class OwnTemplate:
         return self.has_tools and self._shows("zqcalledqz", _CALLED[:2], _TOOLS)
 
     @cached_property
+    def _drops_calls(self) -> bool:
+        """It shows only the first of several in one message."""
+        calls = [*call_message("first", {})["tool_calls"], *_CALLED[1]["tool_calls"]]
+        both = [*_ASKED, _CALLED[1] | {"tool_calls": calls}]
+        return self._has_calls and not self._shows("zqcalledqz", both, _TOOLS)
+
+    @cached_property
     def _has_results(self) -> bool:
         return self.has_tools and self._shows("zqresultqz", _CALLED, _TOOLS)
 
@@ -140,11 +147,17 @@ class OwnTemplate:
         *,
         prompt: bool = True,
         think: bool = True,
+        thoughts: bool = False,
     ) -> str:
-        """The text from which llama.cpp cuts the tokens that transformers would give the model."""
+        """The text from which llama.cpp cuts the tokens that transformers would give the model.
+
+        Thinking in tags that Ollama does not find is left out, unless `thoughts` asks for it.
+        """
         if all(entry["role"] == "system" for entry in messages):
             raise TemplateRefusal("nobody has spoken")
-        if not self.thinks:
+        if any(len(entry.get("tool_calls", [])) > 1 for entry in messages) and self._drops_calls:
+            raise TemplateRefusal("it has room for one call in a message")
+        if not (self.thinks or thoughts):
             messages = [entry | {"thinking": None} for entry in messages]
         shown = self._with_tools_as_text(template_messages(messages), tools)
         if shown[0]["role"] == "system" and not self._has_system:

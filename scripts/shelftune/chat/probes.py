@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from shelftune.chat.format import ChatFormat
 from shelftune.chat.jinja import TemplateRefusal
-from shelftune.chat.messages import GO_ESCAPES, Conversation, Message, call_message, message, tool
+from shelftune.chat.messages import Conversation, Message, call_message, message, tool
 from shelftune.chat.own_template import OwnTemplate
 
 SHOWN_CHARS = 60
@@ -44,6 +44,7 @@ _BOOKED = [
     message("user", "Thanks."),
 ]
 _TOGETHER = [_TURNS[2], _BOTH | {"content": "One moment."}, _BOOKED[4], _BOOKED[6]]
+_SAID = [_TURNS[2], _BOOKING | {"content": "One moment."}, _BOOKED[4], *_BOOKED[7:]]
 _SYSTEM = message("system", "Run the hotel.\nBe brief.")
 
 
@@ -63,12 +64,11 @@ class Difference:
         )
 
 
-def conversations(*, tools: bool, calls: bool = True) -> Iterator[Conversation]:
+def conversations(*, tools: bool) -> Iterator[Conversation]:
     """Each opening of a few conversations, with a system message and without."""
     wholes = [Conversation(_TURNS)]
     if tools:
-        chats = [_BOOKED, _TOGETHER] if calls else [_TURNS]
-        wholes += [Conversation(messages, _TOOLS) for messages in chats]
+        wholes += [Conversation(messages, _TOOLS) for messages in (_BOOKED, _TOGETHER, _SAID)]
     for whole in wholes:
         for system in ([_SYSTEM], []):
             for count in range(1, len(whole.messages) + 1):
@@ -86,9 +86,10 @@ def _renderings(
 ) -> tuple[str, str]:
     messages, tools = probe.messages, probe.tools
     if messages[-1]["role"] != "assistant":
-        return own.render(messages, tools, think=think), chat.render(messages, tools, think=think)
+        theirs = own.render(messages, tools, think=think, thoughts=bool(chat.skips))
+        return theirs, chat.render(messages, tools, think=think)
     messages = [*messages[:-1], messages[-1] | {"thinking": None}]
-    theirs = own.render(messages, tools, prompt=False, think=think)
+    theirs = own.render(messages, tools, prompt=False, think=think, thoughts=bool(chat.skips))
     ours = chat.render(messages, tools, prompt=False, think=think)
     return _answer(theirs, messages[-2], chat.ends), _answer(ours, messages[-2], chat.ends)
 
@@ -101,22 +102,14 @@ def _adds_only_a_system_prompt(
     return probe.messages[0]["role"] != "system" and own.startswith(before) and own.endswith(after)
 
 
-def _loose(text: str) -> str:
-    return "".join(text.translate(GO_ESCAPES).split())
-
-
-def first_difference(
-    own: OwnTemplate, chat: ChatFormat, *, tools: bool, loosely: bool = False
-) -> Difference | None:
-    """`loosely` leaves out calls, white space and Go's escapes."""
-    for probe in conversations(tools=tools, calls=not loosely):
+def first_difference(own: OwnTemplate, chat: ChatFormat, *, tools: bool) -> Difference | None:
+    for probe in conversations(tools=tools):
         for think in (True, False):
             try:
                 theirs, ours = _renderings(own, chat, probe, think)
             except TemplateRefusal:  # Such as of two calls at once. There is nothing to compare.
                 continue
-            same = _loose(theirs) == _loose(ours) if loosely else theirs == ours
-            if not same and not _adds_only_a_system_prompt(theirs, chat, probe, think):
+            if theirs != ours and not _adds_only_a_system_prompt(theirs, chat, probe, think):
                 roles = ", ".join(entry["role"] for entry in probe.messages)
                 return Difference(roles + (", with tools" if probe.tools else ""), theirs, ours)
     return None

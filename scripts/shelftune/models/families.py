@@ -33,6 +33,7 @@ FAMILIES = {
         gguf_names("gpt-oss", "post_attention_layernorm", "self_attn.sinks", "mlp.router"),
         packings=("mxfp4",),
         unpacks=True,
+        writes_only_in_chat=True,
     ),
     "gemma3_text": gemma3.FAMILY,
     "gemma4_text": gemma4.FAMILY,
@@ -77,6 +78,11 @@ def unsupported(name: str, problem: str) -> UserError:
 def has_family(config: Settings) -> bool:
     """Gemma 4 with experts shares its model type with the dense ones."""
     return config.get("model_type") in FAMILIES and not config.get("enable_moe_block")
+
+
+def writes_only_in_chat(base: Checkpoint) -> bool:
+    family = FAMILIES.get(base.config["model_type"])
+    return family is not None and family.writes_only_in_chat
 
 
 def family_of(base: Checkpoint) -> Family:

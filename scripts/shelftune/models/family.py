@@ -91,6 +91,8 @@ class Family:
     """The module of a layer that carries state from each token to the next."""
     unpacks: bool = False
     """Whether from_gguf.py can make a checkpoint of its GGUF."""
+    writes_only_in_chat: bool = False
+    """Whether it writes badly outside its chat format, where a teacher is shown its examples."""
 
     def hyperparameters(self, config: Settings) -> dict[str, Any]:
         heads = config["num_attention_heads"]

@@ -66,4 +66,5 @@ FAMILY = Family(
     computed_keys=_keys,
     rope_factors=_rope_factors,
     problem=lambda c: "is bidirectional" if c.get("use_bidirectional_attention") == "all" else None,
+    writes_only_in_chat=True,
 )

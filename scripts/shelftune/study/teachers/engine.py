@@ -21,6 +21,7 @@ from shelftune.gguf.file import ARCHITECTURE, entry, write_gguf
 from shelftune.hardware.batches import USABLE
 from shelftune.hardware.size import GPU_OVERHEAD, Size
 from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.families import writes_only_in_chat
 from shelftune.models.to_gguf import ToGguf
 from shelftune.models.vocabulary import vocabulary_keys
 from shelftune.ollama.client import Client
@@ -111,7 +112,7 @@ class EngineTeacher(ServedTeacher):
         return ChatTokenizer(self._checkpoint.folder, format_for(self._checkpoint))
 
     def _text(self, prompt: Prompt) -> str:
-        if self._checkpoint.config["model_type"] not in ("gpt_oss", "gemma4_text"):
+        if not writes_only_in_chat(self._checkpoint):
             return prompt.preamble + prompt.query
         instruction, _, examples = prompt.preamble.partition("\n\n")
         frame = self._chat.decode(self._chat.direct_prompt([message("user", instruction)]))

@@ -28,6 +28,7 @@ from shelftune.compute.recovery import RowLimit
 from shelftune.compute.recurrent_cache import padded_spans
 from shelftune.hardware.batches import GPU_ROWS, prefill_width
 from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.families import writes_only_in_chat
 from shelftune.study.teachers.prompt import Prompt
 
 TOP_TOKENS = 20
@@ -97,8 +98,8 @@ class LocalTeacher:
         return shared + widest, max(prompt.max_tokens for prompt in prompts)
 
     def _opening(self, preamble: str) -> list[int]:
-        """gpt-oss writes well only inside its format, so there the examples begin its answer."""
-        if self._checkpoint.config["model_type"] not in ("gpt_oss", "gemma4_text"):
+        """Inside a chat format, the examples begin the answer."""
+        if not writes_only_in_chat(self._checkpoint):
             return list(self._tokenizer.encode(preamble).ids)
         chat = ChatTokenizer(self._checkpoint.folder, format_for(self._checkpoint))
         instruction, _, examples = preamble.partition("\n\n")

@@ -72,7 +72,7 @@ def _listed_name(base: Checkpoint, own: OwnTemplate) -> str | None:
 
 def _matching(name: str, own: OwnTemplate) -> ChatFormat | None:
     chat = compose(name)
-    if chat.jinja == own.source:  # The base is a model that shelftune made.
+    if own.source.endswith(chat.jinja):  # The base is a model that shelftune made.
         return chat
     return None if first_difference(own, chat, tools=own.has_tools) else chat
 

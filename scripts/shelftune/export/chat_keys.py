@@ -6,6 +6,10 @@ from typing import Any
 from shelftune.chat.format import FILE, ChatFormat
 from shelftune.chat.tokens import ChatTokenizer
 
+# llama-server moves a system message into the first question, unless it sees the template print or
+# compare its text. It does not follow that text through a filter.
+READS_SYSTEM = '{%- if messages[0]["content"] == "" %}{% endif -%}\n'
+
 
 def end_keys(folder: Path, chat: ChatFormat) -> dict[str, Any]:
     """Without all its end tokens, a model runs on past its tool call, which then does not parse."""
@@ -19,4 +23,4 @@ def trained_chat_keys(adapter: Path) -> dict[str, Any]:
     if not (adapter / FILE).exists():
         return {}
     chat = ChatFormat.load(adapter)
-    return end_keys(adapter, chat) | {"tokenizer.chat_template": chat.jinja}
+    return end_keys(adapter, chat) | {"tokenizer.chat_template": READS_SYSTEM + chat.jinja}

@@ -1,6 +1,8 @@
 """The pages as files. test_browser.py has what needs their scripts to run."""
 
 import hashlib
+import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,8 +10,10 @@ import yaml
 from bs4 import BeautifulSoup
 
 from shelftune.config.schema import Config
+from shelftune.evaluate.scores import Score
 from shelftune.extract.manifest import read_documents, write_documents
 from shelftune.files import write_json
+from shelftune.hardware.workload import fresh_rows
 from shelftune.report.chart import MOST_POINTS, loss_chart
 from shelftune.report.coverage import coverage_by_book
 from shelftune.report.verdict import findings, headline
@@ -166,6 +170,23 @@ def test_the_review_page_shows_a_warning_about_a_book(folder):
 def test_a_poor_verdict_says_what_to_change(folder, keys, studied, said):
     recall, *_ = findings(folder.results_with(recall=(0, 1, 9, 12)), studied, Config(**keys))
     assert said in recall.advice and "searches, got 60% right" in recall.advice
+
+
+def test_a_few_questions_are_not_blamed_on_the_training(folder):
+    results = folder.results_with()
+    few = {"base": Score.of([False] * 7), "tuned": Score.of([True] * 4 + [False] * 3)}
+    recall, *_ = findings(replace(results, scores=results.scores | {"recall": few}))
+    assert recall.level == "unknown" and "too few" in recall.clause
+    assert "`eval.questions`" in recall.advice and "epochs" not in recall.advice
+
+
+@pytest.mark.parametrize("tokens", [10_000, 30_000_000])
+def test_the_advice_on_forgetting_adds_rehearsal_to_a_run_of_any_length(folder, tokens):
+    config = Config(train={"fresh_rehearsal": 0.15, "epochs": 1})
+    *_, general = findings(folder.results_with(general=(15, 9)), 1, config)
+    advised = yaml.safe_load("\n".join(re.findall(r"`train\.(\w+: [\d.]+)`", general.advice)))
+    more = fresh_rows(tokens, config.train.model_copy(update=advised))
+    assert more >= 1.9 * fresh_rows(tokens, config.train) and "epochs" not in general.advice
 
 
 def test_a_sample_of_the_books_is_not_called_the_books(folder):

@@ -16,6 +16,8 @@ from pydantic import (
 
 from shelftune.config.section import Section
 
+MOST_FRESH_REHEARSAL = 2
+
 
 class Base(Section):
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -114,7 +116,7 @@ class Train(Section):
     general_rows: NonNegativeInt = 192
     reading_rows: NonNegativeInt = 0
     reading_chars: NonNegativeInt = 0
-    fresh_rehearsal: Annotated[float, Field(ge=0, le=2)] = 0
+    fresh_rehearsal: Annotated[float, Field(ge=0, le=MOST_FRESH_REHEARSAL)] = 0
     tool_kl: bool = False
     distill: bool = False
     gpus: PositiveInt = 1

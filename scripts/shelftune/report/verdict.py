@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from shelftune.config.model import MOST_FRESH_REHEARSAL, Train
 from shelftune.config.schema import Config
 from shelftune.evaluate.results import Results
 from shelftune.evaluate.scores import Score
@@ -12,6 +13,8 @@ from shelftune.progress import share
 Level = Literal["good", "fair", "poor", "unknown"]
 
 GOOD_RECALL = 0.8
+FEWEST_QUESTIONS = 15
+"""With fewer, even a gain of 50 points may lie within the intervals."""
 GOOD_CALLS = 0.9
 FAIR_CALLS = 0.5
 GOOD_LOSS_POINTS = 10
@@ -75,6 +78,11 @@ def _recall(scores: dict[str, Score] | None, studied: float, config: Config) -> 
     advice = _better_recall(scores, studied, config)
     if tuned.low > base.high:
         return Finding("recall", "fair", "knows part of the books", advice)
+    if tuned.total < FEWEST_QUESTIONS and tuned.right > base.right:
+        clause = "was asked too few questions on the books to show a gain"
+        return Finding(
+            "recall", "unknown", clause, "Give questions of your own in `eval.questions`."
+        )
     return Finding("recall", "poor", "shows no clear gain on the books", advice)
 
 
@@ -89,16 +97,22 @@ def _calls(tuned: Score, config: Config) -> Finding:
     return Finding("single_call", "poor", "gets most tool calls wrong", advice)
 
 
+def _more_rehearsal(settings: Train) -> str:
+    """In a long run, it is the share and not the count of rows that decides."""
+    keys = f"`train.general_rows: {max(2 * settings.general_rows, 192)}`"
+    if settings.fresh_rehearsal:
+        wanted = min(2 * settings.fresh_rehearsal, MOST_FRESH_REHEARSAL)
+        keys += f" and `train.fresh_rehearsal: {wanted:g}`"
+    return f"Set {keys}, or lower `train.{'epochs' if settings.epochs > 1 else 'learning_rate'}`."
+
+
 def _general(base: Score, tuned: Score, config: Config) -> Finding:
     lost = round(100 * (base.share - tuned.share), 6)
     if not base.right:
         return Finding("general", "unknown", "had no general answers to lose")
     if lost <= GOOD_LOSS_POINTS:
         return Finding("general", "good", "keeps its general knowledge")
-    rows = max(2 * config.train.general_rows, 192)
-    advice = (
-        f"It lost {lost:.0f} points. Set `train.general_rows: {rows}`, or lower `train.epochs`."
-    )
+    advice = f"It lost {lost:.0f} points. {_more_rehearsal(config.train)}"
     if lost <= FAIR_LOSS_POINTS:
         return Finding("general", "fair", "has lost some general knowledge", advice)
     return Finding("general", "poor", "has lost much general knowledge", advice)

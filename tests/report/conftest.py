@@ -74,7 +74,7 @@ class Folder:
         review_page(self.config, MANIFEST, RELEVANT, Path("review.html"))
         return Path("review.html").absolute()
 
-    def report(self, results, *, text="Text.", study=True, studied=()):
+    def report(self, results, *, text="Text.", study=True, studied=(), budget=900):
         results.save(Path("eval.json"))
         rows = [{"path": text, "rows": ["row"]}, *studied]
         write_json(Path("stats.json"), {"rows": 1, "chars": 9, "dropped": {}, "books": rows})
@@ -86,8 +86,8 @@ class Folder:
             "sentences_covered": 29,
             "sentences_by_row": {"half": [2, 4], "all": [3, 3]},
         }
-        written = {"teacher": text, "budget": 900, "tokens": 800, "rows": {}, "rejected": {text: 2}}
-        write_json(Path("study.json"), {"enabled": study} | covered | written)
+        written = {"teacher": text, "tokens": 800, "rows": {}, "rejected": {text: 2}}
+        write_json(Path("study.json"), {"enabled": study, "budget": budget} | covered | written)
         run = {"steps": 3, "seconds": 1, "device": "cpu", "dtype": "float32", "tokens": {"a": 5}}
         run |= {"base": {"model": text, "identity": "abc"}, "versions": {}, "losses": [2, 1, 0.5]}
         write_json(Path("adapter/training_summary.json"), run)

@@ -52,6 +52,20 @@ def test_the_report_shows_what_each_stage_found(folder):
     assert all(page.select_one(link["href"]) for link in page.select("a"))
 
 
+@pytest.mark.parametrize(
+    ("budget", "spent"),
+    [
+        (9000, "800 of 9,000 tokens"),
+        ("all", "800 tokens, with study.budget: all"),
+        ("12 h", "800 tokens, with study.budget: 12 h"),
+    ],
+)
+def test_a_budget_is_shown_as_it_was_given(folder, budget, spent):
+    folder.shelve(BOOK)
+    page = parsed(folder.report(folder.results_with(recall=(1, 17, 12)), budget=budget))
+    assert f"Budget spent {spent} Passages" in text(page, "#study")
+
+
 def test_without_questions_it_says_how_to_get_them(folder):
     folder.shelve(BOOK)
     page = parsed(folder.report(folder.results_with(recall=()), study=False))

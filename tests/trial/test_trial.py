@@ -17,12 +17,12 @@ from shelftune.files import read_json, write_json, write_jsonl
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import record_model
 from shelftune.trial.check import check_trial
-from shelftune.trial.record import RECORD, measured_rates
 from shelftune.trial.train import try_study_and_training
 from tiny_tokenizers import HANDBOOK
 
 pytestmark = pytest.mark.slow
 BASE, ADAPTER, GGUF = Path("base.json"), Path("trial.adapter"), Path("base.gguf")
+RECORD = Path("trial.json")
 
 
 @pytest.fixture(scope="module")
@@ -70,9 +70,9 @@ def test_a_sound_base_passes_and_leaves_only_figures(tried, config, tiny_base, o
     assert {check["name"]: check["passed"] for check in record["checks"]}["calls_tool"]
     summary = read_json(ADAPTER / "training_summary.json")
     rate = sum(summary["tokens"].values()) / summary["seconds"]
-    assert measured_rates(tiny_base.identity)["train"] == pytest.approx(rate, rel=0.01)
+    assert record["train"]["tokens_per_second"] == pytest.approx(rate, rel=0.01)
     assert record["study"]["tokens"] and record["train"]["peak_bytes"] > 10**8
-    assert not measured_rates("another base")
+    assert record["base"]["identity"] == tiny_base.identity
     assert not {path.name for path in Path(".shelftune").iterdir()} - {"digests"}
     assert not ollama.digest_of("tried") and not ollama.digest_of("tried:shelftune-staging")
 
@@ -106,3 +106,24 @@ def test_an_untrained_call_token_is_stopped(config, tiny_base, ollama, tmp_path,
 def test_switching_it_on_makes_no_other_stage_stale(work):
     work.configure(trial={"enabled": True, "steps": 10})
     assert work.run().ran == {"trial_train", "trial"}
+
+
+def test_the_keys_of_the_owners_preset_build_a_model(empty, tiny_base):
+    """Only the base, the device and the sizes are not those of gpt-oss-20b."""
+    empty.books.mkdir()
+    (empty.books / "handbook.md").write_text(HANDBOOK[:2500])
+    empty.configure(
+        name="by-the-preset",
+        preset="gpt-oss-20b",
+        topic=None,
+        base={"model": str(tiny_base.folder)},
+        trial={"steps": 2},
+        train={"device": "cpu", "tool_rows": 8, "general_rows": 16, "reading_rows": 4},
+        eval={"general": 4},
+        search={"dense": False},
+        ollama={"require_tools": False, "parameters": {"num_thread": 1}},
+    )
+    empty.run("approve")
+    assert {"trial_train", "trial", "study", "train", "publish", "report"} <= empty.run().ran
+    study = empty.read("study.stats.json")
+    assert study["budget"] == "all" and study["sentences_studied"] == study["sentences"] > 0

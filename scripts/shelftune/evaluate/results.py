@@ -39,8 +39,8 @@ WAYS = {
 }
 """Of two that score alike, the earlier is the one to use: it cites, or it is already served."""
 NOT_MEASURED = (
-    "Book recall was not measured, as there are no questions. Name a file of them in "
-    "`eval.questions`, or turn on `study.enabled` to have some generated."
+    "Book recall was not measured, as there are no questions: `study.enabled` is off, or its "
+    "teacher wrote none that could be used. Name a file of them in `eval.questions`."
 )
 
 

@@ -18,7 +18,8 @@ def reduced(config: Config) -> Config:
     rehearsal = ("tool_rows", "general_rows", "reading_rows")
     train = {key: min(getattr(config.train, key), REHEARSED_ROWS) for key in rehearsal}
     train |= {"epochs": 1, "grad_accum": 1, "gpus": 1, "validation": 0, "max_steps": None}
-    study = {"budget": min(config.study.budget, STUDY_TOKENS)}
+    budget = config.study.budget
+    study = {"budget": min(budget, STUDY_TOKENS) if isinstance(budget, int) else STUDY_TOKENS}
     return config.model_copy(
         update={
             "study": config.study.model_copy(update=study),

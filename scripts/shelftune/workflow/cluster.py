@@ -20,6 +20,7 @@ THREADS = 2
 """For each GPU."""
 QUIET_SECONDS = 100
 UNKNOWN = {"mem_mb": 8000, "runtime": 60}
+TRACEBACK = "Traceback (most recent call last)"
 STAMP = len("12:34:56 ")
 
 
@@ -76,14 +77,14 @@ def retry_preempted_jobs() -> None:
     plugin.query_job_status = query_with_preemption
 
 
-def relay(rules: Sequence[Any], since: float) -> None:
-    """A cluster job's output reaches only its log, so new lines there are said here."""
+def relay(rules: Sequence[Any], since: float) -> threading.Event:
+    """A cluster job's output reaches only its log, so it is said here, until the event is set."""
+    done = threading.Event()
 
     def follow() -> None:
         shown = {rule.name: "" for rule in rules}
         spoke = time.monotonic()
-        while True:
-            time.sleep(1)
+        while not done.wait(1):
             for rule in rules:
                 try:
                     log = Path(rule.log[0])
@@ -93,7 +94,7 @@ def relay(rules: Sequence[Any], since: float) -> None:
                 text = text[: text.rfind("\n") + 1]
                 for line in text.removeprefix(shown[rule.name]).splitlines():
                     spoke = time.monotonic()
-                    if line[STAMP:].startswith(ERROR_PREFIX):
+                    if line[STAMP:].startswith((ERROR_PREFIX, TRACEBACK)):
                         rule.restart_times = 0  # It would fail the same way after another wait.
                         break  # The build says it at its end.
                     say(line[STAMP:] if line[2:3] == ":" else line)
@@ -104,3 +105,4 @@ def relay(rules: Sequence[Any], since: float) -> None:
                 say(f"No word from the cluster, {waited} in. See `squeue --me`.")
 
     threading.Thread(target=follow, daemon=True).start()
+    return done

@@ -26,6 +26,14 @@ def test_each_layer_lies_over_the_one_before():
     assert (config.train.rank, config.train.seed) == (4, 2)
 
 
+@pytest.mark.parametrize("preset", ["small", "qwen3-4b"])
+def test_full_training_drops_what_a_preset_sets_for_an_adapter(preset):
+    adapter = load(f"preset: {preset}").train
+    full = load(f"preset: {preset}\ntrain: {{method: full}}").train
+    assert full.learning_rate < adapter.learning_rate / 2
+    assert (full.optimizer, full.tool_kl) == ("adamw", False)
+
+
 def test_the_shipped_config_only_states_defaults():
     assert load_config({}) == load("")
 

@@ -16,6 +16,7 @@ from shelftune.chat.catalogue import compose, format_for
 from shelftune.chat.format import ChatFormat
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.layers import load_config
+from shelftune.errors import UserError
 from shelftune.export.base_gguf import convert_base
 from shelftune.export.pipeline import export_model
 from shelftune.files import write_jsonl
@@ -58,6 +59,23 @@ def build_in_this_process(work, monkeypatch):
     export_model(config, record, results / "base.gguf", adapter, results / "merged.gguf")
     made = (results / name for name in ("Modelfile", "verify.json", "ollama.created"))
     publish(config, results / "merged.gguf", adapter, record, *made)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("keys", "advice"),
+    [
+        ({"train": {"method": "full"}}, "Set `train.method: lora`"),
+        ({"study": {"engine": "ollama", "teacher": "base"}}, "Remove `study.engine`"),
+    ],
+)
+def test_what_needs_a_family_is_refused_before_any_work(
+    keys, advice, untrained, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    config = load_config(keys | {"base": {"model": str(untrained("granite-hybrid").folder)}})
+    with pytest.raises(UserError, match=advice):
+        fetch_base(config, Path("base.json"))
 
 
 @pytest.mark.slow

@@ -48,7 +48,7 @@ def check_supported(base: Checkpoint) -> None:
 
 
 def _check_methods(config: Config, base: Checkpoint, gguf: Path | None) -> None:
-    """Both need to know each tensor's place, in a GGUF and in the loaded model."""
+    """Each needs to know each tensor's place, in a GGUF and in the loaded model."""
     kind, known = base.config["model_type"], has_family(base.config)
     if gguf and not known:
         raise UserError(
@@ -59,6 +59,12 @@ def _check_methods(config: Config, base: Checkpoint, gguf: Path | None) -> None:
         raise UserError(
             f"{base.name} has the architecture {kind}, of which shelftune can train only an "
             "adapter. Set `train.method: lora`."
+        )
+    study = config.study
+    if study.enabled and (study.engine, study.teacher) == ("ollama", "base") and not known:
+        raise UserError(
+            f"{base.name} has the architecture {kind}, which can teach only through transformers. "
+            "Remove `study.engine`."
         )
 
 

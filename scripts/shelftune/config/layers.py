@@ -50,11 +50,12 @@ def load_config(overrides: Mapping[str, Any]) -> Config:
 
 
 def _full_training(preset: Layer, user: Layer) -> Layer:
-    """A rate that suits a preset's adapter would wreck the weights themselves."""
+    """A preset's rate would wreck the weights themselves, and its KL needs the base to stay."""
     wanted = isinstance(user.get("train"), dict) and user["train"].get("method") == "full"
     if not wanted or preset.get("train", {}).get("method") == "full":
         return {}
-    return {"train": {"learning_rate": FULL_RATE, "optimizer": "adamw", "quant": "auto"}}
+    keys = {"learning_rate": FULL_RATE, "optimizer": "adamw", "quant": "auto", "tool_kl": False}
+    return {"train": keys}
 
 
 class _Slip(yaml.MarkedYAMLError):

@@ -2,6 +2,7 @@ import functools
 import os
 import shutil
 import socket
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -18,6 +19,10 @@ settings.load_profile("seeded")
 
 # Tiny models gain nothing from threads, and threads that wait for a busy core lose a great deal.
 os.environ["OMP_NUM_THREADS"] = "1"
+# Each stage is a new process, which would otherwise compile our source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+STARTUP = Path(__file__).with_name("startup")
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.getenv("PYTHONPATH"), str(STARTUP)]))
 
 NAME = "tiny-model"
 

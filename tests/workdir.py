@@ -54,7 +54,8 @@ class Installed:
 
     def on(self, work):
         """That working folder, as this copy builds it."""
-        environment = work.environment | {"PYTHONPATH": str(self.path / "scripts")}
+        path = os.pathsep.join([str(self.path / "scripts"), os.environ["PYTHONPATH"]])
+        environment = work.environment | {"PYTHONPATH": path}
         return replace(work, environment=environment, snakefile=self.path / "Snakefile")
 
 

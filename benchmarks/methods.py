@@ -46,6 +46,8 @@ DATASET = Path("results/dataset.jsonl")
 SMALL, LARGE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "1.7B"))
 ATTENTION = ["q_proj", "k_proj", "v_proj", "o_proj"]
 STEP_TOKENS = 400
+SPARE = 1.1
+"""Training computes fewer tokens than a budget counts, as rows share their opening."""
 ANSWER_TOKENS, ANSWER_WORDS = 80, 60
 
 
@@ -55,13 +57,11 @@ class Trial:
     ratio: float = 12
     train: dict[str, Any] = field(default_factory=dict)
     teacher: str = SMALL
-    openings: float = 0
 
 
 BEST = ["questions", "cues"]
 TRIALS = {
     "questions+cues": Trial(BEST),
-    "openings": Trial(BEST, openings=0.35),
     "masked": Trial(["masked"]),
     "sentences": Trial(["sentences"]),
     "cues": Trial(["cues"]),
@@ -90,13 +90,15 @@ def measure(name: str, trial: Trial, student: str, questions: Path) -> dict[str,
     device, folder = choose_device("auto", "auto", base), Path("runs", name)
     tokenizer = ChatTokenizer(base.folder, format_for(base))
     answers = "written" if trial.teacher == LARGE else "extractive"
-    mix = {"methods": trial.methods, "ratio": trial.ratio, "openings": trial.openings}
+    mix = {"methods": trial.methods, "ratio": trial.ratio}
     study = Study.model_validate(mix | {"answers": answers, "budget": "all"})
     passages = shelf_passages(study, DATASET)
+    source = sum(len(tokenizer.plain(passage.text)) for passage in passages)
+    if not study.by_passage:  # Sentences have a price of their own, so only some are studied.
+        study = study.model_copy(update={"budget": round(SPARE * trial.ratio * source)})
     budget = make_budget(Config(study=study), base, LocalTeacher(teaching, device))
     write_jsonl(folder / "study.jsonl", study_rows(budget.take(passages)))
     del budget
-    source = sum(len(tokenizer.plain(passage.text)) for passage in passages)
     keys = {"rank": 32, "learning_rate": 1e-3, "epochs": 1, "text_epochs": 0, "tool_rows": 0}
     settings = Train.model_validate(keys | {"general_rows": 0, "keep_checkpoints": 1} | trial.train)
     encoder = Encoder(tokenizer, settings.max_length)

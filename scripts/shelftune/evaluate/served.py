@@ -116,6 +116,7 @@ def served_base(
             if key not in replies:
                 reply = ollama.ask(path, model=tag(), **request)
                 replies[key] = {k: reply.get(k) for k in ("message", "done_reason", "logprobs")}
+                replies[key] |= {k: reply[k] for k in reply.keys() & {"eval_count"}}
             return replies[key]
 
         yield Model(ask, tokens)

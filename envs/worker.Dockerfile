@@ -1,8 +1,9 @@
 # The GPU worker for profiles/ssh. See docs/ssh.md.
 # torch's wheels bring CUDA with them, and the NVIDIA container runtime brings the driver.
 FROM python:3.11-slim-bookworm
+# Triton compiles its launcher with gcc.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends rsync \
+    && apt-get install -y --no-install-recommends gcc libc6-dev rsync \
     && rm -rf /var/lib/apt/lists/*
 COPY python.txt worker.txt /pins/
 # An image is built without the card. docs/install.md says which index suits yours.

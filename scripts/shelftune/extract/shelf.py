@@ -119,7 +119,7 @@ def _failed(job: Job, failure: Failure) -> Reading:
     if failure.cause == "crash":
         # Not remembered: the system may have killed it for another's sake.
         return job.rejected(
-            "Its reader crashed or was killed, twice. Free some memory and run `snakemake "
+            "Its reader crashed or was killed, twice. Free some memory and run `shelftune run "
             "--forcerun extract`. If that fails too, convert it to another format."
         )
     if failure.cause == "error":

@@ -5,7 +5,7 @@ const EXCERPT = 420;
 const TYPING_MS = 150;
 const LOOK_ALIKES = ["'’‘ʼ", '"“”„', "-‐‑–—"]; // What is typed finds what is printed.
 
-const view = { found: [], page: 0, terms: [], scope: null, narrowed: false, updates: [], store: null };
+const view = { found: [], page: 0, terms: [], scope: null, narrowed: false, updates: [], store: null, typing: 0 };
 
 function termFor(word) {
   const literal = (character) => character.replace(/[\\^$.*+?()[\]{}|]/, "\\$&");
@@ -14,6 +14,7 @@ function termFor(word) {
 }
 
 function search() {
+  clearTimeout(view.typing); // A late search would take away a passage that was just switched.
   const [reason, state] = ["reason", "state"].map((id) => element(id).value);
   const inState = {
     "": () => true,
@@ -123,10 +124,9 @@ function startPassages(store) {
   for (const reason of [...new Set(passages.map((passage) => passage.reason)).add("curation")].sort()) {
     element("reason").add(new Option(reason, reason));
   }
-  let typing;
   element("search").oninput = () => {
-    clearTimeout(typing);
-    typing = setTimeout(search, TYPING_MS);
+    clearTimeout(view.typing);
+    view.typing = setTimeout(search, TYPING_MS);
   };
   element("book").addEventListener("change", listChapters);
   for (const id of ["book", "part", "reason", "state"]) element(id).addEventListener("change", search);

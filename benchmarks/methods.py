@@ -45,7 +45,9 @@ from shelftune.train.token_file import TokenFile
 DATASET = Path("results/dataset.jsonl")
 SMALL, LARGE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "1.7B"))
 ATTENTION = ["q_proj", "k_proj", "v_proj", "o_proj"]
-STEP_TOKENS = 400
+STEP_TOKENS = 200
+TRAINING = {"rank": 32, "learning_rate": 1.2e-4, "loraplus_ratio": 16, "adam_beta1": 0.5}
+ONE_BARE_PASS = {"epochs": 1, "text_epochs": 0, "tool_rows": 0, "general_rows": 0}
 SPARE = 1.1
 """Training computes fewer tokens than a budget counts, as rows share their opening."""
 ANSWER_TOKENS, ANSWER_WORDS = 80, 60
@@ -99,8 +101,7 @@ def measure(name: str, trial: Trial, student: str, questions: Path) -> dict[str,
     budget = make_budget(Config(study=study), base, LocalTeacher(teaching, device))
     write_jsonl(folder / "study.jsonl", study_rows(budget.take(passages)))
     del budget
-    keys = {"rank": 32, "learning_rate": 1e-3, "epochs": 1, "text_epochs": 0, "tool_rows": 0}
-    settings = Train.model_validate(keys | {"general_rows": 0, "keep_checkpoints": 1} | trial.train)
+    settings = Train.model_validate(TRAINING | ONE_BARE_PASS | trial.train)
     encoder = Encoder(tokenizer, settings.max_length)
     with tempfile.TemporaryFile() as file:
         inputs = read_examples(DATASET, folder / "study.jsonl", encoder, TokenFile(file))

@@ -229,3 +229,22 @@ def test_the_rate_rises_and_then_follows_its_scheduler(scheduler, late):
     rates = [rate_share(n, 1000, Train(scheduler=scheduler, warmup=0.2)) for n in range(1000)]
     assert (rates[99], rates[199], rates[800]) == pytest.approx((0.5, 1, late), abs=2e-3)
     assert min(rates) > 0
+
+
+@pytest.mark.parametrize("ratio", [1, 8])
+def test_loraplus_speeds_the_output_factors_alone_also_after_a_checkpoint(tiny_base, ratio):
+    settings = Train(rank=4, learning_rate=1e-3, loraplus_ratio=ratio, adam_beta1=0.5)
+    encoder = Encoder(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), 512)
+    batch_plan = BatchPlan(512, 1, False)
+    model = trainable(load_model(tiny_base, CPU), settings, batch_plan)
+    run = Run(model, settings, CPU, batch_plan)
+    for weight in run.weights:
+        torch.nn.init.normal_(weight, std=0.05)
+    run.restore(Run(model, settings, CPU, batch_plan).state())
+    before = {name: w.detach().clone() for name, w in model.named_parameters() if w.requires_grad}
+    run.take(list(encoder.row("any", {"text": HANDBOOK[:200]})), 0.5)
+    # Adam's first step moves a value by just its rate.
+    for name, start in before.items():
+        moved = (model.get_parameter(name) - start).abs().max().item()
+        assert moved == pytest.approx(5e-4 * (ratio if "lora_B" in name else 1), rel=0.01)
+    assert {group["betas"] for group in run.optimizer.param_groups} == {(0.5, 0.999)}

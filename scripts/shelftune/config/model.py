@@ -106,6 +106,8 @@ class Train(Section):
     grad_accum: PositiveInt = 1
     target_modules: Annotated[list[str], Field(min_length=1)] | None = None
     optimizer: Literal["adamw", "adamw_whitened", "adamw_8bit"] = "adamw"
+    adam_beta1: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    loraplus_ratio: PositiveFloat = 1.0
     scheduler: Literal["linear", "cosine", "constant"] = "linear"
     warmup: Annotated[float, Field(ge=0, le=1)] = 0.05
     weight_decay: NonNegativeFloat = 0.0

@@ -21,7 +21,7 @@ from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.checkpoints import save_checkpoint
 from shelftune.train.examples import Example
 from shelftune.train.loss import add_gradients, added_up, gradients, summed_loss
-from shelftune.train.optimizing import make_optimizer, rate_share
+from shelftune.train.optimizing import make_optimizer, rate_share, set_rate
 from shelftune.train.packs import Pack, shares
 from shelftune.train.schedule import Schedule
 
@@ -48,7 +48,8 @@ class Run:
             batch_plan,
         )
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
-        self.optimizer = make_optimizer(self.weights, settings)
+        output_factors = [weight for name, weight in model.named_parameters() if "lora_B" in name]
+        self.optimizer = make_optimizer(self.weights, settings, output_factors)
         self.scaler = torch.GradScaler(device.place, enabled=device.dtype == torch.float16)
         self.losses: list[float] = []
         self.validation: dict[int, float] = {}
@@ -127,8 +128,7 @@ class Run:
         started = time.monotonic()
         # Dropout then needs no generator state in a checkpoint.
         torch.manual_seed(self.settings.seed * 1_000_003 + len(self.losses))
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.settings.learning_rate * share
+        set_rate(self.optimizer, self.settings.learning_rate * share)
         loss = self.accumulate(step)
         self.scaler.unscale_(self.optimizer)
         norm = torch.nn.utils.clip_grad_norm_(self.weights, self.settings.max_grad_norm or math.inf)

@@ -18,16 +18,28 @@ def rate_share(step: int, steps: int, settings: Train) -> float:
     return falls[settings.scheduler]
 
 
-def make_optimizer(weights: Sequence[torch.Tensor], settings: Train) -> torch.optim.Optimizer:
-    """Norms and biases are not decayed."""
+def make_optimizer(
+    weights: Sequence[torch.Tensor], settings: Train, output_factors: Sequence[torch.Tensor] = ()
+) -> torch.optim.Optimizer:
+    """Norms and biases are not decayed. LoRA+ gives the factors B a rate of their own."""
+    ratio, decay = settings.loraplus_ratio, settings.weight_decay
+    # At one rate they share a group, as in the first release's checkpoints.
+    apart = dict.fromkeys(output_factors if ratio != 1 else ())
     groups = [
-        {"params": [w for w in weights if w.ndim > 1], "weight_decay": settings.weight_decay},
+        {"params": [w for w in weights if w.ndim > 1 and w not in apart], "weight_decay": decay},
         {"params": [w for w in weights if w.ndim == 1], "weight_decay": 0.0},
+        {"params": list(apart), "weight_decay": decay / ratio, "lr_ratio": ratio},
     ]
     groups = [group for group in groups if group["params"]]
+    betas = (settings.adam_beta1, 0.999)
     if settings.optimizer == "adamw_8bit":
         from bitsandbytes.optim.adamw import AdamW8bit
 
-        optimizer: torch.optim.Optimizer = AdamW8bit(groups)
+        optimizer: torch.optim.Optimizer = AdamW8bit(groups, betas=betas)
         return optimizer
-    return torch.optim.AdamW(groups, fused=True)
+    return torch.optim.AdamW(groups, betas=betas, fused=True)
+
+
+def set_rate(optimizer: torch.optim.Optimizer, rate: float) -> None:
+    for group in optimizer.param_groups:
+        group["lr"] = rate * group.get("lr_ratio", 1)

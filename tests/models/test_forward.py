@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from shelftune.compute.device import Device
+from shelftune.compute.kv_cache import keep_rows, reserve
 from shelftune.compute.model import load_model
 from shelftune.config.model import Train
 from shelftune.models.checkpoint import Checkpoint
@@ -72,6 +73,24 @@ def test_a_teachers_batch_reads_each_prompt_as_if_alone(kind, tmp_path):
             ids = teacher._opening(prompt.preamble.rstrip("\n")) + teacher._query(prompt.query)
             theirs = plain(input_ids=torch.tensor([ids])).logits[0, -1]
             torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["qwen3.5", "gemma3"])
+def test_rows_that_go_on_keep_their_own_past_in_place(kind, tmp_path):
+    model = plain_model(make_base(tmp_path, kind, greets=False))
+    ids = torch.randint(10, 200, (5, 12), generator=torch.Generator().manual_seed(0))
+    with torch.inference_mode():
+        whole = model(input_ids=ids).logits
+        cache, rows = model(input_ids=ids[:, :8]).cache, [4, 0, 0, 1, 2, 3]
+        reserve(cache, torch.tensor(rows), 4)
+        memory = cache.layers[-1].keys.data_ptr()
+        for place, going in enumerate([range(6), [1, 3, 4, 5], [0, 1, 2], [2]], 8):
+            order = keep_rows(cache, going, "cpu")
+            assert sorted(order) == list(going)
+            rows = [rows[row] for row in order]
+            logits = model(input_ids=ids[rows, place, None], cache=cache).logits[:, -1]
+            torch.testing.assert_close(logits, whole[rows, place], atol=1e-4, rtol=1e-4)
+    assert cache.layers[-1].keys.data_ptr() == memory
 
 
 @pytest.mark.parametrize("differs", [True, False])

@@ -16,6 +16,7 @@ from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.cpu_workers import in_workers
 from shelftune.compute.device import Device
 from shelftune.compute.estimate import generation_seconds
+from shelftune.compute.kv_cache import keep_rows, reserve
 from shelftune.compute.model import (
     GENERATION_BATCH,
     Model,
@@ -140,7 +141,7 @@ class LocalTeacher:
         for span in padded_spans(cache, opening, padding, width, prefill_width(len(queries))):
             logits = self._step(ids[:, span], mask[:, : len(shared) + span.stop], cache)
         rows = self._tensor([queries.index(prompt.query) for prompt in prompts])
-        cache.reorder_cache(rows)
+        reserve(cache, rows, max(prompt.max_tokens for prompt in prompts))
         return logits[rows], mask[rows], cache
 
     @torch.inference_mode()
@@ -161,7 +162,7 @@ class LocalTeacher:
             if not going:
                 return [self._tokenizer.decode(ids) for ids in written]
             if len(going) < len(active):
-                cache.reorder_cache(self._tensor(going))
+                going = keep_rows(cache, going, self._device.place)
             active = [active[place] for place in going]
             mask = torch.nn.functional.pad(mask[going], (0, 1), value=1)
             logits = self._step(self._tensor([[tokens[place]] for place in going]), mask, cache)

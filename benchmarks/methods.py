@@ -71,6 +71,7 @@ TRIALS = {
     "written+cues": Trial(BEST, teacher=LARGE),
     "distilled": Trial(["questions"], train={"distill": True}, teacher=LARGE),
     "attention": Trial(BEST, train={"target_modules": ATTENTION}),
+    "wide attention": Trial(BEST, train={"target_modules": ATTENTION, "rank": 85}),
     "seed 1": Trial(BEST, train={"seed": 1}),
     "at 4": Trial(BEST, 4),
     "at 40": Trial(BEST, 40),

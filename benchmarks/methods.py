@@ -63,6 +63,7 @@ class Trial:
 
 BEST = ["questions", "cues"]
 TRIALS = {
+    "untrained": Trial(["cues"], 0),
     "questions+cues": Trial(BEST),
     "masked": Trial(["masked"]),
     "sentences": Trial(["sentences"]),
@@ -93,7 +94,7 @@ def measure(name: str, trial: Trial, student: str, questions: Path) -> dict[str,
     device, folder = choose_device("auto", "auto", base), Path("runs", name)
     tokenizer = ChatTokenizer(base.folder, format_for(base))
     answers = "written" if trial.teacher == LARGE else "extractive"
-    mix = {"methods": trial.methods, "ratio": trial.ratio}
+    mix = {"methods": trial.methods, "ratio": max(2, trial.ratio)}
     study = Study.model_validate(mix | {"answers": answers, "budget": "all"})
     passages = shelf_passages(study, DATASET)
     source = sum(len(tokenizer.plain(passage.text)) for passage in passages)

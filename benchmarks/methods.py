@@ -103,7 +103,8 @@ def measure(name: str, trial: Trial, student: str, questions: Path) -> dict[str,
     budget = make_budget(Config(study=study), base, LocalTeacher(teaching, device))
     write_jsonl(folder / "study.jsonl", study_rows(budget.take(passages)))
     del budget
-    settings = Train.model_validate(TRAINING | ONE_BARE_PASS | trial.train)
+    keys = TRAINING | ONE_BARE_PASS | {"keep_checkpoints": 1}
+    settings = Train.model_validate(keys | trial.train)
     encoder = Encoder(tokenizer, settings.max_length)
     with tempfile.TemporaryFile() as file:
         inputs = read_examples(DATASET, folder / "study.jsonl", encoder, TokenFile(file))

@@ -149,4 +149,6 @@ def test_what_the_store_knows_of_the_release_is_true(release):
 def test_a_later_train_key_keeps_its_default():
     """At its default a key is no part of a stored run's name, so another would go unnoticed."""
     later = Train().hyperparameters().keys() - first_release()["hyperparameters"]
-    assert not any(default_keys()[f"train.{key}"] for key in later), "It must mean off."
+    as_released = {"adam_beta1": 0.9, "loraplus_ratio": 1}  # torch's own, and one rate for all
+    not_off = {key: value for key in later if (value := default_keys()[f"train.{key}"])}
+    assert not_off == as_released, "A default must mean off, or train as the release did."

@@ -1,6 +1,6 @@
 """Ways of studying one book, compared at equal training compute.
 
-    python benchmarks/methods.py LIBRARY QUESTIONS.jsonl --work DIR [--only NAME...]
+    python benchmarks/methods.py LIBRARY QUESTIONS.jsonl --work DIR [--only NAME...] [--seed N]
 
 Each run studies and trains with shelftune's own code and no rehearsal, and is then asked in
 transformers, greedily and with no search. Runs that are finished in DIR are kept, and one that was
@@ -73,7 +73,6 @@ TRIALS = {
     "distilled": Trial(["questions"], train={"distill": True}, teacher=LARGE),
     "attention": Trial(BEST, train={"target_modules": ATTENTION}),
     "wide attention": Trial(BEST, train={"target_modules": ATTENTION, "rank": 85}),
-    "seed 1": Trial(BEST, train={"seed": 1}),
     "at 4": Trial(BEST, 4),
     "at 40": Trial(BEST, 40),
 }
@@ -89,9 +88,9 @@ def affordable(schedule: Schedule, tokens: float) -> Schedule:
     return schedule
 
 
-def measure(name: str, trial: Trial, student: str, questions: Path) -> dict[str, Any]:
+def measure(folder: Path, trial: Trial, seed: int, student: str, questions: Path) -> dict[str, Any]:
     base, teaching = (fetch_model(model, None, "--base") for model in (student, trial.teacher))
-    device, folder = choose_device("auto", "auto", base), Path("runs", name)
+    device = choose_device("auto", "auto", base)
     tokenizer = ChatTokenizer(base.folder, format_for(base))
     answers = "written" if trial.teacher == LARGE else "extractive"
     mix = {"methods": trial.methods, "ratio": max(2, trial.ratio)}
@@ -103,7 +102,7 @@ def measure(name: str, trial: Trial, student: str, questions: Path) -> dict[str,
     budget = make_budget(Config(study=study), base, LocalTeacher(teaching, device))
     write_jsonl(folder / "study.jsonl", study_rows(budget.take(passages)))
     del budget
-    keys = TRAINING | ONE_BARE_PASS | {"keep_checkpoints": 1}
+    keys = TRAINING | ONE_BARE_PASS | {"keep_checkpoints": 1, "seed": seed}
     settings = Train.model_validate(keys | trial.train)
     encoder = Encoder(tokenizer, settings.max_length)
     with tempfile.TemporaryFile() as file:
@@ -142,6 +141,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--base", default=SMALL)
     parser.add_argument("--only", nargs="+", choices=TRIALS, default=list(TRIALS))
+    parser.add_argument("--seed", type=int, default=0, help="for the order and the adapter's start")
     arguments = parser.parse_args()
     library, questions = arguments.library.resolve(), arguments.questions.resolve()
     arguments.work.mkdir(parents=True, exist_ok=True)
@@ -152,8 +152,10 @@ def main() -> None:
         subprocess.run([snakemake, "-s", BUNDLE / "Snakefile", DATASET], check=True)
     table = {}
     for name in arguments.only:
-        kept = Path("runs", name, "result.json")
-        result = read_cached(kept) or measure(name, TRIALS[name], arguments.base, questions)
+        kept = Path("runs", f"{name}, seed {arguments.seed}", "result.json")
+        result = read_cached(kept) or measure(
+            kept.parent, TRIALS[name], arguments.seed, arguments.base, questions
+        )
         write_json(kept, result)
         table[name] = {key: result[key] for key in ("right", "of", "ratio")}
         print(f"{name:18}{result['right']}/{result['of']} at {result['ratio']}", flush=True)

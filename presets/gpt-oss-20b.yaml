@@ -14,7 +14,8 @@ train:
   device: gpu
   max_length: 1024
   batch_size: 16
-  rank: 32
+  rank: 128
+  alpha: 128
   learning_rate: 2.0e-4
   recompute: true
   epochs: 1

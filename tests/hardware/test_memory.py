@@ -78,10 +78,11 @@ def test_the_kv_cache_limits_a_batch(preset):
 
 def test_gradient_checkpointing_allows_a_longer_micro_batch(preset):
     base, config = preset("gpt-oss-20b")
-    kept = config.train.model_copy(update={"recompute": False})
+    recomputed = config.train.model_copy(update={"rank": 32})
+    kept = recomputed.model_copy(update={"recompute": False})
     size, length = Size.of(base), config.train.max_length
     assert gpu_micro_batch(size, kept, 3 * GIB, 2) == (length, False)
-    assert gpu_micro_batch(size, config.train, 3 * GIB, 2)[0] > 2 * length
+    assert gpu_micro_batch(size, recomputed, 3 * GIB, 2)[0] > 2 * length
 
 
 def test_a_forecast_is_never_faster_than_the_cards_products(preset):

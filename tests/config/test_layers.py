@@ -72,6 +72,10 @@ def test_files_from_windows_are_read(encoding):
         ("train: {rank: 1}\ntrain: {seed: 1}", "line 2: `train` is set twice"),
         ("train:\n\trank: 1", "config.yaml, line 2"),
         ("name:mine", "a space after each colon"),
+        ("name:\xa0mine", "line 1 has a no-break space"),
+        ("name:\xa0mine\nlibrary: books", "line 1 has a no-break space"),
+        ("study:\n\xa0\xa0ratio: 12", "line 2 has a no-break space"),
+        ("study:\n  ratio:\xa012", "line 2 has a no-break space"),
         ("system: Süß".encode("cp1252"), "Save it as UTF-8"),
     ],
 )

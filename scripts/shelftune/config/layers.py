@@ -22,6 +22,7 @@ Layer = dict[str, Any]
 
 FULL_RATE = 5e-5
 MISNAMED = re.compile(r"config\.ya?ml(\.txt|\.ya?ml)?", re.IGNORECASE)
+NO_BREAK_SPACE = re.compile(rb"^ *(?:[\w.]+:)?\xc2\xa0", re.MULTILINE)
 
 
 def load_config(overrides: Mapping[str, Any]) -> Config:
@@ -45,6 +46,8 @@ def load_config(overrides: Mapping[str, Any]) -> Config:
                 return config
         except ValidationError as error:
             problems = _explain(error, merged)
+    if own.exists():
+        _blame_no_break_space(own.read_bytes(), own)
     listing = "".join(f"\n  {problem}" for problem in problems)
     raise UserError(f"The config is not valid. Mend config.yaml or the command line:{listing}")
 
@@ -87,12 +90,20 @@ class _StrictLoader(yaml.SafeLoader):
         return super().construct_object(node, deep)
 
 
+def _blame_no_break_space(data: bytes, path: Path) -> None:
+    """Text from a web page has them. They cannot be seen, so the error that they cause misleads."""
+    if found := NO_BREAK_SPACE.search(data):
+        line = data.count(b"\n", 0, found.start()) + 1
+        raise UserError(f"{path}, line {line} has a no-break space. Type its spaces again.")
+
+
 def read_layer(path: Path) -> Layer:
     data = path.read_bytes()
     try:
         # JSON, which Snakemake takes too, is YAML but for its tabs.
         layer = yaml.load(data.expandtabs() if path.suffix == ".json" else data, _StrictLoader)
     except yaml.MarkedYAMLError as error:
+        _blame_no_break_space(data, path)
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         syntax = " Indent with spaces, and put text that holds ': ' or '\\' in single quotes."
         advice = "" if isinstance(error, _Slip) else syntax
@@ -105,6 +116,7 @@ def read_layer(path: Path) -> Layer:
             "Put it in single quotes."
         ) from error
     if not isinstance(layer, dict | None):
+        _blame_no_break_space(data, path)
         raise UserError(f"{path} must hold `key: value` lines, with a space after each colon.")
     try:
         spelt = Counter(_dotted(layer or {}))

@@ -3,14 +3,11 @@ from itertools import groupby
 import pytest
 
 from shelftune.chat.catalogue import format_for
-from shelftune.chat.rows import as_trained
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.study.grounding import fault_in_test
 from shelftune.study.methods import exchanges
 from shelftune.study.methods.mix import Mix
-from shelftune.study.methods.questions import question_row
 from shelftune.study.order import spread
-from shelftune.study.rows import PassageRows
 from shelftune.study.sections import book_passages
 
 MANUAL = """# The Mill
@@ -123,19 +120,6 @@ def test_a_passage_costs_its_price_and_no_more(tiny_base, methods):
     assert 9.5 < tokens / len(tokenizer.plain(passage.text)) <= 12
     assert len({row["kind"] for row in rows}) == 1 + len(methods)
     assert rows == Mix(methods, 12, tokenizer).rows(passage, written)
-
-
-def test_openings_buy_more_rows_and_cut_no_written_answer(tiny_base):
-    tokenizer = ChatTokenizer(tiny_base.folder, format_for(tiny_base))
-    text = "The Ash Mill at Wick grinds twelve sacks of rye on each market day from May to October."
-    (passage,) = book_passages([{"id": "a", "text": text}])
-    whole, cut = (Mix(["cues"], 60, tokenizer, s).rows(passage, PassageRows()) for s in (0, 0.5))
-    assert len(cut) > 1.15 * len(whole) and not any("opening" in row for row in whole)
-    answers = {as_trained(row)["messages"][1]["content"] for row in cut[1:]}
-    assert answers == {text, "The Ash Mill at Wick grinds"}
-    written = PassageRows([question_row("question", "What does it grind?", f"Rye. {text}")])
-    rows = Mix(["questions"], 60, tokenizer, 0.5).rows(passage, written)
-    assert not any("opening" in row for row in rows)
 
 
 @pytest.mark.parametrize(

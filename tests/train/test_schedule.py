@@ -106,10 +106,3 @@ def test_fresh_rehearsal_grows_with_the_run_and_is_taught_by_the_base(coder, tok
     assert all(example.teacher is not None for example in long)
     said = {coder.tokenizer.decode(example.ids[example.trained].tolist()) for example in long}
     assert len(said) == len(long)
-
-
-def test_an_opening_is_trained_with_no_end_token(coder, token_file):
-    chat = [message("user", "Which mill?"), message("assistant", "The Ash Mill grinds rye.")]
-    inputs = Examples(token_file, [], [], [{"messages": chat, "opening": len("The Ash")}])
-    (example,) = make_schedule(inputs, [], coder, Train(epochs=1, tool_rows=0)).examples()
-    assert example.ids[example.trained].tolist() == coder.tokenizer.plain("The Ash")

@@ -22,22 +22,12 @@ class Row(TypedDict, total=False):
     text: str
     messages: list[Message]
     tools: list[Tool]
-    opening: int
-    """In a study row, how many characters of its last answer are trained, if not all."""
     first: bool
     """In a dataset row, there only if curation asks for it to be studied before the rest."""
 
 
 def read_rows(path: Path) -> Iterator[Row]:
     return cast(Iterator[Row], read_jsonl(path))
-
-
-def as_trained(row: Row) -> Row:
-    """With its last answer cut to the opening, if it has one."""
-    if "opening" not in row:
-        return row
-    *before, last = row["messages"]
-    return {**row, "messages": [*before, {**last, "content": last["content"][: row["opening"]]}]}
 
 
 def row_paragraphs(row: Row) -> list[str]:

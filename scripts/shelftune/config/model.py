@@ -68,7 +68,6 @@ class Study(Section):
         default=["sentences"], min_length=1
     )
     ratio: Annotated[float, Field(ge=2, le=200)] = 12
-    openings: Annotated[float, Field(ge=0, le=0.9)] = 0
     shards: Annotated[int, Field(ge=1, le=64)] = 1
     engine: Literal["transformers", "ollama"] = "transformers"
     slots: Annotated[int, Field(ge=1, le=256)] | None = None

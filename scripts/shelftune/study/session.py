@@ -69,7 +69,7 @@ def make_budget(config: Config, base: Checkpoint, teacher: Teacher) -> Budget:
     limit = settings.budget if isinstance(settings.budget, int) else sys.maxsize
     if not settings.by_passage:
         return Budget(teacher, own_answers, tokenizer, limit)
-    mix = Mix(settings.methods, settings.ratio, tokenizer, settings.openings)
+    mix = Mix(settings.methods, settings.ratio, tokenizer)
     return PassageBudget(teacher, own_answers, tokenizer, limit, mix=mix)
 
 

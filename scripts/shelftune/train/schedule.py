@@ -7,7 +7,7 @@ from functools import partial
 from random import Random
 
 from shelftune.chat.messages import Conversation, Message, Tool, message
-from shelftune.chat.rows import Row, as_trained, row_text
+from shelftune.chat.rows import Row, row_text
 from shelftune.config.model import Train
 from shelftune.hardware.workload import (
     CHARS_PER_TOKEN,
@@ -106,7 +106,7 @@ class _Mixer:
             chat = self._framed("study", row["messages"])
             self._add(self.encoder.taught("study", chat, Conversation(shown)))
         else:
-            self._chat("study", as_trained(row)["messages"], finished="opening" not in row)
+            self._chat("study", row["messages"])
 
     def _general(self, index: int) -> None:
         exchange = self.general[index % len(self.general)]
@@ -217,7 +217,7 @@ class _FreshMixer(_Mixer):
 
 def _own_tokens(inputs: Examples, settings: Train) -> float:
     """Of the library and of study, in a whole run."""
-    tokens = sum(len(row_text(as_trained(row))) for row in inputs.study) / CHARS_PER_TOKEN
+    tokens = sum(len(row_text(row)) for row in inputs.study) / CHARS_PER_TOKEN
     tokens += sum(len(inputs.token_file[number]) for number in inputs.chats)
     text = sum(len(inputs.token_file[number]) for number in inputs.text)
     return settings.epochs * tokens + text * (

@@ -22,8 +22,6 @@ from shelftune.workflow.records import UNKNOWN, Fingerprint, dotted_keys
 
 STUDY_PACE = ("study.shards", "study.engine", "study.slots")
 """They say how the teacher's work is done, and what it has written stays good."""
-PASSAGE_KEYS = ("study.ratio", "study.openings")
-"""The sentence method ignores them."""
 BASE_RECORD = Path("results/base.json")
 DATASET = Path("results/dataset.jsonl")
 SERVED_FORMAT = "chat format as served"
@@ -145,7 +143,7 @@ class Fingerprints:
     @cached_property
     def _study(self) -> Fingerprint:
         by_passage = self._config.study.by_passage
-        unused = () if by_passage else PASSAGE_KEYS
+        unused = () if by_passage else ("study.ratio",)
         keys = self._keys("study", but=("study.teacher", *STUDY_PACE, *unused))
         return keys | self.teacher | {"study version": STUDY_VERSION} | study_data(by_passage)
 

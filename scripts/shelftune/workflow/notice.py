@@ -15,7 +15,6 @@ from shelftune.workflow.adoption import first_release_data
 from shelftune.workflow.fingerprints import (
     BASE_RECORD,
     DATASET,
-    PASSAGE_KEYS,
     SERVED_FORMAT,
     Fingerprints,
 )
@@ -57,7 +56,7 @@ class Notice:
         if stage == "train":
             then = {f"train.{key}": value for key, value in keys.items()} | {"train version": 1}
         else:
-            newer = ("study.methods", *PASSAGE_KEYS)
+            newer = ("study.methods", "study.ratio")
             then = {name: value for name, value in now.items() if name not in newer}
             if "study.budget" in then and (stats := read_cached(STUDY_STATS)):
                 then["study.budget"] = stats["budget"]

@@ -1,14 +1,13 @@
 """The ways of studying a passage at a fixed price. A new way is a file beside this, and a row."""
 
 import math
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 
 from shelftune.chat.messages import message
-from shelftune.chat.rows import Row, as_trained
+from shelftune.chat.rows import Row
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.files import digest
 from shelftune.study.methods import cues, exchanges, masked
@@ -22,26 +21,12 @@ ROWS: dict[str, Callable[[Passage, PassageRows, Random], Iterator[Row]]] = {
 }
 """For each of `study.methods`, rows from a passage and from what the teacher wrote on it."""
 
-OPENING = re.compile(r"(?:\S+\s+){5}\S+(?=(?:\s+\S+){4})")
-"""Six words, of an answer that is long enough for them to save much."""
-
-
-def _opening_alone(row: Row, passage: Passage) -> Row:
-    """Once a sentence is known by heart, only its first words show that a question has found it."""
-    _, answer, *more = row["messages"]
-    found = OPENING.match(answer["content"])
-    if more or not found or all(fact.text != answer["content"] for fact in passage.facts):
-        return row
-    return {**row, "opening": found.end()}
-
 
 @dataclass(frozen=True)
 class Mix:
     methods: Sequence[str]
     ratio: float
     tokenizer: ChatTokenizer
-    openings: float = 0
-    """The most of the price that goes to rows whose answer is only a sentence's opening."""
 
     @cached_property
     def _turn_tokens(self) -> int:
@@ -51,15 +36,14 @@ class Mix:
         return two - one - 2
 
     def tokens(self, row: Row) -> int:
-        texts = [entry["content"] for entry in as_trained(row).get("messages", [])]
-        texts = texts or [row["text"]]
+        texts = [entry["content"] for entry in row.get("messages", [])] or [row["text"]]
         frames = self._turn_tokens * (len(texts) // 2) or 1
         return sum(len(self.tokenizer.plain(text)) for text in texts) + frames
 
     def price(self, passage: Passage) -> int:
         return int(self.ratio * len(self.tokenizer.plain(passage.text)))
 
-    def _offered(self, passage: Passage, written: PassageRows) -> Iterator[Row]:
+    def _offered(self, passage: Passage, written: PassageRows) -> Iterator[tuple[Row, int]]:
         """The method that has spent least goes next. When all have run out, they begin again."""
         rng = Random(digest(passage.text, "mix"))
         while True:
@@ -68,8 +52,8 @@ class Mix:
             while streams:
                 name = min(streams, key=spent.__getitem__)
                 if row := next(streams[name], None):
-                    spent[name] += self.tokens(row)
-                    yield row
+                    spent[name] += (tokens := self.tokens(row))
+                    yield row, tokens
                 else:
                     del streams[name]
             if not any(spent.values()):
@@ -80,13 +64,8 @@ class Mix:
         titled = f"{passage.heading}\n\n{passage.text}".strip()
         rows: list[Row] = [{"kind": "passage", "text": titled}]
         left = min(self.price(passage), most) - self.tokens(rows[0])
-        spent = on_openings = 0
-        for row in self._offered(passage, written):
-            if on_openings < self.openings * spent:
-                row = _opening_alone(row, passage)
-            spent += (tokens := self.tokens(row))
-            if spent > left:
+        for row, tokens in self._offered(passage, written):
+            if (left := left - tokens) < 0:
                 break
-            on_openings += tokens * ("opening" in row)
             rows.append(row)
         return rows

@@ -5,6 +5,7 @@ import shutil
 import signal
 import sysconfig
 import venv
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -98,8 +99,8 @@ def test_a_job_outlives_its_connection_and_its_build(work, box):
     work.configure(train={"epochs": 50, "log_steps": 10})
     with work.start("adapter", *PROFILE) as process:
         next(line for line in process.stdout if "step 10/" in line)
-        for session in daemon.children():
-            for part in [*session.children(recursive=True), session]:
+        for part in daemon.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):  # one part's end can end another
                 part.kill()
         next(line for line in process.stdout if "dropped" in line)
         next(line for line in process.stdout if "Training: " in line)

@@ -4,16 +4,21 @@
 study:
   teacher: HuggingFaceTB/SmolLM2-360M-Instruct
   methods: [questions, cues]
-  ratio: 28
+  ratio: 56
+  budget: 200000
 train:
   max_length: 512
-  batch_size: 12
+  batch_size: 8
   optimizer: adamw_whitened
-  learning_rate: 1.3e-3
-  rank: 32
+  learning_rate: 1.5e-4
+  loraplus_ratio: 8
+  adam_beta1: 0.5
+  rank: 64
+  epochs: 1
   text_epochs: 0
-  tool_rows: 240
-  reading_rows: 200
+  general_rows: 400
+  tool_rows: 200
+  reading_rows: 140
   fresh_rehearsal: 0.35
 eval:
   general: 40

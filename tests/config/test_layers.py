@@ -76,6 +76,7 @@ def test_files_from_windows_are_read(encoding):
         ("name:\xa0mine\nlibrary: books", "line 1 has a no-break space"),
         ("study:\n\xa0\xa0ratio: 12", "line 2 has a no-break space"),
         ("study:\n  ratio:\xa012", "line 2 has a no-break space"),
+        ("system: |\n  \xa0Be kind.\ntrain: {rnak: 1}", "train.rnak"),
         ("system: Süß".encode("cp1252"), "Save it as UTF-8"),
     ],
 )

@@ -46,9 +46,7 @@ def load_config(overrides: Mapping[str, Any]) -> Config:
                 return config
         except ValidationError as error:
             problems = _explain(error, merged)
-    if own.exists():
-        _blame_no_break_space(own.read_bytes(), own)
-    listing = "".join(f"\n  {problem}" for problem in problems)
+    listing = "".join(f"\n  {problem}" for problem in problems) + _no_break_hint(own)
     raise UserError(f"The config is not valid. Mend config.yaml or the command line:{listing}")
 
 
@@ -90,11 +88,13 @@ class _StrictLoader(yaml.SafeLoader):
         return super().construct_object(node, deep)
 
 
-def _blame_no_break_space(data: bytes, path: Path) -> None:
-    """Text from a web page has them. They cannot be seen, so the error that they cause misleads."""
-    if found := NO_BREAK_SPACE.search(data):
-        line = data.count(b"\n", 0, found.start()) + 1
-        raise UserError(f"{path}, line {line} has a no-break space. Type its spaces again.")
+def _no_break_hint(path: Path) -> str:
+    """Text from a web page has them. They cannot be seen, so an error that they cause misleads."""
+    data = path.read_bytes() if path.exists() else b""
+    if not (found := NO_BREAK_SPACE.search(data)):
+        return ""
+    line = data.count(b"\n", 0, found.start()) + 1
+    return f"\n{path}, line {line} has a no-break space, which may be the cause. Retype its spaces."
 
 
 def read_layer(path: Path) -> Layer:
@@ -103,11 +103,10 @@ def read_layer(path: Path) -> Layer:
         # JSON, which Snakemake takes too, is YAML but for its tabs.
         layer = yaml.load(data.expandtabs() if path.suffix == ".json" else data, _StrictLoader)
     except yaml.MarkedYAMLError as error:
-        _blame_no_break_space(data, path)
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         syntax = " Indent with spaces, and put text that holds ': ' or '\\' in single quotes."
         advice = "" if isinstance(error, _Slip) else syntax
-        raise UserError(f"{path}{line}: {error.problem}.{advice}") from error
+        raise UserError(f"{path}{line}: {error.problem}.{advice}{_no_break_hint(path)}") from error
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except ValueError as error:
@@ -116,8 +115,10 @@ def read_layer(path: Path) -> Layer:
             "Put it in single quotes."
         ) from error
     if not isinstance(layer, dict | None):
-        _blame_no_break_space(data, path)
-        raise UserError(f"{path} must hold `key: value` lines, with a space after each colon.")
+        raise UserError(
+            f"{path} must hold `key: value` lines, with a space after each colon."
+            + _no_break_hint(path)
+        )
     try:
         spelt = Counter(_dotted(layer or {}))
     except RecursionError:

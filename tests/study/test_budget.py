@@ -4,6 +4,7 @@ import shutil
 import signal
 import threading
 import time
+from dataclasses import replace
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -281,3 +282,20 @@ def test_shards_ask_what_one_job_would_and_leave_it_nothing_to_write(run, teache
         assert read_json(tmp_path / "shard")["passages"] == 3 - shard
     assert len(teacher.asked) == 5 * len(MILLS)
     assert run(MILLS, **keys, shards=2) == alone and sorted(teacher.asked) == sorted(asked)
+
+
+def test_a_teacher_that_would_end_its_turn_at_once_still_writes(tiny_base):
+    cpu = Device("cpu", torch.float32)
+    model = load_model(tiny_base, cpu)
+    vocabulary = json.loads((tiny_base.folder / "tokenizer.json").read_bytes())["added_tokens"]
+    end = next(token["id"] for token in vocabulary if token["special"])
+
+    def favour_the_end(_module, _inputs, logits):
+        logits[..., end] = 1000
+
+    model.get_output_embeddings().register_forward_hook(favour_the_end)
+    asked = Prompt("question", ("Mills", MILLS[0]), 0, 0.8, 8)
+    first_token = LocalTeacher(tiny_base, cpu).write([replace(asked, max_tokens=1)])
+    assert (
+        all(first_token) and LocalTeacher(tiny_base, cpu).use(model).write([asked]) == first_token
+    )

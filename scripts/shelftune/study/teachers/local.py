@@ -147,6 +147,8 @@ class LocalTeacher:
     @torch.inference_mode()
     def _write_batch(self, prompts: Sequence[Prompt]) -> list[str]:
         logits, mask, cache = self._read(prompts)
+        # A chat model may take the prompt for a user's turn, and end it without a word.
+        logits[:, [token for token in self._special if token < logits.shape[1]]] = -torch.inf
         rng = [Random(prompt.seed) for prompt in prompts]
         written: list[list[int]] = [[] for _ in prompts]
         active = list(range(len(prompts)))

@@ -39,6 +39,11 @@ def test_init_writes_a_valid_config_and_never_replaces_one(empty, monkeypatch):
     assert "small" in empty.shelftune("init", "other", "--preset", "smol", succeeds=False)
 
 
+def test_init_says_when_the_topic_is_still_the_samples(empty):
+    assert "about options trading" in empty.shelftune("init", "plain")
+    assert "options" not in empty.shelftune("init", "hives", "--topic", "keeping bees")
+
+
 @pytest.mark.parametrize(
     "preset", sorted((BUNDLE / "presets").glob("*.yaml")), ids=lambda p: p.stem
 )

@@ -16,7 +16,7 @@ from shelftune.invocation import CALLED_FROM, as_typed, program
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="shelftune",
-        description="Turn a folder of eBooks into an Ollama model that knows them and calls tools.",
+        description="Turn your eBooks into an Ollama model that learns from them and calls tools.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
 

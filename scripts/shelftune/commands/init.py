@@ -66,6 +66,11 @@ def init(folder: Path, preset: str | None, topic: str | None) -> None:
     write_text(config, text)
     if not named:
         _suggest(preset, config)
+    if not topic:
+        say(
+            "The config keeps only what is about options trading, as the sample is. For books "
+            f"on another subject, set `name`, `topic` and `system` in {config}."
+        )
     say(f"Made {config}. Put your books in {folder / DEFAULT_LIBRARY}/, and then:")
     own = program(folder.resolve())
     say(f"  cd {shlex.quote(str(folder))}\n  {own} doctor\n  {own} run")

@@ -14,6 +14,7 @@ from shelftune.compute.cpu_workers import in_workers, worker_count
 from shelftune.errors import UserError
 from shelftune.hardware.memory import Gpu
 from shelftune.models.checkpoint import Checkpoint
+from shelftune.progress import counted
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ class Device:
     def __str__(self) -> str:
         if self.card:
             return f"{self.card.get_device_name()} in {self.dtype_name}"
-        name = "the Apple GPU" if self.kind == "mps" else f"{torch.get_num_threads()} CPU threads"
-        return f"{name} in {self.dtype_name}"
+        threads = counted(torch.get_num_threads(), "CPU thread")
+        return f"{'the Apple GPU' if self.kind == 'mps' else threads} in {self.dtype_name}"
 
     def autocast(self) -> AbstractContextManager[None]:
         if self.dtype == torch.float32:

@@ -23,6 +23,8 @@ def prepare(work, name, base, train=(), **keys):
     settings |= {
         "optimizer": "adamw",
         "learning_rate": 4e-3,
+        "loraplus_ratio": 1,
+        "adam_beta1": 0.9,
         "precision": "float32",
         "reading_rows": 0,
     }

@@ -20,7 +20,9 @@ from workdir import Workdir, options_book
 pytestmark = pytest.mark.slow
 NAME = "trained-options-model"
 WEIGHTS = "adapter/adapter_model.safetensors"
-NOTICE = "This version of shelftune changes what is trained:\n  - `train.reading_rows: "
+NOTICE = re.compile(
+    r"This version of shelftune changes what is trained:\n(  - .*\n)*  - `train.reading_rows: "
+)
 UNFINISHED = {"seed": 1, "checkpoint_seconds": 0, "log_steps": 1}
 
 
@@ -67,7 +69,7 @@ def digests(work, *names):
 def keep_the_earlier_run(work, but=()):
     """Set the keys that a dry run names for that."""
     said = work.run("-n", "adapter").output
-    assert NOTICE in said
+    assert NOTICE.search(said), said
     for line in re.findall(r"To keep the earlier run, set (.*)", said):
         for section, key, value in re.findall(r"`(\w+)\.(\w+): ([^`]+)`", line):
             if key not in but:
@@ -132,7 +134,7 @@ def test_the_change_in_training_is_announced_before_any_stage(finished):
     with finished.start("adapter") as process:
         said = "".join(takewhile(lambda line: not re.match(r"Job \d+:", line), process.stdout))
         os.killpg(process.pid, signal.SIGKILL)
-    assert NOTICE in said and "To keep the earlier run, set `study.methods: " in said
+    assert NOTICE.search(said) and "To keep the earlier run, set `study.methods: " in said
 
 
 def test_its_example_of_a_module_runs(release, empty):

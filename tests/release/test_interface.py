@@ -141,6 +141,13 @@ def test_what_the_store_knows_of_the_release_is_true(release):
     )
     keys, chats = python_of(release, "-c", asked)
     assert known.pop("hyperparameters") == keys
+    presets = {
+        path.stem: yaml.safe_load(path.read_text()) for path in release.path.glob("presets/*")
+    }
+    assert known.pop("presets") == {
+        name: {key: value for key, value in preset["train"].items() if key in keys}
+        for name, preset in presets.items()
+    }
     assert known.pop("chat format") == [digest(c["jinja"], c["ends"], c["skips"]) for c in chats]
     assert known.pop("chat format as served") == [digest(c["go"], c["stops"]) for c in chats]
     assert known == {name: [digest([_parsed_digest(release.file(name))])] for name in known}

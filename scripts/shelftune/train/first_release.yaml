@@ -3,6 +3,14 @@
 hyperparameters: [method, quant, precision, max_length, epochs, text_epochs, max_steps, learning_rate,
   rank, alpha, dropout, batch_size, grad_accum, target_modules, optimizer, scheduler, warmup, weight_decay,
   max_grad_norm, validation, seed, tool_rows, general_rows]
+presets:
+  small: {max_length: 512, batch_size: 12, optimizer: adamw_whitened, learning_rate: 1.3e-3, rank: 32}
+  gpt-oss-20b: {max_length: 1024, batch_size: 16, rank: 32, learning_rate: 2.0e-4, tool_rows: 100}
+  qwen3-4b: {max_length: 1024, batch_size: 16, rank: 32, learning_rate: 2.0e-4, tool_rows: 100}
+  qwen2.5-coder-7b: {quant: 4bit, max_length: 1024, batch_size: 16, rank: 16, optimizer: adamw_8bit,
+    learning_rate: 2.0e-4, tool_rows: 100}
+  tinyllama-full: {method: full, max_length: 1024, batch_size: 16, optimizer: adamw_8bit,
+    learning_rate: 5.0e-5, scheduler: cosine, tool_rows: 1000}
 study/prompts.yaml: [7b5147943967d474]
 study/words.yaml: [3472f2230c9a2572]
 rehearsal/fillers.yaml: [fc2bff099a6f10e1]

@@ -9,12 +9,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from shelftune.chat.format import FILE as CHAT_FILE
 from shelftune.chat.format import ChatFormat
+from shelftune.config.layers import read_preset
 from shelftune.config.model import Train
 from shelftune.digests import parsed_fingerprint
 from shelftune.files import digest, file_digest, read_cached, remove, replacing, write_json
@@ -40,7 +43,7 @@ _JINJA_COMMENT = re.compile(r"(?:\s*\{#-|\{#).*?(?:-#\}\s*|#\})", re.DOTALL)
 
 
 @cache
-def first_release() -> dict[str, list[str]]:
+def first_release() -> dict[str, Any]:
     return dict(yaml.safe_load(Path(__file__).with_name("first_release.yaml").read_text("utf-8")))
 
 
@@ -55,14 +58,9 @@ def training_data(settings: Train) -> dict[str, str]:
     return {name: parsed_fingerprint(name) for name in used}
 
 
-def run_folder(
-    row_files: Sequence[Path],
-    base_identity: str,
-    settings: Train,
-    data: Mapping[str, str] | None = None,
+def _folder(
+    rows: Sequence[str], base_identity: str, settings: Train, data: Mapping[str, str] | None
 ) -> Path:
-    """Without `data`, it is the folder as the first release named it."""
-    rows = [file_digest(path) for path in row_files]
     defaults = Train().hyperparameters()
     keys = {
         key: value
@@ -71,6 +69,38 @@ def run_folder(
     }
     parts = [RECIPE_VERSION, rows, base_identity, keys, *([data] if data else [])]
     return STORE / "adapters" / digest(*parts)
+
+
+def run_folder(
+    row_files: Sequence[Path],
+    base_identity: str,
+    settings: Train,
+    data: Mapping[str, str] | None = None,
+) -> Path:
+    """Without `data`, it is the folder as the first release named it."""
+    return _folder([file_digest(path) for path in row_files], base_identity, settings, data)
+
+
+def first_release_keys(
+    row_files: Sequence[Path], base_identity: str, settings: Train, preset: str
+) -> dict[str, Any] | None:
+    """Those of a stored run that the first release made from the same config.
+
+    A key that has the value of today's preset was either set by the user, or had that release's.
+    """
+    now = read_preset(preset).get("train", {})
+    then = Train().hyperparameters() | first_release()["presets"].get(preset, {})
+    choices = {
+        key: [value, then[key]] if now.get(key) == value != then[key] else [value]
+        for key, value in settings.hyperparameters().items()
+        if key in first_release()["hyperparameters"]
+    }
+    rows = [file_digest(path) for path in row_files]
+    for values in product(*choices.values()):
+        keys = dict(zip(choices, values, strict=True))
+        if _folder(rows, base_identity, Train(**keys), None).exists():
+            return keys
+    return None
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,14 @@
 """Saying what has changed in what is trained, before any GPU work: an upgrade may be the cause."""
 
 import json
-from itertools import product
 from pathlib import Path
 from typing import Any
 
-from shelftune.config.model import Train
 from shelftune.config.schema import Config
 from shelftune.files import read_cached
 from shelftune.progress import say
 from shelftune.study.recipe import PASSAGE_FILES
-from shelftune.train.store import DATA_FILES, first_release, run_folder
+from shelftune.train.store import DATA_FILES, first_release_keys
 from shelftune.workflow.adoption import first_release_data
 from shelftune.workflow.fingerprints import (
     BASE_RECORD,
@@ -37,17 +35,11 @@ class Notice:
         self._said: set[str] = set()
 
     def _first_release_training(self) -> dict[str, Any] | None:
-        """The keys of a run that is in the store. Its presets left the epochs at their defaults."""
         base = read_cached(BASE_RECORD)
         if not (base and DATASET.exists() and STUDY_ROWS.exists()):
             return None
-        keys = self._config.train.model_dump(include=set(first_release()["hyperparameters"]))
-        choices = ((keys[name], getattr(Train(), name)) for name in ("epochs", "text_epochs"))
-        for epochs, text_epochs in product(*choices):
-            then = keys | {"epochs": epochs, "text_epochs": text_epochs}
-            if run_folder([DATASET, STUDY_ROWS], base["identity"], Train(**then)).exists():
-                return then
-        return None
+        rows, config = [DATASET, STUDY_ROWS], self._config
+        return first_release_keys(rows, base["identity"], config.train, config.preset)
 
     def _first_release_run(self, stage: str, now: Fingerprint) -> Record | None:
         """One that has no record, as it never ended or .snakemake/ is lost."""

@@ -46,7 +46,7 @@ DATASET = Path("results/dataset.jsonl")
 SMALL, LARGE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "1.7B"))
 ATTENTION = ["q_proj", "k_proj", "v_proj", "o_proj"]
 STEP_TOKENS = 200
-TRAINING = {"rank": 32, "learning_rate": 1.2e-4, "loraplus_ratio": 16, "adam_beta1": 0.5}
+TRAINING = {"rank": 32, "learning_rate": 1.92e-3, "loraplus_ratio": 16, "adam_beta1": 0.5}
 ONE_BARE_PASS = {"epochs": 1, "text_epochs": 0, "tool_rows": 0, "general_rows": 0}
 SPARE = 1.1
 """Training computes fewer tokens than a budget counts, as rows share their opening."""

@@ -10,7 +10,7 @@ train:
   max_length: 512
   batch_size: 8
   optimizer: adamw_whitened
-  learning_rate: 1.5e-4
+  learning_rate: 1.2e-3
   loraplus_ratio: 8
   adam_beta1: 0.5
   rank: 64

@@ -8,6 +8,8 @@ TOOL = tool("moor", "Moor a boat", {"berth": {"type": "integer"}})
 REQUEST = [message("system", "Run the harbour."), message("user", "Moor it at berth 7.")]
 THOUGHT = "Use moor."
 CALL = {"name": "moor", "arguments": {"berth": 7}}
+# A tiny random base learns its few rows by heart with these.
+FAST = {"learning_rate": 4e-3, "loraplus_ratio": 1, "adam_beta1": 0.9}
 
 
 def prepare(work, name, base, train=(), **keys):
@@ -20,14 +22,7 @@ def prepare(work, name, base, train=(), **keys):
     work.books.mkdir(parents=True)
     (work.books / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     settings = {"epochs": 160, "batch_size": 8, "rank": 16, "tool_rows": 0, "general_rows": 0}
-    settings |= {
-        "optimizer": "adamw",
-        "learning_rate": 4e-3,
-        "loraplus_ratio": 1,
-        "adam_beta1": 0.9,
-        "precision": "float32",
-        "reading_rows": 0,
-    }
+    settings |= FAST | {"optimizer": "adamw", "precision": "float32", "reading_rows": 0}
     work.configure(
         name=name,
         system="",

@@ -26,7 +26,7 @@ from shelftune.train.checkpoints import load_checkpoint, save_checkpoint
 from shelftune.train.examples import WEIGHTS, Encoder
 from shelftune.train.loop import Run
 from shelftune.train.methods import trainable
-from shelftune.train.optimizing import rate_share
+from shelftune.train.optimizing import make_optimizer, rate_share, set_rate
 from shelftune.train.reference import load_reference
 from shelftune.train.session import train_adapter
 from tiny_tokenizers import HANDBOOK
@@ -232,7 +232,7 @@ def test_the_rate_rises_and_then_follows_its_scheduler(scheduler, late):
 
 
 @pytest.mark.parametrize("ratio", [1, 8])
-def test_loraplus_speeds_the_output_factors_alone_also_after_a_checkpoint(tiny_base, ratio):
+def test_loraplus_slows_the_input_factors_alone_also_after_a_checkpoint(tiny_base, ratio):
     settings = Train(rank=4, learning_rate=1e-3, loraplus_ratio=ratio, adam_beta1=0.5)
     encoder = Encoder(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), 512)
     batch_plan = BatchPlan(512, 1, False)
@@ -246,5 +246,11 @@ def test_loraplus_speeds_the_output_factors_alone_also_after_a_checkpoint(tiny_b
     # Adam's first step moves a value by just its rate.
     for name, start in before.items():
         moved = (model.get_parameter(name) - start).abs().max().item()
-        assert moved == pytest.approx(5e-4 * (ratio if "lora_B" in name else 1), rel=0.01)
+        assert moved == pytest.approx(5e-4 / (ratio if "lora_A" in name else 1), rel=0.01)
     assert {group["betas"] for group in run.optimizer.param_groups} == {(0.5, 0.999)}
+
+
+def test_a_presets_loraplus_does_not_slow_full_training():
+    optimizer = make_optimizer([torch.zeros(2, 2)], Train(method="full", loraplus_ratio=8))
+    set_rate(optimizer, 1e-3)
+    assert [group["lr"] for group in optimizer.param_groups] == [1e-3]

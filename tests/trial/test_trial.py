@@ -9,6 +9,7 @@ import pytest
 from safetensors.torch import load_file, save_file
 from tokenizers import AddedToken, Tokenizer
 
+from plumbing import FAST
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.export import merge
@@ -31,7 +32,7 @@ def config(ollama):
     return Config(
         name="tried",
         study={"budget": 3000},
-        train={"learning_rate": 4e-3, "batch_size": 3, "precision": "float32", "tool_rows": 0},
+        train=FAST | {"batch_size": 3, "precision": "float32", "tool_rows": 0},
         trial={"steps": 250},
         ollama={"host": ollama.url, "parameters": {"num_thread": 1}},
     )

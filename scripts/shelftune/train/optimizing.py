@@ -21,14 +21,15 @@ def rate_share(step: int, steps: int, settings: Train) -> float:
 def make_optimizer(
     weights: Sequence[torch.Tensor], settings: Train, output_factors: Sequence[torch.Tensor] = ()
 ) -> torch.optim.Optimizer:
-    """Norms and biases are not decayed. LoRA+ gives the factors B a rate of their own."""
+    """Norms and biases are not decayed. LoRA+ slows the factors A."""
     ratio, decay = settings.loraplus_ratio, settings.weight_decay
     # At one rate they share a group, as in the first release's checkpoints.
     apart = dict.fromkeys(output_factors if ratio != 1 else ())
+    matrices = [w for w in weights if w.ndim > 1 and w not in apart]
     groups = [
-        {"params": [w for w in weights if w.ndim > 1 and w not in apart], "weight_decay": decay},
+        {"params": matrices, "weight_decay": decay, "lr_ratio": 1 / ratio if apart else 1},
         {"params": [w for w in weights if w.ndim == 1], "weight_decay": 0.0},
-        {"params": list(apart), "weight_decay": decay / ratio, "lr_ratio": ratio},
+        {"params": list(apart), "weight_decay": decay / ratio},
     ]
     groups = [group for group in groups if group["params"]]
     betas = (settings.adam_beta1, 0.999)

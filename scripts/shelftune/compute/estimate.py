@@ -11,7 +11,7 @@ from shelftune.hardware.workload import Shelf
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.progress import duration
 
-CPU_LIMIT_SECONDS = 3600
+CPU_LIMIT_SECONDS = 6000
 
 
 def training_seconds(tokens: int, model: Checkpoint, device: Device) -> float:

@@ -9,8 +9,8 @@ from shelftune.hardware.workload import Workload
 # With frozen weights, a token costs 2 operations a weight forward and 2 backward.
 TRAINING_FLOPS = 4
 # The shares of a bare matrix product's speed that training reaches. Faster products leave more of
-# the time to everything else. The CPU's are measured; the GPU's is a guess.
-EFFICIENCY = {"float32": 0.8, "half": 0.3}
+# the time to everything else. Whole CPU runs in float32 give 0.4 to 0.6; a GPU's is a guess.
+EFFICIENCY = {"float32": 0.5, "half": 0.3}
 
 
 def _active_parameters(size: Size) -> float:

@@ -41,7 +41,7 @@ def _estimate(
     studying = budget.teacher.seconds(round(sum(map(budget.prompts, unwritten))))
     work = shelf.workload(config.study, config.train, budget.own_answers, budget.limit)
     device = choose_device(config.train.device, config.train.precision, base)
-    training = training_seconds(round(work.trained + work.scored / 2), base, device)
+    training = training_seconds(round(work.trained + work.scored / 2 + work.answered), base, device)
     pace = f"about {duration(studying)}" if studying else "as long as its server needs"
     say(
         f"{budget.teacher.name} will study {facts:,} sentences in {pace}, and training "

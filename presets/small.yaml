@@ -11,6 +11,7 @@ train:
   batch_size: 8
   optimizer: adamw_whitened
   learning_rate: 1.2e-3
+  full_rate_steps: 400
   loraplus_ratio: 8
   adam_beta1: 0.5
   rank: 64
@@ -20,5 +21,6 @@ train:
   tool_rows: 200
   reading_rows: 140
   fresh_rehearsal: 0.35
+  decoys: 1
 eval:
   general: 40

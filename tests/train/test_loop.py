@@ -231,6 +231,13 @@ def test_the_rate_rises_and_then_follows_its_scheduler(scheduler, late):
     assert min(rates) > 0
 
 
+@pytest.mark.parametrize(("steps", "share"), [(100, 1), (400, 1), (1600, 0.5), (40_000, 0.1)])
+def test_a_long_run_lowers_every_rate_by_the_root_of_its_length(steps, share):
+    for step in (0, steps // 2, steps - 1):
+        lowered = rate_share(step, steps, Train(full_rate_steps=400))
+        assert lowered == pytest.approx(share * rate_share(step, steps, Train()))
+
+
 @pytest.mark.parametrize("ratio", [1, 8])
 def test_loraplus_slows_the_input_factors_alone_also_after_a_checkpoint(tiny_base, ratio):
     settings = Train(rank=4, learning_rate=1e-3, loraplus_ratio=ratio, adam_beta1=0.5)

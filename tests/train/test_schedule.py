@@ -106,3 +106,24 @@ def test_fresh_rehearsal_grows_with_the_run_and_is_taught_by_the_base(coder, tok
     assert all(example.teacher is not None for example in long)
     said = {coder.tokenizer.decode(example.ids[example.trained].tolist()) for example in long}
     assert len(said) == len(long)
+
+
+@pytest.mark.parametrize("epochs", [1, 2])
+def test_decoys_come_only_with_a_long_run_and_are_counted_beforehand(coder, token_file, epochs):
+    asked = [message("user", "What does the desk do on Fridays?")]
+    row = {"kind": "question", "messages": [*asked, message("assistant", HANDBOOK[:160])]}
+
+    def added(study_rows):
+        inputs, counts = Examples(token_file, [], [], [row] * study_rows), []
+        for share in (0, 0.5):
+            settings = Train(epochs=epochs, fresh_rehearsal=0.25, general_rows=40, decoys=share)
+            count = general_rows(inputs, settings)
+            general = [Exchange("Why?", f"Heron {n} eats river fish.", True) for n in range(count)]
+            examples = make_schedule(inputs, general, coder, settings).examples()
+            counts.append(sum(e.kind == "general" and e.teacher is not None for e in examples))
+        return counts[1] - counts[0], (count - 40) / 2
+
+    assert added(20) == (0, 0)
+    found, wanted = added(800)
+    assert found == pytest.approx(wanted, abs=2)
+    assert found > 20

@@ -98,6 +98,7 @@ class Train(Section):
     text_epochs: NonNegativeInt = 1
     max_steps: PositiveInt | None = None
     learning_rate: PositiveFloat = 2e-4
+    full_rate_steps: PositiveInt | None = None
     rank: PositiveInt = 16
     alpha: PositiveFloat | None = None
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
@@ -118,6 +119,7 @@ class Train(Section):
     reading_rows: NonNegativeInt = 0
     reading_chars: NonNegativeInt = 0
     fresh_rehearsal: Annotated[float, Field(ge=0, le=MOST_FRESH_REHEARSAL)] = 0
+    decoys: Annotated[float, Field(ge=0, le=4)] = 0
     tool_kl: bool = False
     distill: bool = False
     gpus: PositiveInt = 1

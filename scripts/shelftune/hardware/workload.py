@@ -26,6 +26,7 @@ TOOL_ROW_TOKENS = 160
 ERRAND_TOKENS = 193
 REQUEST_TOKENS = 20
 GENERAL_ROW_TOKENS = 45
+DECOY_ROW_TOKENS = 36
 READING_ROW_TOKENS = 120
 UNKNOWN_ROW_TOKENS = 30
 MIXED_ROW_TOKENS = 68
@@ -51,6 +52,12 @@ def fresh_rows(tokens: float, settings: Train) -> int:
     """How many general exchanges go with so many tokens of the library and of study."""
     wanted = round(settings.fresh_rehearsal * tokens / (REQUEST_TOKENS + answer_tokens(settings)))
     return settings.general_rows and max(settings.general_rows, wanted)
+
+
+def decoy_rows(tokens: float, settings: Train) -> int:
+    """They go with the exchanges beyond the least, so a short run has none."""
+    beyond = fresh_rows(tokens, settings) - settings.general_rows
+    return round(settings.decoys * beyond)
 
 
 @dataclass(frozen=True)
@@ -105,6 +112,8 @@ class Shelf:
         )
         rows = taught / row_tokens + raw / train.max_length
         tools, general, reading = _rehearsal(taught + raw, rows, train)
+        answered = general
+        general += decoy_rows(taught + raw, train) * DECOY_ROW_TOKENS
         trained = STUDY_GROWTH * taught + raw + tools + general + reading
         trained += UNKNOWN_SHARE * taught / row_tokens * UNKNOWN_ROW_TOKENS
         steps = (rows + (tools + general + reading) / MIXED_ROW_TOKENS) / (
@@ -120,7 +129,7 @@ class Shelf:
             written * studied,
             done * trained,
             done * scored,
-            general,
+            answered,
         )
 
     def limit(

@@ -10,12 +10,14 @@ from shelftune.config.model import Train
 
 def rate_share(step: int, steps: int, settings: Train) -> float:
     """A linear rise, and then the scheduler's fall. No step has a rate of zero."""
+    # The steps' noise adds up as the root of their number, and with it the harm to the base.
+    peak = math.sqrt(min(1, (settings.full_rate_steps or steps) / steps))
     rise = max(1, math.ceil(settings.warmup * steps))
     if step < rise:
-        return (step + 1) / rise
+        return peak * (step + 1) / rise
     left = (steps - step) / (steps - rise + 1)
     falls = {"linear": left, "cosine": (1 - math.cos(math.pi * left)) / 2, "constant": 1.0}
-    return falls[settings.scheduler]
+    return peak * falls[settings.scheduler]
 
 
 def make_optimizer(

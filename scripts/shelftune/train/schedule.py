@@ -16,6 +16,7 @@ from shelftune.hardware.workload import (
     SHARE_ROW_TOKENS,
     TOOL_SHARE,
     UNKNOWN_SHARE,
+    decoy_rows,
     fresh_rows,
 )
 from shelftune.rehearsal.errands import errand_conversations
@@ -23,6 +24,7 @@ from shelftune.rehearsal.general import Exchange, general_messages
 from shelftune.rehearsal.tools import tool_conversations
 from shelftune.rehearsal.unknown import unknown_messages
 from shelftune.rehearsal.wording import any_system, wording
+from shelftune.train.decoys import decoys
 from shelftune.train.examples import Encoder, Example, last_turn
 from shelftune.train.inputs import Examples
 from shelftune.train.packs import computed_tokens
@@ -187,14 +189,18 @@ class _FreshMixer(_Mixer):
         return errand_conversations(count, self.random), True
 
     def _rehearsal(self, epoch: int, _: int) -> Iterator[Callable[[], None]]:
-        tokens = _own_tokens(self.inputs, self.settings) / self.settings.epochs
-        return super()._rehearsal(epoch, round(tokens / SHARE_ROW_TOKENS))
+        tokens, epochs = _own_tokens(self.inputs, self.settings), self.settings.epochs
+        yield from super()._rehearsal(epoch, round(tokens / epochs / SHARE_ROW_TOKENS))
+        for decoy in decoys(self.general, decoy_rows(tokens, self.settings) // epochs, self.random):
+            yield partial(self._held, decoy)
 
     def _general_rows(self, least: int) -> int:
         return least and -(-general_rows(self.inputs, self.settings) // self.settings.epochs)
 
     def _general(self, index: int) -> None:
-        exchange = self.general[index % len(self.general)]
+        self._held(self.general[index % len(self.general)])
+
+    def _held(self, exchange: Exchange) -> None:
         messages, opening = exchange.messages(), 0
         closes = exchange.asked in wording("subjects")["closings"]
         if self._asked_last and self.random.random() < AFTER_STUDY_SHARE[closes]:

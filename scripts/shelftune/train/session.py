@@ -81,7 +81,7 @@ def _announce(
     device: Device,
 ) -> None:
     """The estimate comes before the model is loaded, so its general answers are stand-ins."""
-    typical = (" word" * (ANSWER_TOKENS // 2), True)
+    typical = (" four plain sample words" * (ANSWER_TOKENS // 8), True)
     drafts = general_exchanges(settings.general_rows, lambda asked: [typical] * len(asked))
     tokens = (
         make_schedule(inputs, drafts, encoder, settings).part(done, settings.max_steps).tokens()

@@ -36,6 +36,8 @@ DATA_FILES: dict[str, str | None] = {
     "rehearsal/errands.yaml": "fresh_rehearsal",
     "rehearsal/subjects.yaml": "fresh_rehearsal",
     "rehearsal/held_out.yaml": "fresh_rehearsal",
+    "study/requests.yaml": "decoys",
+    "study/words.yaml": "decoys",
 }
 """The files that shape an adapter: always, or only while the `train` key beside them is not 0."""
 CHAT_FORMAT = "chat format"

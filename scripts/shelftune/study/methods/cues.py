@@ -16,7 +16,7 @@ FOLLOW_UP_SHARE = 0.3
 """The chance that the next sentence is asked for in a second turn, if it is still to come."""
 
 
-def _request(fact: Fact, rng: Random) -> str:
+def request(fact: Fact, rng: Random) -> str:
     chance = rng.random()
     if chance < NAME_SHARE and (asked := name_cues(fact, rng)):
         return rng.choice(asked)
@@ -30,10 +30,10 @@ def rows(passage: Passage, _: PassageRows, rng: Random) -> Iterator[Row]:
         left = rng.sample(passage.facts, len(passage.facts))
         while left:
             fact = left.pop()
-            row = question_row("cue", _request(fact, rng), fact.text)
+            row = question_row("cue", request(fact, rng), fact.text)
             after = passage.facts[passage.facts.index(fact) + 1 :][:1]
             if after and after[0] in left and rng.random() < FOLLOW_UP_SHARE:
                 left.remove(after[0])
-                asked = rng.choice(request_frames()["follow_ups"]).format(_request(after[0], rng))
+                asked = rng.choice(request_frames()["follow_ups"]).format(request(after[0], rng))
                 row["messages"] += question_row("cue", asked, after[0].text)["messages"]
             yield row

@@ -1,0 +1,36 @@
+"""Requests in the shape of study's cues, on what the base knows and not on the books.
+
+If every such request were answered from the books, the shape alone would call up their sentences.
+"""
+
+from collections.abc import Sequence
+from itertools import cycle, islice
+from random import Random
+
+from shelftune.rehearsal.general import Exchange
+from shelftune.rehearsal.held_out import resembles_a_test
+from shelftune.sentences import SENTENCE_END
+from shelftune.study.methods.cues import request
+from shelftune.study.passages import Fact
+from shelftune.study.words import stems
+
+LEAST_WORDS = 3
+
+
+def _first_sentence(exchange: Exchange) -> tuple[str, bool]:
+    """With whether the base's turn ended there."""
+    line = exchange.answer.partition("\n")[0]
+    end = SENTENCE_END.search(line)
+    sentence = (line[: end.end()] if end else line).strip()
+    return sentence, exchange.finished and sentence == exchange.answer
+
+
+def decoys(exchanges: Sequence[Exchange], count: int, random: Random) -> list[Exchange]:
+    """Each asks for the first sentence of one of the base's answers, by some of its words."""
+    said = [_first_sentence(exchange) for exchange in exchanges if not exchange.before]
+    telling = [(text, ended) for text, ended in said if len(stems(text)) >= LEAST_WORDS]
+    made = [
+        Exchange(request(Fact(text, ""), random), text, ended)
+        for text, ended in islice(cycle(telling), count)
+    ]
+    return [decoy for decoy in made if not resembles_a_test(decoy.asked)]

@@ -98,7 +98,7 @@ class Train(Section):
     text_epochs: NonNegativeInt = 1
     max_steps: PositiveInt | None = None
     learning_rate: PositiveFloat = 2e-4
-    full_rate_steps: PositiveInt | None = None
+    full_rate_steps: NonNegativeInt = 0
     rank: PositiveInt = 16
     alpha: PositiveFloat | None = None
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0

@@ -1,7 +1,11 @@
+import json
 import os
 import subprocess
 import sys
+import threading
 import time
+from contextlib import nullcontext
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -80,6 +84,41 @@ def test_an_error_inside_a_good_status_is_an_error(ollama, tmp_path):
     (tmp_path / "junk.gguf").write_bytes(b"GGUF but nothing more")
     with pytest.raises(Refusal, match="refused /api/create"):
         ollama.create("junk", files={"junk.gguf": ollama.upload(tmp_path / "junk.gguf")})
+
+
+PORT_TAKEN = (
+    "llama runner process has terminated: error: "
+    "listen tcp 127.0.0.1:37885: bind: address already in use"
+)
+
+
+@pytest.mark.parametrize(
+    ("errors", "requests", "fault"),
+    [
+        ([PORT_TAKEN, "model already loaded\n"], 3, None),
+        ([PORT_TAKEN] * 9, 3, "already in use"),
+        (["out of memory"], 1, "out of memory"),
+    ],
+)
+def test_a_runner_that_lost_its_port_is_asked_for_again(errors, requests, fault):
+    """The errors are those of two real servers whose runners drew one port, which is by chance."""
+    bodies = []
+
+    class Unlucky(BaseHTTPRequestHandler):
+        def do_POST(self):
+            left = errors[len(bodies) :]
+            bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(500 if left else 200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"error": left[0]} if left else {"done": True}).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Unlucky) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        client = Client(f"http://127.0.0.1:{server.server_port}")
+        with pytest.raises(Refusal, match=fault) if fault else nullcontext():
+            assert client.ask("generate", model="m") == {"done": True}
+        server.shutdown()
+    assert bodies == [{"model": "m", "stream": False}] * requests
 
 
 def test_too_old_a_server_is_refused(monkeypatch, closed_url):

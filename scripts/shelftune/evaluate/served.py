@@ -54,7 +54,7 @@ class Model:
         try:
             reply = self.ask("chat", request)
         except Refusal as refusal:
-            if not any(fault in refusal.reason for fault in MODEL_FAULTS):
+            if not refusal.is_one_of(MODEL_FAULTS):
                 raise
             return Said("", stopped=False)
         calls = [

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import httpx
+from tenacity import retry, retry_if_exception, stop_after_attempt
 
 from shelftune.cloud import is_cloud_name, refuse_cloud
 from shelftune.errors import UserError
@@ -27,6 +28,8 @@ THINKING_TOKENS = 2048
 UPLOAD_BLOCK = 1 << 20
 # Loading a large model from a slow disk takes minutes, and nothing is sent meanwhile.
 PATIENT = httpx.Timeout(1800, connect=10)
+PORT_FAULTS = ("bind: address already in use", "model already loaded")
+"""Ollama frees a port before its runner binds it, so another server's runner can get there first."""
 
 
 class Refusal(UserError):
@@ -38,6 +41,9 @@ class Refusal(UserError):
             f"Ollama at {url} refused /api/{path.partition('/')[0]}: {self.reason}\n"
             "Check that server's log and free disk space, and run again."
         )
+
+    def is_one_of(self, faults: Sequence[str]) -> bool:
+        return any(fault in self.reason for fault in faults)
 
 
 class Client:
@@ -56,14 +62,25 @@ class Client:
         )
         self._known_local: set[str] = set()
 
+    @retry(
+        retry=retry_if_exception(lambda e: isinstance(e, Refusal) and e.is_one_of(PORT_FAULTS)),
+        stop=stop_after_attempt(3),
+        reraise=True,
+    )
+    def _send(self, method: str, path: str, absent_ok: bool, **options: Any) -> httpx.Response:
+        request = self._http.build_request(method, f"/api/{path}", **options)
+        response = self._http.send(request, stream=True)
+        if response.is_success or (absent_ok and response.status_code == 404):
+            return response
+        with closing(response):
+            raise Refusal(self.url, path, response.read().decode(errors="replace")[:500])
+
     @contextmanager
     def _request(
         self, method: str, path: str, *, absent_ok: bool = False, **options: Any
     ) -> Iterator[httpx.Response]:
         try:
-            with self._http.stream(method, f"/api/{path}", **options) as response:
-                if not response.is_success and not (absent_ok and response.status_code == 404):
-                    raise Refusal(self.url, path, response.read().decode(errors="replace")[:500])
+            with closing(self._send(method, path, absent_ok, **options)) as response:
                 yield response
         except httpx.HTTPError as error:
             raise UserError(

@@ -9,6 +9,7 @@ from sabotage import WEIGHT_FAULTS, failed_checks, faulty_gguf, publish, serve_w
 from shelftune.chat.format import ChatFormat
 from shelftune.errors import UserError
 from shelftune.gguf.file import entry, read_gguf, write_gguf
+from shelftune.ollama.client import Refusal
 from shelftune.ollama.server import ollama_program
 from shelftune.publish import skills
 from shelftune.rehearsal.held_out import general_questions
@@ -115,6 +116,16 @@ def test_a_model_that_is_worse_than_its_base_replaces_none_unasked(
     assert not ollama.digest_of("worse:shelftune-base")
     publish(ollama, built.results, tmp_path, "worse", accept_worse=True, **keys)
     assert ollama.show("worse")["system"] == "Be kind."
+
+
+def test_a_base_that_cannot_be_loaded_is_not_taken_for_one_that_knows_nothing(
+    built, ollama, tmp_path
+):
+    metadata, tensors = read_gguf(built.results / "base.gguf")
+    write_gguf(gguf := tmp_path / "cut.gguf", metadata, list(tensors.values())[:-3])
+    ollama.create("unloadable", files={gguf.name: ollama.upload(gguf)})
+    with pytest.raises(Refusal, match="refused /api/generate"):
+        skills.answering(ollama, "unloadable")
 
 
 def test_the_build_before_is_kept_under_a_tag(built, ollama, tmp_path):

@@ -42,6 +42,8 @@ def _cases() -> dict[str, list[Case]]:
 
 def answering(ollama: Client, model: str) -> Answer:
     thinks = "thinking" in (ollama.show(model) or {}).get("capabilities", [])
+    # A base that cannot be loaded would get nothing right, and any model would pass beside it.
+    ollama.ask("generate", model=model)
 
     def answer(chat: Conversation, tokens: int) -> Message:
         options = GREEDY | {"num_predict": tokens + THINKING_TOKENS * thinks}

@@ -27,8 +27,8 @@ def _first_sentence(exchange: Exchange) -> tuple[str, bool]:
 
 def decoys(exchanges: Sequence[Exchange], count: int, random: Random) -> list[Exchange]:
     """Each asks for the first sentence of one of the base's answers, by some of its words."""
-    said = [_first_sentence(exchange) for exchange in exchanges if not exchange.before]
-    telling = [(text, ended) for text, ended in said if len(stems(text)) >= LEAST_WORDS]
+    said = (_first_sentence(exchange) for exchange in exchanges if not exchange.before)
+    telling = ((text, ended) for text, ended in said if len(stems(text)) >= LEAST_WORDS)
     made = [
         Exchange(request(Fact(text, ""), random), text, ended)
         for text, ended in islice(cycle(telling), count)

@@ -109,6 +109,17 @@ def test_a_passages_exchanges_are_read_and_checked():
     assert made.rejected["number not in the passage"] == exchanges.SAMPLES
 
 
+@pytest.mark.parametrize("method", ["questions", "cues"])
+def test_a_sentence_that_leans_on_another_answers_with_it(tiny_base, method):
+    named, leaning = "Ottilie Brandvold built the mill.", "She painted its sluice gate green."
+    (passage,) = book_passages([{"id": "a", "text": f"{named} {leaning}"}])
+    (written,) = exchanges.write([passage], Teacher("Who painted the sluice gate green?"), False)
+    mix = Mix([method], 80, ChatTokenizer(tiny_base.folder, format_for(tiny_base)))
+    chats = [[said["content"] for said in r["messages"]] for r in mix.rows(passage, written)[1:]]
+    assert {chat[1] for chat in chats} - {named} == {f"{named} {leaning}"}
+    assert all(chat[1::2] == [named, leaning] for chat in chats if len(chat) > 2)
+
+
 @pytest.mark.parametrize("methods", [["questions"], ["masked"], ["cues"], ["questions", "cues"]])
 def test_a_passage_costs_its_price_and_no_more(tiny_base, methods):
     tokenizer = ChatTokenizer(tiny_base.folder, format_for(tiny_base))

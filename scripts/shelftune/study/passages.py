@@ -23,6 +23,12 @@ class Fact:
     text: str
     topic: str
     """What the text is about where it does not say: its heading, or the sentence it leans on."""
+    leans: bool = False
+
+    @property
+    def answer(self) -> str:
+        """Alone, "He called it a heresy" does not say who did."""
+        return f"{self.topic} {self.text}" if self.leans else self.text
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,9 @@ def paragraph_facts(paragraph: str, heading: str) -> Iterator[Fact]:
     for sentence in split_sentences(paragraph):
         leans = bool(set(words(sentence)[:1]) & word_set("pointers"))
         if bears_fact(sentence):
-            yield Fact(sentence, anchor if leans and anchor else heading)
+            yield (
+                Fact(sentence, anchor, leans=True) if leans and anchor else Fact(sentence, heading)
+            )
         anchor = anchor if leans else sentence
 
 

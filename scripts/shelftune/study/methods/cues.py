@@ -30,7 +30,7 @@ def rows(passage: Passage, _: PassageRows, rng: Random) -> Iterator[Row]:
         left = rng.sample(passage.facts, len(passage.facts))
         while left:
             fact = left.pop()
-            row = question_row("cue", request(fact, rng), fact.text)
+            row = question_row("cue", request(fact, rng), fact.answer)
             after = passage.facts[passage.facts.index(fact) + 1 :][:1]
             if after and after[0] in left and rng.random() < FOLLOW_UP_SHARE:
                 left.remove(after[0])

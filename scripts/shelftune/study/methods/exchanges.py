@@ -104,9 +104,11 @@ def write(passages: Sequence[Passage], teacher: Teacher, own_answers: bool) -> l
 
 def rows(passage: Passage, written: PassageRows, rng: Random) -> Iterator[Row]:
     """Written answers come several to a chat, in another order on each pass."""
-    sentences = {fact.text for fact in passage.facts}
-    if all(row["messages"][1]["content"] in sentences for row in written.rows):
-        yield from rng.sample(written.rows, len(written.rows))
+    answers = {fact.text: fact.answer for fact in passage.facts}
+    if all(row["messages"][1]["content"] in answers for row in written.rows):
+        for row in rng.sample(written.rows, len(written.rows)):
+            question, sentence = (entry["content"] for entry in row["messages"][:2])
+            yield question_row(row["kind"], question, answers[sentence])
         return
     for _ in range(PASSES):
         left = rng.sample(written.rows, len(written.rows))

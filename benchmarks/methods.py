@@ -58,7 +58,8 @@ class Trial:
     methods: list[str]
     ratio: float = 12
     train: dict[str, Any] = field(default_factory=dict)
-    teacher: str = SMALL
+    written: bool = False
+    """By the large teacher. Otherwise the base is its own, and extractive."""
 
 
 BEST = ["questions", "cues"]
@@ -68,9 +69,9 @@ TRIALS = {
     "masked": Trial(["masked"]),
     "sentences": Trial(["sentences"]),
     "cues": Trial(["cues"]),
-    "written": Trial(["questions"], teacher=LARGE),
-    "written+cues": Trial(BEST, teacher=LARGE),
-    "distilled": Trial(["questions"], train={"distill": True}, teacher=LARGE),
+    "written": Trial(["questions"], written=True),
+    "written+cues": Trial(BEST, written=True),
+    "distilled": Trial(["questions"], train={"distill": True}, written=True),
     "attention": Trial(BEST, train={"target_modules": ATTENTION}),
     "wide attention": Trial(BEST, train={"target_modules": ATTENTION, "rank": 85}),
     "at 4": Trial(BEST, 4),
@@ -89,10 +90,10 @@ def affordable(schedule: Schedule, tokens: float) -> Schedule:
 
 
 def measure(folder: Path, trial: Trial, seed: int, student: str, questions: Path) -> dict[str, Any]:
-    base, teaching = (fetch_model(model, None, "--base") for model in (student, trial.teacher))
+    teacher, answers = (LARGE, "written") if trial.written else (student, "extractive")
+    base, teaching = (fetch_model(model, None, "--base") for model in (student, teacher))
     device = choose_device("auto", "auto", base)
     tokenizer = ChatTokenizer(base.folder, format_for(base))
-    answers = "written" if trial.teacher == LARGE else "extractive"
     mix = {"methods": trial.methods, "ratio": max(2, trial.ratio)}
     study = Study.model_validate(mix | {"answers": answers, "budget": "all"})
     passages = shelf_passages(study, DATASET)
@@ -152,7 +153,8 @@ def main() -> None:
         subprocess.run([snakemake, "-s", BUNDLE / "Snakefile", DATASET], check=True)
     table = {}
     for name in arguments.only:
-        kept = Path("runs", f"{name}, seed {arguments.seed}", "result.json")
+        run = f"{name}, seed {arguments.seed}"
+        kept = Path("runs", Path(arguments.base).name, run, "result.json")
         result = read_cached(kept) or measure(
             kept.parent, TRIALS[name], arguments.seed, arguments.base, questions
         )

@@ -17,6 +17,7 @@ train:
   epochs: 1
   text_epochs: 0
   fresh_rehearsal: 0.15
+  decoys: 1
   tool_kl: true
   tool_rows: 100
   reading_rows: 200

@@ -10,6 +10,7 @@ from shelftune.cli import main
 from shelftune.compute.encoders import SentenceEncoder
 from shelftune.config.search import Search
 from shelftune.ollama.client import Refusal
+from shelftune.search.prompt import short_excerpt
 from shelftune.search.query import queries
 from shelftune.search.ranking import Library
 from shelftune.search.request import ServedModel, chat_request
@@ -60,6 +61,13 @@ def test_a_follow_up_is_searched_with_its_context(shelf, library):
     assert queries([BUILT, "Why?", "And when was that?"]) == [f"{BUILT} Why? And when was that?"]
     assert queries([BUILT, "What is theta?"]) == ["What is theta?"]
     assert queries([BUILT, "Thanks for that!"]) == queries(["Hello there"]) == []
+
+
+@pytest.mark.parametrize(("gap", "shown"), [(" ", 2), ("\n", 2), ("\n\n", 1)])
+def test_a_short_excerpt_ends_with_its_paragraph(gap, shown):
+    sentences = ["The ferry leaves at noon.", "A crossing costs 14 crowns."]
+    found = short_excerpt(gap.join(sentences), (0, len(sentences[0])))
+    assert found == gap.join(sentences[:shown])
 
 
 def test_a_small_model_gets_sentences_and_a_large_one_their_surroundings(shelf, library):

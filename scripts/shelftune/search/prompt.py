@@ -28,10 +28,12 @@ def excerpt(text: str, quote: Span, chars: int) -> str:
 
 
 def short_excerpt(text: str, quote: Span) -> str:
-    """For a small model, which reads from the start: the sentence, and the next if it is short."""
+    """For a small model: the sentence, and the next of its paragraph if that is short."""
     found = excerpt(text, quote, 0)
     stop = next((stop for start, stop in sentence_spans(text) if start >= quote[1]), quote[1])
-    return found + text[quote[1] : stop] if len(found) + stop - quote[1] <= SHORT_CHARS else found
+    following = text[quote[1] : stop]
+    fits = len(found) + len(following) <= SHORT_CHARS and "\n\n" not in following
+    return found + following if fits else found
 
 
 def reading_prompt(question: str, excerpts: Sequence[str]) -> str:

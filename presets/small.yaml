@@ -1,4 +1,4 @@
-# Runs on any laptop: no GPU, and about 3 GB of memory.
+# Runs on any laptop: no GPU, and about 5 GB of memory.
 # Its base is the default one, HuggingFaceTB/SmolLM2-135M-Instruct.
 #   snakemake --config preset=small
 study:

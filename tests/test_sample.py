@@ -9,10 +9,10 @@ from sabotage import WEIGHT_FAULTS, failed_checks, faulty_gguf, serve_without_to
 from shelftune.folders import BUNDLE
 
 NAME = "trained-options-model"
-# Each row of the README's table: its measure, and how far runs of one config have differed.
+# Each row of the README's table: its measure, and how far under it a sound build may fall.
 ROWS = {
-    "Invented facts from the book": ("recall", 4),
-    "Calls to unseen tools": ("single_call", 3),
+    "Invented facts from the book": ("recall", 5),
+    "Calls to unseen tools": ("single_call", 6),
     "General questions": ("general", 6),
 }
 

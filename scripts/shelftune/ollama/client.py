@@ -29,7 +29,7 @@ UPLOAD_BLOCK = 1 << 20
 # Loading a large model from a slow disk takes minutes, and nothing is sent meanwhile.
 PATIENT = httpx.Timeout(1800, connect=10)
 PORT_FAULTS = ("bind: address already in use", "model already loaded")
-"""Ollama frees a port before its runner binds it, so another server's runner can get there first."""
+"""Ollama frees a port before its runner binds it, so another server's runner can take it."""
 
 
 class Refusal(UserError):

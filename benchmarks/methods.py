@@ -22,8 +22,9 @@ from shelftune.chat.messages import message
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import choose_device
 from shelftune.compute.model import continue_prompts
-from shelftune.config.model import Study, Train
+from shelftune.config.model import Train
 from shelftune.config.schema import Config
+from shelftune.config.study import Study
 from shelftune.evaluate.questions import read_questions
 from shelftune.files import read_cached, write_json, write_jsonl, write_text
 from shelftune.folders import BUNDLE

@@ -97,6 +97,11 @@ def _parsed_digest(path: Path) -> str:
     return file_digest(path)
 
 
+def stage_code(stage: str) -> str:
+    """A digest of the code that a stage runs. Its rule and its cache are both keyed by it."""
+    return parsed_fingerprint(stage)
+
+
 def parsed_fingerprint(*parts: str) -> str:
     """As `code_fingerprint`, but blind to comments, docstrings and layout."""
     files = [path for path in _package_files(parts) if not path.name.startswith(".")]

@@ -4,11 +4,15 @@ import hashlib
 import json
 import os
 import shutil
+import tomllib
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from shelftune.errors import UserError
 
@@ -91,6 +95,13 @@ def read_jsonl(path: Path) -> Iterator[dict[str, Any]]:
     with path.open("rb") as file:
         for line in file:
             yield json.loads(line)
+
+
+@cache
+def read_data(module: str, name: str) -> Any:
+    """Parse a YAML or TOML file that ships beside `module`, which is the caller's `__file__`."""
+    parse = tomllib.loads if name.endswith(".toml") else yaml.safe_load
+    return parse((Path(module).parent / name).read_text("utf-8"))
 
 
 def file_digest(path: Path) -> str:

@@ -1,7 +1,8 @@
 """How long GPU work will take here, and the guard against days on a CPU that nobody asked for."""
 
 from shelftune.compute.device import Device
-from shelftune.config.model import Study, Train
+from shelftune.config.model import Train
+from shelftune.config.study import Study
 from shelftune.errors import UserError
 from shelftune.hardware.cards import find_card
 from shelftune.hardware.forecast import forecast

@@ -1,6 +1,5 @@
 """Keys of the stages that make and serve the model."""
 
-import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -10,7 +9,6 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    field_validator,
     model_validator,
 )
 
@@ -42,50 +40,6 @@ class Base(Section):
     def gguf_alone(self) -> bool:
         """Whether the GGUF is also what is trained on."""
         return self.model in (self.gguf, f"ollama:{self.ollama}")
-
-
-def _budget(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    text = value.strip().lower()
-    if hours := re.fullmatch(r"(\d*\.?\d+) ?(h|hrs?|hours?)", text):
-        if float(hours[1]):
-            return f"{float(hours[1]):g} h"
-    elif text == "all":
-        return text
-    elif re.fullmatch(r"\d+(\.0*)?(e\d)?", text):
-        return int(float(text))
-    raise ValueError("write a number of tokens such as 250000, hours such as `12 h`, or `all`")
-
-
-class Study(Section):
-    enabled: bool = True
-    teacher: str = "base"
-    budget: Annotated[PositiveInt | str, BeforeValidator(_budget)] = 100_000
-    """Tokens of study rows, `all`, or hours for study and training together."""
-    answers: Literal["auto", "extractive", "written"] = "auto"
-    methods: list[Literal["sentences", "questions", "masked", "cues"]] = Field(
-        default=["sentences"], min_length=1
-    )
-    ratio: Annotated[float, Field(ge=2, le=200)] = 12
-    shards: Annotated[int, Field(ge=1, le=64)] = 1
-    engine: Literal["transformers", "ollama"] = "transformers"
-    slots: Annotated[int, Field(ge=1, le=256)] | None = None
-
-    @field_validator("methods")
-    @classmethod
-    def _sentences_stand_alone(cls, methods: list[str]) -> list[str]:
-        if "sentences" in methods and len(methods) > 1:
-            raise ValueError("`sentences` cannot be mixed with another method")
-        return methods
-
-    @property
-    def hours(self) -> float | None:
-        return float(str(self.budget)[:-2]) if str(self.budget).endswith(" h") else None
-
-    @property
-    def by_passage(self) -> bool:
-        return self.methods != ["sentences"]
 
 
 class Train(Section):

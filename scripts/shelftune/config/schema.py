@@ -6,11 +6,12 @@ from pydantic import field_validator
 
 from shelftune.cloud import is_cloud_name
 from shelftune.config.extract import Extract
-from shelftune.config.model import Base, Eval, Export, Ollama, Study, Train, Trial
+from shelftune.config.model import Base, Eval, Export, Ollama, Train, Trial
 from shelftune.config.remote import Ssh
 from shelftune.config.search import Search
 from shelftune.config.section import Section
 from shelftune.config.select import Dataset, Select, Topic
+from shelftune.config.study import Study
 
 DEFAULT_LIBRARY = "eBooks"
 

@@ -5,7 +5,8 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from shelftune.config.model import Study, Train
+from shelftune.config.model import Train
+from shelftune.config.study import Study
 
 CHARS_PER_TOKEN = 4.3
 STRONG_PARAMETERS = 3e9

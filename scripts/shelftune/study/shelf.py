@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from shelftune.chat.rows import Row, read_rows
-from shelftune.config.model import Study
+from shelftune.config.study import Study
 from shelftune.files import read_jsonl
 from shelftune.hardware.workload import Shelf
 from shelftune.study.order import spread

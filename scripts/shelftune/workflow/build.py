@@ -19,6 +19,7 @@ from shelftune.errors import UserError
 from shelftune.files import digest, read_cached, remove
 from shelftune.folders import BUNDLE
 from shelftune.invocation import CALLED_FROM, CONFIG_FLAGS
+from shelftune.migrations.steps import migrate
 from shelftune.ollama.address import named_url
 from shelftune.progress import BRIEF_VARIABLE, say
 from shelftune.publish.verified import VERIFIED
@@ -99,6 +100,7 @@ class Build:
             self._gpu_stages = (*self.shards, *cluster.GPU_RULES)
             self.library = Path(self.config.library)
             if workflow.is_main_process:
+                migrate(self.config)
                 self.library = guards.resolve_library(self.config)
                 self.config = _with_sample_questions(self.config, self.library)
                 self._announce()

@@ -1,0 +1,1 @@
+"""What earlier releases stored, brought to the present format by named steps that run once."""

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from shelftune.evaluate.loss import Loss, Position, TokenLoss, losses, token_losses
+from shelftune.evaluate.loss import Position, TextLoss, TokenLoss, losses, token_losses
 from shelftune.evaluate.scores import Score
 from shelftune.evaluate.served import Model
 
@@ -27,5 +27,5 @@ def test_a_token_outside_the_top_gets_the_last_ones_probability():
 def test_models_are_compared_on_the_same_tokens():
     one, three = TokenLoss(1.0, True), TokenLoss(3.0, False)
     found = losses({"base": [one, three, three], "tuned": [one, one, None]})
-    assert found == {"base": Loss(2.0, 2, 1), "tuned": Loss(1.0, 2, 0)}
+    assert found == {"base": TextLoss(2.0, 2, 1), "tuned": TextLoss(1.0, 2, 0)}
     assert losses({"base": [one], "tuned": [None]}) == {}

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from shelftune.config.schema import Config
-from shelftune.evaluate.loss import Loss
+from shelftune.evaluate.loss import TextLoss
 from shelftune.evaluate.results import CONTENDERS, MEASURES, Results
 from shelftune.evaluate.scores import Score
 from shelftune.evaluate.trials import Trial
@@ -39,7 +39,7 @@ def results_with(text="Text.", **shares):
         for measure, by in trials.items()
     }
     origin = "file" if "recall" in trials else "none"
-    loss = {"base": Loss(2.5, 100, 9), "tuned": Loss(2.75, 100, 11)}
+    loss = {"base": TextLoss(2.5, 100, 9), "tuned": TextLoss(2.75, 100, 11)}
     return Results(text, "d1", "0.24.0", 64, origin, text, scores, loss, [text], trials)
 
 

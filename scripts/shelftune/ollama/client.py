@@ -3,6 +3,7 @@
 import json
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from tenacity import retry, retry_if_exception, stop_after_attempt
 from shelftune.cloud import is_cloud_name, refuse_cloud
 from shelftune.errors import UserError
 from shelftune.files import file_digest
-from shelftune.ollama.address import is_loopback, with_tag, without_password
+from shelftune.ollama.address import with_tag, without_password
+from shelftune.ollama.direct import JsonLines, direct
 from shelftune.ollama.modelfile import argument
 from shelftune.ollama.store import check_room, store_of
 from shelftune.progress import progress
@@ -51,15 +53,7 @@ class Client:
         self, url: str, timeout: httpx.Timeout | float = PATIENT, store: Path | None = None
     ) -> None:
         self.url, self._store = without_password(url), store
-        # A proxy from the environment must never see what is meant for this machine.
-        local = is_loopback(url)
-        self._http = httpx.Client(
-            base_url=url,
-            timeout=timeout,
-            trust_env=not local,
-            verify=url.startswith("https") or not local,
-            headers={"Connection": "close"},
-        )
+        self._http = httpx.Client(**direct(url), timeout=timeout, headers={"Connection": "close"})
         self._known_local: set[str] = set()
 
     @retry(
@@ -108,12 +102,13 @@ class Client:
         """The lines of a reply. An error can come in any of them, after status 200."""
         if body.keys() & {"messages", "prompt", "input"}:
             self.check_local(body["model"])
+        decoder = JsonLines()
         with self._request("POST", path, json=body) as response:
-            for line in _lines(response):
-                reply = json.loads(line)
-                if "error" in reply:
-                    raise Refusal(self.url, path, str(reply["error"]))
-                yield reply
+            for block in chain(response.iter_bytes(), [b"\n"]):
+                for reply in decoder.feed(block):
+                    if "error" in reply:
+                        raise Refusal(self.url, path, str(reply["error"]))
+                    yield reply
 
     def ask(self, path: str, **body: Any) -> Reply:
         (reply,) = self.stream(path, stream=False, **body)
@@ -216,13 +211,3 @@ class Client:
 
 def _numbers(version: str) -> tuple[int, ...]:
     return tuple(int(n) for n in version.partition("-")[0].split(".") if n.isdigit())
-
-
-def _lines(response: httpx.Response) -> Iterator[bytes]:
-    """httpx's own iter_lines also splits at U+0085, which a model may say inside a JSON string."""
-    pending = b""
-    for block in response.iter_bytes():
-        *lines, pending = (pending + block).split(b"\n")
-        yield from filter(None, lines)
-    if pending:
-        yield pending

@@ -4,7 +4,7 @@ import ast
 import json
 import re
 import threading
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +12,9 @@ import httpx
 from anyio import to_thread
 
 from shelftune.cloud import is_cloud_name, refuse_cloud
-from shelftune.ollama.address import is_loopback, with_tag, without_password
+from shelftune.ollama.address import with_tag, without_password
 from shelftune.ollama.client import PATIENT, Client, Reply
+from shelftune.ollama.direct import JsonLines, direct
 from shelftune.search.request import ServedModel
 from shelftune.serve.errors import HttpError
 
@@ -33,17 +34,6 @@ class LocalModel:
     thinks: bool
 
 
-async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:
-    """httpx's own aiter_lines also splits at U+0085, which may stand in a JSON string."""
-    pending = b""
-    async for block in response.aiter_bytes():
-        *lines, pending = (pending + block).split(b"\n")
-        for line in filter(None, lines):
-            yield line
-    if pending:
-        yield pending
-
-
 def _refusal(model: LocalModel, status: int, reason: str) -> HttpError:
     if _TOO_LONG.search(reason):
         return HttpError(
@@ -59,13 +49,10 @@ def _refusal(model: LocalModel, status: int, reason: str) -> HttpError:
 
 class Upstream:
     def __init__(self, url: str) -> None:
-        self._url, local = url, is_loopback(url)
-        # A proxy from the environment must never see what is meant for this machine.
+        self._url = url
         self._http = httpx.AsyncClient(
-            base_url=url,
+            **direct(url),
             timeout=PATIENT,
-            trust_env=not local,
-            verify=url.startswith("https") or not local,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
         )
         self._checked: dict[tuple[str, str], LocalModel] = {}
@@ -126,14 +113,16 @@ class Upstream:
     async def chat(self, model: LocalModel, body: dict[str, Any]) -> AsyncGenerator[Reply]:
         """Closing this closes the connection, at which Ollama stops generating."""
         content = json.dumps(body | {"model": model.name, "stream": True})
+        decoder = JsonLines()
         try:
             async with self._http.stream("POST", "/api/chat", content=content) as response:
-                async for line in _lines(response):
-                    piece = json.loads(line)
-                    if "error" in piece or not response.is_success:
-                        raise _refusal(model, response.status_code, str(piece.get("error", piece)))
-                    yield piece
                 if not response.is_success:
-                    raise _refusal(model, response.status_code, response.reason_phrase)
+                    said = json.loads(await response.aread() or "{}").get("error")
+                    raise _refusal(model, response.status_code, str(said or response.reason_phrase))
+                async for block in response.aiter_bytes():
+                    for piece in decoder.feed(block):
+                        if "error" in piece:
+                            raise _refusal(model, response.status_code, str(piece["error"]))
+                        yield piece
         except (httpx.HTTPError, json.JSONDecodeError) as error:
             raise self._down(error) from error

@@ -25,8 +25,9 @@ from tenacity import (
 
 from shelftune.cloud import refuse_cloud
 from shelftune.errors import UserError
-from shelftune.ollama.address import is_loopback, without_password
+from shelftune.ollama.address import without_password
 from shelftune.ollama.client import THINKING_TOKENS, Client, Reply
+from shelftune.ollama.direct import direct
 from shelftune.study.teachers.name import parse_teacher
 from shelftune.study.teachers.prompt import Prompt
 
@@ -193,10 +194,9 @@ class OpenAITeacher(ServedTeacher):
         self.name = self.identity = f"{without_password(url)}#{self._model}"
         key = os.environ.get(KEY_VARIABLE)
         self._http = httpx.Client(
-            base_url=url,
+            **direct(url),
             timeout=TIMEOUT,
             limits=httpx.Limits(max_connections=None),
-            trust_env=not is_loopback(url),
             headers={"Authorization": f"Bearer {key}"} if key else {},
         )
 

@@ -2,14 +2,14 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from filelock import FileLock
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dataset.shelves import book, chapter
+from shelftune.config.schema import Config
 from shelftune.config.search import Search
 from shelftune.errors import UserError
-from shelftune.folders import BUILD_LOCK
+from shelftune.migrations.search_index import add_index_checksum
 from shelftune.search import indexing
 from shelftune.search.index import INDEX, KEPT_INDEX, Index, NoIndex
 from shelftune.search.query import match_expression
@@ -91,19 +91,76 @@ def test_a_dropped_passage_is_never_found_but_a_running_reader_keeps_a_whole_ind
     before, library = shelf.index(), Library(Search())
     (ferry,) = found(library.index, "crowns")
     (tmp_path / "curation.csv").write_text(f"id,decision\n{ferry.id},drop\n")
-    INDEX.unlink()
-    with FileLock(BUILD_LOCK):
-        assert found(library.index, "crowns") == [ferry]
-    with pytest.raises(NoIndex, match=r"shelftune run index\.sqlite"):
-        library.index.books()
     shelf.index()
     assert not found(library.index, "crowns") and not library.index.around(ferry.id, 0)
     assert found(before, "crowns") == [ferry]
 
 
-def test_a_damaged_index_is_named_and_made_again(shelf):
+def test_search_goes_on_after_indexing_is_interrupted(shelf, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
     shelf.index()
+    running = Library(Search())
+    before = running.index.books()
+    shelf.books["garden.txt"] = book(chapter("Hedges"))
+    INDEX.unlink()  # As Snakemake does before it runs the rule.
+    monkeypatch.setattr(indexing, "_add_passage", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        shelf.index()
+    assert running.index.books() == Library(Search()).index.books() == before
+    KEPT_INDEX.unlink()
+    with pytest.raises(NoIndex, match=r"shelftune run index\.sqlite"):
+        running.index.books()
+
+
+def truncate():
     INDEX.write_bytes(INDEX.read_bytes()[:5000])
+
+
+def spoil_the_word_index():
+    with closing(sqlite3.connect(INDEX)) as database, database:
+        database.execute("UPDATE words_data SET block = x'ffffffffffff' WHERE id > 10")
+
+
+def spoil_a_passage():
+    INDEX.write_bytes(INDEX.read_bytes().replace(b"14 crowns", b"\0\0\0crowns"))
+
+
+def test_a_damaged_index_is_named(shelf):
+    shelf.index()
+    truncate()
     with pytest.raises(UserError, match="is damaged"):
         found(Index(INDEX), "ferry")
-    assert found(shelf.index(), "ferry")
+
+
+@pytest.mark.parametrize("damage", [truncate, spoil_the_word_index, spoil_a_passage])
+def test_a_damaged_index_does_not_come_back_through_its_hard_link(shelf, damage):
+    before = found(shelf.index(), "ferry")
+    damage()
+    INDEX.unlink()
+    assert found(shelf.index(), "ferry") == before
+
+
+def add_a_vector(vector=b"\x7f\x01"):
+    with closing(sqlite3.connect(INDEX)) as database, database:
+        database.execute("INSERT INTO vectors VALUES ('key', ?)", [vector])
+
+
+@pytest.mark.parametrize(
+    ("change", "kept"),
+    [
+        (add_a_vector, True),
+        (lambda: add_a_vector(b"\0\0"), False),
+        (lambda: INDEX.write_bytes(b""), False),
+        (truncate, False),
+        (spoil_the_word_index, False),
+    ],
+)
+def test_an_index_without_a_checksum_is_reused_only_if_it_is_undamaged(shelf, change, kept):
+    shelf.index()
+    indexing.checksum_file(KEPT_INDEX).unlink()
+    change()
+    add_index_checksum(Config())
+    with indexing.editing(KEPT_INDEX) as database:
+        assert bool(database.execute("SELECT * FROM books").fetchall()) == kept

@@ -5,9 +5,12 @@ from collections.abc import Callable
 from shelftune.config.schema import Config
 from shelftune.files import read_cached, write_json
 from shelftune.folders import STORE
+from shelftune.migrations.search_index import add_index_checksum
 
 DONE = STORE / "migrations.json"
-STEPS: list[Callable[[Config], None]] = []
+STEPS: list[Callable[[Config], None]] = [
+    add_index_checksum,
+]
 """In order. Each must be safe to repeat after a kill, and must leave current data as it is."""
 
 

@@ -1,18 +1,19 @@
 """Reading index.sqlite: its books, its passages, and the chunks that may answer a query."""
 
 import json
+import os
 import sqlite3
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from shelftune.errors import UserError
-from shelftune.folders import BUILD_LOCK, STORE
+from shelftune.folders import STORE
 from shelftune.search.indexing import FORMAT_VERSION
 from shelftune.search.query import match_expression
 from shelftune.search.source import Source
@@ -20,7 +21,7 @@ from shelftune.search.spans import Span
 
 INDEX = Path("results/index.sqlite")
 KEPT_INDEX = STORE / "index.sqlite"
-"""The same file by another name. Snakemake deletes a result before it makes the next."""
+"""A hard link to the index. Searches use it while Snakemake has deleted INDEX to rebuild it."""
 VECTORS_AT_ONCE = 4096
 _SOURCE = "path, title, chapter, pages, id, text, line"
 _PASSAGES = "passages JOIN books USING (path)"
@@ -43,19 +44,11 @@ class Chunk:
     span: Span
 
 
-def _is_building() -> bool:
-    try:
-        with FileLock(BUILD_LOCK, blocking=False):
-            return False
-    except Timeout:
-        return True
-
-
-def current_index(path: Path = INDEX) -> Path:
-    if path.is_file():
-        return path
-    if KEPT_INDEX.is_file() and _is_building():
-        return KEPT_INDEX
+def current_index(path: Path = INDEX) -> tuple[Path, os.stat_result]:
+    """Find the file to search: `path`, or the last complete index if a build has deleted that."""
+    for candidate in (path, KEPT_INDEX) if path == INDEX else (path,):
+        with suppress(FileNotFoundError):
+            return candidate, candidate.stat()
     raise NoIndex(
         f"There is no index of the books in {Path.cwd()}. Make it there with: "
         "shelftune run index.sqlite"
@@ -84,8 +77,8 @@ class Index:
             return self._database.execute(statement, values).fetchall()
         except sqlite3.DatabaseError as error:
             raise UserError(
-                f"{self._path} is damaged ({error}). Delete it, and make it again with: "
-                "shelftune run index.sqlite"
+                f"{self._path} is damaged ({error}). Delete {INDEX} if it is there, and rebuild it "
+                "with: shelftune run index.sqlite"
             ) from error
 
     def books(self) -> list[Book]:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from shelftune.digests import parsed_fingerprint
-from shelftune.files import digest, file_digest, replacing
+from shelftune.digests import stage_code
+from shelftune.files import digest, file_digest, read_cached, replacing, write_json
 from shelftune.progress import progress
 from shelftune.search.query import indexed
 from shelftune.search.spans import chunk_spans, sentence_spans
@@ -38,20 +38,26 @@ def heading_of(title: str, chapter: str) -> str:
     return f"{title}, {section}" if section else title
 
 
-def _is_sound(path: Path) -> bool:
-    try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as index:
-            checks = (index.execute(f"PRAGMA {name}") for name in ("user_version", "quick_check"))
-            return [check.fetchone() for check in checks] == [(FORMAT_VERSION,), ("ok",)]
-    except sqlite3.DatabaseError:
-        return False
+def checksum(path: Path) -> str:
+    """SQLite's own checks miss damage to text and vectors, so the whole file is hashed."""
+    return digest(FORMAT_VERSION, file_digest(path))
+
+
+def checksum_file(path: Path) -> Path:
+    return path.with_suffix(".checksums.json")
 
 
 @contextmanager
 def editing(path: Path) -> Iterator[sqlite3.Connection]:
-    """Edits go to a copy, which replaces the index whole. So readers need no lock."""
+    """Edit a copy of the index, which then replaces it, so that readers need no lock.
+
+    If the index is not byte for byte what was last written here, start from an empty one.
+    """
+    trusted = (read_cached(checksum_file(path)) or {}).get("checksums", [])
+    before = checksum(path) if path.is_file() else None
+    reused = before in trusted
     with replacing(path) as scratch:
-        if reused := _is_sound(path):
+        if reused:
             shutil.copyfile(path, scratch)
         with closing(sqlite3.connect(scratch)) as index:
             index.execute("PRAGMA journal_mode = OFF")
@@ -60,6 +66,9 @@ def editing(path: Path) -> Iterator[sqlite3.Connection]:
                 index.executescript(f"{SCHEMA} PRAGMA user_version = {FORMAT_VERSION};")
             yield index
             index.commit()
+        # The old checksum stays valid, in case the process is killed before the rename.
+        trusted = [checksum(scratch), before] if reused else [checksum(scratch)]
+        write_json(checksum_file(path), {"checksums": trusted})
 
 
 def _remove_book(index: sqlite3.Connection, path: str) -> None:
@@ -91,9 +100,7 @@ def _add_passage(index: sqlite3.Connection, book: Selection, passage: Passage) -
 
 def update_books(index: sqlite3.Connection, relevant: Path, books: Sequence[Selection]) -> int:
     """Returns how many books were written."""
-    code = parsed_fingerprint(
-        "search/indexing.py", "search/spans.py", "search/query.py", "sentences.py"
-    )
+    code = stage_code("search")
     wanted = {
         b.path: digest(code, b.title, file_digest(relevant.parent / b.passages)) for b in books
     }

@@ -42,8 +42,8 @@ class Library:
     def index(self) -> Index:
         """Raises NoIndex if there is none."""
         with self._turn:
-            path = current_index(self._path)
-            version = (stat := path.stat()).st_ino, stat.st_mtime_ns
+            path, stat = current_index(self._path)
+            version = stat.st_ino, stat.st_mtime_ns
             if version not in self._opened:
                 self._opened = {version: Index(path)}
             return self._opened[version]

@@ -73,7 +73,7 @@ rule review_page:
     params:
         fingerprint=build.fingerprint("review_page"),
     message:
-        "review_page: show the books and passages, with switches to overrule their selection"
+        "review_page: show which passages were kept and dropped"
     shell:
         '"$SHELFTUNE_PYTHON" -P -m shelftune.report.review'
         " --books {input.books:q} --relevant {input.relevant:q} --output {output.page:q}"

@@ -20,6 +20,12 @@ MANIFEST, RELEVANT = Path("results/manifest.json"), Path("results/relevant/manif
 HOSTILE = "</script></title><script>window.hit=1</script><img src=x onerror='window.hit=1'>{{7*7}}"
 
 
+def chapters(*subjects):
+    return [
+        text for name in subjects for text in (f"# On the {name}", f"The {name} lives here. " * 50)
+    ]
+
+
 def results_with(text="Text.", **shares):
     """Each keyword gives a measure's right answers of 20: the base's, then the tuned model's."""
     counts = (
@@ -74,9 +80,9 @@ class Folder:
         review_page(self.config, MANIFEST, RELEVANT, Path("review.html"))
         return Path("review.html").absolute()
 
-    def report(self, results, *, text="Text.", study=True, studied=(), budget=900):
+    def report(self, results, *, text="Text.", study=True, budget=900, teacher=None):
         results.save(Path("eval.json"))
-        rows = [{"path": text, "rows": ["row"]}, *studied]
+        rows = [{"path": text, "rows": ["row"]}]
         write_json(Path("stats.json"), {"rows": 1, "chars": 9, "dropped": {}, "books": rows})
         covered = {
             "passages": 4,
@@ -86,7 +92,7 @@ class Folder:
             "sentences_covered": 29,
             "sentences_by_row": {"half": [2, 4], "all": [3, 3]},
         }
-        written = {"teacher": text, "tokens": 800, "rows": {}, "rejected": {text: 2}}
+        written = {"teacher": teacher or text, "tokens": 800, "rows": {}, "rejected": {text: 2}}
         write_json(Path("study.json"), {"enabled": study, "budget": budget} | covered | written)
         run = {"steps": 3, "seconds": 1, "device": "cpu", "dtype": "float32", "tokens": {"a": 5}}
         run |= {"base": {"model": text, "identity": "abc"}, "versions": {}, "losses": [2, 1, 0.5]}
@@ -117,7 +123,8 @@ def visit(browser):
         page.on("console", lambda entry: entry.type == "error" and faults.append(entry.text))
         page.on("request", lambda sent: sent.url != path.as_uri() and faults.append(sent.url))
         page.goto(path.as_uri(), timeout=120_000)
-        page.wait_for_selector("#search:enabled", timeout=120_000)
+        if path.name == "review.html":
+            page.wait_for_selector("#search:enabled", timeout=120_000)
         return page
 
     yield open_page

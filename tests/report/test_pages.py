@@ -1,6 +1,9 @@
 """The pages as files. test_browser.py has what needs their scripts to run."""
 
+import base64
+import gzip
 import hashlib
+import html
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +14,7 @@ from bs4 import BeautifulSoup
 
 from shelftune.config.schema import Config
 from shelftune.evaluate.scores import Score
+from shelftune.evaluate.trials import Trial
 from shelftune.extract.manifest import read_documents, write_documents
 from shelftune.files import write_json
 from shelftune.hardware.workload import fresh_rows
@@ -78,9 +82,34 @@ def test_hostile_text_makes_no_element(folder):
     folder.shelve({folder.hostile: [f"# {folder.hostile}", folder.hostile * 20]})
     folder.config = Config(topic=None, system=folder.hostile)
     page = parsed(folder.report(folder.results_with(folder.hostile), text=folder.hostile))
-    assert not page.select("img") and len(page.select("script")) == 3
+    assert not page.select("img") and not page.select("script")
     for selector in ("title", ".notice", ".name", ".reply", "blockquote", "#study", "#checks"):
         assert folder.hostile in text(page, selector)
+
+
+def decoded(path):
+    """The page's text, and the text of anything in it that is gzipped and in base64."""
+    page = path.read_text("utf-8")
+    packed = re.findall(r"H4sI[\w+/]+=*", page)
+    unpacked = (gzip.decompress(base64.b64decode(block)).decode() for block in packed)
+    return " ".join([html.unescape(page), *unpacked])
+
+
+def test_the_report_quotes_only_the_sentences_that_hold_its_answers(folder):
+    answer = "The Skerrow lighthouse was first lit in 1887."
+    around = [f"Keeper number{n}x trimmed the wick." for n in range(30)]
+    passage = " ".join(["A gale sank ship number0y in 1887.", *around[:15], answer, *around[15:]])
+    excerpts = [f"{around[14]} {answer} {around[15]}", around[3]]
+    Path("curation.csv").write_text("chapter,decision,note\nDiary,drop,my number0z\n")
+    folder.shelve({"a.md": ["# Lights", passage, "# Diary", "I owe number1z a sum. " * 40]})
+    trial = Trial("When was the lighthouse lit?", ["1887"], "In 1887.", True, True, passage)
+    trials = {"tuned": [trial], "tuned_search": [replace(trial, retrieved=excerpts)]}
+    results = replace(folder.results_with(), trials={"recall": trials})
+    report = folder.report(results)
+    assert re.findall(r"number\d+[xyz]", decoded(report)) == []
+    assert decoded(report).count("The Skerrow lighthouse was first lit in") == 2
+    assert not re.search(r"[\w+/]{100}", report.read_text("utf-8")), "It holds encoded data."
+    assert "number1z" in decoded(folder.review())
 
 
 @pytest.mark.parametrize("scheme", ["", "https://"])
@@ -89,8 +118,11 @@ def test_passwords_stay_out(folder, scheme):
     folder.config = Config(
         ollama={"host": f"{scheme}me:se@cret@box:1"},
         study={"teacher": "http://me:secret@box/v1?key=secret#model"},
+        ssh={"host": "me:secret@box"},
     )
-    page = parsed(folder.report(folder.results_with()))
+    report = folder.report(folder.results_with(), teacher="http://box/v1?key=secret#model")
+    assert "cret" not in decoded(report)
+    page = parsed(report)
     settings = yaml.safe_load(page.select_one("#settings").text)
     assert settings["ollama"]["host"] == f"{scheme}box:1"
     assert settings["study"]["teacher"] == "http://box/v1#model"

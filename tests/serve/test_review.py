@@ -106,13 +106,12 @@ def test_decisions_outlive_a_reload_a_kill_a_build_a_new_topic_and_a_second_roun
                 by_hand.write("beasts.md,drop,by hand\n")
             expect(switch("beasts.md")).not_to_be_checked()
             press(switch("beasts.md, The elk"))
-            assert 'data-current="0"' in (empty.results / "review.html").read_text()
             page.click("#approve")
             expect(page.locator("#approve")).to_have_text("Approved")
             assert in_dataset(empty) == {"heron": True, "crow": False, "elk": False}
             press(switch("fish.md"))
             expect(page.locator("#approve")).to_be_enabled()
-        assert "body text" in static and 'data-current="1"' in static and faults == []
+        assert "body text" in static and faults == []
     assert all(own in curation.read_text("utf-8") for own in ("# Mine\n", "drop,by hand\n"))
     monkeypatch.chdir(empty.path)
     assert is_approved(empty.results / "dataset.jsonl")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from shelftune.errors import UserError
 from shelftune.progress import counted, say
-from shelftune.report.live import RESULTS
+from shelftune.report.live import MANIFEST, RELEVANT
 from shelftune.serve.guards import KEY_VARIABLE
 from shelftune.serve.listener import listen
 from shelftune.serve.review import Review, application
@@ -17,13 +17,13 @@ from shelftune.workflow.records import Record
 
 
 def _select(arguments: Sequence[str]) -> Path:
-    """Bring the selection up to date, and return the curation file that it goes by."""
+    """Bring the selection up to date, and return the curation file that it used."""
     try:
         build(["relevant/manifest.json", *arguments])
     except BuildFailed:
-        if not (Record.load("select") and all(path.exists() for path in RESULTS[:2])):
-            raise UserError("There is nothing to review until the error above is mended.") from None
-        say("The page shows the passages of the last build that got so far.")
+        if not (Record.load("select") and MANIFEST.exists() and RELEVANT.exists()):
+            raise UserError("There is nothing to review until the error above is fixed.") from None
+        say("The page shows the passages of the last build that selected any.")
     record = Record.load("select")
     if record is None:
         raise UserError("No passages were selected. Leave out flags that build nothing, like -n.")
@@ -44,7 +44,7 @@ def review(host: str, port: int, no_browser: bool, passed_on: Sequence[str]) -> 
         if listener.key:
             say(f"Listening on {host}. The page asks for the key in {KEY_VARIABLE}.")
         say(
-            f"\nReview {counted(len(page.live.shelf.books), 'file')} at {listener.url}\n"
+            f"\nReview {counted(len(page.live.content.books), 'file')} at {listener.url}\n"
             f"Each decision is saved in {curation} at once. Stop with Ctrl-C, "
             "and build with `shelftune run`."
         )

@@ -6,12 +6,12 @@ from shelftune.config.schema import Config
 from shelftune.evaluate.results import CONTENDERS, MEASURES, Results
 from shelftune.files import read_json
 from shelftune.progress import say
-from shelftune.report.answers import comparisons
+from shelftune.report.answers import answers
+from shelftune.report.books import book_rows
 from shelftune.report.chart import loss_chart
-from shelftune.report.coverage import coverage_by_book, studied_by_passage
+from shelftune.report.coverage import coverage_by_book
 from shelftune.report.page import write_page
-from shelftune.report.provenance import identities, settings, usage
-from shelftune.report.shelf import read_shelf
+from shelftune.report.provenance import identities, settings, usage, without_secrets
 from shelftune.report.verdict import findings, headline
 from shelftune.stage import run_stage
 
@@ -32,27 +32,29 @@ def report(
     logs: Path,
     output: Path,
 ) -> None:
-    """Gather what every stage found into one page."""
+    """Put the results of every stage on one page that is safe to share."""
     results = Results.load(scores)
     stats = read_json(dataset_stats)
     training = read_json(adapter / "training_summary.json")
     study = read_json(study_stats)
     coverage = coverage_by_book(stats["books"], study)
     studied = study["sentences_studied"] / study["sentences"] if study.get("sentences") else 1
-    by_passage = studied_by_passage(stats["books"], study)
     found = findings(results, studied, config)
     write_page(
         output,
         "report",
-        shelf=read_shelf(books, relevant, Path(config.select.curation), by_passage),
+        books=book_rows(books, relevant),
+        editable=False,
         results=results,
         findings=found,
         headline=headline(found),
         contenders=CONTENDERS,
         measures=MEASURES,
-        comparisons=comparisons(results, stats["books"]),
+        answers=answers(results),
+        book_of_row={row: book["path"] for book in stats["books"] for row in book["rows"]},
         dataset=stats,
         study=study,
+        teacher=without_secrets(study.get("teacher") or ""),
         coverage=coverage,
         training=training,
         chart=loss_chart(training["losses"]),

@@ -1,4 +1,4 @@
-"""The last selection, under the curation file as it is at this moment."""
+"""The passages of the last build, with the current curation file applied to them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,28 +11,19 @@ from shelftune.errors import UserError
 from shelftune.extract.manifest import Document, read_documents
 from shelftune.files import digest, read_cached
 from shelftune.report.coverage import studied_by_passage
-from shelftune.report.curation import book_cell, decisions
-from shelftune.report.shelf import read_shelf
+from shelftune.report.passages import ReviewContent, book_cell
 from shelftune.select.curation import traces
 from shelftune.select.curation.lines import Line
 from shelftune.select.curation.overrule import Curation, follow, overrule
 from shelftune.select.curation.store import CurationFile
 from shelftune.select.curation.table import Rule
-from shelftune.select.passage import Passage
 
-RESULTS = [
-    Path("results") / name
-    for name in (
-        "manifest.json",
-        "relevant/manifest.json",
-        "dataset.stats.json",
-        "study.stats.json",
-    )
-]
+MANIFEST, RELEVANT = Path("results/manifest.json"), Path("results/relevant/manifest.json")
+STATS = Path("results/dataset.stats.json"), Path("results/study.stats.json")
 
 
-class LiveShelf:
-    """It applies the file with the select stage's own code, so a build gives what it shows."""
+class LiveReview:
+    """Applies the file with the select stage's own code, so the page shows what a build gives."""
 
     def __init__(self, file: CurationFile) -> None:
         self._file = file
@@ -40,23 +31,21 @@ class LiveShelf:
 
     @staticmethod
     def _times() -> list[int]:
-        return [path.stat().st_mtime_ns if path.exists() else 0 for path in RESULTS]
+        paths = MANIFEST, RELEVANT, *STATS
+        return [path.stat().st_mtime_ns if path.exists() else 0 for path in paths]
 
     def _load(self) -> None:
         times = self._times()
-        manifest, relevant, *stats = RESULTS
-        dataset, study = (read_cached(path) or {} for path in stats)
+        dataset, study = (read_cached(path) or {} for path in STATS)
         studied = studied_by_passage(dataset.get("books", ()), study)
-        self._documents, self.shelf = (
-            read_documents(manifest),
-            read_shelf(manifest, relevant, self._file.path, studied),
-        )
+        documents = read_documents(MANIFEST)
+        self._documents, self.content = documents, ReviewContent(MANIFEST, RELEVANT, studied)
         self._loaded, self._version = times, ""
         self._applied: dict[str, tuple[list[Rule], list[bool]]] = {}
         self.edition = digest(
-            [(p.book, p.id, p.automatic) for p in chain(*self.shelf.contents.values())]
+            [(p.book, p.id, p.automatic) for p in chain(*self.content.passages.values())]
         )
-        """Changes when a build gives other passages, or judges them differently."""
+        """Changes when a build produces other passages, or selects them differently."""
 
     def state(self) -> dict[str, Any]:
         if self._times() != self._loaded:
@@ -67,8 +56,7 @@ class LiveShelf:
             try:
                 self._state = self._apply() | {"problem": ""}
             except UserError as error:
-                unchanged = decisions(chain(*self.shelf.contents.values()), [])
-                self._state = unchanged | {"idle": [], "problem": str(error)}
+                self._state = self.content.decisions() | {"idle": [], "problem": str(error)}
             self._version = version
         return self._state | {"edition": self.edition, "version": version}
 
@@ -76,18 +64,18 @@ class LiveShelf:
         curation = Curation(self._file.path, self._documents)
         matched: set[int] = set()
         for document in self._documents:
-            if document.path in self.shelf.contents:
+            if document.path in self.content.passages:
                 matched |= self._overrule(document, curation.rules_for(document))
         idle = [{"line": line, "reason": why} for line, why in curation.idle_lines(matched).items()]
-        return decisions(chain(*self.shelf.contents.values()), curation.rules) | {"idle": idle}
+        return self.content.decisions(curation.rules) | {"idle": idle}
 
     def _overrule(self, document: Document, rules: list[Rule]) -> set[int]:
-        """A book is judged again only if its lines have changed, and not just moved."""
+        """Apply a book's rules again only if they changed. New line numbers do not count."""
         rules = sorted(rules, key=lambda rule: rule.number)
         unnumbered = [replace(rule, number=0) for rule in rules]
         before, matches = self._applied.get(document.path, (None, []))
         if before != unnumbered:
-            passages: list[Passage] = self.shelf.contents[document.path]
+            passages = self.content.passages[document.path]
             for passage in passages:
                 passage.forget_curation()
             cut, meant = follow(passages, rules, document)
@@ -97,11 +85,11 @@ class LiveShelf:
         return {rule.number for rule, match in zip(rules, matches, strict=True) if match}
 
     def remember(self, lines: Sequence[Line]) -> None:
-        """Keep the text of the passages that lines name: it may change before the next build."""
+        """Save the text of the passages that `lines` name, in case the book changes later."""
         named = {(line.book, line.id) for line in lines if line.id}
         if named:
             known = traces.recall(set(), ())
-            for path, passages in self.shelf.contents.items():
+            for path, passages in self.content.passages.items():
                 cell = book_cell(path)
                 ids = {passage.id for passage in passages if (cell, passage.id) in named}
                 traces.add(known, path, traces.traces_of(passages, ids))

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,10 @@ from markupsafe import Markup, escape
 
 from shelftune.files import replacing
 from shelftune.progress import counted, duration
+from shelftune.report.books import troubles
 
 HERE = Path(__file__).parent
-SCRIPTS = ("shelf.js", "curation.js", "draft.js", "server.js", "books.js", "passages.js", "main.js")
+SCRIPTS = ("shelf.js", "server.js", "books.js", "passages.js", "main.js")
 
 
 def _asset(name: str) -> str:
@@ -43,10 +45,12 @@ def render(template: str, **context: Any) -> Iterator[str]:
     )
     environment.filters |= {
         "counted": counted,
+        "counts": Counter,
         "duration": duration,
         "highlighted": highlighted,
         "number": "{:,}".format,
         "percent": "{:.0%}".format,
+        "troubles": troubles,
     }
     script = "\n".join(map(_asset, SCRIPTS))
     return environment.get_template(f"{template}.html").generate(

@@ -67,11 +67,13 @@ def settings(config: Config) -> str:
     """The resolved config as YAML, fit to be shared and to be given to --configfile."""
     keys = config.model_dump(mode="json")
     if config.ollama.host:
-        keys["ollama"]["host"] = _without_secrets(config.ollama.host)
+        keys["ollama"]["host"] = without_secrets(config.ollama.host)
+    if config.ssh.host:
+        keys["ssh"]["host"] = re.sub(":.*@", "@", config.ssh.host)
     if "://" in config.study.teacher:
-        keys["study"]["teacher"] = _without_secrets(config.study.teacher)
+        keys["study"]["teacher"] = without_secrets(config.study.teacher)
     return yaml.safe_dump(keys, sort_keys=False, allow_unicode=True)
 
 
-def _without_secrets(address: str) -> str:
+def without_secrets(address: str) -> str:
     return _SECRETS.sub(r"\g<scheme>\g<rest>", address, count=1)

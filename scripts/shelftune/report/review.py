@@ -1,18 +1,21 @@
-"""The review_page rule: the books and passages, before any training."""
+"""The review_page rule: a read-only copy of the review page."""
 
 from pathlib import Path
 
 from shelftune.config.schema import Config
+from shelftune.files import read_json
 from shelftune.progress import say
 from shelftune.report.page import write_page
-from shelftune.report.shelf import read_shelf
+from shelftune.report.passages import ReviewContent
 from shelftune.stage import run_stage
 
 
 def review_page(config: Config, books: Path, relevant: Path, output: Path) -> None:
-    """Show what was kept and dropped, with switches to overrule it."""
-    write_page(output, "review", shelf=read_shelf(books, relevant, Path(config.select.curation)))
-    say(f"Open {output} in a browser to see each passage, and to keep or drop it.")
+    """Show which passages were kept and dropped, and why."""
+    content = ReviewContent(books, relevant, {})
+    state = content.decisions() | {"idle": read_json(relevant)["unmatched_curation"]}
+    write_page(output, "review", books=content.books, packed=content.packed(state), editable=False)
+    say(f"Open {output} to read the passages. To keep or drop them, run `shelftune review`.")
 
 
 if __name__ == "__main__":

@@ -17,16 +17,15 @@ from shelftune.dataset.review import approve, is_approved
 from shelftune.digests import file_fingerprint
 from shelftune.errors import UserError
 from shelftune.files import file_digest
-from shelftune.report.curation import book_cell
-from shelftune.report.live import LiveShelf
+from shelftune.report.live import RELEVANT, LiveReview
 from shelftune.report.page import render
+from shelftune.report.passages import book_cell
 from shelftune.select.curation.lines import Line
 from shelftune.select.curation.store import CurationFile
 from shelftune.serve.errors import HANDLERS, HttpError
 from shelftune.serve.guards import Guard
 from shelftune.workflow.fingerprints import DATASET
 from shelftune.workflow.launch import build
-from shelftune.workflow.pages import mark_outdated_pages
 from shelftune.workflow.records import Record
 
 MAX_REQUESTS = 16
@@ -39,7 +38,7 @@ HEADERS = {
 }
 
 
-class Asked(BaseModel):
+class PageRequest(BaseModel):
     lines: list[Line] = []
     edition: str = ""
     version: str = ""
@@ -50,49 +49,53 @@ class Review:
     def __init__(self, curation: Path, arguments: Sequence[str]) -> None:
         """`arguments` go to Snakemake when the dataset is built."""
         self._file, self._arguments = CurationFile(curation), arguments
-        self.live = LiveShelf(self._file)
+        self.live = LiveReview(self._file)
         self._lock = threading.RLock()
 
     def content(self, request: Request) -> Response:
         with self._lock:
-            state = self.state()
-            html = render("served", shelf=self.live.shelf, state=state)
+            state, content = self.state(), self.live.content
+            html = render(
+                "review_content",
+                books=content.books,
+                packed=content.packed(state),
+                editable=True,
+                curation=self._file.path,
+            )
             return HTMLResponse("".join(html).encode(errors="replace"), headers=HEADERS)
 
     def _approved(self) -> bool:
         """Whether the dataset on disk is approved, and is what the page's decisions give."""
-        record, relevant = Record.load("dataset"), self.live.shelf.relevant
+        record = Record.load("dataset")
         return bool(
             record
-            and relevant.exists()
-            and record.inputs.get(str(relevant)) == file_digest(relevant)
+            and RELEVANT.exists()
+            and record.inputs.get(str(RELEVANT)) == file_digest(RELEVANT)
             and record.fingerprint["curation"] == file_fingerprint(str(self._file.path))
             and is_approved(DATASET)
         )
 
-    def state(self, _: Asked | None = None) -> dict[str, Any]:
+    def state(self, _: PageRequest | None = None) -> dict[str, Any]:
         with self._lock:
             extra = {"undoable": self._file.can_undo(), "approved": self._approved()}
             return self.live.state() | extra
 
-    def decide(self, asked: Asked) -> dict[str, Any]:
+    def decide(self, asked: PageRequest) -> dict[str, Any]:
         with self._lock:
-            books = set(map(book_cell, self.live.shelf.contents))
+            books = set(map(book_cell, self.live.content.passages))
             if unknown := next((line for line in asked.lines if line.book not in books), None):
                 message = f"There is no book `{unknown.book}` on the shelf. Reload the page."
                 raise HttpError(409, "unknown_book", message)
             self.live.remember(asked.lines)
             self._file.save(asked.lines)
-            mark_outdated_pages(str(self._file.path))
             return self.state()
 
-    def undo(self, _: Asked) -> dict[str, Any]:
+    def undo(self, _: PageRequest) -> dict[str, Any]:
         with self._lock:
             self._file.undo()
-            mark_outdated_pages(str(self._file.path))
             return self.state()
 
-    def approve(self, asked: Asked) -> dict[str, Any]:
+    def approve(self, asked: PageRequest) -> dict[str, Any]:
         build([str(DATASET.name), *self._arguments])
         with self._lock:
             now = self.state()
@@ -107,10 +110,10 @@ class Review:
             return self.state()
 
 
-def _route(path: str, act: Callable[[Asked], dict[str, Any]], method: str = "POST") -> Route:
+def _route(path: str, act: Callable[[PageRequest], dict[str, Any]], method: str = "POST") -> Route:
     async def endpoint(request: Request) -> Response:
         try:
-            asked = Asked.model_validate_json(await request.body() or "{}")
+            asked = PageRequest.model_validate_json(await request.body() or "{}")
             return JSONResponse(await run_in_threadpool(act, asked), headers=HEADERS)
         except ValidationError as error:
             problem = error.errors()[0]
@@ -124,7 +127,7 @@ def _route(path: str, act: Callable[[Asked], dict[str, Any]], method: str = "POS
 
 def application(review: Review, key: str | None) -> ASGIApp:
     """The page at / holds nothing of the books, so it needs no key. It fetches the rest."""
-    shell = "".join(render("shell"))
+    shell = "".join(render("review", editable=True))
     routes = [
         Route("/", lambda _: HTMLResponse(shell, headers=HEADERS)),
         Route("/content", review.content),

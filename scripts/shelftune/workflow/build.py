@@ -38,7 +38,6 @@ from shelftune.workflow.failures import Failures
 from shelftune.workflow.fingerprints import Fingerprints
 from shelftune.workflow.launch import PLAN_VARIABLE
 from shelftune.workflow.notice import Notice
-from shelftune.workflow.pages import mark_outdated_pages
 from shelftune.workflow.records import Fingerprint
 from shelftune.workflow.staleness import Staleness, stage_of
 
@@ -214,7 +213,6 @@ class Build:
             self._lock = guards.lock_folder()
             self._prepare(rules)
             self._place(rules)
-        mark_outdated_pages(self.config.select.curation)
         for left_by_a_kill in Path("results").glob(".*.partial"):
             remove(left_by_a_kill)
 

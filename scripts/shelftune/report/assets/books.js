@@ -19,34 +19,34 @@ function studied(kept) {
   return known.length ? `${percent(chars((passage) => passage.studied) / chars(() => 1))} studied` : "";
 }
 
-// What the switch cannot show: text that goes against it, because another line says so.
+// A switch cannot show that a narrower decision overrules it for some passages.
 function exceptions(scope, decision) {
   const against = scope.passages.filter((each) => decision && each.curated && each.kept !== (decision === "keep"));
   const verb = decision === "keep" ? "drop" : "keep";
   return against.length ? `Other decisions of yours ${verb} ${counted(against.length, "passage")} of it.` : "";
 }
 
-function furnish(row, scope, store) {
+function addControls(row, scope) {
   const cell = (name) => row.querySelector(name);
   const label = scope.book ? `${scope.book.title}, ${scope.title}` : scope.title;
-  const keep = make("input", { type: "checkbox", role: "switch", ariaLabel: `Keep ${label}`, disabled: store.locked });
+  const keep = make("input", { type: "checkbox", role: "switch", ariaLabel: `Keep ${label}` });
   const first = make("input", { type: "checkbox", ariaLabel: `Study first ${label}` });
-  const reset = make("button", { className: "link", textContent: "Reset", ariaLabel: `Reset ${label}`, title: "Take back this decision" });
+  const reset = make("button", { className: "link edit", textContent: "Reset", ariaLabel: `Reset ${label}`, title: "Take back this decision" });
   const read = make("button", { className: "link", textContent: "Read", ariaLabel: `Read ${label}` });
-  const whole = make("button", { className: "link", textContent: "Keep all", ariaLabel: `Keep all of ${label}` });
-  const [tools, order] = [make("div", { className: "tools" }), make("label")];
+  const whole = make("button", { className: "link edit", textContent: "Keep all", ariaLabel: `Keep all of ${label}` });
+  const [tools, order] = [make("div", { className: "tools" }), make("label", { className: "edit" })];
   order.append(first, "Study first");
   tools.append(order, read, whole, reset);
   cell(".keep").classList.add("switch");
   cell(".keep").append(keep);
   cell(".name").append(tools);
-  keep.onchange = () => store.decide(linesOn(scope, keep.checked ? "keep" : "drop"));
-  first.onchange = () => store.decide(linesOn(scope, first.checked ? "first" : "not first"));
+  keep.onchange = () => decide(linesOn(scope, keep.checked ? "keep" : "drop"));
+  first.onchange = () => decide(linesOn(scope, first.checked ? "first" : "not first"));
   read.onclick = () => readScope(scope);
   for (const [button, decision] of [[whole, "keep"], [reset, "automatic"]]) {
     button.onclick = () => {
-      store.decide(linesOn(scope, decision));
-      keep.focus(); // The button is about to go.
+      decide(linesOn(scope, decision));
+      keep.focus(); // The button is about to be hidden.
     };
   }
   rows.set(scope, () => {
@@ -56,24 +56,24 @@ function furnish(row, scope, store) {
     keep.checked = decision ? decision === "keep" : kept.length > 0;
     first.checked = isOwn(scope) || scope.passages.every((each) => each.first);
     const inherited = scope.target ? first.checked && !isOwn(scope) : isOwn(scope.book);
-    first.disabled = store.locked || inherited || (!kept.length && !first.checked);
-    const isPartial = keep.checked && dropped.some((each) => !each.spared && !each.curated);
-    whole.hidden = store.locked || !isPartial;
-    reset.hidden = store.locked || !store.canReset(scope);
+    first.disabled = inherited || (!kept.length && !first.checked);
+    const isPartial = keep.checked && dropped.some((each) => !each.skipped && !each.curated);
+    whole.hidden = !isPartial;
+    reset.hidden = !(scope.target ? decision : scope.passages.every((each) => each.curated));
     row.classList.toggle("dropped", !kept.length);
     const bar = make("span", { className: "bar tuned" });
     bar.append(make("i", { style: `width: ${(100 * kept.length) / scope.passages.length}%` }));
     cell(".share").replaceChildren(`${number(kept.length)} of ${number(scope.passages.length)}`, bar, studied(kept));
     cell(".why span").textContent = byReason("Kept", kept) + byReason("Dropped", dropped) + exceptions(scope, decision);
     if (!scope.book) {
-      const fate = kept.length ? ["tag good", "used"] : ["tag fair", "nothing kept"];
-      Object.assign(cell(".tag"), { className: fate[0], textContent: fate[1] });
+      const outcome = kept.length ? ["tag good", "used"] : ["tag fair", "nothing kept"];
+      Object.assign(cell(".tag"), { className: outcome[0], textContent: outcome[1] });
     }
   });
   rows.get(scope)();
 }
 
-function addChapters(row, book, store, open) {
+function addChapters(row, book, open) {
   const button = make("button", { className: "link unfold", textContent: counted(book.chapters.length, "chapter") });
   button.ariaLabel = `${button.textContent} of ${book.title}`;
   let made = [];
@@ -82,7 +82,7 @@ function addChapters(row, book, store, open) {
       made = book.chapters.map((chapter) => {
         const own = element("chapter").content.firstElementChild.cloneNode(true);
         own.querySelector("bdi").textContent = chapter.title;
-        furnish(own, chapter, store);
+        addControls(own, chapter);
         return own;
       });
       row.after(...made);
@@ -95,23 +95,23 @@ function addChapters(row, book, store, open) {
   unfold(open);
 }
 
-function startBooks(store) {
+function startBooks() {
   const open = scopes().length - books.length <= OPEN_CHAPTERS;
   const shelved = books.filter((book) => book.passages.length);
   document.querySelectorAll("tr.book").forEach((row, at) => {
-    furnish(row, shelved[at], store);
-    if (shelved[at].chapters.length > 1) addChapters(row, shelved[at], store, open);
+    addControls(row, shelved[at]);
+    if (shelved[at].chapters.length > 1) addChapters(row, shelved[at], open);
   });
 }
 
-function showBooks({ state, filename }) {
+function showBooks() {
   for (const update of rows.values()) update();
   const kept = passages.filter((passage) => passage.kept);
   const files = new Set(kept.map((passage) => passage.book)).size;
-  const total = `${counted(kept.length, "passage")} from ${counted(files, "file")} will be searchable, and trained on.`;
+  const total = `${counted(kept.length, "passage")} from ${counted(files, "file")} will be searchable and used for training.`;
   if (element("total")) element("total").textContent = kept.length ? total : "Nothing was kept.";
   const idle = element("idle");
   idle.hidden = !state.idle.length;
-  idle.firstChild.textContent = `Lines of ${filename} that match nothing: ${number(state.idle.length)}`;
+  idle.firstChild.textContent = `Lines of the curation file that match nothing: ${number(state.idle.length)}`;
   idle.lastChild.replaceChildren(...state.idle.slice(0, 200).map(({ line, reason }) => make("li", { textContent: `Line ${line}: ${reason}.` })));
 }

@@ -3,9 +3,9 @@
 const PAGE = 25;
 const EXCERPT = 420;
 const TYPING_MS = 150;
-const LOOK_ALIKES = ["'’‘ʼ", '"“”„', "-‐‑–—"]; // What is typed finds what is printed.
+const LOOK_ALIKES = ["'’‘ʼ", '"“”„', "-‐‑–—"]; // A typed quote or hyphen also finds its typographic forms.
 
-const view = { found: [], page: 0, terms: [], scope: null, narrowed: false, updates: [], store: null, typing: 0 };
+const view = { found: [], page: 0, terms: [], scope: null, narrowed: false, updates: [], typing: 0 };
 
 function termFor(word) {
   const literal = (character) => character.replace(/[\\^$.*+?()[\]{}|]/, "\\$&");
@@ -81,8 +81,8 @@ function item(passage) {
   };
   fold(false);
   part(".more").hidden = passage.text.length <= EXCERPT;
-  Object.assign(part("input"), { ariaLabel: `Keep ${where}`, disabled: view.store.locked });
-  part("input").onchange = (event) => view.store.decide([lineOn(passage, event.target.checked ? "keep" : "drop")]);
+  Object.assign(part("input"), { ariaLabel: `Keep ${where}`, disabled: !editable });
+  part("input").onchange = (event) => decide([lineOn(passage, event.target.checked ? "keep" : "drop")]);
   view.updates.push(() => {
     const why = passage.curated ? ["curation", `else ${passage.reason}`] : [passage.reason, passage.detail];
     part(".reason").textContent = [...why, passage.first && passage.kept && "study first"].filter(Boolean).join(", ");
@@ -109,17 +109,16 @@ function showPassages() {
   for (const update of view.updates) update();
   const switched = passages.filter(isSwitched).length;
   element("count").textContent = `${number(view.found.length)} found${switched ? `, ${number(switched)} switched` : ""}`;
-  for (const id of ["keep-all", "drop-all"]) element(id).disabled = view.store.locked || !view.found.length;
+  for (const id of ["keep-all", "drop-all"]) element(id).disabled = !view.found.length;
 }
 
 // A whole book or chapter gets one line, which still holds when its passages change.
 function decideFound(decision) {
   const whole = view.scope && !view.narrowed;
-  view.store.decide(whole ? linesOn(view.scope, decision) : view.found.map((each) => lineOn(each, decision)));
+  decide(whole ? linesOn(view.scope, decision) : view.found.map((each) => lineOn(each, decision)));
 }
 
-function startPassages(store) {
-  view.store = store;
+function startPassages() {
   books.forEach((book, at) => element("book").add(new Option(book.title, at)));
   for (const reason of [...new Set(passages.map((passage) => passage.reason)).add("curation")].sort()) {
     element("reason").add(new Option(reason, reason));

@@ -8,9 +8,11 @@ const make = (tag, fields) => Object.assign(document.createElement(tag), fields)
 const number = (count) => count.toLocaleString("en");
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
+const editable = Boolean(element("loading")); // Only the served page starts with this notice.
 const books = [];
 const passages = [];
 const decided = new Map(); // The decision of each line on a scope, by its key.
+let state; // The decisions that the page shows.
 
 const keyOf = ({ book, chapter = "", id = "", decision }) =>
   JSON.stringify([book, chapter, id, decision.endsWith("first")]);
@@ -19,10 +21,10 @@ const keyOn = (scope, decision) => scope.target && keyOf({ ...scope.target, deci
 const scopes = () => books.flatMap((book) => [book, ...book.chapters]);
 const isSwitched = (passage) => passage.kept !== passage.was;
 
-// A chapter that no line can name is decided passage by passage.
+// If the curation file cannot name a chapter, each of its passages gets a line.
 function linesOn(scope, decision) {
   if (scope.target) return [{ ...scope.target, decision }];
-  const reached = scope.passages.filter((each) => decision !== "keep" || each.spared < scope.level);
+  const reached = scope.passages.filter((each) => decision !== "keep" || each.skipped < scope.level);
   return reached.map((passage) => lineOn(passage, decision));
 }
 
@@ -36,28 +38,29 @@ async function unpack(script) {
 }
 
 async function loadShelf() {
-  const setup = await unpack(element("setup"));
+  const [first, ...blocks] = document.querySelectorAll("script.block");
+  const setup = await unpack(first);
   for (const { path, cell, chapters } of setup.books) {
-    const book = { title: path, cell, target: { book: cell }, level: 1, narrowness: 0, passages: [] };
-    book.chapters = chapters.map(({ title, name, narrowness }) => {
+    const book = { title: path, cell, target: { book: cell }, level: 1, passages: [] };
+    book.chapters = chapters.map(({ title, name }) => {
       const target = name ? { book: cell, chapter: name } : null;
-      return { title, book, target, level: 2, narrowness, passages: [] };
+      return { title: title || "Text with no heading", book, target, level: 2, passages: [] };
     });
     books.push(book);
   }
-  for (const block of document.querySelectorAll("script.block")) {
+  for (const block of blocks) {
     for (const passage of await unpack(block)) {
       passages.push(passage);
       books[passage.book].passages.push(passage);
       books[passage.book].chapters[passage.chapter].passages.push(passage);
     }
   }
-  take(setup.state);
+  setState(setup.state);
   for (const passage of passages) passage.was = passage.kept;
-  return setup;
 }
 
-function take(state) {
+function setState(next) {
+  state = next;
   passages.forEach((passage, at) => {
     const flags = Number(state.flags[at]);
     passage.kept = Boolean(flags & KEPT);
@@ -66,9 +69,4 @@ function take(state) {
   });
   decided.clear();
   for (const line of state.lines) decided.set(keyOf(line), line.decision);
-}
-
-function tell(trouble) {
-  element("trouble").textContent = trouble;
-  element("trouble").hidden = !trouble;
 }

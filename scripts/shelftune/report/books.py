@@ -1,0 +1,58 @@
+"""What became of each file in the library. This holds no text of the books."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from shelftune.extract.book import WARNING
+from shelftune.extract.manifest import Document, read_documents
+from shelftune.select.passage import Selection, selections
+
+OUTCOMES = ("used", "nothing kept", "rejected", "duplicate")
+
+
+@dataclass(frozen=True)
+class BookRow:
+    path: str
+    title: str
+    outcome: str
+    why: str
+    notes: list[str]
+    kept: int = 0
+    passages: int = 0
+    warnings: tuple[str, ...] = ()
+
+
+def _by_reason(verb: str, counts: dict[str, int]) -> str:
+    listing = ", ".join(f"{reason} {count:,}" for reason, count in Counter(counts).most_common())
+    return f"{verb}: {listing}." if listing else ""
+
+
+def _row(document: Document, selection: Selection | None) -> BookRow:
+    path, title = document.path, document.title
+    notes = [note for note in document.notes if not note.startswith(WARNING)]
+    if selection is None:
+        reason = (document.reason or "").rstrip(".")
+        why = f"{reason[0].upper()}{reason[1:]}." if reason else ""
+        if document.duplicate_of and document.duplicate_of not in why:
+            why = f"{why} {document.duplicate_of} is read instead.".strip()
+        return BookRow(path, title, document.status, why, notes)
+    kept, dropped = sum(selection.kept.values()), sum(selection.dropped.values())
+    why = f"{_by_reason('Kept', selection.kept)} {_by_reason('Dropped', selection.dropped)}".strip()
+    warnings = tuple(filter(None, [*document.warnings, selection.topic_loss]))
+    outcome = "used" if kept else "nothing kept"
+    return BookRow(path, title, outcome, why, notes, kept, kept + dropped, warnings)
+
+
+def book_rows(manifest: Path, relevant: Path) -> list[BookRow]:
+    """One row for each file, sorted by outcome. Files with warnings come first in each group."""
+    selected = {selection.path: selection for selection in selections(relevant)}
+    rows = [_row(document, selected.get(document.path)) for document in read_documents(manifest)]
+    rows.sort(key=lambda row: (OUTCOMES.index(row.outcome), not row.warnings, row.path.casefold()))
+    return rows
+
+
+def troubles(rows: list[BookRow]) -> list[tuple[BookRow, str]]:
+    """The reason for each rejected file, and then the warnings."""
+    rejected = [(row, row.why) for row in rows if row.outcome == "rejected"]
+    return rejected + [(row, warning) for row in rows for warning in row.warnings]

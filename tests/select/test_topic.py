@@ -89,7 +89,7 @@ def test_keywords_match_whole_words_in_any_script():
 
 
 def test_a_text_is_scored_with_its_chapter_and_not_beyond():
-    def embed(texts):
+    def embed(texts, is_query=False):
         return np.array([[1, 0] if "bee" in text else [0, 1] for text in texts], np.float32)
 
     scorer = Described(Subject(description="bees"), embed)
@@ -119,7 +119,7 @@ def test_a_described_subject_is_found_and_then_needs_no_model(shelf, monkeypatch
     shelf.books = {"a": book([Block(bees * 10)]), "b": book([Block(ships * 10)])}
     first = shelf.select(topic="beekeeping")
     assert [row["decision"] for row in first] == ["keep", "drop"]
-    monkeypatch.delattr(Embedder, "_vector")
+    monkeypatch.delattr("shelftune.compute.encoders.SentenceEncoder.vector")
     assert shelf.select(topic="beekeeping") == first
 
 
@@ -141,7 +141,7 @@ def test_a_folder_that_holds_no_model(shelf, tmp_path):
 def test_a_book_that_is_near_its_description_throughout_is_kept_whole(
     shelf, monkeypatch, capsys, others, whole
 ):
-    def embed(texts):
+    def embed(texts, is_query=False):
         return np.array([[1 if t == "options" else 0.4 if OPTIONS in t else others] for t in texts])
 
     scorer = Described(Subject(description="options"), embed)

@@ -1,4 +1,7 @@
-"""Small text encoders on the CPU. torch is imported only when one is first used."""
+"""The search and topic models, run by sentence-transformers on the CPU.
+
+That library takes seconds to import, so it is imported when a model is first used.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,93 +14,90 @@ from numpy.typing import NDArray
 from shelftune.errors import UserError
 from shelftune.progress import progress
 
-NEEDED_FILES = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
-MODEL_FILES = [*NEEDED_FILES, "special_tokens_map.json", "vocab.txt"]
-MAX_TOKENS = 256
-"""What the default embedding model was trained on. The start of a longer text stands for it all."""
+MODEL_FILES = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja"]
+MEAN_POOLED = "sentence-transformers/all-MiniLM-L6-v2"
+"""Earlier releases mean-pooled 256 tokens with any model. For this one that is correct, so the
+vectors that they stored and the files that they downloaded are still good."""
+MEAN_POOLED_TOKENS = 256
+MEAN_POOLED_FILES = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
 PAIR_TOKENS = 384
 PAIRS_AT_ONCE = 6
 
 
 class _Encoder:
-    head: str
-    wanted: str
+    kind: str
+    """The class in sentence_transformers."""
+    key: str
+    """The config key that names the model, for errors."""
 
-    def __init__(self, model: str, key: str) -> None:
-        """`key` is the config key that names the model, for errors."""
+    def __init__(self, model: str) -> None:
         folder = Path(model).expanduser()
-        self.name, self._key = str(folder) if folder.is_dir() else model, key
+        self.name = str(folder) if folder.is_dir() else model
 
     def fetch(self) -> Path:
-        """The network is used only while the model is not on this machine."""
+        """Return the model's folder. The network is used only if the model is not cached."""
         if Path(self.name).is_dir():
             return Path(self.name)
         from shelftune import hub
 
-        cached = hub.cached_snapshot(self.name, None, MODEL_FILES)
-        if cached and all((cached / name).exists() for name in NEEDED_FILES):
+        needed = MEAN_POOLED_FILES if self.name == MEAN_POOLED else MODEL_FILES
+        cached = hub.cached_snapshot(self.name, None, needed)
+        if cached and any(cached.rglob("*.safetensors")):
             return cached
-        return hub.download_snapshot(self.name, None, MODEL_FILES, self._key)
+        return hub.download_snapshot(self.name, None, MODEL_FILES, self.key)
 
     @cached_property
-    def _loaded(self) -> tuple[Any, Any]:
+    def _model(self) -> Any:
         folder = self.fetch()
         with progress(f"Loading {self.name}"):
+            import sentence_transformers
             import transformers
 
             transformers.logging.set_verbosity_error()
             transformers.logging.disable_progress_bar()
+            load = getattr(sentence_transformers, self.kind)
+            weights = {"dtype": "float32"}
             try:
-                tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-                model = getattr(transformers, self.head).from_pretrained(folder, dtype="float32")
+                return load(str(folder), device="cpu", local_files_only=True, model_kwargs=weights)
             except (OSError, ValueError) as error:
                 cause = str(error).strip().splitlines()[0].rstrip(".")
-                raise self._unfit(f"could not be loaded ({cause})") from error
-        return tokenizer, model.eval()
+                raise self._unusable(f"could not be loaded ({cause})") from error
 
-    def _unfit(self, cause: str) -> UserError:
+    def _unusable(self, cause: str) -> UserError:
         return UserError(
-            f"`{self._key}` is {self.name}, which {cause}. "
-            f"Name a {self.wanted} that has safetensors weights."
+            f"`{self.key}` is {self.name}, which {cause}. "
+            f"Name a {self.kind} model that has safetensors weights."
         )
 
 
 class SentenceEncoder(_Encoder):
-    head, wanted = "AutoModel", "sentence-transformers model"
+    kind, key = "SentenceTransformer", "select.embedding_model"
 
-    def vector(self, text: str) -> NDArray[np.float16]:
-        """Of length 1. One text at a time: in a batch, padding would change its last digits."""
-        import torch
-
-        tokenizer, model = self._loaded
-        tokens = tokenizer(text, truncation=True, max_length=MAX_TOKENS, return_tensors="pt")
-        with torch.inference_mode():
-            mean = model(**tokens).last_hidden_state[0].mean(dim=0)
-            return torch.nn.functional.normalize(mean, dim=0).half().numpy()
+    def vector(self, text: str, is_query: bool = False) -> NDArray[np.float16]:
+        """A unit vector. Texts go one at a time: a batch's padding would change the last digits."""
+        if self.name == MEAN_POOLED:
+            self._model.max_seq_length = MEAN_POOLED_TOKENS
+        encode = self._model.encode_query if is_query else self._model.encode_document
+        vector = encode(text, normalize_embeddings=True, show_progress_bar=False)
+        return np.asarray(vector, np.float16)
 
 
-class CrossEncoder(_Encoder):
-    head, wanted = "AutoModelForSequenceClassification", "cross-encoder"
+class Reranker(_Encoder):
+    kind, key = "CrossEncoder", "search.reranker"
 
     def scores(self, query: str, texts: Sequence[str]) -> list[float]:
         """A logit for how well each text answers the query."""
-        import torch
-
-        tokenizer, model = self._loaded
-        if model.config.num_labels != 1:
-            raise self._unfit("does not give one score for a pair of texts")
-        by_length = sorted(range(len(texts)), key=lambda index: len(texts[index]))
-        found: dict[int, float] = {}
-        for first in range(0, len(texts), PAIRS_AT_ONCE):
-            batch = by_length[first : first + PAIRS_AT_ONCE]
-            tokens = tokenizer(
-                [query] * len(batch),
-                [texts[index] for index in batch],
-                padding=True,
-                truncation=True,
-                max_length=PAIR_TOKENS,
-                return_tensors="pt",
-            )
-            with torch.inference_mode():
-                found |= zip(batch, model(**tokens).logits[:, 0].tolist(), strict=True)
-        return [found[index] for index in range(len(texts))]
+        model = self._model
+        # The library would give an embedding model a new head with random weights.
+        heads = ("ForSequenceClassification", "ForCausalLM")
+        has_head = any(name.endswith(heads) for name in model.config.architectures or ())
+        if model.num_labels != 1 or not has_head:
+            raise self._unusable("does not give one score for a pair of texts")
+        model.max_seq_length = PAIR_TOKENS
+        logits = model.predict(
+            [(query, text) for text in texts],
+            batch_size=PAIRS_AT_ONCE,
+            activation_fn=lambda logit: logit,
+            show_progress_bar=False,
+        )
+        return [float(logit) for logit in logits]

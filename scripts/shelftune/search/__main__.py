@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from shelftune.compute.encoders import CrossEncoder, SentenceEncoder
+from shelftune.compute.encoders import Reranker, SentenceEncoder
 from shelftune.config.schema import Config
 from shelftune.files import link_or_copy, replacing
 from shelftune.progress import counted, progress, say
@@ -17,7 +17,7 @@ VECTORS_PER_SAVE = 2000
 
 
 def _embed(encoder: SentenceEncoder, count: int) -> None:
-    """A vector is kept in 8 bits. Only its direction counts, so it fills their range."""
+    """Store each vector in 8 bits. Only its direction matters, so it is scaled to fill them."""
     with progress("Indexing by meaning", count, "chunks") as task:
 
         def embed(text: str) -> bytes:
@@ -33,15 +33,15 @@ def _embed(encoder: SentenceEncoder, count: int) -> None:
 def index(config: Config, relevant: Path, index: Path) -> None:
     """Make the kept passages searchable."""
     books = [book for book in selections(relevant) if book.text]
-    encoder = SentenceEncoder(config.select.embedding_model, "select.embedding_model")
-    CrossEncoder(config.search.reranker, "search.reranker").fetch()
+    encoder = SentenceEncoder(config.select.embedding_model)
+    Reranker(config.search.reranker).fetch()
     with editing(KEPT_INDEX) as database:
         written = update_books(database, relevant, books)
-        lacking = choose_embedding_model(database, encoder.name if config.search.dense else None)
+        missing = choose_embedding_model(database, encoder.name if config.search.dense else None)
         (passages,) = database.execute("SELECT count(*) FROM passages").fetchone()
-    if lacking > VECTORS_PER_SAVE:
-        say("The books can be searched by their words now, and by their meaning as that is added.")
-    _embed(encoder, lacking)
+    if missing > VECTORS_PER_SAVE:
+        say("Keyword search works now. Search by meaning follows as the books are embedded.")
+    _embed(encoder, missing)
     with replacing(index) as scratch:
         link_or_copy(KEPT_INDEX, scratch)
     say(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from shelftune.errors import UserError
 from shelftune.folders import STORE
-from shelftune.search.indexing import FORMAT_VERSION
+from shelftune.search.indexing import FORMAT_VERSION, embedding_model
 from shelftune.search.query import match_expression
 from shelftune.search.source import Source
 from shelftune.search.spans import Span
@@ -68,9 +68,7 @@ class Index:
         self._database = sqlite3.connect(address, uri=True, check_same_thread=False)
         if self._rows("PRAGMA user_version")[0][0] > FORMAT_VERSION:
             raise UserError(f"{path} is from a newer shelftune. Upgrade shelftune.")
-        self.embedding_model: str | None = dict(self._rows("SELECT * FROM about")).get(
-            "embedding_model"
-        )
+        self.embedding_model = embedding_model(dict(self._rows("SELECT * FROM about")))
 
     def _rows(self, statement: str, *values: object) -> list[Any]:
         try:

@@ -3,10 +3,11 @@
 import json
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from shelftune.compute.encoders import MEAN_POOLED
 from shelftune.digests import stage_code
 from shelftune.files import digest, file_digest, read_cached, replacing, write_json
 from shelftune.progress import progress
@@ -122,13 +123,19 @@ def update_books(index: sqlite3.Connection, relevant: Path, books: Sequence[Sele
     return len(changed)
 
 
+def embedding_model(about: Mapping[str, str]) -> str | None:
+    """The model whose vectors an index holds. None if it has none, or they were pooled wrongly."""
+    model = about.get("embedding_model")
+    return model if about.get("pooling") == "own" or model == MEAN_POOLED else None
+
+
 def choose_embedding_model(index: sqlite3.Connection, model: str | None) -> int:
-    """Forget another model's vectors. Returns how many chunks still lack one of this model's."""
-    if dict(index.execute("SELECT * FROM about")).get("embedding_model") != model:
+    """Delete any other model's vectors. Returns how many chunks still need one from this model."""
+    if not model or embedding_model(dict(index.execute("SELECT * FROM about"))) != model:
         index.execute("DELETE FROM vectors")
-        index.execute("REPLACE INTO about VALUES ('embedding_model', ?)", [model])
-    lacking = "SELECT count(DISTINCT key) FROM chunks WHERE key NOT IN (SELECT key FROM vectors)"
-    return int(index.execute(lacking).fetchone()[0]) if model else 0
+    index.execute("REPLACE INTO about VALUES ('embedding_model', ?), ('pooling', 'own')", [model])
+    missing = "SELECT count(DISTINCT key) FROM chunks WHERE key NOT IN (SELECT key FROM vectors)"
+    return int(index.execute(missing).fetchone()[0]) if model else 0
 
 
 def add_vectors(index: sqlite3.Connection, embed: Callable[[str], bytes], most: int) -> None:

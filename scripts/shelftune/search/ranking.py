@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from shelftune.compute.encoders import CrossEncoder, SentenceEncoder
+from shelftune.compute.encoders import Reranker, SentenceEncoder
 from shelftune.config.search import Search
 from shelftune.search.index import INDEX, Chunk, Index, current_index
 from shelftune.search.indexing import heading_of
@@ -33,7 +33,7 @@ class Library:
 
     def __init__(self, settings: Search, path: Path = INDEX) -> None:
         self.settings, self._path = settings, path
-        self._reranker = CrossEncoder(settings.reranker, "search.reranker")
+        self._reranker = Reranker(settings.reranker)
         self._encoders: dict[str, SentenceEncoder] = {}
         self._opened: dict[tuple[int, int], Index] = {}
         self._turn = threading.RLock()
@@ -65,10 +65,9 @@ class Library:
     def _candidates(self, index: Index, query: str, count: int) -> list[Chunk]:
         numbers = index.by_words(query, max(BY_WORDS, 2 * count))
         if (model := index.embedding_model) and self.settings.dense:
-            encoder = self._encoders.setdefault(
-                model, SentenceEncoder(model, "select.embedding_model")
-            )
-            numbers += index.by_meaning(encoder.vector(query).astype(np.float32), BY_MEANING)
+            encoder = self._encoders.setdefault(model, SentenceEncoder(model))
+            vector = encoder.vector(query, is_query=True).astype(np.float32)
+            numbers += index.by_meaning(vector, BY_MEANING)
         return [index.chunk(number) for number in dict.fromkeys(numbers)]
 
     def _scores(self, query: str, chunks: Sequence[Chunk]) -> list[float]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from shelftune.config.select import Subject
 from shelftune.select.topic.keywords import Keywords
 
-Embed = Callable[[Sequence[str]], NDArray[np.float32]]
+Embed = Callable[..., NDArray[np.float32]]
 
 CONTEXT_SHARE = 0.5
 """How much of a score comes from the texts around: an example seldom names its subject."""
@@ -32,7 +32,7 @@ class Described:
 
     def scores(self, chapters: Sequence[Sequence[str]]) -> list[list[float]]:
         texts = [text for chapter in chapters for text in chapter]
-        nearness = self._embed(texts) @ self._embed([self._query])[0]
+        nearness = self._embed(texts) @ self._embed([self._query], is_query=True)[0]
         own = nearness + KEYWORD_WEIGHT * np.array([self._keywords.score(text) for text in texts])
         ends = np.cumsum([len(chapter) for chapter in chapters])
         return [_in_context(chapter).clip(0, 1).tolist() for chapter in np.split(own, ends[:-1])]

@@ -102,8 +102,8 @@ def read_book(source: Source) -> tuple[Format, Book]:
         book.notes.append(
             f"It is mislabelled, and was read as the {format.name.upper()} that it is."
         )
+    redact_book(book, in_project=source.code_path is not None)
     if format.signature is None:
-        redact_book(book, in_project=source.code_path is not None)
         book.notes += mixed_encodings(source.path.read_bytes())
     remove_stamps(book)
     mark_undecoded(book)

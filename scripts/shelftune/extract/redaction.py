@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from shelftune.extract.book import Book, Record
@@ -15,6 +16,10 @@ _NAME = rf"(?i:{'|'.join(wordlist('secret_names'))})(?:_?(?:\d+|(?i:prod|live|de
 _TYPE = r"(?:\s*:\s*[\w&\[\]| ]{1,30}?|\s+string|\[\d*\])?"
 _QUOTED = r"""[bru]?(?:"{1,3}([^"\n]{4,})"|'{1,3}([^'\n]{4,})'|`([^`\s]{4,})`)"""
 _PLACEHOLDER = re.compile(r"<[\w/| -]+>|\[[A-Z]+\]|\$?\{+ ?[\w.]+ ?\}+|\$[A-Z_]+")
+# The rest of a token that a page's margin broke: digits, capitals and small letters in one word.
+_WRAPPED_TAIL = re.compile(
+    rf"(?<={REDACTED})(?:\s+(?=[\w-]*\d)(?=[\w-]*[a-z])(?=[\w-]*[A-Z])[\w-]{{8,}}\b(?!=))+"
+)
 _ASSIGNMENTS = [
     re.compile(rf"""{_NAME}["']?\]?{_TYPE}\s*(?:=>|:=|<-|={{1,3}}|:)\s*\(?\s*{_QUOTED}"""),
     # A default for an environment variable, or a C macro.
@@ -43,6 +48,8 @@ def redact(text: str, code: bool) -> tuple[str, int]:
 
     for pattern in [*_TOKENS, *_ASSIGNMENTS] if code else _TOKENS:
         text = pattern.sub(blank, text)
+    if count:
+        text = _WRAPPED_TAIL.sub(lambda tail: "\n" * tail[0].count("\n"), text)
     return text, count
 
 
@@ -51,7 +58,10 @@ def redaction_note(count: int) -> list[str]:
 
 
 def redact_book(book: Book, in_project: bool) -> None:
-    """For prose and records. A project's documents quote its settings, so they count as code."""
+    """Redact a book of any format. A project's documents quote its settings, so count as code."""
+    if book.kind == "code":
+        return  # Its reader redacts the whole file, before a key can be cut into parts.
+    code = in_project and book.kind == "prose"
     count = 0
 
     def walk(value: Any) -> Any:
@@ -61,12 +71,22 @@ def redact_book(book: Book, in_project: bool) -> None:
         if isinstance(value, list):
             return [walk(inner) for inner in value]
         if isinstance(value, str):
-            value, found = redact(value, code=in_project and book.kind == "prose")
+            value, found = redact(value, code)
             count += found
         return value
 
-    if book.kind == "records":
-        book.records = [Record(walk(record.row), record.line) for record in book.records]
-    elif redact("\n".join(block.text for block in book.blocks), in_project)[1]:
-        book.blocks = [replace(block, text=walk(block.text).strip()) for block in book.blocks]
+    book.title = walk(book.title)
+    book.records = [Record(walk(record.row), record.line) for record in book.records]
+    outlines = {block.outline for block in book.blocks}
+    redacted = {titles: tuple(redact(title, code)[0] for title in titles) for titles in outlines}
+    # All blocks at once, because a private key may run over many paragraphs or pages.
+    lines = iter(walk("\n".join(block.text for block in book.blocks)).split("\n"))
+    blocks = []
+    for block in book.blocks:
+        text = "\n".join(islice(lines, block.text.count("\n") + 1))
+        if text == block.text and redacted[block.outline] == block.outline:
+            blocks.append(block)
+        elif text.strip():
+            blocks.append(replace(block, text=text.strip(), outline=redacted[block.outline]))
+    book.blocks = blocks
     book.notes += redaction_note(count)

@@ -75,6 +75,8 @@ class Picture:
     gray: bytes
     under: Sequence[Text] = ()
     """The text that lies over it."""
+    place: str = "612 0 0 792 0 0"
+    """Its matrix. By default it fills the page."""
 
 
 def pdf(
@@ -116,7 +118,7 @@ def pdf(
                 zlib.compress(page.gray), f"{keys}/BitsPerComponent 8/Filter/FlateDecode"
             )
             resources += f"/XObject<</I {add(image)}>>"
-            content = b"q 612 0 0 792 0 0 cm /I Do Q " + b"".join(map(_drawn, page.under))
+            content = f"q {page.place} cm /I Do Q ".encode() + b"".join(map(_drawn, page.under))
         else:
             content = b"".join(map(_drawn, page))
         sheet = f"/Type/Page/Parent 2 0 R/MediaBox[0 0 {width} 792]/Resources<<{resources}>>"
@@ -183,13 +185,15 @@ def epub(texts: Sequence[str]) -> bytes:
     return zipped(epub_members({"all.xhtml": tagged(texts)}))
 
 
-def docx(body: str, doctype: str = "", numbering: str = "") -> bytes:
+def docx(body: str, doctype: str = "", numbering: str = "", parts: Mapping | None = None) -> bytes:
     schemas = "http://schemas.openxmlformats.org"
     spaces = f'xmlns:w="{schemas}/wordprocessingml/2006/main"'
     spaces += f' xmlns:m="{schemas}/officeDocument/2006/math"'
     document = f"{doctype}<w:document {spaces}><w:body>{body}</w:body></w:document>"
     lists = {"word/numbering.xml": f"<w:numbering {spaces}>{numbering}</w:numbering>"}
-    return zipped({"word/document.xml": document} | (lists if numbering else {}))
+    return zipped(
+        {"word/document.xml": document} | (lists if numbering else {}) | dict(parts or {})
+    )
 
 
 def mobi(html: str, encryption: int = 0) -> bytes:

@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 
 from lxml import etree
 
+from shelftune.encoding import decode
 from shelftune.extract.book import Block, BlockKind
 from shelftune.extract.cleaning import clean, one_line
+from shelftune.extract.drawn_text import spell_out_pictures
 from shelftune.extract.formulas import (
     Element,
     formula_text,
     raised_or_lowered,
     with_vulgar_fractions,
 )
-from shelftune.extract.pictures import spell_out_pictures
 from shelftune.extract.styles import apply_styles
 
 HEADINGS = {f"h{level}": level for level in range(1, 7)}
@@ -51,9 +52,9 @@ def semantics_of(element: Element) -> list[str]:
     return found + [role[4:] for role in element.get("role", "").split() if role.startswith("doc-")]
 
 
-def read_page(root: Element, linked: Callable[[str], str] = lambda href: "") -> Page:
-    """`linked` gives the text of a style sheet that the page names."""
-    apply_styles(root.getroottree().getroot(), linked)
+def read_page(root: Element, load: Callable[[str], bytes] = lambda link: b"") -> Page:
+    """`load` gives the content of a style sheet that the page names."""
+    apply_styles(root.getroottree().getroot(), lambda link: decode(load(link)))
     spell_out_pictures(root)
     writer = _Writer()
     walk = etree.iterwalk(root, events=("start", "end"))

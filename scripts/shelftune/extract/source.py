@@ -22,6 +22,9 @@ class Ocr:
     threads: int
     store: Path
 
+    def folder(self, book_id: str) -> Path:
+        return self.store / f"{book_id}-{self.language}"
+
 
 @dataclass(frozen=True, slots=True)
 class Source:

@@ -1,4 +1,4 @@
-"""What a page draws: the text that no reader can see, and how much of it is pictures."""
+"""What a page draws: the text that no reader can see, and its pictures."""
 
 import ctypes
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ import pypdfium2
 import pypdfium2.raw as pdfium
 
 from shelftune.extract.pdf import calls
+from shelftune.extract.pdf.page import Picture
 
 WHITE = 250
 FORM = pdfium.FPDF_PAGEOBJ_FORM
@@ -25,13 +26,12 @@ class Survey:
     """Whether text that cannot be seen was taken off the page."""
     overlaid: bool
     """Whether most of its text is invisible and lies on something, as an OCR layer does."""
-    pictures: bool
-    """Whether it may have any."""
+    pictures: list[Picture]
 
 
 def survey(sheet: pypdfium2.PdfPage) -> Survey:
     """Take off text that is cropped away, or that is white or invisible with nothing under it."""
-    objects = _objects(sheet)
+    outer = objects = _objects(sheet)
     # A page that was imposed or stamped afterwards is wrapped in a form, with axes of its own.
     wrapped = len(objects) == 1 and calls.object_type(objects[0]) == FORM
     if wrapped:
@@ -56,7 +56,8 @@ def survey(sheet: pypdfium2.PdfPage) -> Survey:
         for each in texts:
             if not _meet(_bounds(each), shown):
                 calls.set_active(each, False)
-    return Survey(bool(unseen), overlaid, not all(map(_is_path, others)))
+    pictures = _pictures(outer if wrapped else others, pypdfium2.PdfMatrix(), shown, depth=3)
+    return Survey(bool(unseen), overlaid, _with_strips_joined(pictures))
 
 
 def take_off_text(sheet: pypdfium2.PdfPage) -> None:
@@ -65,20 +66,42 @@ def take_off_text(sheet: pypdfium2.PdfPage) -> None:
         calls.set_active(text.raw, False)
 
 
-def picture_share(sheet: pypdfium2.PdfPage) -> float:
-    width, height = sheet.get_size()
-    return float(sum(_picture_areas(_objects(sheet), 1.0, 3)) / (width * height or 1))
+def picture_share(sheet: pypdfium2.PdfPage, pictures: list[Picture]) -> float:
+    return sum(_area(picture.bounds) for picture in pictures) / (_area(sheet.get_bbox()) or 1)
 
 
-def _picture_areas(objects: list[calls.Handle], scale: float, depth: int) -> Iterator[float]:
-    matrix = pdfium.FS_MATRIX()
+def _pictures(
+    objects: list[calls.Handle], to_page: pypdfium2.PdfMatrix, shown: Bounds, depth: int
+) -> Iterator[Picture]:
     for each, kind in zip(objects, map(calls.object_type, objects), strict=True):
         if kind == pdfium.FPDF_PAGEOBJ_IMAGE:
-            yield scale * _area(_bounds(each))
+            bounds = to_page.on_rect(*_bounds(each))
+            if _meet(bounds, shown) and _area(bounds):
+                width, height = ctypes.c_uint(), ctypes.c_uint()
+                calls.image_size(each, ctypes.byref(width), ctypes.byref(height))
+                yield Picture(
+                    (*map(max, bounds[:2], shown[:2]), *map(min, bounds[2:], shown[2:])),
+                    calls.image_data(each, None, ctypes.c_ulong(0)),
+                    (width.value * height.value / _area(bounds)) ** 0.5,
+                )
         elif kind == FORM and depth:
+            matrix = pdfium.FS_MATRIX()
             calls.object_matrix(each, ctypes.byref(matrix))
-            stretch = scale * abs(matrix.a * matrix.d - matrix.b * matrix.c)
-            yield from _picture_areas(_inside(each), stretch, depth - 1)
+            inner = pypdfium2.PdfMatrix.from_raw(matrix).multiply(to_page)
+            yield from _pictures(_inside(each), inner, shown, depth - 1)
+
+
+def _with_strips_joined(pictures: Iterator[Picture]) -> list[Picture]:
+    """A printer driver cuts a picture into strips, one under another."""
+    joined: list[Picture] = []
+    for picture in pictures:
+        left, bottom, right, top = picture.bounds
+        above = joined[-1].bounds if joined else None
+        if above and abs(above[0] - left) + abs(above[2] - right) + abs(above[1] - top) < 1:
+            size = joined.pop().stored_bytes + picture.stored_bytes
+            picture = Picture((left, bottom, right, above[3]), size, picture.pixels_per_point)
+        joined.append(picture)
+    return joined
 
 
 def _inside(form: calls.Handle) -> list[calls.Handle]:

@@ -10,6 +10,7 @@ from statistics import mean, median
 
 import numpy as np
 import pypdfium2
+from numpy.typing import NDArray
 
 from shelftune.extract.cleaning import one_line
 from shelftune.extract.pdf.objects import take_off_text
@@ -47,9 +48,10 @@ def recognise(
         if not saved.exists():  # PDFium is not safe in threads, so this one does all the drawing.
             if number in bare:
                 take_off_text(page)
-            picture = _picture(page, scale, turn)
+            picture = page.render(scale, rotation=turn, grayscale=True).to_numpy().copy()
         page.close()
-        return pool.submit(_lines, picture, scale, ocr, saved)
+        options = "-c", "tessedit_create_tsv=1"
+        return pool.submit(lambda: parse_table(run_tesseract(picture, ocr, saved, options), scale))
 
     def upright(number: int, first: Future[list[Line]]) -> list[Line]:
         """A page may have gone through the scanner any way round."""
@@ -99,23 +101,18 @@ def shows_text(document: pypdfium2.PdfDocument, number: int, bare: bool) -> bool
     return False
 
 
-def _picture(page: pypdfium2.PdfPage, scale: float, turn: int) -> bytes:
-    pixels = page.render(scale, rotation=turn, grayscale=True).to_numpy()
-    return b"P5 %d %d 255\n%b" % (pixels.shape[1], pixels.shape[0], pixels.tobytes())
-
-
-def _lines(picture: bytes | None, scale: float, ocr: Ocr, saved: Path) -> list[Line]:
-    table = saved.read_text("utf-8") if picture is None else _tesseract(picture, ocr, saved)
-    return parse_table(table, scale)
-
-
-def _tesseract(picture: bytes, ocr: Ocr, saved: Path) -> str:
+def run_tesseract(
+    pixels: NDArray[np.uint8] | None, ocr: Ocr, saved: Path, options: Sequence[str]
+) -> str:
+    """Tesseract's output, cached in `saved`. `pixels` may be None if that file exists."""
+    if pixels is None or saved.exists():
+        return saved.read_text("utf-8")
     number = saved.name.partition(".")[0]
     command = [str(ocr.program), "-", "-", "-l", ocr.language, "--dpi", str(DOTS_PER_INCH)]
     try:
         done = subprocess.run(
-            [*command, "-c", "tessedit_create_tsv=1"],
-            input=picture,
+            [*command, *options],
+            input=b"P5 %d %d 255\n%b" % (pixels.shape[1], pixels.shape[0], pixels.tobytes()),
             capture_output=True,
             timeout=OCR_PAGE_SECONDS,
             # Its own threads slow it down when several copies run.

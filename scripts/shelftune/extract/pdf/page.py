@@ -31,6 +31,15 @@ class Line:
     confidence: float = 100
 
 
+@dataclass(frozen=True, slots=True)
+class Picture:
+    bounds: tuple[float, float, float, float]
+    """Left, bottom, right and top, in the PDF's own axes, in which y grows upwards."""
+    stored_bytes: int
+    """Tells apart two pictures that are drawn in the same place."""
+    pixels_per_point: float
+
+
 @dataclass(slots=True)
 class Page:
     number: int
@@ -40,6 +49,7 @@ class Page:
     sideways: list[Line] = field(default_factory=list)
     """Text at a right angle to the rest, in its own axes."""
     side_notes: list[list[Line]] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

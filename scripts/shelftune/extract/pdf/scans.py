@@ -53,6 +53,8 @@ def read_scans(
     scans = scans + [page for page in doubtful.stamped if shows_text(document, page.number, True)]
     poor = [page for page in doubtful.overlaid if _is_misspelt(page.lines)]
     if source.no_ocr:
+        for page in (*scans, *doubtful.garbled, *poor):
+            page.pictures = []
         for pages, what in _kinds(scans, doubtful.garbled, poor):
             book.notes.append(f"{WARNING}{what} could not be read{_named(pages)}. {source.no_ocr}")
         return []
@@ -64,6 +66,7 @@ def read_scans(
     recognised: list[Line] = []
     unsure = []
     for page, lines in reader.read(wanted):
+        page.pictures = []
         sure = confidence(lines) >= SURE
         if not sure and (page.number in layered or shows_text(document, page.number, False)):
             unsure.append(page)
@@ -123,7 +126,7 @@ class _Reader:
         source = self.source
         if source.ocr is None:
             raise NeedsOcr
-        folder = source.ocr.store / f"{source.id}-{source.ocr.language}"
+        folder = source.ocr.folder(source.id)
         numbers = [page.number for page in pages]
         bare = {page.number for page in pages if page.lines or page.sideways} - self.garbled
         found = recognise(self.document, numbers, source.ocr, folder, bare)

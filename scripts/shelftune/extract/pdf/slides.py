@@ -2,18 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import pairwise
 
 from shelftune.extract.pdf.page import Page
 
 
-def without_overlays(pages: Sequence[Page]) -> list[Page]:
-    """Drop each slide that says nothing which the next does not."""
+def without_overlays(pages: Sequence[Page], keep: Container[int]) -> list[Page]:
+    """Drop each slide that says nothing which the next does not, unless its number is in `keep`."""
     kept = [
         page
         for page, following in pairwise(pages)
-        if not (page.landscape and following.landscape) or _words(page) - _words(following)
+        if page.number in keep
+        or not (page.landscape and following.landscape)
+        or _words(page) - _words(following)
     ]
     return [*kept, *pages[-1:]]
 

@@ -14,6 +14,8 @@ from shelftune.extract.formulas import Element, word_formula
 from shelftune.extract.guard import Tally, ink, shortfall
 from shelftune.extract.html_tree import parse_html
 from shelftune.extract.markup import read_page
+from shelftune.extract.pictures.in_markup import read_images
+from shelftune.extract.pictures.reader import PictureReader
 from shelftune.extract.source import Source
 from shelftune.extract.symbols import symbol
 from shelftune.extract.titles import with_guessed_headings
@@ -43,7 +45,11 @@ _SYMBOLS = "//w:r[w:rPr/w:rFonts/@w:ascii='Symbol']/w:t"
 
 def read(source: Source) -> Book:
     with Archive(source) as archive:
-        found = {name: _parse(archive.read(name)) for name in archive.names if _XML.fullmatch(name)}
+        return _read_archive(archive, PictureReader(source))
+
+
+def _read_archive(archive: Archive, pictures: PictureReader) -> Book:
+    found = {name: _parse(archive.read(name)) for name in archive.names if _XML.fullmatch(name)}
     parts = {name: part for name, part in found.items() if part is not None}
     bodies = [part for part in parts.values() if part.tag == f"{WORD}document"]
     if "word/numbering.xml" in parts:
@@ -53,13 +59,29 @@ def read(source: Source) -> Book:
     with zipfile.ZipFile(lean, "w") as copy:
         for name, part in parts.items():
             copy.writestr(name, etree.tostring(part))
-    page = mammoth.convert_to_html(lean, style_map=STYLES, convert_image=lambda image: [])
-    blocks = read_page(_with_labels(parse_html(page.value))).blocks
+        # Mammoth does not tell a picture's name, so each picture holds its name in this copy.
+        for name in set(archive.names) - set(found):
+            copy.writestr(name, name)
+    page = mammoth.convert_to_html(lean, style_map=STYLES, convert_image=_image_by_name)
+    root = _with_labels(parse_html(page.value))
+    read_images(root, pictures, lambda name: archive.read(name) if name in archive else b"")
+    blocks = read_page(root).blocks
     went_in = sum(ink(text) for body in bodies for text in body.xpath(_SHOWN, namespaces=_SPACES))
     tally = Tally("the file", went_in, sum(ink(block.text) for block in blocks))
     core = parts.get("docProps/core.xml")
     title = "" if core is None else one_line(core.findtext("{*}title") or "")
-    return Book(title, blocks=with_guessed_headings(blocks), notes=shortfall([tally]))
+    return Book(
+        title, blocks=with_guessed_headings(blocks), notes=shortfall([tally]) + pictures.notes()
+    )
+
+
+@mammoth.images.img_element  # type: ignore[untyped-decorator]
+def _image_by_name(image: mammoth.documents.Image) -> dict[str, str]:
+    try:
+        with image.open() as file:
+            return {"src": file.read().decode()}
+    except (KeyError, mammoth.docx.files.InvalidFileReferenceError):  # Missing, or only linked.
+        return {}
 
 
 def _write_numbers(body: Element, numbering: Element, styles: Element | None) -> None:

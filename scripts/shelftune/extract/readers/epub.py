@@ -9,7 +9,6 @@ from urllib.parse import unquote
 
 from ebooklib import epub
 
-from shelftune.encoding import decode
 from shelftune.extract.archive import Archive
 from shelftune.extract.book import WARNING, Block, Book
 from shelftune.extract.cleaning import one_line
@@ -18,6 +17,8 @@ from shelftune.extract.guard import Tally, ink, ink_in_markup, shortfall
 from shelftune.extract.html_tree import decode_markup, parse_html
 from shelftune.extract.markup import read_page, semantics_of
 from shelftune.extract.outline import Mark, under_outline
+from shelftune.extract.pictures.in_markup import read_images
+from shelftune.extract.pictures.reader import PictureReader
 from shelftune.extract.source import DRM, Source, Unreadable
 from shelftune.extract.titles import with_guessed_headings
 
@@ -93,10 +94,10 @@ class _PackageReader(epub.EpubReader):  # type: ignore[misc]
 
 def read(source: Source) -> Book:
     with Archive(source) as archive:
-        return _read_archive(archive)
+        return _read_archive(archive, PictureReader(source))
 
 
-def _read_archive(archive: Archive) -> Book:
+def _read_archive(archive: Archive, pictures: PictureReader) -> Book:
     try:
         package = _PackageReader(archive).package()
     except Unreadable:
@@ -121,7 +122,9 @@ def _read_archive(archive: Archive) -> Book:
     tallies = []
     for name in present:
         text = decode_markup(archive.read(name))
-        page = read_page(parse_html(text), partial(_style_sheet, archive, name))
+        root, load = parse_html(text), partial(_linked, archive, name)
+        read_images(root, pictures, load)
+        page = read_page(root, load)
         if name != package.navigation:
             tallies.append(Tally(name, ink_in_markup(text), sum(ink(b.text) for b in page.blocks)))
         places[name] = len(blocks)
@@ -130,7 +133,7 @@ def _read_archive(archive: Archive) -> Book:
         ends[name] = len(blocks)
     if not blocks:
         raise Unreadable("It holds pictures and no text. Convert it to PDF to have it read by OCR.")
-    book.notes += shortfall(tallies)
+    book.notes += shortfall(tallies) + pictures.notes()
 
     entries, landmarks = _navigation(archive, package)
     marks = [
@@ -149,9 +152,9 @@ def _parse(archive: Archive, name: str) -> Element:
     return parse_html(archive.read(name))
 
 
-def _style_sheet(archive: Archive, page: str, link: str) -> str:
+def _linked(archive: Archive, page: str, link: str) -> bytes:
     name = _target(page, link)
-    return decode(archive.read(name)) if name in archive else ""
+    return archive.read(name) if name in archive else b""
 
 
 def _target(origin: str, link: str | None) -> str:

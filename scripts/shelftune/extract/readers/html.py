@@ -8,6 +8,8 @@ from shelftune.extract.formulas import Element
 from shelftune.extract.guard import Tally, ink, ink_in_markup, shortfall
 from shelftune.extract.html_tree import decode_markup, parse_html
 from shelftune.extract.markup import read_page
+from shelftune.extract.pictures.in_markup import read_images
+from shelftune.extract.pictures.reader import PictureReader
 from shelftune.extract.source import Source
 from shelftune.extract.titles import with_guessed_headings
 
@@ -26,9 +28,13 @@ def read(source: Source) -> Book:
         element.clear(keep_tail=True)
     content = _content(root)
     went_in = ink_in_markup(text) - (with_site - _ink(content))
+    pictures = PictureReader(source)
+    read_images(content, pictures)
     blocks = read_page(content).blocks
     tally = Tally("the file", went_in, sum(ink(block.text) for block in blocks))
-    return Book(title, blocks=with_guessed_headings(blocks), notes=shortfall([tally]))
+    return Book(
+        title, blocks=with_guessed_headings(blocks), notes=shortfall([tally]) + pictures.notes()
+    )
 
 
 def _ink(element: Element) -> int:

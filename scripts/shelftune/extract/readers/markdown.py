@@ -11,6 +11,8 @@ from shelftune.extract.cleaning import clean
 from shelftune.extract.guard import Tally, ink, ink_in_markup, shortfall
 from shelftune.extract.html_tree import parse_html
 from shelftune.extract.markup import BLOCKS, read_page
+from shelftune.extract.pictures.in_markup import read_images
+from shelftune.extract.pictures.reader import PictureReader
 from shelftune.extract.source import Source
 
 _HEADER = re.compile(r"\A\s*---[ \t]*\n(?=[\w-]+:)(.*?)\n(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
@@ -46,10 +48,14 @@ def read(source: Source) -> Book:
     parser.inline.ruler.before("escape", "formula", _keep_formula)
     parser.inline.ruler.before("html_inline", "placeholder", _keep_placeholder)
     html = parser.render(_SWALLOWS.sub(_unless_closed, text)).replace(PLAIN_BRACKET, "&lt;")
-    blocks = read_page(parse_html(html)).blocks
+    root, pictures = parse_html(html), PictureReader(source)
+    read_images(root, pictures)
+    blocks = read_page(root).blocks
     went_in = ink_in_markup(_NOT_TEXT.sub("", text))
     tally = Tally("the file", went_in, sum(ink(block.text) for block in blocks))
-    return Book(title[1] if title else "", blocks=blocks, notes=shortfall([tally]))
+    return Book(
+        title[1] if title else "", blocks=blocks, notes=shortfall([tally]) + pictures.notes()
+    )
 
 
 def _unless_closed(opening: re.Match[str]) -> str:

@@ -57,6 +57,6 @@ def _zipped(folder: Path) -> Path:
     """The HTML with its OPF and NCX is an EPUB in all but the packing."""
     packed = folder.with_suffix(".epub")
     with zipfile.ZipFile(packed, "w") as archive:
-        for path in folder.glob("*.*"):
-            archive.write(path, path.name)
+        for path in folder.rglob("*.*"):
+            archive.write(path, path.relative_to(folder))
     return packed

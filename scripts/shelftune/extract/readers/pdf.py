@@ -33,6 +33,8 @@ from shelftune.extract.pdf.repair import open_pdf
 from shelftune.extract.pdf.scans import Doubtful, read_scans
 from shelftune.extract.pdf.slides import without_overlays
 from shelftune.extract.pdf.tables import with_tables
+from shelftune.extract.pictures.in_pdf import insert_pictures, read_pictures
+from shelftune.extract.pictures.reader import PictureReader
 from shelftune.extract.source import DAMAGED, Source, Unreadable
 from shelftune.extract.stamps import stamp_note
 from shelftune.extract.wrapping import Unwrapper
@@ -56,9 +58,12 @@ def read(source: Source) -> Book:
         _level_ocr_layer(pages, book)
         for page in (*read_scans(document, doubtful, source, book), *doubtful.garbled):
             went_in[page.number] = sum(ink(line.text) for line in page.lines)
+        reader = PictureReader(source)
+        pictures = list(read_pictures(document, pages, reader))
+        book.notes += reader.notes()
         bookmarks = list(bookmarks_of(document))
     filled = [page for page in pages if page.lines]
-    pages = without_overlays(filled)
+    pages = without_overlays(filled, keep={picture.page for picture in pictures})
     for number in {page.number for page in filled} - {page.number for page in pages}:
         del went_in[number]
     spell_out_ligatures([line for page in pages for line in (*page.lines, *page.sideways)])
@@ -71,10 +76,11 @@ def read(source: Source) -> Book:
     for page in pages:
         _lay_out(page, body, unwrapper)
     paragraphs = paragraphs_of(pages, body, unwrapper)
+    mark_headings(paragraphs, body)
+    insert_pictures(paragraphs, pictures)
     if not paragraphs:
         told = [note.removeprefix(WARNING) for note in book.notes]
         raise Unreadable(" ".join(["No text was found in it.", *told]), not source.no_ocr)
-    mark_headings(paragraphs, body)
     marks = place_bookmarks(bookmarks, paragraphs)
     book.blocks = under_outline([paragraph.block() for paragraph in paragraphs], marks)
     came_out = _ink_by_page(book.blocks)
@@ -126,8 +132,9 @@ def _text_layers(
         width, height = sheet.get_size()
         page = Page(index + 1, layer.lines(), width > height)
         page.sideways = layer.sideways
+        page.pictures = drawn.pictures
         few = drawn.overlaid or len(layer.text) < NOTICE_CHARS
-        share = picture_share(sheet) if drawn.pictures and few else 0
+        share = picture_share(sheet, drawn.pictures) if few else 0
         if not layer.text.strip():  # Letters may have been turned into drawings.
             page.scanned = share > 0.2 or pdfium.FPDFPage_CountObjects(sheet) > 200
         else:

@@ -1,0 +1,64 @@
+"""The pictures in HTML, and so in EPUB, Kindle, Word and Markdown."""
+
+import base64
+import io
+import re
+from collections.abc import Callable
+from pathlib import PurePosixPath
+
+import numpy as np
+from lxml import etree
+from PIL import Image
+
+from shelftune.extract.formulas import Element, formula_text
+from shelftune.extract.pictures.cells import LONGEST_SIDE, Pixels
+from shelftune.extract.pictures.reader import PictureReader
+
+_DECORATION = re.compile(r"(?<![a-z])(?:cover|logo|title.?page)", re.IGNORECASE)
+# Word keeps old equations and pasted spreadsheets as WMF or EMF.
+_TABLE_OR_FORMULA = re.compile(
+    r"(?<![a-z])(?:table|tbl|equation|eqn|formula|math|latex|eq(?=.?\d)|[we]mf)(?![a-z])",
+    re.IGNORECASE,
+)
+
+
+def read_images(
+    root: Element, reader: PictureReader, load: Callable[[str], bytes] = lambda link: b""
+) -> None:
+    """Replace each <img> of a table or formula with its text. `load` gives a link's content."""
+    for image in list(root.iter("img")):
+        link = image.get("src", "")
+        embedded = link.startswith("data:")
+        name = "embedded in the page" if embedded else PurePosixPath(link).name[:60]
+        labels = f"{name} {image.get('class', '')} {image.get('alt', '')}"
+        named = _TABLE_OR_FORMULA.search(labels)
+        if formula_text(image) or (_DECORATION.search(labels) and not named):
+            continue
+        pixels = _decoded(link.partition(",")[2] if embedded else load(link))
+        if pixels is None:
+            if named:
+                reader.flag(name)
+        elif paragraphs := reader.read(pixels, name):
+            image.clear(keep_tail=True)
+            image.tag = "span"
+            if len(paragraphs) == 1 and "\n" not in paragraphs[0].text:
+                image.text = f" {paragraphs[0].text} "  # It may stand in a sentence.
+                continue
+            for paragraph in paragraphs:
+                tags = ("table", "tr", "td") if paragraph.kind == "table" else ("div", "p", "span")
+                block = etree.SubElement(image, tags[0])
+                for line in paragraph.text.split("\n"):
+                    etree.SubElement(etree.SubElement(block, tags[1]), tags[2]).text = line
+
+
+def _decoded(content: bytes | str) -> Pixels | None:
+    """In grey, on white. None for a missing or damaged picture, or a vector format such as SVG."""
+    try:
+        data = base64.b64decode(content) if isinstance(content, str) else content
+        with Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP", "BMP")) as image:
+            image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+            shown = image.convert("RGBA")
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return None
+    white = Image.new("RGBA", shown.size, "white")
+    return np.asarray(Image.alpha_composite(white, shown).convert("L"))

@@ -26,7 +26,7 @@ from urllib.parse import unquote
 from lxml import etree, html
 from shelves import build_index, kept_passages
 
-from shelftune.search.index import INDEX, Index
+from shelftune.search.index import INDEX, SearchIndex
 from shelftune.search.source import Source
 
 RUN = 12
@@ -109,7 +109,7 @@ def in_its_chapter(source: Source, path: Path) -> bool:
 
 
 def judge(books: Path, count: int) -> dict[str, list[int]]:
-    rng, index = Random(0), Index(INDEX)
+    rng, index = Random(0), SearchIndex(INDEX)
     by_book: dict[str, list[Source]] = {}
     for passage in kept_passages():
         (source,) = index.around(passage.id, 0, passage.book)

@@ -151,7 +151,7 @@ def test_the_default_build_makes_the_report(built):
         ({"recall": (0, 16, 0), "single_call": (0, 18), "general": (15, 13)}, "good good good", ""),
         ({"recall": (0, 15, 0), "single_call": (0, 17), "general": (15, 12)}, "fair fair fair", ""),
         ({"recall": (0, 2, 0), "single_call": (0, 9), "general": (15, 9)}, "poor poor poor", ""),
-        ({"recall": (17, 18, 0)}, "fair good good", "do not tell it from the base"),
+        ({"recall": (17, 18, 0)}, "fair good good", "base does about as well"),
         ({"recall": (0, 1, 19)}, "poor good good", "no clear gain"),
         ({"recall": (0, 17, 19)}, "good good good", "knows the books"),
         ({"recall": (), "general": (0, 0)}, "unknown good unknown", "was not tested"),

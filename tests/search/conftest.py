@@ -4,7 +4,7 @@ from dataset.shelves import RELEVANT, Shelf, book, heading
 from shelftune.config.schema import Config
 from shelftune.extract.book import Block, Book, Record
 from shelftune.search.__main__ import index
-from shelftune.search.index import INDEX, Index
+from shelftune.search.index import INDEX, SearchIndex
 
 
 class IndexedShelf(Shelf):
@@ -40,7 +40,7 @@ class IndexedShelf(Shelf):
     def index(self, **search):
         self.select()
         index(Config(search={"dense": False} | search), RELEVANT / "manifest.json", INDEX)
-        return Index(INDEX)
+        return SearchIndex(INDEX)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from shelftune.compute.encoders import MEAN_POOLED, MEAN_POOLED_FILES, Reranker,
 from shelftune.config.search import Search
 from shelftune.errors import UserError
 from shelftune.files import digest
-from shelftune.search.index import INDEX, Index
+from shelftune.search.index import INDEX, SearchIndex
 from shelftune.search.indexing import choose_embedding_model
 from shelftune.select.topic.embeddings import Embedder
 
@@ -97,5 +97,5 @@ def test_mean_pooled_vectors_are_kept_only_for_the_default_model(shelf, model, u
         database.execute("INSERT INTO about VALUES ('embedding_model', ?)", [model])
         database.execute("INSERT INTO vectors SELECT key, x'7f' FROM chunks")
         database.commit()
-        assert Index(INDEX).embedding_model == (model if usable else None)
+        assert SearchIndex(INDEX).embedding_model == (model if usable else None)
         assert (choose_embedding_model(database, model) == 0) == usable

@@ -11,7 +11,7 @@ from shelftune.config.search import Search
 from shelftune.errors import UserError
 from shelftune.migrations.search_index import add_index_checksum
 from shelftune.search import indexing
-from shelftune.search.index import INDEX, KEPT_INDEX, Index, NoIndex
+from shelftune.search.index import INDEX, KEPT_INDEX, NoIndex, SearchIndex
 from shelftune.search.query import match_expression
 from shelftune.search.ranking import Library
 from shelftune.search.spans import SENTENCE_CHARS, chunk_spans, sentence_spans
@@ -81,10 +81,10 @@ def test_only_a_changed_book_is_written_and_the_result_is_a_clean_builds(shelf, 
     shelf.books["garden.txt"] = book(chapter("Hedges"))
     shelf.books["renamed.jsonl"] = shelf.books.pop("notes.jsonl")
     query = "compost hedge ferry compiler"
-    updated = found(shelf.index(), query), Index(INDEX).books()
+    updated = found(shelf.index(), query), SearchIndex(INDEX).books()
     assert written == {"garden.txt", "renamed.jsonl"}
     KEPT_INDEX.unlink()
-    assert (found(shelf.index(), query), Index(INDEX).books()) == updated
+    assert (found(shelf.index(), query), SearchIndex(INDEX).books()) == updated
 
 
 def test_a_dropped_passage_is_never_found_but_a_running_reader_keeps_a_whole_index(shelf, tmp_path):
@@ -131,7 +131,7 @@ def test_a_damaged_index_is_named(shelf):
     shelf.index()
     truncate()
     with pytest.raises(UserError, match="is damaged"):
-        found(Index(INDEX), "ferry")
+        found(SearchIndex(INDEX), "ferry")
 
 
 @pytest.mark.parametrize("damage", [truncate, spoil_the_word_index, spoil_a_passage])

@@ -10,7 +10,7 @@ from shelftune.serve.tools import mcp_server
 
 
 def mcp() -> None:
-    """It runs without an index too, since a client shows a tool's error and hides stderr."""
+    """Start even without an index, since a client shows a tool's error but hides stderr."""
     try:
         current_index()
     except NoIndex as absent:
@@ -18,7 +18,7 @@ def mcp() -> None:
     library = Library(load_config({}).search)
     server = mcp_server(library)
     # The search models take longer to load than a client waits for a server to start.
-    # If they fail to, the first search says why.
+    # If loading fails, the first search reports the error.
     with ThreadPoolExecutor(1) as loading:
         loading.submit(library.search, "warm up")
         server.run("stdio")

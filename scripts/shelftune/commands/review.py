@@ -1,4 +1,4 @@
-"""`shelftune review`: the review page, on which a decision is saved as it is made."""
+"""`shelftune review`: serve the review page, which saves each decision at once."""
 
 import os
 import sys

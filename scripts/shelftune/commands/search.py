@@ -1,4 +1,4 @@
-"""`shelftune search`: the passages that fit a query, with where to find them."""
+"""`shelftune search`: the passages that fit a query, with their citations."""
 
 import json as json_text
 import shutil

@@ -1,4 +1,4 @@
-"""Keys of the index, and of looking things up in it. None of them shapes training."""
+"""The `search` keys. None of them affects training."""
 
 from typing import Annotated
 

@@ -8,7 +8,7 @@ from statistics import fmean
 WIDTH, HEIGHT = 640, 220
 MOST_POINTS = 400
 TREND_SHARE = 0.04
-"""The trend is a mean over this share of the run on either side."""
+"""The trend is a moving average, over this share of the run on each side."""
 TICKS = 5
 
 
@@ -41,15 +41,15 @@ def loss_chart(losses: Sequence[float]) -> Chart | None:
     means = [fmean(loss for _, loss in bucket) for bucket in buckets]
     reach = round(len(means) * TREND_SHARE)
     trend = [fmean(means[max(at - reach, 0) : at + reach + 1]) for at in range(len(means))]
-    rise = _round_step(max(means) or 1)
-    rungs = ceil((max(means) or 1) / rise)
+    spacing = _round_step(max(means) or 1)
+    levels = ceil((max(means) or 1) / spacing)
     stride = max(int(_round_step(len(losses))), 1)
 
     def x(step: int) -> float:
         return round(WIDTH * step / len(losses), 1)
 
     def y(loss: float) -> float:
-        return round(HEIGHT * (1 - loss / (rise * rungs)), 1)
+        return round(HEIGHT * (1 - loss / (spacing * levels)), 1)
 
     def line(values: Sequence[float]) -> str:
         return " ".join(f"{x(step)},{y(loss)}" for step, loss in zip(steps, values, strict=True))
@@ -58,7 +58,7 @@ def loss_chart(losses: Sequence[float]) -> Chart | None:
         line(means),
         line(trend),
         [(x(step), f"{step:,}") for step in range(0, len(losses) + 1, stride)],
-        [(y(rise * rung), f"{rise * rung:g}") for rung in range(rungs + 1)],
+        [(y(spacing * level), f"{spacing * level:g}") for level in range(levels + 1)],
         trend[0],
         trend[-1],
     )

@@ -7,7 +7,7 @@ from typing import Any
 from shelftune.progress import share
 
 Studied = Mapping[str, Mapping[str, float]]
-"""By a book's path and a passage's id, the share of the sentences around it that was studied."""
+"""Maps a book's path and a passage's id to the share of its dataset row that was studied."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def coverage_by_book(
 
 
 def studied_by_passage(books: Sequence[Mapping[str, Any]], study: Mapping[str, Any]) -> Studied:
-    """Study counts by dataset row, so a passage is given the share of the row that it begins in."""
+    """Study counts by dataset row, so a passage gets the share of the row in which it starts."""
     shares = {
         row: done / (of or 1) for row, (done, of) in study.get("sentences_by_row", {}).items()
     }

@@ -1,4 +1,4 @@
-"""Rendering a template into one file that needs no network, and can reach none."""
+"""Rendering a template into one self-contained HTML file."""
 
 import base64
 import hashlib

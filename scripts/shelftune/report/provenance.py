@@ -1,8 +1,7 @@
-"""What a build cost, and what it takes to make it again."""
+"""What a build cost, and what is needed to reproduce it."""
 
 import platform
 import re
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,25 +18,14 @@ STAGES = (
     "extract", "select", "dataset", "base", "study", "train",
     "base_gguf", "lora_gguf", "patch_lora", "merge", "publish", "evaluate",
 )  # fmt: skip
-# What stands before an address's host or after its path may be a secret.
+# An address may hold a password before its host, or a key in its query.
 _SECRETS = re.compile(r"(?P<scheme>\w+://)?(?:.*@)?(?P<rest>[^?]*)(?:\?[^#]*)?", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Usage:
-    stage: str
-    seconds: float
-    peak_bytes: int
-
-
-def usage(logs: Path) -> list[Usage]:
-    """Of each stage's last run. A stage whose record is gone is left out."""
+def usage(logs: Path) -> list[dict[str, Any]]:
+    """The time and memory of each stage's last run. A stage with no record is left out."""
     records = {stage: read_cached(logs / f"{stage}{USAGE_SUFFIX}") for stage in STAGES}
-    return [
-        Usage(stage, record["seconds"], record["peak_bytes"])
-        for stage, record in records.items()
-        if record
-    ]
+    return [record | {"stage": stage} for stage, record in records.items() if record]
 
 
 def identities(
@@ -64,7 +52,7 @@ def identities(
 
 
 def settings(config: Config) -> str:
-    """The resolved config as YAML, fit to be shared and to be given to --configfile."""
+    """The resolved config as YAML for --configfile, without passwords."""
     keys = config.model_dump(mode="json")
     if config.ollama.host:
         keys["ollama"]["host"] = without_secrets(config.ollama.host)

@@ -1,4 +1,4 @@
-"""Did it work: the scores put into words."""
+"""The report's verdict: the scores in words, with advice where they are poor."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Finding:
     measure: str
     level: Level
     clause: str
-    """Its part of the headline, after "The model"."""
+    """This finding's part of the headline, after "The model"."""
     advice: str = ""
 
 
@@ -53,7 +53,7 @@ def _better_recall(scores: dict[str, Score], studied: float, config: Config) -> 
         advice = f"Training may stop at step {config.train.max_steps}. Remove `train.max_steps`."
     else:
         advice = (
-            f"All was studied, so set `train.epochs: {2 * config.train.epochs}`, "
+            f"Everything was studied, so set `train.epochs: {2 * config.train.epochs}`, "
             "or choose a `preset` with a larger base."
         )
     searched = scores.get("tuned_search")
@@ -68,10 +68,10 @@ def _recall(scores: dict[str, Score] | None, studied: float, config: Config) -> 
     base, tuned = scores["base"], scores["tuned"]
     if tuned.share >= GOOD_RECALL:
         if tuned.low <= base.high:
-            advice = "These questions do not tell it from the base. Ask more, or harder ones."
+            advice = "The base does about as well on these questions. Ask more, or harder ones."
             return Finding("recall", "fair", "answers the questions on the books", advice)
         if studied < 1:
-            advice = f"These questions do not speak for the rest. {_more_study(studied, config)}"
+            advice = f"These questions say nothing about the rest. {_more_study(studied, config)}"
             clause = f"answers these questions, but studied only {share(studied, 1)} of the books"
             return Finding("recall", "fair", clause, advice)
         return Finding("recall", "good", "knows the books")

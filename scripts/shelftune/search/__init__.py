@@ -1,1 +1,1 @@
-"""Looking things up in the kept passages, and showing what was found to a model."""
+"""Searching the kept passages, and putting the results in a model's prompt."""

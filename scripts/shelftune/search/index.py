@@ -17,7 +17,7 @@ from shelftune.folders import STORE
 from shelftune.search.indexing import FORMAT_VERSION, embedding_model
 from shelftune.search.query import match_expression
 from shelftune.search.source import Source
-from shelftune.search.spans import Span
+from shelftune.search.spans import Span, sentence_spans
 
 INDEX = Path("results/index.sqlite")
 KEPT_INDEX = STORE / "index.sqlite"
@@ -32,7 +32,7 @@ class NoIndex(UserError):
 
 
 @dataclass(frozen=True)
-class Book:
+class IndexedBook:
     path: str
     title: str
     passages: int
@@ -42,6 +42,10 @@ class Book:
 class Chunk:
     source: Source
     span: Span
+
+    def sentences(self) -> list["Chunk"]:
+        spans = sentence_spans(self.source.text)
+        return [Chunk(self.source, s) for s in spans if self.span[0] <= s[0] < self.span[1]]
 
 
 def current_index(path: Path = INDEX) -> tuple[Path, os.stat_result]:
@@ -59,8 +63,8 @@ def _source(path: str, title: str, chapter: str, pages: str, *rest: Any) -> Sour
     return Source(path, title, chapter, tuple(json.loads(pages)), *rest)
 
 
-class Index:
-    """One version of the index. It stays whole when a build replaces the file."""
+class SearchIndex:
+    """One version of the index. It stays readable after a build replaces the file."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -79,12 +83,12 @@ class Index:
                 "with: shelftune run index.sqlite"
             ) from error
 
-    def books(self) -> list[Book]:
+    def books(self) -> list[IndexedBook]:
         counts = f"SELECT path, title, count(*) FROM {_PASSAGES} GROUP BY path ORDER BY path"
-        return [Book(*row) for row in self._rows(counts)]
+        return [IndexedBook(*row) for row in self._rows(counts)]
 
     def around(self, id_: str, neighbours: int, path: str | None = None) -> list[Source]:
-        """A passage among the kept ones beside it, in reading order. Empty if there is none."""
+        """A passage with its kept neighbours, in reading order. Empty if the id is unknown."""
         place = "SELECT number, path FROM passages WHERE id = ? AND path = coalesce(?, path)"
         for number, book in self._rows(f"{place} ORDER BY path LIMIT 1", id_, path):
             near = f"SELECT {_SOURCE} FROM {_PASSAGES} WHERE path = ? AND number BETWEEN ? AND ?"
@@ -124,7 +128,7 @@ class Index:
         """The numbers of the chunks whose embeddings are nearest."""
         if not self._vectors:
             return []
-        # einsum starts no threads, which would spin beside torch's.
+        # Unlike matmul, einsum starts no threads that would compete with torch's.
         cosines = [np.einsum("ij,j", block, vector) / size for _, block, size in self._vectors]
         numbers = np.concatenate([numbers for numbers, _, _ in self._vectors])
         return list(numbers[np.argsort(-np.concatenate(cosines))[:count]].tolist())

@@ -34,7 +34,7 @@ CREATE TABLE vectors (key TEXT PRIMARY KEY, vector BLOB);
 
 
 def heading_of(title: str, chapter: str) -> str:
-    """What a chunk is about where it does not say."""
+    """The title and section, which give a chunk its context."""
     section = chapter.rpartition(TRAIL_SEPARATOR)[2]
     return f"{title}, {section}" if section else title
 
@@ -100,16 +100,16 @@ def _add_passage(index: sqlite3.Connection, book: Selection, passage: Passage) -
 
 
 def update_books(index: sqlite3.Connection, relevant: Path, books: Sequence[Selection]) -> int:
-    """Returns how many books were written."""
+    """Add new and changed books, and remove those that are gone. Returns how many were added."""
     code = stage_code("search")
     wanted = {
         b.path: digest(code, b.title, file_digest(relevant.parent / b.passages)) for b in books
     }
-    held = dict(index.execute("SELECT path, fingerprint FROM books"))
-    for path, fingerprint in held.items():
+    stored = dict(index.execute("SELECT path, fingerprint FROM books"))
+    for path, fingerprint in stored.items():
         if wanted.get(path) != fingerprint:
             _remove_book(index, path)
-    changed = [book for book in books if held.get(book.path) != wanted[book.path]]
+    changed = [book for book in books if stored.get(book.path) != wanted[book.path]]
     with progress("Indexing", sum(book.kept_chars for book in changed), "characters") as task:
         for book in changed:
             index.execute(

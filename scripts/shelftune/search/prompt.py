@@ -1,28 +1,20 @@
-"""The prompt that shows a model what was looked up, in chat, evaluation and training alike."""
+"""The prompt that shows search results to a model. Chat, evaluation and training all use it."""
 
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
 
-import yaml
-
-from shelftune.search.query import word_list, words
+from shelftune.files import read_data
+from shelftune.search.query import search_words, word_list
 from shelftune.search.spans import Span, sentence_spans, widened
 
 SHORT_CHARS = 400
 
 
-@cache
-def _wording() -> dict[str, str]:
-    return dict(yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text("utf-8")))
-
-
 def excerpt(text: str, quote: Span, chars: int) -> str:
-    """A sentence of a passage with up to `chars` of text in all, and the sentence it leans on."""
+    """The quote in up to `chars` of context. If it starts with a pronoun, add the one before."""
     sentences = sentence_spans(text)
     start, stop = widened(sentences, quote, chars)
     place = sentences.index(quote)
-    if place and set(words(text[slice(*quote)])[:1]) & word_list("leaning"):
+    if place and set(search_words(text[slice(*quote)])[:1]) & word_list("back_references"):
         start = min(start, sentences[place - 1][0])
     return text[start:stop]
 
@@ -38,8 +30,6 @@ def short_excerpt(text: str, quote: Span) -> str:
 
 def reading_prompt(question: str, excerpts: Sequence[str]) -> str:
     """`excerpts` are best first."""
-    shown = (
-        _wording()["excerpt"].format(number=number, text=text)
-        for number, text in enumerate(excerpts, 1)
-    )
-    return _wording()["prompt"].format(excerpts="\n".join(shown), question=question)
+    wording = read_data(__file__, "prompt.yaml")
+    shown = (wording["excerpt"].format(number=n, text=text) for n, text in enumerate(excerpts, 1))
+    return str(wording["prompt"]).format(excerpts="\n".join(shown), question=question)

@@ -9,11 +9,10 @@ import numpy as np
 
 from shelftune.compute.encoders import Reranker, SentenceEncoder
 from shelftune.config.search import Search
-from shelftune.search.index import INDEX, Chunk, Index, current_index
+from shelftune.search.index import INDEX, Chunk, SearchIndex, current_index
 from shelftune.search.indexing import heading_of
 from shelftune.search.query import queries, shortened
 from shelftune.search.source import Source
-from shelftune.search.spans import sentence_spans
 
 __all__ = ["Library"]
 
@@ -22,47 +21,46 @@ BY_MEANING = 5
 CHUNKS_READ = 3
 """The best chunks, whose sentences are scored one by one."""
 MOST_SENTENCES = 12
-"""Of one chunk. A table has many short ones."""
+"""The limit for one chunk. A table has many short sentences."""
 
 
 class Library:
     """Searches the index of the working folder, and follows it through rebuilds.
 
-    Threads may share one. They take turns, since a search uses every core.
+    Threads may share a Library. They take turns, since a search uses every core.
     """
 
     def __init__(self, settings: Search, path: Path = INDEX) -> None:
         self.settings, self._path = settings, path
         self._reranker = Reranker(settings.reranker)
         self._encoders: dict[str, SentenceEncoder] = {}
-        self._opened: dict[tuple[int, int], Index] = {}
-        self._turn = threading.RLock()
+        self._opened: dict[tuple[int, int], SearchIndex] = {}
+        self._lock = threading.RLock()
 
     @property
-    def index(self) -> Index:
+    def index(self) -> SearchIndex:
         """Raises NoIndex if there is none."""
-        with self._turn:
+        with self._lock:
             path, stat = current_index(self._path)
             version = stat.st_ino, stat.st_mtime_ns
             if version not in self._opened:
-                self._opened = {version: Index(path)}
+                self._opened = {version: SearchIndex(path)}
             return self._opened[version]
 
     def search(self, question: str, earlier: Sequence[str] = (), count: int = 0) -> list[Source]:
-        """The passages that fit, best first, and none if none does.
+        """The passages that fit the question, best first. The list is empty if none does.
 
-        `earlier` are the same person's messages before, on which a follow-up leans.
+        `earlier` holds the user's previous messages, which give a follow-up its context.
         """
-        with self._turn:
+        count = count or self.settings.sources
+        with self._lock:
             index = self.index
             for query in queries([*earlier, question]):
-                if found := self._ranked(
-                    index, query, shortened(question), count or self.settings.sources
-                ):
+                if found := self._ranked(index, query, shortened(question), count):
                     return found
         return []
 
-    def _candidates(self, index: Index, query: str, count: int) -> list[Chunk]:
+    def _candidates(self, index: SearchIndex, query: str, count: int) -> list[Chunk]:
         numbers = index.by_words(query, max(BY_WORDS, 2 * count))
         if (model := index.embedding_model) and self.settings.dense:
             encoder = self._encoders.setdefault(model, SentenceEncoder(model))
@@ -80,7 +78,7 @@ class Library:
     def _sentence_scores(
         self, query: str, question: str, sentences: Sequence[Chunk]
     ) -> list[float]:
-        """By the whole query alone, the answer to the question before a follow-up would win."""
+        """For a follow-up, penalise sentences that only answer the earlier question."""
         scores = self._scores(query, sentences)
         if query == question:
             return scores
@@ -88,17 +86,13 @@ class Library:
         before = self._scores(query.removesuffix(question), sentences)
         return [(s + a - b / 2) / 1.5 for s, a, b in zip(scores, alone, before, strict=True)]
 
-    def _ranked(self, index: Index, query: str, question: str, count: int) -> list[Source]:
+    def _ranked(self, index: SearchIndex, query: str, question: str, count: int) -> list[Source]:
         chunks = self._candidates(index, query, count)
         scored = sorted(zip(self._scores(query, chunks), chunks, strict=True), key=lambda p: -p[0])
         parts = [
-            (score, Chunk(chunk.source, span))
+            (score, sentence)
             for score, chunk in scored[: max(CHUNKS_READ, count)]
-            for span in [
-                span
-                for span in sentence_spans(chunk.source.text)
-                if chunk.span[0] <= span[0] < chunk.span[1]
-            ][:MOST_SENTENCES]
+            for sentence in chunk.sentences()[:MOST_SENTENCES]
         ]
         own = self._sentence_scores(query, question, [sentence for _, sentence in parts])
         sentences = [

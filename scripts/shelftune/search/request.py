@@ -1,4 +1,4 @@
-"""From a conversation to a chat request for Ollama that holds what was looked up, uncut."""
+"""Building an Ollama chat request from a conversation and its search results."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from shelftune.search.ranking import Library
 from shelftune.search.source import HEADING, Source
 
 SMALL_PARAMETERS = 1e9
-"""A smaller model chooses among excerpts worse than the cross-encoder does."""
+"""A smaller model gets only the best excerpt, since it picks worse than the reranker does."""
 EXCERPT_CHARS = 800
 LEAST_CONTEXT = 4096
 FRAME_TOKENS = 256
@@ -23,7 +23,7 @@ _LETTERS = re.compile(rb"[A-Za-z ]")
 
 @dataclass(frozen=True)
 class ServedModel:
-    """What a request depends on, of all that Ollama shows of a model."""
+    """The parts of Ollama's /api/show reply that a request depends on."""
 
     parameters: int
     most_context: int
@@ -49,14 +49,14 @@ class ChatRequest:
 
 
 def _tokens(value: object) -> int:
-    """More than most tokenizers need: a token for three letters, and one for any other byte."""
+    """An upper estimate: one token for three letters, and one for any other byte."""
     data = json.dumps(value, ensure_ascii=False).encode("utf-8", "replace")
     others = len(_LETTERS.sub(b"", data))
     return (len(data) - others) // 3 + others
 
 
 def _fitted(messages: list[Message], tokens: int) -> list[Message]:
-    """Without as many of the oldest exchanges as must go. The system prompt and the last stay."""
+    """Drop the oldest exchanges until the rest fit. The system prompt and the last turn stay."""
     asked = [place for place, entry in enumerate(messages) if entry["role"] == "user"]
     sizes = [_tokens(entry) for entry in messages]
     excess, first = sum(sizes) - tokens, 0
@@ -85,8 +85,8 @@ def chat_request(
 ) -> ChatRequest:
     """The last user message is looked up, unless there is no `library`.
 
-    The oldest exchanges make room, unless `keep_turns`. What still does not fit the model's context
-    is refused by Ollama, and never cut.
+    The oldest exchanges are dropped to make room, unless `keep_turns`. If the request is still too
+    long, Ollama refuses it. It is never truncated.
     """
     # A client sends back the sources that followed a reply, and a model would imitate them.
     sent = [
@@ -106,7 +106,7 @@ def chat_request(
     fixed = FRAME_TOKENS + _tokens(tools) + min(answer_tokens, model.most_context // 4)
     if not keep_turns and _tokens(sent) + fixed > model.most_context:
         sent = _fitted(sent, model.most_context - fixed)
-    # Ollama loads the model anew for another length, so lengths go in doublings.
+    # Ollama reloads the model for each new context length, so the length only ever doubles.
     context = model.own_context
     while context < _tokens(sent) + fixed:
         context *= 2

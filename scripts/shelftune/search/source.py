@@ -10,7 +10,7 @@ from shelftune.search.spans import Span
 __all__ = ["Source"]
 
 HEADING = "Sources:"
-# What a book or a model says must not steer a terminal.
+# Removed before printing, so that a book or a model cannot send escape codes to a terminal.
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -20,16 +20,16 @@ class Source:
     """As in manifest.json."""
     title: str
     chapter: str
-    """The headings that it stands under, outermost first, joined by " > "."""
+    """The headings above the passage, outermost first, joined by " > "."""
     pages: tuple[int, ...]
-    """Of a PDF, counted from its first as a viewer counts them."""
+    """PDF page numbers as a viewer counts them, not as printed."""
     id: str
     """As in the curation file."""
     text: str
     line: int | None = None
     """Where a record or a piece of code starts in its file."""
     span: Span = (0, 0)
-    """Where in `text` the sentence that best answers the query stands."""
+    """The position in `text` of the sentence that best answers the query."""
     score: float | None = None
 
     @property
@@ -61,7 +61,7 @@ class Source:
 
 
 def listing(sources: Sequence[Source]) -> str:
-    """What follows a reply: each source's place and its quotation."""
+    """The list that follows a reply: each source's citation and quotation."""
     lines = [HEADING]
     for number, source in enumerate(sources, 1):
         lines += [f"{number}. {source.citation}", f'   "{" ".join(source.quote.split())}"']

@@ -1,4 +1,4 @@
-"""Places in a passage's text: its sentences, and the chunks of them that are ranked."""
+"""Splitting a passage into sentences, and grouping those into the chunks that are ranked."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -4,12 +4,12 @@ common: >-
   has have he her him his how i if in into is it its many me more much my of on or please s she
   should so t tell than that the their them then there these they this those to was we were what
   when where which who whom whose why will with would you your
-# A message of only these and common words asks nothing of the books.
+# A message with only these and common words is not searched.
 pleasantries: >-
   hi hello hey thanks thank ok okay yes no bye goodbye good great morning afternoon evening very
   nice cool sure
-# A question that holds one of these, or opens so, may lean on the one before it.
+# A question with a pointer in it, or that starts with an opener, may be a follow-up.
 pointers: he she it they him his her its them their this that these those there then one
 openers: [and, but, so, also, what about, how about, why, tell me more, go on]
-# A sentence that starts so leans on the one before it.
-leaning: he she it they his her its their this these that those such there here
+# A sentence that starts with one of these refers to the sentence before it.
+back_references: he she it they his her its their this these that those such there here

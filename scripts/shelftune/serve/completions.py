@@ -22,7 +22,7 @@ from shelftune.serve.openai_request import CompletionRequest
 from shelftune.serve.upstream import LocalModel, Upstream
 
 ANSWER_TOKENS = 2048
-"""Unless the request says otherwise. A small model can repeat itself for ever."""
+"""The default limit on a reply. Without one, a small model can repeat itself for ever."""
 STREAM_HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
 
@@ -68,7 +68,7 @@ class Completions:
 
     def __init__(self, library: Library, upstream: Upstream, ours: Sequence[str]) -> None:
         self._library, self._upstream, self._ours = library, upstream, ours
-        # Searches take turns anyway. One that waits here, and not in a thread, can be cancelled.
+        # Searches run one at a time. Waiting here instead of in a thread allows cancelling.
         self._searching = anyio.CapacityLimiter(1)
 
     async def models(self, request: Request) -> Response:
@@ -89,7 +89,7 @@ class Completions:
         return JSONResponse({"object": "list", "data": data})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """A chat completion. It is cancelled at whatever step its client hangs up."""
+        """Answer a chat completion request, and cancel it if the client disconnects."""
         asked = CompletionRequest.parse(await Request(scope, receive).body())
         async with anyio.create_task_group() as tasks:
 
@@ -117,7 +117,7 @@ class Completions:
         completion = Completion(name, request.sources, listed)
         async with aclosing(self._upstream.chat(model, request.body)) as pieces:
             if asked.stream:
-                # The status waits for Ollama's first piece, since a refusal comes in its place.
+                # Wait for Ollama's first piece before sending a status, as it may be an error.
                 begun = completion.add(await anext(pieces, {}))
                 events = _stream(completion, begun, pieces, asked.stream_options.include_usage)
                 response = StreamingResponse(events, 200, STREAM_HEADERS, "text/event-stream")

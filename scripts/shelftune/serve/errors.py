@@ -21,7 +21,7 @@ class HttpError(UserError):
 
     @classmethod
     def of(cls, error: UserError) -> "HttpError":
-        """Any other problem is for the server's owner to mend, and not for the client."""
+        """An error that the client cannot fix becomes a 503."""
         if isinstance(error, HttpError):
             return error
         if isinstance(error, CloudModel):

@@ -19,7 +19,7 @@ BODY_SECONDS = 30.0
 
 @dataclass
 class Guard:
-    """ASGI middleware. `public` paths hold nothing of the books: they need no key, and no slot."""
+    """ASGI middleware. `public` paths hold no book text, so they need no key and have no limit."""
 
     app: ASGIApp
     key: str | None
@@ -45,7 +45,7 @@ class Guard:
             pass
 
     def _check_address(self, headers: Headers) -> None:
-        """A web site can point its own name at this machine, but it cannot know the key."""
+        """Block DNS rebinding: a site can point its name here, but cannot know the key."""
         host = headers.get("host", "").lower()
         if not self.key and not is_loopback(f"//{host}"):
             raise HttpError(
@@ -59,8 +59,8 @@ class Guard:
             raise HttpError(
                 403,
                 "origin_not_allowed",
-                "A page from another site may not use this server. If a proxy stands in front "
-                "of it, have that pass on the Host header.",
+                "A page from another site may not use this server. If the server is behind a "
+                "proxy, make the proxy pass on the Host header.",
             )
 
     def _check_key(self, headers: Headers) -> None:
@@ -79,7 +79,7 @@ class Guard:
             raise HttpError(
                 429,
                 "too_many_requests",
-                f"The server is at its limit of {self.max_requests} at once. Try again in a "
+                f"The server is at its limit of {self.max_requests} requests. Try again in a "
                 "moment, or start it with a higher --max-requests.",
             )
         self._in_flight += 1

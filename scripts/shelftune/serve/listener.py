@@ -1,4 +1,4 @@
-"""The socket that a server listens on, the key that its address calls for, and uvicorn."""
+"""Opening a server's socket and running uvicorn on it. Any address but loopback needs a key."""
 
 import errno
 import os
@@ -23,7 +23,7 @@ def _url(host: str, port: int) -> str:
 
 class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        """Hang up on every client, which ends its request. An answer could take minutes more."""
+        """Close every connection first. Waiting for an answer to finish could take minutes."""
         for connection in list(self.server_state.connections):
             connection.transport.abort()
         await super().shutdown(sockets)
@@ -36,13 +36,13 @@ class Listener:
 
     @property
     def url(self) -> str:
-        """Where this machine reaches it."""
+        """The server's address, as seen from this machine."""
         host, port = self.socket.getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         return _url(host, port)
 
     def run(self, app: ASGIApp) -> None:
-        """Until Ctrl-C or SIGTERM. Requests are not logged."""
+        """Serve until Ctrl-C or SIGTERM. Requests are not logged."""
         config = uvicorn.Config(
             app,
             lifespan="on",
@@ -73,7 +73,7 @@ def listen(host: str, port: int) -> Listener:
         family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
         if not key and not is_loopback(_url(str(address[0]), port)):
             raise UserError(
-                f"On {host}, other machines could read your books, so it needs a key. "
+                f"On {host}, other machines could read your books, so the server needs a key. "
                 f"Set one, and give it to your clients: {_MAKE_KEY}"
             )
         return Listener(socket.create_server(address, family=family), key)

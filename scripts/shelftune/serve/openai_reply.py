@@ -1,4 +1,4 @@
-"""Ollama's stream of pieces as a chat completion: whole, or in chunks."""
+"""Translating Ollama's streamed reply into an OpenAI chat completion, whole or in chunks."""
 
 import json
 import secrets

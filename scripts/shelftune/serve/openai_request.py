@@ -1,4 +1,4 @@
-"""A chat completion request as OpenAI defines it, checked, and put in Ollama's terms."""
+"""Validating an OpenAI chat completion request, and translating it for Ollama."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -118,9 +118,9 @@ class CompletionRequest(_Object):
     n: int = 1
     logprobs: bool = False
     search: bool = True
-    """Ours: false answers from the weights alone."""
+    """Our own field: false answers from the weights alone."""
     list_sources: bool = True
-    """Ours: false leaves the listing out of the content, for a client that reads `sources`."""
+    """Our own field: false leaves the list of sources out of the content."""
 
     @field_validator("n", "logprobs")
     @classmethod

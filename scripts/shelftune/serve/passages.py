@@ -11,7 +11,7 @@ from shelftune.search.ranking import Library
 from shelftune.serve.errors import HttpError
 
 MOST_NEIGHBOURS = 10
-OF_A_SEARCH = ("quote", "score")
+SEARCH_ONLY_FIELDS = ("quote", "score")
 
 
 def passages_around(
@@ -24,11 +24,11 @@ def passages_around(
             f"The index has no passage {id_}{f' in {path}' if path else ''}. It may have been "
             "rebuilt since, so search again.",
         )
-    return [{k: v for k, v in p.as_json().items() if k not in OF_A_SEARCH} for p in found]
+    return [{k: v for k, v in p.as_json().items() if k not in SEARCH_ONLY_FIELDS} for p in found]
 
 
 def passage_routes(library: Library) -> list[Route]:
-    """Starlette runs these in threads, since they wait for a search that is under way."""
+    """Starlette runs these in threads, since they may wait for a running search."""
 
     def books(request: Request) -> Response:
         return JSONResponse({"books": [asdict(book) for book in library.index.books()]})

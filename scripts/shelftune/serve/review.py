@@ -42,7 +42,7 @@ class PageRequest(BaseModel):
     lines: list[Line] = []
     edition: str = ""
     version: str = ""
-    """With `edition`, what the page showed."""
+    """`edition` and `version` identify what the page showed."""
 
 
 class Review:
@@ -65,7 +65,7 @@ class Review:
             return HTMLResponse("".join(html).encode(errors="replace"), headers=HEADERS)
 
     def _approved(self) -> bool:
-        """Whether the dataset on disk is approved, and is what the page's decisions give."""
+        """Whether the dataset on disk is approved, and matches the page's decisions."""
         record = Record.load("dataset")
         return bool(
             record
@@ -84,7 +84,7 @@ class Review:
         with self._lock:
             books = set(map(book_cell, self.live.content.passages))
             if unknown := next((line for line in asked.lines if line.book not in books), None):
-                message = f"There is no book `{unknown.book}` on the shelf. Reload the page."
+                message = f"There is no book `{unknown.book}` in the library. Reload the page."
                 raise HttpError(409, "unknown_book", message)
             self.live.remember(asked.lines)
             self._file.save(asked.lines)
@@ -126,7 +126,7 @@ def _route(path: str, act: Callable[[PageRequest], dict[str, Any]], method: str 
 
 
 def application(review: Review, key: str | None) -> ASGIApp:
-    """The page at / holds nothing of the books, so it needs no key. It fetches the rest."""
+    """The page at / holds no book text, so it needs no key. It fetches the rest."""
     shell = "".join(render("review", editable=True))
     routes = [
         Route("/", lambda _: HTMLResponse(shell, headers=HEADERS)),

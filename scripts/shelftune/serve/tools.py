@@ -11,7 +11,7 @@ from pydantic import Field
 
 from shelftune import __version__
 from shelftune.errors import UserError
-from shelftune.search.index import Book
+from shelftune.search.index import IndexedBook
 from shelftune.search.ranking import Library
 from shelftune.serve.passages import MOST_NEIGHBOURS, passages_around
 
@@ -31,11 +31,11 @@ class Passages(TypedDict):
 
 
 class Books(TypedDict):
-    books: list[Book]
+    books: list[IndexedBook]
 
 
 @contextmanager
-def _told() -> Iterator[None]:
+def _as_tool_error() -> Iterator[None]:
     """The SDK hides the message of any other exception from the client."""
     try:
         yield
@@ -56,34 +56,34 @@ def mcp_server(library: Library) -> MCPServer:
     @server.tool(title="Search the books", annotations=READ_ONLY)
     def search(
         query: Annotated[str, Field(min_length=1, description="A whole question, or some words")],
-        count: Annotated[int, Field(ge=1, le=20, description="At most so many passages")] = (
+        count: Annotated[int, Field(ge=1, le=20, description="The most passages to return")] = (
             library.settings.sources
         ),
     ) -> Found:
         """Find the passages that answer a question, best first. Each has its book, chapter and
         pages, and its best sentence as `quote`. The list is empty when nothing in the books fits.
         """
-        with _told():
+        with _as_tool_error():
             return {"sources": [source.as_json() for source in library.search(query, (), count)]}
 
     @server.tool(title="Read a passage in its context", annotations=READ_ONLY)
     def read_passage(
         id: Annotated[str, Field(description="A passage's `id`, as search gives it")],
         neighbours: Annotated[
-            int, Field(ge=0, le=MOST_NEIGHBOURS, description="So many passages on either side")
+            int, Field(ge=0, le=MOST_NEIGHBOURS, description="Passages to add on each side")
         ] = 1,
         path: Annotated[
             str | None, Field(description="The book's `path`, if several hold the same passage")
         ] = None,
     ) -> Passages:
         """Read a passage with those before and after it, in the book's order."""
-        with _told():
+        with _as_tool_error():
             return {"passages": passages_around(library, id, neighbours, path)}
 
     @server.tool(title="List the books", annotations=READ_ONLY)
     def list_books() -> Books:
         """List the books that can be searched, each with its path and its number of passages."""
-        with _told():
+        with _as_tool_error():
             return {"books": library.index.books()}
 
     return server

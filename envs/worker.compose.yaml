@@ -7,6 +7,7 @@ services:
       dockerfile: worker.Dockerfile
     init: true
     restart: unless-stopped
+    network_mode: host  # so that it reaches the Ollama on the box's loopback
     shm_size: 2gb
     volumes:
       - work:/work

@@ -17,7 +17,7 @@ rule merge:
     message:
         "merge: fetch the merged model from the box"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.export.on_box'
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.remote.on_box merge'
         " --base {input.base:q} --adapter {input.adapter:q} --output {output.gguf:q} --log {log:q}"
 
 
@@ -40,7 +40,7 @@ rule publish:
     message:
         "publish: on the box, export, check the served model, and name it"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.publish.over_ssh'
+        '"$SHELFTUNE_PYTHON" -P -m shelftune.remote.on_box publish'
         " --adapter {input.adapter:q} --base {input.base:q}"
         " --modelfile {output.modelfile:q} --report {output.report:q} --marker {output.marker:q}"
         " --base-sum {output.base_sum:q} --merged-sum {output.merged_sum:q}"

@@ -1,5 +1,7 @@
 # The published model -> eval.json -> report.html. The selected passages -> review.html.
 
+EVALUATE_MODULE = "remote.on_box evaluate" if build.on_box else "evaluate"
+
 
 rule evaluate:
     input:
@@ -23,7 +25,7 @@ rule evaluate:
     message:
         "evaluate: measure the tuned model against its base, as Ollama serves them"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.evaluate'
+        f'"$SHELFTUNE_PYTHON" -P -m shelftune.{EVALUATE_MODULE}'
         " --dataset {input.dataset:q} --study {input.study:q} --held-out {input.held_out:q}"
         " --base {input.base:q} --adapter {input.adapter:q} --marker {input.marker:q}"
         " --record {input.record:q} --index {input.database:q} --output {output.scores:q}"

@@ -3,6 +3,7 @@
 TRIED = ".shelftune/tried"
 # An ancient input makes the long work wait, and never makes it stale.
 AFTER_TRIAL = {"tried": ancient(TRIED)} if build.config.trial.enabled else {}
+BASE_MODULE = "remote.on_box base" if build.config.ssh.host and build.config.base.ollama else "base"
 
 
 rule base:
@@ -17,7 +18,8 @@ rule base:
     message:
         "base: check and fetch the base model"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.base --record {output.record:q} --log {log:q}'
+        f'"$SHELFTUNE_PYTHON" -P -m shelftune.{BASE_MODULE}'
+        " --record {output.record:q} --log {log:q}"
 
 
 rule teacher:

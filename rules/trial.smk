@@ -1,5 +1,7 @@
 # dataset.jsonl and the base -> trial.adapter/ -> trial.json, before the long work.
 
+TRIAL_COMMAND = "remote.on_box trial" if build.on_box else "trial.check --gguf results/base.gguf"
+
 
 rule trial_train:
     input:
@@ -46,6 +48,5 @@ rule trial:
     message:
         "trial: export what was trained, and check it in Ollama"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.trial.check --base {input.base:q}'
-        " --adapter {input.adapter:q} --gguf={input.gguf:q} --output {output.record:q}"
-        " --log {log:q}"
+        f'"$SHELFTUNE_PYTHON" -P -m shelftune.{TRIAL_COMMAND}'
+        " --base {input.base:q} --adapter {input.adapter:q} --output {output.record:q} --log {log:q}"

@@ -108,7 +108,7 @@ def real_size(empty):
 @pytest.fixture(scope="session")
 def built(tmp_path_factory, environment, ollama, tiny_base):
     """A finished build of the tiny base, published as tiny-model. Tests only read it."""
-    work = Workdir(tmp_path_factory.mktemp("built") / "work", environment)
+    work = Workdir(tmp_path_factory.mktemp("built") / "building", environment)
     shutil.copytree(SAMPLE, work.books)
     work.configure(
         name=NAME,
@@ -119,6 +119,8 @@ def built(tmp_path_factory, environment, ollama, tiny_base):
         ollama={"require_tools": False, "parameters": {"num_thread": 1}},
     )
     work.run()
+    # A copy owns the model only if the folder that published it is gone, as after a move.
+    work.path = work.path.rename(work.path.with_name("work"))
     ollama.copy(NAME, f"{NAME}-as-built")
     return work
 

@@ -114,7 +114,7 @@ def failed_checks(ollama, results, folder, name, **settings):
     before = ollama.digest_of(name)
     assert before
     with pytest.raises(UserError, match=f"failed its checks, so {name} in Ollama is unchanged"):
-        publish(ollama, results, folder, name, **settings)
+        publish(ollama, results, folder, name, overwrite=True, **settings)
     assert ollama.digest_of(name) == before
     assert not ollama.digest_of(f"{name}:shelftune-staging")
     assert not (folder / "ollama.created").exists()

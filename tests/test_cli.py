@@ -79,7 +79,8 @@ def test_rollback_restores_the_model_before_and_clean_asks_first(work, ollama):
         work.run("ollama.created")
     for system in ("First.", "Second."):
         work.shelftune("rollback")
-        assert ollama.show("housekept")["system"] == system
+        said = work.run("ollama.created").output
+        assert "Nothing to be done" in said and ollama.show("housekept")["system"] == system
 
     old = work.path / ".shelftune/adapters/old/checkpoints"
     old.mkdir(parents=True)

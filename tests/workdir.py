@@ -163,5 +163,8 @@ class Workdir:
         return done.stdout + done.stderr
 
     def copy(self, path):
+        """As if the folder had been moved there, so that the copy owns the model too."""
         shutil.copytree(self.path, path, symlinks=True)
+        if (record := path / ".shelftune/folder.json").exists():
+            record.write_text(json.dumps(json.loads(record.read_text()) | {"path": str(path)}))
         return Workdir(path, dict(self.environment))

@@ -95,7 +95,7 @@ def run_stage(stage: Callable[..., Mapping[str, float] | None]) -> None:
     parser = argparse.ArgumentParser(description=stage.__doc__)
     parser.add_argument("--log", type=Path, required=True)
     for name, parameter in parameters.items():
-        if name != "config":
+        if name != "config" and parameter.kind != parameter.KEYWORD_ONLY:
             parser.add_argument(
                 f"--{name.replace('_', '-')}",
                 type=parameter.annotation,

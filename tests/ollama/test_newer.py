@@ -27,7 +27,7 @@ from shelftune.models.source import record_model
 from shelftune.ollama.address import with_tag
 from shelftune.ollama.client import Client, Refusal
 from shelftune.programs import program
-from shelftune.publish.definition import Definition
+from shelftune.publish.definition import Definition, has_stamp
 from shelftune.publish.release import check_server, promote, staged
 from tiny_base import make_base
 
@@ -204,7 +204,7 @@ def test_our_model_is_known_while_the_server_shows_its_jinja(server):
     ours = DEFINITION.request("unused") | server.models["pulled:latest"]
     server.models["mine:latest"], server.go_templates_off = ours, True
     assert Client(server.url).show("mine")["template"] == CHAT.jinja
-    check_server(Client(server.url), "mine", overwrite=False)
+    assert has_stamp("mine", Client(server.url).show("mine"))
     ours["template"] += "The user's own."
     with pytest.raises(UserError, match="did not create"):
         check_server(Client(server.url), "mine", overwrite=False)

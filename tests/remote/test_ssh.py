@@ -94,6 +94,26 @@ def test_a_build_from_a_hub_base_sends_no_weights_and_no_books(work, box, tiny_b
     assert set((folder / "entered").read_text().split()) == {"sh", "rsync"}
 
 
+def test_the_boxs_ollama_is_reached_through_ssh_and_a_rollback_lasts(work, box, ollama, tmp_path):
+    folder, _ = box
+    work.environment["OLLAMA_HOST"] = ""
+    work.configure(name="tunnelled", ssh={"ollama": ollama.url})
+    for system in ("First.", "Second."):
+        work.configure(system=system)
+        work.run("ollama.created", *PROFILE)
+    assert work.read("ollama.created")["host"].startswith("ssh://")
+    work.shelftune("rollback")
+
+    work.path = work.path.rename(tmp_path / "moved")
+    (work.results / "verify.json").unlink()
+    assert {"publish", "evaluate", "report"} <= work.run(*PROFILE).ran
+    assert ollama.show("tunnelled")["system"] == "First."
+    assert work.read("eval.json")["digest"] == ollama.digest_of("tunnelled:shelftune-rolled-back")
+    assert "tunnelled is rolled back" in (work.results / "report.html").read_text()
+    assert len(list(folder.glob("*/work-*"))) == 1
+    assert "Nothing to be done" in work.run(*PROFILE).output
+
+
 def test_a_job_outlives_its_connection_and_its_build(work, box):
     folder, daemon = box
     work.configure(train={"epochs": 50, "log_steps": 10})

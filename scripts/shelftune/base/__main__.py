@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from shelftune.base.blob import find_gguf
+from shelftune.base.blob import FetchBlob, find_gguf
 from shelftune.base.resources import check_resources
 from shelftune.chat.catalogue import format_for
 from shelftune.config.schema import Config
@@ -20,8 +20,8 @@ from shelftune.models.match import check_original, check_shape, check_weights
 from shelftune.models.record import Serving, record_base
 from shelftune.models.source import fetch_model, is_from_hub, model_settings
 from shelftune.models.vocabulary import vocabulary_keys
+from shelftune.ollama.placement import publishes_on_box
 from shelftune.progress import say
-from shelftune.remote.placement import publishes_on_box
 from shelftune.stage import TRAINS_HERE, run_stage
 
 DIMENSIONS = (
@@ -99,8 +99,8 @@ def _for_the_box(config: Config) -> Checkpoint | None:
     return base if is_from_hub(base) and stands_alone else None
 
 
-def fetch_base(config: Config, record: Path) -> None:
-    gguf, inherited = find_gguf(config)
+def fetch_base(config: Config, record: Path, *, fetch_blob: FetchBlob | None = None) -> None:
+    gguf, inherited = find_gguf(config, fetch_blob)
     trains_here = bool(os.environ.get(TRAINS_HERE))
 
     def check(base: Checkpoint) -> None:

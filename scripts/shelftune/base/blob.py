@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,13 @@ from shelftune.models.record import Inherited
 from shelftune.ollama.address import is_loopback
 from shelftune.ollama.client import Reply
 from shelftune.ollama.modelfile import argument, serves_jinja
+from shelftune.ollama.placement import ollama_host
 from shelftune.ollama.server import connect
 from shelftune.ollama.store import is_barred, path_here
 from shelftune.progress import say
-from shelftune.remote.link import Link
+
+FetchBlob = Callable[[Path], Path]
+"""Copies a blob from the GPU box, and returns its path here."""
 
 
 def _inherited(name: str, shown: Reply) -> Inherited:
@@ -31,15 +35,15 @@ def _inherited(name: str, shown: Reply) -> Inherited:
     return Inherited(parameters, shown.get("template"), *built_ins)
 
 
-def _from_ollama(config: Config, name: str) -> tuple[Path, Inherited]:
-    with connect(config.ollama.host) as ollama:
+def _from_ollama(config: Config, name: str, fetch_blob: FetchBlob | None) -> tuple[Path, Inherited]:
+    with connect(ollama_host(config)) as ollama:
         shown = ollama.show(name)
     if shown is None:
         raise UserError(f"Ollama at {ollama.url} has no {name}. Get it with: ollama pull {name}")
     reported = argument(shown, "FROM") or ""
     path = path_here(reported)
-    if config.ssh.host:
-        path = Link(config.ssh).blob(Path(reported))
+    if fetch_blob:
+        path = fetch_blob(Path(reported))
     elif is_loopback(ollama.url) and is_barred(path):
         raise UserError(
             f"`base.ollama` is {name}, but its weights, {path}, belong to the user that runs "
@@ -57,9 +61,9 @@ def _from_ollama(config: Config, name: str) -> tuple[Path, Inherited]:
     return path, _inherited(name, shown)
 
 
-def find_gguf(config: Config) -> tuple[Path | None, Inherited]:
+def find_gguf(config: Config, fetch_blob: FetchBlob | None = None) -> tuple[Path | None, Inherited]:
     if config.base.ollama:
-        return _from_ollama(config, config.base.ollama)
+        return _from_ollama(config, config.base.ollama, fetch_blob)
     if not config.base.gguf:
         return None, Inherited()
     path = Path(config.base.gguf).expanduser().resolve()

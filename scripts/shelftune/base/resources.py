@@ -11,7 +11,7 @@ from shelftune.errors import UserError
 from shelftune.hardware.memory import check_gpu, choose_quant, ways_to_shrink
 from shelftune.hardware.size import GIB, GPU_OVERHEAD, RAM_OVERHEAD, Size, gib
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.remote.placement import publishes_on_box
+from shelftune.ollama.placement import publishes_on_box
 
 
 def _check_here(base: Checkpoint, settings: Train) -> None:

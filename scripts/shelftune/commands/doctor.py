@@ -16,11 +16,11 @@ from shelftune.errors import UserError
 from shelftune.extract.library import library_files
 from shelftune.hardware.size import gib
 from shelftune.models.source import model_settings
-from shelftune.ollama.client import Client
-from shelftune.ollama.server import running_url
+from shelftune.ollama.placement import ollama_host, publishes_on_box
+from shelftune.ollama.server import running_client
 from shelftune.progress import counted
 from shelftune.remote.gpu import usable_gpu_on_box
-from shelftune.remote.placement import publishes_on_box
+from shelftune.remote.link import Link
 from shelftune.remote.ready import check_ollama_from_box
 from shelftune.workflow import guards, served
 
@@ -62,7 +62,7 @@ def _memory(config: Config) -> str:
 
 
 def _base(config: Config) -> str:
-    gguf, _ = find_gguf(config)
+    gguf, _ = find_gguf(config, Link(config.ssh).blob if config.ssh.host else None)
     if config.base.gguf_alone:
         return f"{gguf} is there, and is checked when a build unpacks it"
     base = model_settings(config.base.model, config.base.revision, "base.model")
@@ -71,11 +71,10 @@ def _base(config: Config) -> str:
 
 
 def _ollama(config: Config) -> str:
-    if url := running_url(config.ollama.host):
-        served.check_running_server(config)
+    served.check_ollama(config)
+    if client := running_client(ollama_host(config)):
         if publishes_on_box(config):
             check_ollama_from_box(config)
-        client = Client(url, 30)
         return f"version {client.version()} at {client.url}"
     if shutil.which("ollama"):
         return "installed; a build starts it when it needs it"

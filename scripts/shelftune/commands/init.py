@@ -4,6 +4,8 @@ import json
 import re
 import shlex
 import unicodedata
+from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
 
 import psutil
@@ -16,6 +18,7 @@ from shelftune.folders import BUNDLE
 from shelftune.hardware.size import gib
 from shelftune.hardware.suggestion import best_preset, card_memory
 from shelftune.invocation import program
+from shelftune.ollama.server import served_digest
 from shelftune.progress import say
 
 
@@ -38,6 +41,17 @@ def _for_topic(text: str, topic: str) -> str:
         return f"{found[1]}: {lines[found[1]]}".replace(": \n", ":\n", 1)
 
     return re.sub(r"^(name|topic|system):.*(?:\n  .*)*", line, text, flags=re.MULTILINE)
+
+
+def _with_free_name(text: str) -> str:
+    """Number the model's name if Ollama already has a model of that name."""
+    wanted = re.findall(r"(?m)^name: (\S+)", text)[0]
+    names = chain([wanted], (f"{wanted}-{number}" for number in count(2)))
+    with suppress(UserError):  # If Ollama is down, the first build checks the name.
+        if (name := next(name for name in names if not served_digest(None, name))) != wanted:
+            say(f"Ollama already has {wanted}, so this folder's model is named {name}.")
+            return text.replace(f"name: {wanted}", f"name: {name}", 1)
+    return text
 
 
 def _suggest(chosen: str, config: Path) -> None:
@@ -63,7 +77,7 @@ def init(folder: Path, preset: str | None, topic: str | None) -> None:
     if topic and topic != Config().topic:
         text = _for_topic(text, " ".join(topic.split()))
     (folder / DEFAULT_LIBRARY).mkdir(parents=True, exist_ok=True)
-    write_text(config, text)
+    write_text(config, _with_free_name(text))
     if not named:
         _suggest(preset, config)
     if not topic:

@@ -1,15 +1,16 @@
 """The model that this folder last published."""
 
 from shelftune.config.layers import load_config
-from shelftune.files import read_cached
-from shelftune.ollama.address import named_url, without_password
-from shelftune.workflow.served import MARKER
+from shelftune.ollama.placement import Host, OnBox, host_name, ollama_host
+from shelftune.publish.owner import this_folder
 
 
-def published() -> tuple[str, str | None]:
-    """Its name and server. The last build says which, since they may have come from a flag."""
-    config, built = load_config({}), read_cached(MARKER) or {}
-    host = named_url(config.ollama.host)
-    if built.get("host") and (not host or without_password(host) != built["host"]):
-        host = built["host"]
-    return built.get("model") or config.name, host
+def published() -> tuple[str, Host]:
+    """The model's name and server, as the last build had them: they may have come from a flag."""
+    config, built = load_config({}), this_folder()
+    host = ollama_host(config)
+    if built.host and built.host != host_name(host) and not built.host.startswith("ssh://"):
+        host = built.host
+    elif built.model and not built.host and isinstance(host, OnBox):
+        host = None  # The model was published on this machine.
+    return built.model or config.name, host

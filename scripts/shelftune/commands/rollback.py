@@ -1,10 +1,11 @@
-"""`shelftune rollback`: the model and the build before it change places."""
+"""`shelftune rollback`: serve the previous version of the model, or undo that."""
 
 from shelftune.commands.published import published
 from shelftune.errors import UserError
 from shelftune.ollama.address import side_tag
 from shelftune.ollama.server import connect
 from shelftune.progress import say
+from shelftune.publish.owner import belongs_elsewhere, claim_folder, rolled_back_tag
 from shelftune.publish.release import promote
 from shelftune.workflow.guards import lock_folder
 
@@ -12,14 +13,23 @@ from shelftune.workflow.guards import lock_folder
 def rollback() -> None:
     _lock = lock_folder()
     name, host = published()
-    previous, staging = side_tag(name, "previous"), side_tag(name, "staging")
+    previous, rejected = side_tag(name, "previous"), side_tag(name, "rolled-back")
     with connect(host) as ollama:
+        if rolled_back_tag(ollama, name):
+            promote(ollama, rejected, name)
+            claim_folder(rolled_back=False)
+            say(f"Undid the rollback: {name} is the newest build again.")
+            return
+        if belongs_elsewhere(ollama, name):
+            raise UserError(f"Another folder published {name}. Run `shelftune rollback` there.")
         if not ollama.digest_of(previous):
             raise UserError(f"Ollama has no {previous}. It is made when a build replaces {name}.")
-        ollama.copy(previous, staging)
-        promote(ollama, staging, name)
-        ollama.delete(staging)
+        # In this order, both versions keep a tag wherever the command is killed.
+        for source, target in ((name, rejected), (previous, name), (rejected, previous)):
+            ollama.copy(source, target)
+    claim_folder(rolled_back=True)
     say(
-        f"{name} is the build before again, and a second rollback undoes this.\n"
-        "The next build here publishes results/ anew, so first change what you did not like."
+        f"Restored the previous version of {name}. It stays until a build makes a new model, or "
+        "you run `shelftune rollback` again.\nresults/ still describes the newer version, which "
+        f"is now {rejected}."
     )

@@ -5,7 +5,7 @@ import anyio
 from shelftune.commands.published import published
 from shelftune.config.layers import load_config
 from shelftune.errors import UserError
-from shelftune.ollama.address import named_url
+from shelftune.ollama.client import Client
 from shelftune.ollama.server import connect
 from shelftune.progress import counted, say
 from shelftune.search.ranking import Library
@@ -16,10 +16,10 @@ from shelftune.serve.listener import listen
 from shelftune.serve.upstream import Upstream
 
 
-def _check_model(url: str, model: str, named: bool) -> None:
+def _check_model(ollama: Client, model: str, named: bool) -> None:
     """Ollama may come up later, and a build may yet publish. A mistyped name never mends."""
     try:
-        anyio.run(Upstream(url).model, model)
+        anyio.run(Upstream(ollama.address, ollama.url).model, model)
     except HttpError as error:
         if named and error.code == "model_not_found":
             raise
@@ -35,10 +35,10 @@ def serve(host: str, port: int, model: str | None, max_requests: int) -> None:
     own, ollama_host = published()
     models = [model, own] if model else [own]
     with listener.socket, connect(ollama_host) as ollama:
-        url = named_url(ollama_host) or ollama.url  # The client's own address has no password.
-        _check_model(url, models[0], named=bool(model))
+        _check_model(ollama, models[0], named=bool(model))
         library.search("warm up")  # Loads the search models, which takes seconds.
-        app = application(library, Upstream(url), models, listener.key, max_requests)
+        upstream = Upstream(ollama.address, ollama.url)
+        app = application(library, upstream, models, listener.key, max_requests)
         if listener.key:
             say(f"Listening on {host}. Clients must send the key in {KEY_VARIABLE}.")
         say(

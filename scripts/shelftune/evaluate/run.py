@@ -1,6 +1,7 @@
 """The evaluate stage: from the published model and base.gguf to eval.json."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,10 +23,11 @@ from shelftune.evaluate.trials import Trial, cases
 from shelftune.files import read_json
 from shelftune.models.record import read_serving
 from shelftune.ollama.client import Reply
+from shelftune.ollama.placement import ollama_host
 from shelftune.ollama.server import connect
 from shelftune.progress import progress, say
-from shelftune.publish.base_on_box import base_uploader
 from shelftune.publish.definition import Definition
+from shelftune.publish.release import tag_of, upload_gguf
 from shelftune.search.index import INDEX, NoIndex
 from shelftune.search.ranking import Library
 from shelftune.search.request import ChatRequest, ServedModel, chat_request
@@ -112,6 +114,8 @@ def evaluate(
     marker: Path,
     output: Path,
     index: Path = INDEX,
+    *,
+    upload_base: Callable[..., str] | None = None,
 ) -> None:
     """Measure the published model and its base."""
     origin, questions = suite.choose_questions(config.eval.questions, held_out)
@@ -133,19 +137,19 @@ def evaluate(
         trials = recall_with_search(model, questions[: len(requests)], requests)
         return _collect(f"Asking {who} with search", len(requests), "questions", trials)
 
-    with connect(config.ollama.host) as ollama:
-        if ollama.digest_of(config.name) != digest:
+    with connect(ollama_host(config)) as ollama:
+        if not (tag := tag_of(ollama, config.name, digest)):
             raise UserError(
                 f"Ollama at {ollama.url} no longer has the {config.name} that this build "
                 "published. Run the build again to publish it anew."
             )
-        requests = _looked_up(Library(config.search, index), ollama.show(config.name), questions)
+        requests = _looked_up(Library(config.search, index), ollama.show(tag), questions)
         # One model at a time, since a card may hold only one.
-        with served(ollama, config.name) as model:
-            tuned = _examine(model, config.name, questions, general)
-            tuned_prose = read(model, config.name)
-            searching = {"tuned_search": search(model, config.name)}
-        upload = base_uploader(config, record)
+        with served(ollama, tag) as model:
+            tuned = _examine(model, tag, questions, general)
+            tuned_prose = read(model, tag)
+            searching = {"tuned_search": search(model, tag)}
+        upload = partial(upload_base, config, record) if upload_base else upload_gguf
         with served_base(ollama, definition, base, model.tokens, upload) as model:
             untuned = _examine(model, "the base", questions, general)
             base_prose = read(model, "the base")

@@ -48,11 +48,27 @@ class Refusal(UserError):
         return any(fault in self.reason for fault in faults)
 
 
+def no_answer(server: str, error: Exception) -> str:
+    advice = "Start it, or fix `ollama.host` or OLLAMA_HOST."
+    if server.startswith("ssh://"):
+        advice = (
+            "Start it on the box, whose sshd must allow TCP forwarding. To use this machine's "
+            "Ollama instead, set `ssh.ollama: none`."
+        )
+    return f"Ollama at {server} did not answer ({str(error) or type(error).__name__}). {advice}"
+
+
 class Client:
     def __init__(
-        self, url: str, timeout: httpx.Timeout | float = PATIENT, store: Path | None = None
+        self,
+        url: str,
+        timeout: httpx.Timeout | float = PATIENT,
+        store: Path | None = None,
+        name: str | None = None,
     ) -> None:
-        self.url, self._store = without_password(url), store
+        self.address, self._store = url, store
+        self.url = name or without_password(url)
+        """The server as messages name it. `address` may hold a password, or a tunnel's port."""
         self._http = httpx.Client(**direct(url), timeout=timeout, headers={"Connection": "close"})
         self._known_local: set[str] = set()
 
@@ -77,13 +93,10 @@ class Client:
             with closing(self._send(method, path, absent_ok, **options)) as response:
                 yield response
         except httpx.HTTPError as error:
-            raise UserError(
-                f"Ollama at {self.url} did not answer ({error or type(error).__name__}). "
-                "Start it, or mend `ollama.host` or OLLAMA_HOST, and run again."
-            ) from error
+            raise UserError(no_answer(self.url, error)) from error
         except json.JSONDecodeError as error:
             raise UserError(
-                f"{self.url} is not Ollama. Mend `ollama.host` or OLLAMA_HOST."
+                f"{self.url} is not Ollama. Fix `ollama.host` or OLLAMA_HOST."
             ) from error
 
     def check_local(self, model: str) -> None:

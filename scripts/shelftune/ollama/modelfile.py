@@ -22,3 +22,10 @@ def serves_jinja(shown: Mapping[str, Any]) -> bool:
 def go_template(shown: Mapping[str, Any]) -> str:
     found = _TEMPLATE.search(shown.get("modelfile", "")) if serves_jinja(shown) else None
     return "".join(found.groups("")) if found else str(shown.get("template", ""))
+
+
+def contents(shown: Mapping[str, Any]) -> list[object]:
+    """All that decides a model's answers: its weights, prompts and parameters."""
+    lines = [argument(shown, command) for command in ("FROM", "RENDERER", "PARSER")]
+    parameters = sorted(shown.get("parameters", "").splitlines())
+    return [lines, go_template(shown), shown.get("system"), parameters]

@@ -1,17 +1,20 @@
-"""Which server to use: the one named, else the local one, else one started for the step."""
+"""Connecting to Ollama, and starting one for the step if this machine has none running."""
 
 import os
-import socket
-import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
+
 from shelftune.errors import UserError
 from shelftune.files import file_digest
 from shelftune.ollama import address
-from shelftune.ollama.client import Client
+from shelftune.ollama.client import PATIENT, Client
+from shelftune.ollama.placement import Host, OnBox, host_name
+from shelftune.ollama.process import free_port, tethered
+from shelftune.ollama.tunnel import open_tunnel
 from shelftune.programs import program
 from shelftune.progress import progress
 
@@ -20,10 +23,6 @@ __all__ = ["connect", "ollama_program", "started_server"]
 START_SECONDS = 120
 PROBE_SECONDS = 2
 SERVER_LOG = Path("logs/ollama.log")
-
-# The server's input is a pipe from us. It closes however we end, even by kill -9, and the
-# waiting shell then ends the server's own process group.
-TETHERED = 'exec 3<&0; (read -r _ <&3; kill 0) & exec "$0" serve'
 
 
 def _answers(url: str) -> bool:
@@ -34,15 +33,18 @@ def _answers(url: str) -> bool:
     return True
 
 
-def running_url(host: str | None) -> str | None:
-    """The server that needs no starting: the named one, or the local one if it answers."""
-    return address.named_url(host) or (address.LOCAL_URL if _answers(address.LOCAL_URL) else None)
+def running_client(host: Host, timeout: httpx.Timeout | float = 30) -> Client | None:
+    """A client of the server, or None if that is this machine's and is not running."""
+    if isinstance(host, OnBox):
+        return Client(open_tunnel(host.ssh, host.url), timeout, name=host_name(host))
+    url = address.named_url(host) or (_answers(address.LOCAL_URL) and address.LOCAL_URL)
+    return Client(url, timeout) if url else None
 
 
-def served_digest(host: str | None, model: str) -> str | None:
+def served_digest(host: Host, model: str) -> str | None:
     """The model's digest where `connect` would look, without starting or changing anything."""
-    if url := running_url(host):
-        return Client(url, PROBE_SECONDS).digest_of(model)
+    if ollama := running_client(host, PROBE_SECONDS):
+        return ollama.digest_of(model)
     manifest = address.manifest_path(model)
     # Ollama ignores letter case in names, and keeps the spelling that it saw first.
     for path in manifest.parents[2].glob("*/*/*"):
@@ -58,22 +60,13 @@ def ollama_program() -> Path:
 @contextmanager
 def started_server(ollama: Path, log: Path, environment: Mapping[str, str]) -> Iterator[str]:
     """Run `ollama serve` on a free loopback port for the length of the block. Yields its URL."""
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{free.getsockname()[1]}"
+    url = f"http://127.0.0.1:{free_port()}"
     # At start-up Ollama deletes unused blobs, which may be the user's unfinished downloads.
     settings = {"OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1", "OLLAMA_NOPRUNE": "1"}
     log.parent.mkdir(parents=True, exist_ok=True)
     with (
         log.open("wb") as output,
-        subprocess.Popen(
-            ["/bin/sh", "-c", TETHERED, ollama],
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-            env={**environment, **settings},
-            start_new_session=True,
-        ) as server,
+        tethered([ollama, "serve"], output, {**environment, **settings}) as server,
     ):
         deadline = time.monotonic() + START_SECONDS
         with progress("Starting Ollama"):
@@ -89,10 +82,10 @@ def started_server(ollama: Path, log: Path, environment: Mapping[str, str]) -> I
 
 
 @contextmanager
-def connect(host: str | None, slots: int | None = None) -> Iterator[Client]:
-    """A server that is started here answers so many requests at once."""
-    if url := running_url(host):
-        yield Client(url)
+def connect(host: Host, slots: int | None = None) -> Iterator[Client]:
+    """`slots` is how many requests a server that is started here answers at once."""
+    if ollama := running_client(host, PATIENT):
+        yield ollama
     else:
         parallel = {"OLLAMA_NUM_PARALLEL": str(slots)} if slots else {}
         with started_server(ollama_program(), SERVER_LOG, os.environ | parallel) as url:

@@ -11,14 +11,15 @@ from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.files import write_json, write_text
 from shelftune.models.record import read_serving
-from shelftune.ollama.address import named_url, without_password
 from shelftune.ollama.client import Client
+from shelftune.ollama.placement import host_name, ollama_host
 from shelftune.ollama.server import connect
 from shelftune.progress import say
 from shelftune.publish.checks import Verifier
 from shelftune.publish.definition import TRIPLE_QUOTE, Definition
 from shelftune.publish.finding import Check
-from shelftune.publish.release import check_server, promote, staged
+from shelftune.publish.owner import claim_folder, status, this_folder, write_marker
+from shelftune.publish.release import check_server, release, replaces, staged
 from shelftune.publish.skills import Answer, answering, keeps_skills
 from shelftune.publish.standard import standard_for
 from shelftune.publish.verified import keep_verified
@@ -63,7 +64,7 @@ def checked(
     """Serve the model under the staging tag, which is yielded, and run every check on it."""
     chat = ChatFormat.load(adapter)
     serving = read_serving(base)
-    definition = Definition.of(config, chat, serving.inherited)
+    definition = Definition.of(config, chat, serving.inherited, claim_folder().folder)
     tokenizer = ChatTokenizer(adapter, chat)
     check_server(ollama, config.name, config.ollama.overwrite)
     standard = standard_for(gguf, adapter, base, config.export.quantize, tokenizer)
@@ -104,11 +105,10 @@ def publish(
     """Given `base_gguf`, a model that would replace another is also compared with its base."""
     # Snakemake deletes a failed rule's outputs, so a failed report goes under another name.
     failed_report = report.with_suffix(".failed.json")
-    with connect(config.ollama.host) as ollama:
+    with connect(ollama_host(config)) as ollama:
         with checked(ollama, config, gguf, adapter, base) as (definition, staging, checks):
-            replaces = ollama.digest_of(config.name) not in (None, ollama.digest_of(staging))
             sound = all(check.passed for check in checks if check.required)
-            if replaces and sound and base_gguf.name:
+            if sound and base_gguf.name and replaces(ollama, staging, config.name):
                 untuned = _served_base(ollama, definition, base_gguf, staging)
                 required = not config.ollama.accept_worse
                 checks.append(keeps_skills(answering(ollama, staging), untuned, required))
@@ -124,26 +124,16 @@ def publish(
             if failed:
                 write_json(failed_report, findings)
                 raise _failure(config.name, failed, failed_report)
-            previous = promote(ollama, staging, config.name)
-        digest = ollama.digest_of(config.name)
+            published = release(ollama, staging, config.name)
+        published |= {"host": host_name(ollama_host(config)), "generation": generation}
     if TRIPLE_QUOTE in config.system:
         say(f"A Modelfile cannot hold {TRIPLE_QUOTE}, so its copy of `system` has ''' instead.")
     failed_report.unlink(missing_ok=True)
     write_text(modelfile, definition.modelfile(gguf.name))
     write_json(report, findings)
     keep_verified([gguf, adapter, modelfile, report])
-    host = named_url(config.ollama.host)
-    write_json(
-        marker,
-        {
-            "model": config.name,
-            "host": host and without_password(host),
-            "digest": digest,
-            "previous": previous,
-            "generation": generation,
-        },
-    )
-    say(f"Published {config.name}." + (f" The build before is {previous}." if previous else ""))
+    write_marker(marker, published)
+    say(status(this_folder()) if published["rolled_back"] else f"Published {config.name}.")
 
 
 if __name__ == "__main__":

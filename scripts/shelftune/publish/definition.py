@@ -1,5 +1,6 @@
 """What Ollama needs beside the weights, as an API request and as a Modelfile."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,10 +24,16 @@ def _stamp(name: str, system: str, template: str) -> str:
     return f"shelftune stamp {digest(with_tag(name).lower(), letters)}"
 
 
-def is_ours(name: str, shown: Reply) -> bool:
+def has_stamp(name: str, shown: Reply) -> bool:
     """A copy under another name, or with another prompt, is the user's own model."""
     stamp = _stamp(name, shown.get("system", ""), go_template(shown))
     return stamp in shown.get("license", "")
+
+
+def folder_of(shown: Reply) -> str | None:
+    """The id of the working folder that published the model."""
+    found = re.search(r"shelftune folder (\w+)", shown.get("license", ""))
+    return found[1] if found else None
 
 
 @dataclass(frozen=True)
@@ -38,9 +45,12 @@ class Definition:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     built_ins: Mapping[str, str] = field(default_factory=dict)
     """The renderer and the parser, which take a template's place in some of Ollama's models."""
+    folder: str | None = None
 
     @classmethod
-    def of(cls, config: Config, chat: ChatFormat, inherited: Inherited) -> "Definition":
+    def of(
+        cls, config: Config, chat: ChatFormat, inherited: Inherited, folder: str | None = None
+    ) -> "Definition":
         parameters: dict[str, Any] = SAMPLING | inherited.parameters | config.ollama.parameters
         stops = parameters.pop("stop", chat.stops)
         named = {"renderer": inherited.renderer, "parser": inherited.parser}
@@ -48,14 +58,14 @@ class Definition:
             named = {"renderer": chat.renderer, "parser": chat.parser}
         built_ins = {key: name for key, name in named.items() if name}
         template = inherited.template or chat.go
-        return cls(config.name, config.system, template, stops, parameters, built_ins)
+        return cls(config.name, config.system, template, stops, parameters, built_ins, folder)
 
     @property
     def notice(self) -> str:
         return (
             "Fine-tuned with shelftune. The base model's licence and the rights in the books apply."
             f"\n{_stamp(self.name, self.system, self.template)}"
-        )
+        ) + (f"\nshelftune folder {self.folder}" if self.folder else "")
 
     def request(self, blob: str) -> dict[str, Any]:
         return {

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from shelftune.errors import UserError
 from shelftune.export.dialect import standardized
@@ -11,8 +12,10 @@ from shelftune.gguf.file import ARCHITECTURE, read_gguf, write_gguf
 from shelftune.models.families import DIALECTS
 from shelftune.ollama.address import side_tag
 from shelftune.ollama.client import Client, Refusal
+from shelftune.ollama.modelfile import contents
 from shelftune.progress import say
-from shelftune.publish.definition import Definition, is_ours
+from shelftune.publish.definition import Definition, has_stamp
+from shelftune.publish.owner import belongs_elsewhere, rolled_back_tag
 
 Upload = Callable[[Client, Path], str]
 """Gets a file's weights into the server, and returns their digest there."""
@@ -21,11 +24,17 @@ Upload = Callable[[Client, Path], str]
 def check_server(ollama: Client, name: str, overwrite: bool) -> None:
     """Stop unless this server can verify a model, and `name` is ours to replace."""
     ollama.check_version()
-    shown = ollama.show(name)
-    if shown and not overwrite and not is_ours(name, shown):
+    if overwrite or not (shown := ollama.show(name)):
+        return
+    if not has_stamp(name, shown):
         raise UserError(
             f"Ollama already has a model {name} that shelftune did not create. Choose another "
             "`name`, or set `ollama.overwrite: true` to replace it."
+        )
+    if belongs_elsewhere(ollama, name):
+        raise UserError(
+            f"Ollama's model {name} belongs to another working folder. Choose another `name` in "
+            "config.yaml, or set `ollama.overwrite: true` for one build to take the model over."
         )
 
 
@@ -75,12 +84,40 @@ def staged(
             ollama.delete(staging)
 
 
-def promote(ollama: Client, staging: str, name: str) -> str | None:
-    """Give the staged model its name. Returns the tag that holds the build before, if any."""
-    previous = side_tag(name, "previous")
-    if ollama.digest_of(name) not in (None, ollama.digest_of(staging)):
+def replaces(ollama: Client, staging: str, name: str) -> bool:
+    """Whether `name` holds a model that differs from the staged one, in more than its licence."""
+    shown = ollama.show(name)
+    return shown is not None and contents(shown) != contents(ollama.show(staging) or {})
+
+
+def promote(ollama: Client, staging: str, name: str) -> None:
+    """Give the staged model its name, and keep the model that it replaces. Ends any rollback."""
+    if replaces(ollama, staging, name):
         # Copying over a tag would leave its weights on the server's disk.
-        ollama.delete(previous)
+        ollama.delete(previous := side_tag(name, "previous"))
         ollama.copy(name, previous)
     ollama.copy(staging, name)
-    return previous if ollama.digest_of(previous) else None
+    ollama.delete(side_tag(name, "rolled-back"))
+
+
+def release(ollama: Client, staging: str, name: str) -> dict[str, Any]:
+    """Promote the staged model, unless the user rolled it back. Returns the marker's values."""
+    rejected = rolled_back_tag(ollama, name)
+    stays_back = rejected and not replaces(ollama, staging, rejected)
+    if rejected and stays_back:
+        ollama.copy(staging, rejected)
+    else:
+        promote(ollama, staging, name)
+    previous = side_tag(name, "previous")
+    return {
+        "model": name,
+        "digest": ollama.digest_of(staging),
+        "previous": previous if ollama.digest_of(previous) else None,
+        "rolled_back": bool(stays_back),
+    }
+
+
+def tag_of(ollama: Client, name: str, digest: str) -> str | None:
+    """The tag that holds a published build: its name, or a side tag after a rollback."""
+    tags = (name, side_tag(name, "rolled-back"))
+    return next((tag for tag in tags if ollama.digest_of(tag) == digest), None)

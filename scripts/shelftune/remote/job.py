@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import socket
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -16,14 +15,23 @@ from shelftune.config.remote import Ssh
 from shelftune.config.schema import Config
 from shelftune.digests import code_fingerprint
 from shelftune.errors import UserError
-from shelftune.files import digest, file_digest, read_json, remove, scratch_beside, write_json
+from shelftune.files import (
+    digest,
+    file_digest,
+    read_json,
+    remove,
+    replacing,
+    scratch_beside,
+    write_json,
+)
 from shelftune.folders import BUNDLE, STORE
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.identity import model_files
 from shelftune.models.source import described, is_from_hub
+from shelftune.ollama.placement import ollama_from_box
 from shelftune.progress import progress, say
+from shelftune.publish.owner import RECORD, claim_folder
 from shelftune.remote.link import Link
-from shelftune.remote.placement import ollama_from_box
 from shelftune.remote.supervisor import ENDED, LOST
 from shelftune.stage import CONFIG_VARIABLE, ERROR_PREFIX, RETRAIN_VARIABLE
 
@@ -34,6 +42,7 @@ SENT_KEYS = {"name", "system", "study", "train", "trial", "export", "ollama"}
 TRAINING = ("study", "train")
 RESTARTS = 3
 MODULES = {"trial_train": "trial.train"}
+WORKER_TASKS = ("merge", "trial", "upload", "publish")
 FAILED = ".failed.json"
 
 
@@ -59,10 +68,7 @@ class Job:
         inputs: Mapping[str, Path],
         outputs: Mapping[str, Path],
         fingerprint: str = "",
-        module: str | None = None,
     ) -> None:
-        """`module` is the stage's, in shelftune, where it is not named as the rule is."""
-        self.module = module or MODULES.get(rule, rule)
         self.link, self.config, self.rule = Link(config.ssh), config, rule
         self.inputs, self.outputs = inputs, outputs
         self.fingerprint, self.retrain = fingerprint, os.environ.get(RETRAIN_VARIABLE, "")
@@ -77,7 +83,7 @@ class Job:
 
     @cached_property
     def work(self) -> PurePosixPath:
-        return self.root / f"work-{digest(socket.gethostname(), str(Path.cwd()))}"
+        return self.root / f"work-{claim_folder().folder}"
 
     @cached_property
     def folder(self) -> PurePosixPath:
@@ -111,13 +117,18 @@ class Job:
             CONFIG_VARIABLE: self._config_there(),
             RETRAIN_VARIABLE: self.retrain,
         } | ({"HF_HUB_CACHE": self.link.absolute(ssh.cache)} if ssh.cache else {})
-        command = ["-P", "-m", f"shelftune.{self.module}", f"--log={self.folder}/out/log"]
+        module = [f"shelftune.{MODULES.get(self.rule, self.rule)}"]
+        if self.rule in WORKER_TASKS:
+            module = [f"{__package__}.worker", self.rule]
+        command = ["-P", "-m", *module, f"--log={self.folder}/out/log"]
         command += [f"--{name}={self.folder / 'in' / name}" for name in self.inputs]
         command += [f"--{name}={self.folder / 'out' / name}" for name in self.outputs]
+        owner = json.dumps(claim_folder().model_dump() | {"format_version": 1, "path": "."})
         return "\n".join(
             [
                 *(f"export {name}={shlex.quote(str(value))}" for name, value in variables.items()),
                 f"cd {shlex.quote(str(self.work))} || exit 1",
+                f"mkdir -p {STORE} && printf %s {shlex.quote(owner)} > {RECORD}",
                 'sh "$CODE/shelftune/remote/prepare.sh" || exit 1',
                 f'exec "$PYTHON" {shlex.join(command)}\n',
             ]
@@ -198,8 +209,8 @@ class Job:
         with scratch_beside(next(iter(self.outputs.values()))) as scratch:
             self.link.fetch(self.folder / "out", scratch)
             for name, path in self.outputs.items():
-                remove(path)
-                (scratch / "out" / name).replace(path)
+                with replacing(path) as new:
+                    (scratch / "out" / name).replace(new)
             usage: dict[str, float] = json.loads((scratch / "out/log.usage.json").read_bytes())
         self.link.run(f"rm -rf -- {shlex.quote(str(self.folder))}")
         return usage

@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from shelftune.config.remote import Ssh
 from shelftune.errors import UserError
 from shelftune.folders import STORE
+from shelftune.ollama.tunnel import ADVICE, ssh_command, ssh_error
 from shelftune.progress import duration, log, progress, say
 
 BLOBS = STORE / "blobs"
@@ -20,33 +21,16 @@ PLAIN_PATH = re.compile(r"[\w./-]+", re.ASCII)
 SSH_FAILED = 255
 # ssh's own failure; and rsync's broken stream, ended peer and time-out.
 DROPPED = {SSH_FAILED, 12, 20, 30}
-OPTIONS = {
-    "BatchMode": "yes",
-    "StrictHostKeyChecking": "yes",
-    "ConnectTimeout": "15",
-    "ServerAliveInterval": "15",
-    "ServerAliveCountMax": "4",
-}
-ADVICE = {
-    "Host key verification failed": "Log in once with ssh, and check the fingerprint shown.",
-    "Permission denied (": "Set `ssh.key` to a key that the box accepts, or add one to ssh-agent.",
-    "No space left": "Free some disk space there, and run again.",
-    "not found": "The box needs rsync and python3, inside `ssh.prefix` if that is set.",
-}
-OTHERWISE = "Check `ssh.host`, `ssh.port` and `ssh.prefix`, and run again."
 
 
 class Link:
     def __init__(self, settings: Ssh) -> None:
         if not settings.host:
             raise UserError("profiles/ssh needs `ssh.host`. docs/ssh.md has an example.")
-        if missing := [name for name in ("ssh", "rsync") if not shutil.which(name)]:
-            raise UserError(f"`ssh.host` needs {' and '.join(missing)} here. Install them.")
+        if not shutil.which("rsync"):
+            raise UserError("`ssh.host` needs rsync on this machine. Install it.")
         self.host, self._settings, self._reached = settings.host, settings, False
-        self._ssh = ["ssh", *(f"-o{key}={value}" for key, value in OPTIONS.items())]
-        self._ssh += ["-p", str(settings.port)] if settings.port else []
-        for flag, file in (("-i", settings.key), ("-F", settings.config)):
-            self._ssh += [flag, str(Path(file).expanduser())] if file else []
+        self._ssh = ssh_command(settings)
 
     def _attempt(
         self, command: Sequence[str], given: str, on_line: Callable[[str], None]
@@ -89,17 +73,10 @@ class Link:
                 self._reached = True
                 return
             log(said)
-            advice = next((advice for sign, advice in ADVICE.items() if sign in said), None)
+            dropped = code in DROPPED and not any(sign in said for sign in ADVICE)
             waited = time.monotonic() - (lost or time.monotonic())
-            if (
-                advice
-                or code not in DROPPED
-                or not self._reached
-                or waited > self._settings.patience
-            ):
-                raise UserError(
-                    f"{command[0]} to {self.host} failed: {said[-400:]}\n{advice or OTHERWISE}"
-                )
+            if not dropped or not self._reached or waited > self._settings.patience:
+                raise ssh_error(command[0], self.host, said)
             if lost is None:
                 lost = time.monotonic()
                 patience = duration(self._settings.patience)

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.ollama.address import without_password
+from shelftune.ollama.placement import ollama_from_box
 from shelftune.remote.link import Link
-from shelftune.remote.placement import ollama_from_box
 
 CONNECT = "import socket, sys; socket.create_connection((sys.argv[1], sys.argv[2]), 15)"
 

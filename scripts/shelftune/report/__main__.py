@@ -6,6 +6,7 @@ from shelftune.config.schema import Config
 from shelftune.evaluate.results import CONTENDERS, MEASURES, Results
 from shelftune.files import read_json
 from shelftune.progress import say
+from shelftune.publish.owner import status, this_folder
 from shelftune.report.answers import answers
 from shelftune.report.books import book_rows
 from shelftune.report.chart import loss_chart
@@ -46,6 +47,7 @@ def report(
         books=book_rows(books, relevant),
         editable=False,
         results=results,
+        rollback=status(folder) if (folder := this_folder()).rolled_back else None,
         findings=found,
         headline=headline(found),
         contenders=CONTENDERS,

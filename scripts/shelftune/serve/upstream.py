@@ -13,7 +13,7 @@ from anyio import to_thread
 
 from shelftune.cloud import is_cloud_name, refuse_cloud
 from shelftune.ollama.address import with_tag, without_password
-from shelftune.ollama.client import PATIENT, Client, Reply
+from shelftune.ollama.client import PATIENT, Client, Reply, no_answer
 from shelftune.ollama.direct import JsonLines, direct
 from shelftune.search.request import ServedModel
 from shelftune.serve.errors import HttpError
@@ -48,8 +48,8 @@ def _refusal(model: LocalModel, status: int, reason: str) -> HttpError:
 
 
 class Upstream:
-    def __init__(self, url: str) -> None:
-        self._url = url
+    def __init__(self, url: str, name: str | None = None) -> None:
+        self._url, self._name = url, name or without_password(url)
         self._http = httpx.AsyncClient(
             **direct(url),
             timeout=PATIENT,
@@ -59,13 +59,7 @@ class Upstream:
         self._checking = threading.Lock()
 
     def _down(self, error: Exception) -> HttpError:
-        return HttpError(
-            503,
-            "ollama_unavailable",
-            f"Ollama at {without_password(self._url)} did not answer "
-            f"({str(error) or type(error).__name__}). Start it and ask again, or mend "
-            "`ollama.host` or OLLAMA_HOST.",
-        )
+        return HttpError(503, "ollama_unavailable", no_answer(self._name, error))
 
     async def _listed(self) -> list[Reply]:
         try:

@@ -5,7 +5,8 @@ from pathlib import Path
 from shelftune.config.schema import Config
 from shelftune.files import write_json
 from shelftune.models.source import fetch_model, record_model
-from shelftune.ollama.server import ollama_program, running_url
+from shelftune.ollama.placement import ollama_host
+from shelftune.ollama.server import ollama_program, running_client
 from shelftune.stage import run_stage
 from shelftune.study.teachers.name import parse_teacher
 
@@ -13,7 +14,7 @@ from shelftune.study.teachers.name import parse_teacher
 def fetch_teacher(config: Config, record: Path) -> None:
     name = parse_teacher(config.study.teacher if config.study.enabled else "base")
     own_server = config.study.engine == "ollama" and name.kind in ("base", "checkpoint")
-    if own_server or (name.kind == "ollama" and not running_url(config.ollama.host)):
+    if own_server or (name.kind == "ollama" and not running_client(ollama_host(config))):
         ollama_program()
     if name.kind == "checkpoint":
         record_model(record, fetch_model(name.model, None, "study.teacher"))

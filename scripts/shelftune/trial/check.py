@@ -6,16 +6,14 @@ from typing import Any
 
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.export.on_box import kept_base
 from shelftune.export.pipeline import export_model
 from shelftune.files import read_json, scratch_beside, write_json
 from shelftune.folders import STORE
+from shelftune.ollama.placement import ollama_host
 from shelftune.ollama.server import connect
 from shelftune.progress import amount, say
 from shelftune.publish.__main__ import checked
 from shelftune.publish.finding import Check
-from shelftune.remote.job import Job
-from shelftune.remote.placement import publishes_on_box
 from shelftune.stage import run_stage
 from shelftune.trial.record import MEASURES
 
@@ -51,17 +49,11 @@ def _account(record: dict[str, Any]) -> None:
             say(f"In the trial, {stage} did {rate:,.0f} tokens a second, with a peak of {peak}.")
 
 
-def check_trial(
-    config: Config, base: Path, adapter: Path, output: Path, gguf: Path = Path()
-) -> dict[str, float] | None:
-    """`gguf` is base.gguf. The box, where this stage then calls itself, has its own."""
-    if publishes_on_box(config):
-        inputs = {"base": base, "adapter": adapter}
-        job = Job(config, "trial", inputs, {"output": output}, module="trial.check")
-        return job.run(findings="output")
-    with scratch_beside(STORE / "trial") as scratch, connect(config.ollama.host) as ollama:
+def check_trial(config: Config, base: Path, adapter: Path, output: Path, gguf: Path) -> None:
+    """`gguf` is base.gguf."""
+    with scratch_beside(STORE / "trial") as scratch, connect(ollama_host(config)) as ollama:
         merged = scratch / "merged.gguf"
-        export_model(config, base, gguf if gguf.name else kept_base(base), adapter, merged)
+        export_model(config, base, gguf, adapter, merged)
         with checked(ollama, config, merged, adapter, base) as (_, _, found):
             checks = [replace(c, required=c.required and c.name in DECISIVE) for c in found]
     say("\n".join(check.line() for check in checks))
@@ -74,7 +66,6 @@ def check_trial(
     findings.unlink(missing_ok=True)
     write_json(output, record)
     _account(record)
-    return None
 
 
 if __name__ == "__main__":

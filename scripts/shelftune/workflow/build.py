@@ -21,10 +21,11 @@ from shelftune.folders import BUNDLE
 from shelftune.invocation import CALLED_FROM, CONFIG_FLAGS
 from shelftune.migrations.steps import migrate
 from shelftune.ollama.address import named_url
+from shelftune.ollama.placement import publishes_on_box
 from shelftune.progress import BRIEF_VARIABLE, say
+from shelftune.publish.owner import claim_folder, status, this_folder
 from shelftune.publish.verified import VERIFIED
 from shelftune.remote import ready
-from shelftune.remote.placement import publishes_on_box
 from shelftune.stage import (
     CONFIG_VARIABLE,
     ERROR_PREFIX,
@@ -211,6 +212,7 @@ class Build:
         rules = self._stages_of(self._workflow.dag.needrun_jobs())
         with _plain_errors():
             self._lock = guards.lock_folder()
+            claim_folder()
             self._prepare(rules)
             self._place(rules)
         for left_by_a_kill in Path("results").glob(".*.partial"):
@@ -246,7 +248,7 @@ class Build:
             ready.check_box(self.config)
             ready.check_ollama_from_box(self.config)
         if rules & {"trial", "publish"}:
-            served.check_running_server(self.config)
+            served.check_ollama(self.config)
         if rules & {"train", cluster.TRIAL}:
             served.unload_own_models(self.config)
         if uses_base:
@@ -263,7 +265,7 @@ class Build:
             say("Open report.html there to see how well it worked.")
         marker = read_cached(served.MARKER)
         if marker and "publish" in self._stages_of(self._workflow.dag.jobs):
-            say(f"\n{marker['model']} is in Ollama and passed its checks. Talk to it with:")
+            say(f"\n{status(this_folder())} Talk to it with:")
             say("  shelftune chat")
 
     def fail(self) -> None:

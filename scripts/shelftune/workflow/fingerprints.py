@@ -13,7 +13,8 @@ from shelftune.extract.library import library_fingerprint
 from shelftune.files import digest, read_cached
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.identity import model_identity
-from shelftune.ollama.address import named_url, without_password
+from shelftune.ollama.placement import host_name, ollama_host
+from shelftune.publish.owner import this_folder
 from shelftune.study.recipe import RECIPE_VERSION as STUDY_VERSION
 from shelftune.study.recipe import study_data
 from shelftune.train.store import CHAT_FORMAT, RECIPE_VERSION, trained_format, training_data
@@ -196,9 +197,8 @@ class Fingerprints:
 
     @cached_property
     def _serving(self) -> Fingerprint:
-        url = named_url(self._config.ollama.host)
         keys = self._keys("name", "system", "export", "ollama.require_tools", "ollama.parameters")
-        return keys | {"host": url and without_password(url)}
+        return keys | {"host": host_name(ollama_host(self._config))}
 
     @cached_property
     def publish(self) -> Fingerprint:
@@ -225,4 +225,5 @@ class Fingerprints:
         keys = self._keys(
             "extract", "dataset", "study", *trained, but=("study.teacher", *STUDY_PACE)
         )
+        keys |= {"rollback": this_folder().rolled_back or None}
         return self.review_page | keys | self.teacher | self._serving | self._search

@@ -15,6 +15,7 @@ CHANGES = {
     "questions": "the questions file has changed",
     "pending": "the dataset awaits your approval",
     "generation": "Ollama no longer has the model",
+    "rollback": "the model was rolled back, or that was undone",
     "host": "Ollama's address has changed",
     "base": "the base model has changed",
 }

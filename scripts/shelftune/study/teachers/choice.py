@@ -10,6 +10,7 @@ from shelftune.hardware.memory import choose_quant
 from shelftune.hardware.workload import writes_own_answers
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import open_model
+from shelftune.ollama.placement import ollama_host
 from shelftune.ollama.server import connect
 from shelftune.study.teachers.engine import EngineTeacher
 from shelftune.study.teachers.local import LocalTeacher
@@ -32,7 +33,7 @@ def open_teacher(config: Config, base: Checkpoint, record: Path) -> Iterator[Tea
         if name.kind == "address":
             teacher = OpenAITeacher(config.study.teacher, slots)
         elif name.kind == "ollama":
-            ollama = stack.enter_context(connect(config.ollama.host, slots))
+            ollama = stack.enter_context(connect(ollama_host(config), slots))
             teacher = OllamaTeacher(ollama, name.model, slots, _threads(config))
         else:
             model = base if name.kind == "base" else open_model(record)

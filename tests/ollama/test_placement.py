@@ -2,8 +2,7 @@ import pytest
 
 from servers import installed
 from shelftune.config.schema import Config
-from shelftune.errors import UserError
-from shelftune.remote.placement import publishes_on_box
+from shelftune.ollama.placement import publishes_on_box
 
 
 @pytest.mark.parametrize(
@@ -13,7 +12,8 @@ from shelftune.remote.placement import publishes_on_box
         ({"host": "alias"}, "http://box.invalid:9000", {}, True),
         ({"host": "box.invalid", "ollama": ":11434"}, "localhost:9000", {}, True),
         ({"host": "box.invalid"}, "other.invalid", {}, False),
-        ({"host": "box.invalid"}, None, {}, False),
+        ({"host": "box.invalid"}, None, {}, True),
+        ({"host": "box.invalid", "ollama": "none"}, None, {}, False),
         ({"host": "box.invalid", "ollama": "none"}, "box.invalid", {}, False),
         ({"host": "box.invalid"}, "box.invalid", {"ollama": "gpt-oss:20b"}, False),
     ],
@@ -24,9 +24,3 @@ def test_the_box_publishes_if_ollama_is_there(tmp_path, monkeypatch, ssh, host, 
     (file := tmp_path / "config").write_text("Host alias\n  HostName box.invalid\n")
     config = Config(ssh=ssh | {"config": str(file)}, ollama={"host": host}, base=base)
     assert publishes_on_box(config) == there
-
-
-def test_this_machine_needs_an_address_of_its_own(monkeypatch):
-    monkeypatch.delenv("OLLAMA_HOST", raising=False)
-    with pytest.raises(UserError, match=r"Set `ollama\.host`"):
-        publishes_on_box(Config(ssh={"host": "box.invalid", "ollama": ":11434"}))

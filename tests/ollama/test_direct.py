@@ -71,8 +71,8 @@ def by_client(url):
 
 def by_serve(url):
     async def ask():
-        upstream = Upstream(url)
-        pieces = upstream.chat(await upstream.model("m"), {"messages": MESSAGES})
+        upstream = Upstream(Client(url))
+        pieces = upstream.chat(upstream.model("m"), {"messages": MESSAGES})
         return "".join([piece["message"]["content"] async for piece in pieces])
 
     return anyio.run(ask)

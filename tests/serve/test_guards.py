@@ -8,6 +8,7 @@ from starlette.testclient import TestClient
 
 from serve.harness import BUILDER, KEY, MODEL, user
 from shelftune.config.search import Search
+from shelftune.ollama.client import Client
 from shelftune.search.ranking import Library
 from shelftune.serve.app import application
 from shelftune.serve.guards import BODY_BYTES, Guard
@@ -25,7 +26,7 @@ def refusal(reply):
 def keyed(relay, indexed, monkeypatch):
     """The application in this process, as another machine would name it."""
     monkeypatch.chdir(indexed)
-    app = application(Library(Search()), Upstream(relay.url), [MODEL], KEY, 4)
+    app = application(Library(Search()), Upstream(Client(relay.url)), [MODEL], KEY, 4)
     with TestClient(app, "http://shelf.invalid:11480") as client:
         yield client
 

@@ -7,18 +7,15 @@ from collections.abc import Iterator, Sequence
 from shelftune.chat.messages import Message, message
 from shelftune.commands.published import published
 from shelftune.config.layers import load_config
-from shelftune.errors import UserError
 from shelftune.ollama.client import Client
 from shelftune.ollama.server import connect
 from shelftune.progress import say
 from shelftune.search.index import NoIndex, current_index
 from shelftune.search.query import terms
 from shelftune.search.ranking import Library
-from shelftune.search.request import ChatRequest, ServedModel, chat_request
+from shelftune.search.request import ANSWER_TOKENS, ChatRequest, chat_request
 from shelftune.search.source import CONTROLS, listing
-
-# A small model can repeat itself for ever.
-ANSWER_TOKENS = 2048
+from shelftune.serve.upstream import Upstream
 
 
 def _typed_questions() -> Iterator[str]:
@@ -53,23 +50,17 @@ def _answer(ollama: Client, model: str, request: ChatRequest) -> str:
 def chat(model: str | None, question: Sequence[str], no_search: bool = False) -> None:
     """Only the answers go to stdout."""
     own, host = published()
-    model = model or own
     with connect(host) as ollama:
-        ollama.check_local(model)
-        if not (shown := ollama.show(model)):
-            raise UserError(
-                f"Ollama has no model {model}. Build it first, with `shelftune run`, or name one "
-                "that `ollama list` shows with --model."
-            )
+        found = Upstream(ollama, "" if model else own).model(model or own)
         library = None if no_search else _library()
         if not question and sys.stdin.isatty():
-            say(f"Talking to {model}. End with /bye or Ctrl-D.")
+            say(f"Talking to {model or own}. End with /bye or Ctrl-D.")
         history: list[Message] = []
         for asked in [" ".join(question)] if question else _typed_questions():
             history.append(message("user", asked))
-            request = chat_request(library, ServedModel.of(shown), history, (), ANSWER_TOKENS)
+            request = chat_request(library, found.served, history, (), ANSWER_TOKENS)
             if library and not request.sources and terms(asked):
                 say("Nothing in the books fits, so this is from the model's memory:")
-            history.append(message("assistant", _answer(ollama, model, request)))
+            history.append(message("assistant", _answer(ollama, found.name, request)))
             if request.sources:
                 say(f"\n{listing(request.sources)}\n")

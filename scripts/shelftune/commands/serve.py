@@ -1,11 +1,9 @@
 """`shelftune serve`: the books and a model over HTTP."""
 
-import anyio
-
 from shelftune.commands.published import published
 from shelftune.config.layers import load_config
 from shelftune.errors import UserError
-from shelftune.ollama.client import Client
+from shelftune.ollama.client import NoAnswer
 from shelftune.ollama.server import connect
 from shelftune.progress import counted, say
 from shelftune.search.ranking import Library
@@ -16,12 +14,14 @@ from shelftune.serve.listener import listen
 from shelftune.serve.upstream import Upstream
 
 
-def _check_model(ollama: Client, model: str, named: bool) -> None:
-    """Ollama may come up later, and a build may yet publish. A mistyped name never mends."""
+def _check_model(upstream: Upstream, model: str, named: bool) -> None:
+    """Only warn if waiting can help: Ollama may start later, and a build may publish the model."""
     try:
-        anyio.run(Upstream(ollama.address, ollama.url).model, model)
+        upstream.model(model)
+    except NoAnswer as error:
+        say(str(error))
     except HttpError as error:
-        if named and error.code == "model_not_found":
+        if named or error.code != "model_not_found":
             raise
         say(str(error))
 
@@ -35,9 +35,9 @@ def serve(host: str, port: int, model: str | None, max_requests: int) -> None:
     own, ollama_host = published()
     models = [model, own] if model else [own]
     with listener.socket, connect(ollama_host) as ollama:
-        _check_model(ollama, models[0], named=bool(model))
+        upstream = Upstream(ollama, "" if model == own else own)
+        _check_model(upstream, models[0], named=bool(model))
         library.search("warm up")  # Loads the search models, which takes seconds.
-        upstream = Upstream(ollama.address, ollama.url)
         app = application(library, upstream, models, listener.key, max_requests)
         if listener.key:
             say(f"Listening on {host}. Clients must send the key in {KEY_VARIABLE}.")

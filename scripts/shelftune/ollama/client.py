@@ -48,14 +48,16 @@ class Refusal(UserError):
         return any(fault in self.reason for fault in faults)
 
 
-def no_answer(server: str, error: Exception) -> str:
-    advice = "Start it, or fix `ollama.host` or OLLAMA_HOST."
-    if server.startswith("ssh://"):
-        advice = (
-            "Start it on the box, whose sshd must allow TCP forwarding. To use this machine's "
-            "Ollama instead, set `ssh.ollama: none`."
-        )
-    return f"Ollama at {server} did not answer ({str(error) or type(error).__name__}). {advice}"
+class NoAnswer(UserError):
+    def __init__(self, server: str, error: Exception) -> None:
+        advice = "Start it, or fix `ollama.host` or OLLAMA_HOST."
+        if server.startswith("ssh://"):
+            advice = (
+                "Start it on the box, whose sshd must allow TCP forwarding. To use this machine's "
+                "Ollama instead, set `ssh.ollama: none`."
+            )
+        cause = str(error) or type(error).__name__
+        super().__init__(f"Ollama at {server} did not answer ({cause}). {advice}")
 
 
 class Client:
@@ -93,7 +95,7 @@ class Client:
             with closing(self._send(method, path, absent_ok, **options)) as response:
                 yield response
         except httpx.HTTPError as error:
-            raise UserError(no_answer(self.url, error)) from error
+            raise NoAnswer(self.url, error) from error
         except json.JSONDecodeError as error:
             raise UserError(
                 f"{self.url} is not Ollama. Fix `ollama.host` or OLLAMA_HOST."
@@ -147,16 +149,19 @@ class Client:
 
     def store(self) -> Path | None:
         """Where the server keeps its blobs, if that can be found and is on this machine."""
-        for entry in () if self._store else self._get("tags", "models") or []:
+        for entry in () if self._store else self.models():
             if not entry.get("remote_host") and not is_cloud_name(entry["name"]):
                 with suppress(Refusal):  # A damaged model of the user's is no concern of ours.
                     if blob := argument(self.show(entry["name"]) or {}, "FROM"):
                         return store_of(self.url, blob)
         return self._store
 
+    def models(self) -> list[Reply]:
+        return list(self._get("tags", "models") or [])
+
     def listed(self, model: str) -> Reply:
         """The model's entry in the list, which is empty if it has none."""
-        entries = {m["name"].lower(): m for m in self._get("tags", "models") or []}
+        entries = {m["name"].lower(): m for m in self.models()}
         return dict(entries.get(with_tag(model).lower(), {}))
 
     def digest_of(self, model: str) -> str | None:

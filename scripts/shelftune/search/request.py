@@ -12,6 +12,8 @@ from shelftune.search.prompt import excerpt, reading_prompt, short_excerpt
 from shelftune.search.ranking import Library
 from shelftune.search.source import HEADING, Source
 
+ANSWER_TOKENS = 2048
+"""The default limit on a reply. Without one, a small model can repeat itself for ever."""
 SMALL_PARAMETERS = 1e9
 """A smaller model gets only the best excerpt, since it picks worse than the reranker does."""
 EXCERPT_CHARS = 800

@@ -4,7 +4,6 @@ import json
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 from datetime import datetime
-from functools import partial
 
 import anyio
 from starlette.requests import Request
@@ -15,14 +14,12 @@ from shelftune.errors import UserError
 from shelftune.ollama.address import with_tag
 from shelftune.ollama.client import THINKING_TOKENS, Reply
 from shelftune.search.ranking import Library
-from shelftune.search.request import ChatRequest, chat_request
+from shelftune.search.request import ANSWER_TOKENS, ChatRequest, chat_request
 from shelftune.serve.errors import HttpError
 from shelftune.serve.openai_reply import Completion, Json
 from shelftune.serve.openai_request import CompletionRequest
 from shelftune.serve.upstream import LocalModel, Upstream
 
-ANSWER_TOKENS = 2048
-"""The default limit on a reply. Without one, a small model can repeat itself for ever."""
 STREAM_HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
 
@@ -56,8 +53,8 @@ async def _stream(
     try:
         async for piece in pieces:
             yield _events(*completion.add(piece))
-    except HttpError as error:
-        yield _events(error.as_json())
+    except UserError as error:
+        yield _events(HttpError.of(error).as_json())
         return
     yield _events(*completion.finish(), *([completion.usage_chunk()] if usage else []))
     yield "data: [DONE]\n\n"
@@ -71,7 +68,7 @@ class Completions:
         # Searches run one at a time. Waiting here instead of in a thread allows cancelling.
         self._searching = anyio.CapacityLimiter(1)
 
-    async def models(self, request: Request) -> Response:
+    def models(self, request: Request) -> Response:
         first = [with_tag(name).lower() for name in self._ours]
 
         def rank(entry: Reply) -> int:
@@ -84,7 +81,7 @@ class Completions:
                 "created": int(datetime.fromisoformat(entry["modified_at"]).timestamp()),
                 "owned_by": "shelftune",
             }
-            for entry in sorted(await self._upstream.local_models(), key=rank)
+            for entry in sorted(self._upstream.local_models(), key=rank)
         ]
         return JSONResponse({"object": "list", "data": data})
 
@@ -109,9 +106,9 @@ class Completions:
         self, asked: CompletionRequest, scope: Scope, receive: Receive, send: Send
     ) -> None:
         name = asked.model or self._ours[0]
-        model = await self._upstream.model(name)
+        model = await anyio.to_thread.run_sync(self._upstream.model, name, abandon_on_cancel=True)
         request = await anyio.to_thread.run_sync(
-            partial(_ollama_request, self._library, model, asked), limiter=self._searching
+            _ollama_request, self._library, model, asked, limiter=self._searching
         )
         listed = asked.list_sources and "format" not in request.body
         completion = Completion(name, request.sources, listed)

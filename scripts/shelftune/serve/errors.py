@@ -8,9 +8,11 @@ from starlette.responses import JSONResponse, Response
 
 from shelftune.cloud import CloudModel
 from shelftune.errors import UserError
+from shelftune.ollama.client import NoAnswer
 from shelftune.search.index import NoIndex
 
 TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+UNAVAILABLE: dict[type, str] = {NoIndex: "no_index", NoAnswer: "ollama_unavailable"}
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
@@ -26,7 +28,7 @@ class HttpError(UserError):
             return error
         if isinstance(error, CloudModel):
             return cls(400, "cloud_model", str(error), "model")
-        return cls(503, "no_index" if isinstance(error, NoIndex) else "unavailable", str(error))
+        return cls(503, UNAVAILABLE.get(type(error), "unavailable"), str(error))
 
     def as_json(self) -> dict[str, Any]:
         usual = "invalid_request_error" if self.status < 500 else "server_error"

@@ -1,20 +1,19 @@
-"""The Ollama behind the server: its local models, and chats that can be cancelled."""
+"""The Ollama that `chat` and `serve` talk to: which models may answer, and cancellable chats."""
 
 import ast
 import json
 import re
-import threading
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Any
 
 import httpx
-from anyio import to_thread
 
 from shelftune.cloud import is_cloud_name, refuse_cloud
-from shelftune.ollama.address import with_tag, without_password
-from shelftune.ollama.client import PATIENT, Client, Reply, no_answer
+from shelftune.ollama.address import with_tag
+from shelftune.ollama.client import PATIENT, Client, NoAnswer, Reply
 from shelftune.ollama.direct import JsonLines, direct
+from shelftune.publish.owner import belongs_elsewhere
 from shelftune.search.request import ServedModel
 from shelftune.serve.errors import HttpError
 
@@ -26,7 +25,7 @@ _STOP = re.compile(r'^stop\s+(".*")$', re.MULTILINE)
 
 @dataclass(frozen=True)
 class LocalModel:
-    """Only `Upstream.model` makes one, after the guard against cloud models."""
+    """A model that has passed the checks in `Upstream.model`."""
 
     name: str
     served: ServedModel
@@ -48,64 +47,51 @@ def _refusal(model: LocalModel, status: int, reason: str) -> HttpError:
 
 
 class Upstream:
-    def __init__(self, url: str, name: str | None = None) -> None:
-        self._url, self._name = url, name or without_password(url)
+    def __init__(self, ollama: Client, own: str = "") -> None:
+        """`own` is this folder's model. It is refused if another folder has published that name."""
+        self._ollama, self._own = Client(ollama.address, LOOKUP_SECONDS, name=ollama.url), own
         self._http = httpx.AsyncClient(
-            **direct(url),
+            **direct(ollama.address),
             timeout=PATIENT,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
         )
         self._checked: dict[tuple[str, str], LocalModel] = {}
-        self._checking = threading.Lock()
 
-    def _down(self, error: Exception) -> HttpError:
-        return HttpError(503, "ollama_unavailable", no_answer(self._name, error))
-
-    async def _listed(self) -> list[Reply]:
-        try:
-            response = await self._http.get("/api/tags", timeout=LOOKUP_SECONDS)
-            return list(response.raise_for_status().json()["models"] or [])
-        except httpx.HTTPStatusError as error:
-            raise self._down(ValueError(f"status {error.response.status_code}")) from error
-        except (httpx.HTTPError, ValueError, KeyError) as error:
-            raise self._down(error) from error
-
-    async def local_models(self) -> list[Reply]:
-        listed = await self._listed()
+    def local_models(self) -> list[Reply]:
+        listed = self._ollama.models()
         return [m for m in listed if not m.get("remote_host") and not is_cloud_name(m["name"])]
 
-    def _check(self, name: str, digest: str) -> LocalModel | None:
-        """A client remembers a name as local for good, so each new digest gets a new client."""
-        with self._checking:
-            if (name, digest) not in self._checked:
-                client = Client(self._url, LOOKUP_SECONDS)
-                client.check_local(name)
-                if shown := client.show(name):
-                    self._checked[name, digest] = LocalModel(
-                        name,
-                        ServedModel.of(shown),
-                        [ast.literal_eval(s) for s in _STOP.findall(shown.get("parameters", ""))],
-                        "thinking" in shown.get("capabilities", []),
-                    )
-            return self._checked.get((name, digest))
-
-    async def model(self, name: str) -> LocalModel:
+    def model(self, name: str) -> LocalModel:
+        """Look a model up. It is checked again whenever its digest changes."""
         refuse_cloud(name)
-        for entry in await self._listed():
-            if entry["name"].lower() == with_tag(name).lower() and (
-                found := await to_thread.run_sync(self._check, entry["name"], entry["digest"])
-            ):
-                return found
-        raise HttpError(
-            404,
-            "model_not_found",
-            f"Ollama has no model {name}. Build it with `shelftune run`, or name one that "
-            "`ollama list` shows.",
-            "model",
-        )
+        listed = self._ollama.listed(name)
+        key = listed.get("name", ""), listed.get("digest", "")
+        if key in self._checked:
+            return self._checked[key]
+        if not listed or not (shown := self._ollama.show_local(listed["name"])):
+            raise HttpError(
+                404,
+                "model_not_found",
+                f"Ollama has no model {name}. Build it with `shelftune run`, or name one that "
+                "`ollama list` shows.",
+                "model",
+            )
+        is_own = with_tag(name).lower() == with_tag(self._own).lower()
+        if is_own and belongs_elsewhere(self._ollama, name):
+            raise HttpError(
+                409,
+                "foreign_model",
+                f"Ollama's {name} was published by another working folder. Give this folder's "
+                f"model another `name` and build it, or use that one with --model {name}.",
+                "model",
+            )
+        stops = [ast.literal_eval(stop) for stop in _STOP.findall(shown.get("parameters", ""))]
+        thinks = "thinking" in shown.get("capabilities", [])
+        self._checked[key] = LocalModel(listed["name"], ServedModel.of(shown), stops, thinks)
+        return self._checked[key]
 
     async def chat(self, model: LocalModel, body: dict[str, Any]) -> AsyncGenerator[Reply]:
-        """Closing this closes the connection, at which Ollama stops generating."""
+        """Closing this generator closes the connection, which makes Ollama stop generating."""
         content = json.dumps(body | {"model": model.name, "stream": True})
         decoder = JsonLines()
         try:
@@ -119,4 +105,4 @@ class Upstream:
                             raise _refusal(model, response.status_code, str(piece["error"]))
                         yield piece
         except (httpx.HTTPError, json.JSONDecodeError) as error:
-            raise self._down(error) from error
+            raise NoAnswer(self._ollama.url, error) from error

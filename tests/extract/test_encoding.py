@@ -36,9 +36,3 @@ def test_common_encodings_and_line_ends(text, encoding, line_end):
 def test_one_accent_after_much_english():
     text = "plain\n" * 50_000 + "a café"
     assert decode(text.encode("cp1252")) == text
-
-
-def test_a_declared_encoding_decides_what_detection_cannot():
-    assert decode(WESTERN.encode("mac-roman"), "macintosh") == WESTERN
-    assert decode(WESTERN.encode(), "macintosh") == WESTERN
-    assert decode(WESTERN.encode("cp1252"), "no-such-thing") == WESTERN

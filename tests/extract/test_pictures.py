@@ -47,6 +47,10 @@ def dark_table():
     return table().point(lambda value: 255 - value)
 
 
+def sideways_table():
+    return table().rotate(90, expand=True)
+
+
 def formula():
     return drawn([Text("FV = 100 (1 + r)", 18, 8, 12), Text("nT", 12, 94, 7)], 120, 28)
 
@@ -64,8 +68,8 @@ def photograph():
 
 
 def on_a_page(image, seed=1):
-    text = [*typeset(paragraphs(seed, 1)), *typeset(paragraphs(seed + 50, 1), top=400)]
-    place = f"{image.width / 3} 0 0 {image.height / 3} 72 420"
+    text = [*typeset(paragraphs(seed, 1)), *typeset(paragraphs(seed + 50, 1), top=500)]
+    place = f"{image.width / 3} 0 0 {image.height / 3} 72 340"
     return Picture(image.width, image.height, image.tobytes(), text, place)
 
 
@@ -90,7 +94,7 @@ def in_docx(content, name="p7.png"):
     return docx(f"<w:p><w:r><w:t>Before.</w:t><w:pict>{image}</w:pict></w:r></w:p>", parts=parts)
 
 
-@pytest.mark.parametrize("picture", [table, ruled_table, dark_table, formula])
+@pytest.mark.parametrize("picture", [table, ruled_table, dark_table, sideways_table, formula])
 def test_without_ocr_the_page_is_flagged(read, picture):
     (note,) = read("a.pdf", pdf([typeset(paragraphs(9, 2)), on_a_page(picture())])).notes
     assert note.startswith("Warning: Tables or formulas may be missing: 1 picture (page 2)")
@@ -116,8 +120,14 @@ def test_other_formats_flag_their_pictures(read):
     assert read("b.epub", in_epub(photograph())).notes == []
 
 
+def test_a_damaged_picture_does_not_cost_the_book(read):
+    packed = bytearray(in_epub(table()))
+    packed[packed.index(b"OPS/p7.png") + 200] ^= 0xFF
+    assert [block.text for block in read("a.epub", bytes(packed)).blocks] == ["Before.", "After."]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("picture", [table, ruled_table, dark_table])
+@pytest.mark.parametrize("picture", [table, ruled_table, dark_table, sideways_table])
 def test_ocr_puts_a_table_in_its_place(run, picture):
     (document,) = run({"a.pdf": pdf([on_a_page(picture())])}, min_chars=0).values()
     assert document.notes == ["OCR read 1 picture (page 1)."]

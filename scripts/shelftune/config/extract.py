@@ -12,7 +12,7 @@ TEMPLATE_FIELD = re.compile(r"%(\w(?:[\w .-]*\w)?)%")
 
 
 def _listed(value: Any) -> Any:
-    """The command line gives a list as one string with commas."""
+    """Split a list that the command line gave as one string with commas."""
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
     return value

@@ -11,7 +11,7 @@ MOST_COMPRESSION = 100
 
 
 def _folded(name: str) -> str:
-    """Books made on Windows or macOS refer to their files in any case, with either slash."""
+    """Normalise a member's name: books made on Windows or macOS use any case and either slash."""
     return unicodedata.normalize("NFC", name).replace("\\", "/").lstrip("/").casefold()
 
 
@@ -33,12 +33,8 @@ class Archive:
         members = self._zip.infolist()
         self.names = [member.filename for member in members]
         self._members = {_folded(member.filename): member for member in members}
-        # `zipfile` never returns more than a member declares, so the declared sizes bind.
-        try:
-            check_unpacked_size(sum(member.file_size for member in members), source)
-        except Unreadable:
-            self._zip.close()
-            raise
+        # `zipfile` never returns more than a member declares, so the declared sizes can be trusted.
+        check_unpacked_size(sum(member.file_size for member in members), source)
 
     def __enter__(self) -> Self:
         return self
@@ -50,7 +46,10 @@ class Archive:
         return _folded(name) in self._members
 
     def read(self, name: str) -> bytes:
-        member = self._members[_folded(name)]
+        """A member's content. Empty if there is no such member."""
+        member = self._members.get(_folded(name))
+        if member is None:
+            return b""
         if member.flag_bits & 1:
             raise Unreadable(PASSWORD)
         if member.file_size > 1e7 and member.file_size > MOST_COMPRESSION * member.compress_size:

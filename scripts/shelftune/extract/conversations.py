@@ -1,8 +1,10 @@
-"""OpenAI and ShareGPT conversations, brought to the one form that training reads."""
+"""Converting OpenAI and ShareGPT conversations to the one form that training reads."""
 
 import json
 import unicodedata
 from typing import Any
+
+from shelftune.extract.cleaning import COLOUR_CODE
 
 ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -10,8 +12,6 @@ ROLES = {
     **dict.fromkeys(("assistant", "gpt", "chatgpt", "bot", "model", "function_call"), "assistant"),
     **dict.fromkeys(("tool", "function", "observation", "function_response"), "tool"),
 }
-
-Message = dict[str, Any]
 
 
 class BadRecord(Exception):
@@ -21,7 +21,9 @@ class BadRecord(Exception):
 def text_of(value: Any) -> str:
     """A field as text. OpenAI's content may be a list of parts."""
     if isinstance(value, str):
-        plain = value.replace("\r\n", "\n").replace("\0", "").replace("\xa0", " ")
+        plain = (
+            COLOUR_CODE.sub("", value).replace("\r\n", "\n").replace("\0", "").replace("\xa0", " ")
+        )
         return unicodedata.normalize("NFC", plain).strip()
     if isinstance(value, list) and all(isinstance(p, dict) and "type" in p for p in value):
         if other := [part["type"] for part in value if "text" not in part]:
@@ -33,7 +35,7 @@ def text_of(value: Any) -> str:
 
 
 def chat_row(turns: Any, system: Any, tools: Any) -> dict[str, Any]:
-    """`messages`, with `tools` if any. A call's arguments are an object, never a string."""
+    """Build a row of `messages` and any `tools`. A call's arguments are always an object."""
     messages = [_message(turn) for turn in _objects(turns, "the conversation")]
     messages = [m for m in messages if m["content"] or m["role"] != "system"]
     if not any(message["role"] == "assistant" for message in messages):
@@ -46,18 +48,18 @@ def chat_row(turns: Any, system: Any, tools: Any) -> dict[str, Any]:
 
 
 def _parsed(value: Any, what: str) -> Any:
-    """A table's cells, and some exports, hold JSON as a string."""
+    """Parse `value` if it is a string: CSV cells, and some exports, hold JSON as text."""
     try:
         return json.loads(value) if isinstance(value, str) else value
     except ValueError as error:
-        raise BadRecord(f"{what} must be valid JSON ({error}). Mend it.") from error
+        raise BadRecord(f"{what} must be valid JSON ({error}). Fix it.") from error
 
 
 def _objects(value: Any, what: str) -> list[dict[str, Any]]:
     value = _parsed(value, what)
     items = [value] if isinstance(value, dict) else value
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        raise BadRecord(f"{what} must be a list of objects. Mend it.")
+        raise BadRecord(f"{what} must be a list of objects. Fix it.")
     return items
 
 
@@ -68,7 +70,7 @@ def _function(entry: dict[str, Any], what: str) -> dict[str, Any]:
     return {key: value for key, value in function.items() if key != "type"}
 
 
-def _message(turn: dict[str, Any]) -> Message:
+def _message(turn: dict[str, Any]) -> dict[str, Any]:
     turn = {key.lower(): value for key, value in turn.items()}
     speaker = str(turn.get("role") or turn.get("from")).strip().lower()
     if speaker not in ROLES:
@@ -91,5 +93,5 @@ def _call(call: dict[str, Any]) -> dict[str, Any]:
     function = _function(call, "tool call")
     arguments = _parsed(function.get("arguments") or {}, "the arguments of a tool call")
     if not isinstance(arguments, dict):
-        raise BadRecord("the arguments of a tool call must be an object. Mend them.")
+        raise BadRecord("the arguments of a tool call must be an object. Fix them.")
     return {"type": "function", "function": {"name": function["name"], "arguments": arguments}}

@@ -32,8 +32,8 @@ _CLOSER = re.compile(r"[{})\]]|(?:end|fi|done|esac|where|rescue|ensure)\b")
 
 
 @dataclass(frozen=True, slots=True)
-class Definition:
-    """Lines `start` up to `end`, counted from 0, with the comments above them."""
+class CodeDefinition:
+    """A function or class with the comments above it: lines `start` to `end`, counted from 0."""
 
     name: str
     start: int
@@ -41,8 +41,8 @@ class Definition:
     doc: str = ""
 
 
-def definitions_of(lines: Sequence[str], language: str) -> list[Definition]:
-    """In order, and never overlapping."""
+def definitions_of(lines: Sequence[str], language: str) -> list[CodeDefinition]:
+    """The file's functions and classes, in order. No two overlap."""
     if language == "python":
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -56,7 +56,9 @@ def _is_long(lines: Sequence[str]) -> bool:
     return sum(map(len, lines)) > LONGEST
 
 
-def _by_syntax(body: Sequence[ast.stmt], lines: Sequence[str], owner: str) -> Iterator[Definition]:
+def _by_syntax(
+    body: Sequence[ast.stmt], lines: Sequence[str], owner: str
+) -> Iterator[CodeDefinition]:
     for node in body:
         if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             continue
@@ -67,7 +69,7 @@ def _by_syntax(body: Sequence[ast.stmt], lines: Sequence[str], owner: str) -> It
         members = []
         if isinstance(node, ast.ClassDef) and _is_long(lines[start:end]):
             members = list(_by_syntax(node.body, lines, f"{name}."))
-        yield Definition(
+        yield CodeDefinition(
             name, start, members[0].start if members else end, ast.get_docstring(node) or ""
         )
         yield from members
@@ -84,7 +86,7 @@ def _name_in(line: str) -> str | None:
     return next((found["name"] for pattern in _NAMED if (found := pattern.match(text))), None)
 
 
-def _by_layout(lines: Sequence[str], at: int, stop: int, owner: str) -> Iterator[Definition]:
+def _by_layout(lines: Sequence[str], at: int, stop: int, owner: str) -> Iterator[CodeDefinition]:
     """A definition runs while lines are indented further than its first, or close a bracket."""
     floor = at
     while at < stop:
@@ -96,7 +98,7 @@ def _by_layout(lines: Sequence[str], at: int, stop: int, owner: str) -> Iterator
             if _is_long(lines[start:end]) and "(" not in lines[at] and owner.count(".") < 3:
                 members = list(_by_layout(lines, at + 1, end - 1, f"{owner}{name}."))
             doc = _comment_text(lines[start:at])
-            yield Definition(owner + name, start, members[0].start if members else end, doc)
+            yield CodeDefinition(owner + name, start, members[0].start if members else end, doc)
             yield from members
             floor = end
         at = end

@@ -1,4 +1,4 @@
-"""Tables as spreadsheets and people save them: any usual delimiter, with titles above."""
+"""Parsing CSV as spreadsheets and people save it: any usual delimiter, and title rows."""
 
 import csv
 import io
@@ -22,7 +22,7 @@ class BadQuotes(Exception):
 
 
 def possible_headers(text: str) -> Iterator[Header]:
-    """Each opening line under each delimiter: the earliest first, and of those the widest."""
+    """Split each opening line by each delimiter. Earlier lines come first, then wider splits."""
     for number, line in enumerate(text.split("\n", MOST_TITLE_LINES)[:MOST_TITLE_LINES], 1):
         found = [
             Header(delimiter, number, cells)
@@ -34,7 +34,7 @@ def possible_headers(text: str) -> Iterator[Header]:
 
 
 def rows_under(header: Header, text: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the line on which it starts. If `strict`, no text may follow a last quote."""
+    """Yield each row with its first line number. `strict` forbids text after a closing quote."""
     csv.field_size_limit(2**31 - 1)
     # An open quote swallows the blank line that is added here, which gives it away.
     body = "".join(text.split("\n", header.line)[header.line :]) + "\n\n"

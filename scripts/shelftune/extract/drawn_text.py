@@ -1,4 +1,4 @@
-"""Pictures that are text: an ornamental initial, and a page set in SVG."""
+"""Recovering text that HTML draws: an ornamental initial, or a page set in SVG."""
 
 import re
 from itertools import pairwise

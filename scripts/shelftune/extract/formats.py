@@ -12,7 +12,7 @@ class Format:
     """Also the name of its module in readers/."""
     suffixes: tuple[str, ...]
     rank: int
-    """Of two copies that are equally clean, the lower rank has kept more of its structure."""
+    """A lower rank keeps more structure, so it wins between equally clean copies of a book."""
     signature: bytes | None = None
     """A pattern that the start of the file matches. Text formats have none."""
     member: str | None = None

@@ -60,14 +60,14 @@ def is_note_mark(raised: str, before: str) -> bool:
 
 
 def with_vulgar_fractions(text: str) -> str:
-    """A raised number, a slash and a lowered number are one fraction, apart from any whole."""
+    """Rewrite a superscript, a slash and a subscript as a fraction, as in 52 1/2."""
     if "_" not in text:
         return text
     return _VULGAR.sub(lambda at: f"{at[1]}{' ' * bool(at[1])}{at[2] or at[3]}/{at[4]}", text)
 
 
 def raised_or_lowered(text: str, element: Element, before: str = "") -> str:
-    """A <sup> or <sub>, so that 10² does not become 102."""
+    """Write a <sup> or <sub> with ^ or _, so that 10² does not become 102."""
     bare = text.strip()
     if not bare or bare in ("st", "nd", "rd", "th") or not any(map(str.isalnum, bare)):
         return text
@@ -111,7 +111,7 @@ def _shaped(name: str, parts: list[str]) -> str:
 
 
 def _side_by_side(parts: list[str]) -> str:
-    """With a space where two parts would read as one: h_k cos t, or 52 1/2."""
+    """Join parts, with a space where two would otherwise read as one: h_k cos t, or 52 1/2."""
     text = last = ""
     for part in filter(None, parts):
         if text[-1:].isalnum() and part[0].isalnum():
@@ -128,7 +128,7 @@ def _setting(element: Element, name: str, default: str) -> str:
 
 
 def word_formula(element: Element) -> str:
-    """An equation in Word's own markup."""
+    """The text of an equation in Word's own markup (OMML)."""
     name = etree.QName(element).localname
     if name == "t":
         return str(element.text or "")

@@ -1,4 +1,4 @@
-"""Which column each cell of a table is in, from where it lies, so that a blank keeps its place."""
+"""Assigning a table's cells to columns by position, so that a blank cell keeps its place."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ def _is_staggered(rows: Sequence[Sequence[Cell]]) -> bool:
 
 
 def _columns(rows: Sequence[Sequence[Cell]]) -> list[_Column]:
-    """Narrow cells found them and wider ones widen them. A cell that lies over two is merged."""
+    """Build the columns from the narrowest cells up. A cell that spans two columns is skipped."""
     columns: list[_Column] = []
     cells = [(number, cell) for number, row in enumerate(rows) for cell in row]
     for number, cell in sorted(cells, key=lambda pair: pair[1].right - pair[1].left):

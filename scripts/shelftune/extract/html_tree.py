@@ -1,16 +1,18 @@
-"""HTML or XHTML, however broken, as one tree. No entity is expanded, and nothing is fetched."""
+"""Parsing HTML or XHTML, however broken. No entity is expanded, and nothing is fetched."""
 
 import re
+from collections.abc import Callable
 
-from bs4.dammit import EncodingDetector
+from bs4.dammit import EncodingDetector, UnicodeDammit
 from lxml import etree
 
 from shelftune.encoding import decode
 from shelftune.extract.formulas import Element
 
+Load = Callable[[str], bytes]
+"""Gives the content of a file that a page links to, or nothing if the book lacks it."""
+
 DEEPEST = 500
-# A declaration that can be read as ASCII is not in UTF-16.
-READ_AS = {"iso-8859-1": "cp1252", "latin1": "cp1252", "us-ascii": "", "ascii": "", "utf-16": ""}
 
 _SELF_CLOSED = re.compile(r"<(?!(?:br|hr|img|meta|link)\b)([a-zA-Z][\w:.-]*)(\s[^<>]*)?/>")
 _NAME = re.compile(r"[a-zA-Z][\w:.-]*")
@@ -18,13 +20,15 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def decode_markup(data: bytes) -> str:
-    """By the encoding that it declares. Given bytes, libxml2 would overlook XML's declaration."""
-    declared = EncodingDetector.find_declared_encoding(data, is_html=True) or ""
-    return decode(data, READ_AS.get(declared, declared))
+    """Decode HTML. A page that declares a legacy encoding is believed, unless it is valid UTF-8."""
+    declared = EncodingDetector.find_declared_encoding(data, is_html=True)
+    if declared is None or re.search("utf|ascii", declared):
+        return decode(data)
+    page = UnicodeDammit(data, user_encodings=["utf-8"], smart_quotes_to="xml", is_html=True)
+    return page.unicode_markup or ""
 
 
-def parse_html(markup: bytes | str) -> Element:
-    text = decode_markup(markup) if isinstance(markup, bytes) else markup
+def parse_html(text: str) -> Element:
     # To an HTML parser, XHTML's <title/> is an open tag that swallows the book.
     text = _SELF_CLOSED.sub(r"<\1\2></\1>", text)
     parser = etree.HTMLParser(encoding="utf-8", no_network=True, huge_tree=True, target=_Builder())
@@ -36,7 +40,7 @@ def _storable(text: str) -> str:
 
 
 class _Builder:
-    """libxml2's own tree stops at the first </html>, and where unclosed tags pile too deep."""
+    """Builds the tree, because libxml2's stops at the first </html> or at deep nesting."""
 
     def __init__(self) -> None:
         self._tree = etree.TreeBuilder(parser=etree.HTMLParser())

@@ -1,4 +1,4 @@
-"""JSON as people save it: a list, one value to a line, or values one after another."""
+"""Parsing JSON as people save it: a list, one value to a line, or values one after another."""
 
 import json
 import re
@@ -20,7 +20,7 @@ class BadJson(Exception):
 
 
 class JsonText:
-    """Values by their offsets, one in memory at a time. `options` are `json.JSONDecoder`'s."""
+    """Parses one value at a time, and keeps its offset. `options` go to `json.JSONDecoder`."""
 
     def __init__(self, text: str, **options: Any) -> None:
         self.text = text
@@ -29,7 +29,7 @@ class JsonText:
         self._counted, self._line = 0, 1
 
     def entries(self) -> Iterator[tuple[int, Any, int | None]]:
-        """Each value at the top or in a list there: its offset, itself, and the list's offset."""
+        """Yield (offset, value, its list's offset) for each top-level value or list item."""
         at = self._past(_GAP, 0)
         while at < len(self.text):
             if self.text[at] == "[":
@@ -41,7 +41,7 @@ class JsonText:
             at = self._past(_GAP, at)
 
     def items(self, start: int) -> Generator[tuple[int, Any, int], None, int]:
-        """The entries of the list at `start`. Returns where it ends."""
+        """Yield the entries of the list at `start`, and return the offset of its end."""
         at = self._past(_GAP, start + 1)
         while not self.text.startswith("]", at):
             value, end = self.value(at)
@@ -60,7 +60,7 @@ class JsonText:
             at = self._past(_GAP, end)
 
     def line_of(self, at: int) -> int:
-        """Quick for offsets that come in order."""
+        """The line number of an offset. It is fastest when offsets come in order."""
         if at < self._counted:
             self._counted, self._line = 0, 1
         self._line += self.text.count("\n", self._counted, at)

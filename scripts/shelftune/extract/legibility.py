@@ -1,4 +1,4 @@
-"""Telling text from what a broken font map or a wrong encoding leaves."""
+"""Detecting text that a broken font map or a wrong encoding has garbled."""
 
 import re
 
@@ -15,26 +15,26 @@ _NOT_LETTERS = bytes(byte for byte in range(256) if not bytes([byte]).isalpha())
 
 
 def noise(text: str) -> float:
-    """The share of characters that stand for a lost one."""
+    """The share of characters that could not be decoded, or were decoded wrongly."""
     sample = text[:SAMPLE_CHARS]
     lost = sample.count(LOST) + len(_UNMAPPED.findall(sample)) + len(_MOJIBAKE.findall(sample))
     return lost / max(1, len(sample))
 
 
 def is_binary(text: str) -> bool:
-    """Bytes that were never text."""
+    """Whether these characters were decoded from binary data."""
     return len(_CONTROL.findall(text)) > max(2, 0.03 * len(text))
 
 
 def is_unmapped(text: str) -> bool:
-    """Glyph numbers in place of characters."""
+    """Whether the text has glyph numbers in place of characters."""
     return len(_UNMAPPED.findall(text)) > max(20, 0.25 * len(text))
 
 
 def is_enciphered(text: str) -> bool:
-    """Latin letters, but the wrong ones. Every language written in them is a third vowels.
+    """Whether a font map gives the wrong Latin letters, judged by their share of vowels.
 
-    A page of formulas or hexadecimal is not, so judge a whole book.
+    A page of formulas or hexadecimal has few vowels too, so pass text from the whole book.
     """
     sample = text[:SAMPLE_CHARS]
     if len(_ACCENTED.findall(sample)) > 0.5 * len(sample):

@@ -1,12 +1,10 @@
-"""HTML to blocks: the common ground of EPUB, HTML, Markdown, DOCX and MOBI."""
+"""Converting HTML to blocks. EPUB, Markdown, Word and Kindle books are read this way too."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from lxml import etree
 
-from shelftune.encoding import decode
 from shelftune.extract.book import Block, BlockKind
 from shelftune.extract.cleaning import clean, one_line
 from shelftune.extract.drawn_text import spell_out_pictures
@@ -16,6 +14,7 @@ from shelftune.extract.formulas import (
     raised_or_lowered,
     with_vulgar_fractions,
 )
+from shelftune.extract.html_tree import Load
 from shelftune.extract.styles import apply_styles
 
 HEADINGS = {f"h{level}": level for level in range(1, 7)}
@@ -39,7 +38,7 @@ MOST_SPANNED = 100
 
 
 @dataclass(slots=True)
-class Page:
+class HtmlPage:
     """One HTML document. `anchors` maps each id to the index of the block that holds it."""
 
     blocks: list[Block] = field(default_factory=list)
@@ -52,9 +51,8 @@ def semantics_of(element: Element) -> list[str]:
     return found + [role[4:] for role in element.get("role", "").split() if role.startswith("doc-")]
 
 
-def read_page(root: Element, load: Callable[[str], bytes] = lambda link: b"") -> Page:
-    """`load` gives the content of a style sheet that the page names."""
-    apply_styles(root.getroottree().getroot(), lambda link: decode(load(link)))
+def read_page(root: Element, load: Load) -> HtmlPage:
+    apply_styles(root.getroottree().getroot(), load)
     spell_out_pictures(root)
     writer = _Writer()
     walk = etree.iterwalk(root, events=("start", "end"))
@@ -103,7 +101,7 @@ class _Frame:
 
 class _Writer:
     def __init__(self) -> None:
-        self.page = Page()
+        self.page = HtmlPage()
         self.frames = [_Frame(etree.Element("html"), "paragraph", 0, ())]
         self.pieces: list[str] = []
         self.lines: list[str] = []
@@ -143,11 +141,8 @@ class _Writer:
             self._close_block(element)
         elif tag in ("sup", "sub"):
             start = self.script_starts.pop()
-            before, text = (
-                "".join(self.pieces[max(0, start - 6) : start]),
-                "".join(self.pieces[start:]),
-            )
-            self.pieces[start:] = [raised_or_lowered(text, element, before)]
+            before = "".join(self.pieces[max(0, start - 6) : start])
+            self.pieces[start:] = [raised_or_lowered("".join(self.pieces[start:]), element, before)]
         self.pieces.append(element.tail or "")
 
     def _open_block(self, element: Element, types: list[str]) -> None:
@@ -250,6 +245,5 @@ class _Writer:
             self.lines.clear()
             # Two line breaks in a row are how older books end a paragraph.
             for part in re.split(r"\n{2,}", text) if frame.kind == "paragraph" else [text]:
-                self.page.blocks.append(
-                    Block(part, frame.kind, frame.level, None, (), frame.semantics)
-                )
+                block = Block(part, frame.kind, frame.level, semantics=frame.semantics)
+                self.page.blocks.append(block)

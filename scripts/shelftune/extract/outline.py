@@ -15,7 +15,7 @@ class Mark:
 
 
 def under_outline(blocks: Sequence[Block], marks: Sequence[Mark]) -> list[Block]:
-    """Of several entries that start at one block, the last and so the innermost holds."""
+    """Set each block's `outline`. If several entries start at one block, the last one wins."""
     starts = {mark.start: mark.titles for mark in marks}
     titles: tuple[str, ...] = ()
     placed = []

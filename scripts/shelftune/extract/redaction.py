@@ -1,4 +1,4 @@
-"""Keeping evident secrets out of the dataset."""
+"""Replacing recognisable secrets, so that none reaches the results or a model."""
 
 import re
 from dataclasses import replace
@@ -33,7 +33,7 @@ _ASSIGNMENTS = [
 
 
 def redact(text: str, code: bool) -> tuple[str, int]:
-    """The text with each secret replaced, and their number. In `code`, names betray them too."""
+    """Replace the secrets, and count them. In `code`, a variable's name can mark a secret too."""
     count = 0
 
     def blank(match: re.Match[str]) -> str:

@@ -1,8 +1,8 @@
-"""From a record with the user's fields to a row of the dataset."""
+"""Converting a record with the user's own fields to a row of the dataset."""
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any, cast
 
 from shelftune.chat.rows import Row
@@ -16,50 +16,35 @@ CONVERSATIONS = ("messages", "conversations", "conversation")
 QUESTIONS = ("instruction", "question", "prompt", "input")
 ANSWERS = ("output", "answer", "response", "completion")
 TEXTS = ("text", "content")
+BESIDE_A_CONVERSATION = ("system", "tools", "functions")
 BESIDE_A_QUESTION = ("input", "context", "history", "system", "system_prompt")
 
 Fields = dict[str, Any]
 
 
 def book_of(records: Iterable[tuple[int, Any]], template: str | None) -> Book:
-    """`records` come with their lines. A faulty one rejects the file, so none is lost unseen."""
+    """Convert (line, record) pairs. A faulty record rejects the file, so none is lost silently."""
     book = Book("", "records")
     empty = []
     unused: dict[str, None] = {}
     for line, record in records:
         try:
-            row = _row(record, template)
+            row, used = _row(record, template)
         except BadRecord as error:
             raise Unreadable(f"At line {line}: {error}") from error
         if row is None:
             empty.append(line)
         else:
             book.records.append(Record(_encodable(row), line))
-            unused |= dict.fromkeys(_unused(record, row, template))
+            if isinstance(record, dict):
+                filled = _filled(record)
+                unused |= {name: None for name in filled if name and field_name(name) not in used}
     if empty:
         book.notes.append(f"{counted(len(empty), 'empty record')} left out, from line {empty[0]}.")
     if unused:
         names = ", ".join(name[:30] for name in list(unused)[:12])
         book.notes.append(f"Fields that are not used: {names}. `extract.template` can use them.")
     return book
-
-
-def _unused(record: Any, row: Fields, template: str | None) -> list[str]:
-    """The fields that hold something, and have no part in the row."""
-    if not isinstance(record, dict):
-        return []
-    filled = {name: value for name, value in _fields(record).items() if value not in (None, "", [])}
-    used: set[str | None]
-    if _fits(template, _fields(record)):
-        keys = TEMPLATE_FIELD.findall(template or "")
-        used = {field_name(name) for key in keys for name in (key, key.partition(".")[0])}
-    elif "text" in row:
-        used = {_first(filled, TEXTS)}
-    elif name := _first(filled, CONVERSATIONS):
-        used = {name, "system", "tools", "functions"}
-    else:
-        used = {_first(filled, QUESTIONS), _first(filled, ANSWERS), *BESIDE_A_QUESTION}
-    return [name for name in record if name and field_name(name) in filled.keys() - used]
 
 
 def field_name(name: str) -> str:
@@ -81,7 +66,7 @@ def unknown_fields(names: Iterable[str], template: str | None) -> str:
     if template:
         fields = _fields(dict.fromkeys(names))
         lacking = [key for key in TEMPLATE_FIELD.findall(template) if _look_up(key, fields) is ...]
-        return f"{found}, and `extract.template` also needs {', '.join(lacking)}. Mend either."
+        return f"{found}, and `extract.template` also needs {', '.join(lacking)}. Fix either one."
     example = " ".join(f"%{name}%" for name in listed[:2]) or "%key%"
     return (
         f"{found}. Name them `text`, or `instruction` and `output`, or `messages`; "
@@ -91,6 +76,10 @@ def unknown_fields(names: Iterable[str], template: str | None) -> str:
 
 def _fields(record: Mapping[str, Any]) -> Fields:
     return {field_name(name): value for name, value in record.items()}
+
+
+def _filled(fields: Fields) -> Fields:
+    return {name: value for name, value in fields.items() if value not in (None, "", [])}
 
 
 def _first(fields: Fields, names: Iterable[str]) -> str | None:
@@ -111,38 +100,38 @@ def _fits(template: str | None, fields: Fields) -> bool:
     return bool(keys) and all(_look_up(key, fields) is not ... for key in keys)
 
 
-def _row(record: Any, template: str | None) -> Fields | None:
-    """None for a record with nothing in it."""
+def _row(record: Any, template: str | None) -> tuple[Fields | None, Container[str | None]]:
+    """The record's row, or None if it is empty, and the names of the fields that the row uses."""
     if isinstance(record, str):
         record = {"text": record}
     if not isinstance(record, dict):
-        raise BadRecord(f"{json.dumps(record)[:40]} is no record. Use an object or a string.")
+        raise BadRecord(f"{json.dumps(record)[:40]} is not a record. Use an object or a string.")
     fields = _fields(record)
-    if all(value in (None, "", []) for value in fields.values()):
-        return None
+    filled = _filled(fields)
+    if not filled:
+        return None, ()
     if template and _fits(template, fields):
-        layout = template.replace("\\n", "\n")
+        layout, keys = template.replace("\\n", "\n"), TEMPLATE_FIELD.findall(template)
         text = TEMPLATE_FIELD.sub(lambda key: _shown(_look_up(key[1], fields)), layout)
-        return {"text": text.strip()}
-    filled = {name: value for name, value in fields.items() if value not in (None, "", [])}
+        used = {field_name(name) for key in keys for name in (key, key.partition(".")[0])}
+        return {"text": text.strip()}, used
     if name := _first(filled, CONVERSATIONS):
-        return chat_row(
-            fields[name], fields.get("system"), fields.get("tools") or fields.get("functions")
-        )
+        tools = fields.get("tools") or fields.get("functions")
+        return chat_row(fields[name], fields.get("system"), tools), (name, *BESIDE_A_CONVERSATION)
+    question, answer = _first(filled, QUESTIONS), _first(filled, ANSWERS)
     paired = _first(fields, QUESTIONS) and _first(fields, ANSWERS)
-    if paired and (_first(filled, ANSWERS) or not _first(filled, TEXTS)):
-        return _exchange(fields, filled)
+    if paired and (answer or not _first(filled, TEXTS)):
+        if question is None or answer is None:
+            name = _first(fields, ANSWERS if question else QUESTIONS)
+            raise BadRecord(f"`{name}` is empty. Fill it in, or delete the record.")
+        return _exchange(filled, question, answer), (question, answer, *BESIDE_A_QUESTION)
     if name := _first(filled, TEXTS) or _first(fields, TEXTS):
-        return {"text": text} if (text := text_of(fields[name])) else None
+        return {"text": text} if (text := text_of(fields[name])) else None, (name,)
     raise BadRecord(unknown_fields(list(record), template))
 
 
-def _exchange(fields: Fields, filled: Fields) -> Fields:
-    """Alpaca, and the other shapes with one question and one answer."""
-    question, answer = _first(filled, QUESTIONS), _first(filled, ANSWERS)
-    if question is None or answer is None:
-        name = _first(fields, ANSWERS if question else QUESTIONS)
-        raise BadRecord(f"`{name}` is empty. Fill it in, or delete the record.")
+def _exchange(filled: Fields, question: str, answer: str) -> Fields:
+    """The row for Alpaca and similar shapes, given the names of the question and answer fields."""
     parts = [text_of(filled.get(name)) for name in dict.fromkeys([question, "input", "context"])]
     history = filled.get("history", [])
     if not isinstance(history, list) or any(
@@ -166,6 +155,6 @@ def _shown(value: Any) -> str:
 
 
 def _encodable(row: Fields) -> Row:
-    """JSON can spell half an emoji, which UTF-8 cannot."""
+    """Drop lone surrogates, which JSON can hold but UTF-8 cannot."""
     text = json.dumps(row, ensure_ascii=False)
     return cast(Row, row if text.isascii() else json.loads(text.encode("utf-8", "ignore")))

@@ -1,4 +1,4 @@
-"""What a file really is, which its suffix only claims."""
+"""Detecting a file's real format from its content, whatever its suffix says."""
 
 import re
 
@@ -10,7 +10,7 @@ from shelftune.extract.source import DAMAGED, DRM, Source, Unreadable
 
 HEAD_BYTES = 4096
 CONVERT = "Convert it to EPUB, PDF or text, or leave it out with `extract.exclude`."
-STRANGERS = {
+UNSUPPORTED = {
     rb"\xea?DRMION": DRM,
     rb"CONT\x02\x00": f"It is a Kindle KFX book. {CONVERT}",
     rb"\xd0\xcf\x11\xe0": "It is an old Office file, or one with a password. "
@@ -40,7 +40,7 @@ def format_of(source: Source) -> Format:
     for format in FORMATS:
         if format.signature and re.match(format.signature, head):
             return format
-    for signature, reason in STRANGERS.items():
+    for signature, reason in UNSUPPORTED.items():
         if re.match(signature, head):
             raise Unreadable(reason)
     if claimed is None:
@@ -71,4 +71,4 @@ def _zipped_format(source: Source, claimed: Format | None) -> Format:
             return format
     if claimed and claimed.name == "epub" and any("htm" in name[-5:] for name in names):
         return claimed
-    raise Unreadable("It is a ZIP archive, and no EPUB or DOCX. Unpack it first.")
+    raise Unreadable("It is a ZIP archive, not an EPUB or DOCX file. Unpack it first.")

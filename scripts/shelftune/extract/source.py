@@ -1,10 +1,11 @@
-"""What a reader is given, and how it declines."""
+"""A reader's input, and the errors that a reader raises."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from shelftune.config.extract import Extract
+from shelftune.progress import log
 
 OCR_PAGE_SECONDS = 240
 
@@ -37,9 +38,9 @@ class Source:
     """For source code and what else a project holds, the path within that project."""
     ocr: Ocr | None = None
     no_ocr: str | None = None
-    """Why OCR cannot be had, and what to do about it."""
-    report: Callable[[str], None] | None = None
-    """Tells of progress in a long step, which also restarts the clock of the time limit."""
+    """Why OCR is not available, and what to do about it."""
+    report: Callable[[str], None] = log
+    """Reports progress in a long step. Each call restarts the time limit."""
 
 
 class Unreadable(Exception):

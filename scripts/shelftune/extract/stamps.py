@@ -1,4 +1,4 @@
-"""The line with which a shop marks a copy as one buyer's. It must never reach a model."""
+"""Removing the line with which a shop marks a buyer's copy, so that no model learns it."""
 
 import re
 from collections import Counter
@@ -17,17 +17,17 @@ WORDING = re.compile(
 
 
 def stamp_key(line: str) -> str:
-    """The same for each copy of a stamp, which may count the pages or give the time."""
+    """A key that all copies of a stamp share, even if they give the page number or the time."""
     return re.sub(r"\d+", "0", line) if len(line) < LONGEST and WORDING.match(line) else line
 
 
 def stamp_note(count: int) -> list[str]:
-    """It does not quote the stamp, as reports are passed on."""
+    """The note does not quote the stamp, because people pass reports around."""
     return [f"A stamp or a buyer's name was removed in {counted(count, 'place')}."] if count else []
 
 
 def remove_stamps(book: Book) -> None:
-    """In any format: such wording on a line of its own that recurs, or gives an e-mail address."""
+    """Remove each line with a shop's wording that recurs, or that gives an e-mail address."""
     found = [
         line
         for block in book.blocks

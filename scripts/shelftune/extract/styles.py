@@ -1,7 +1,7 @@
-"""What a page's style sheets do to its meaning: they hide, strike, raise, lower or set aside."""
+"""Applying the CSS that changes meaning: hidden, struck, raised, lowered or floated text."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -10,7 +10,9 @@ import cssselect
 import tinycss2
 from lxml import etree
 
+from shelftune.encoding import decode
 from shelftune.extract.formulas import Element
+from shelftune.extract.html_tree import Load
 
 PROPERTIES = {
     *("display", "visibility", "text-decoration", "text-decoration-line", "float"),
@@ -37,9 +39,9 @@ class _Rule:
     style: Style
 
 
-def apply_styles(root: Element, linked: Callable[[str], str] = lambda href: "") -> None:
-    """Say in tags what the page says in CSS. `linked` gives the text of a sheet that it names."""
-    for element, style in _cascade(root, linked).items():
+def apply_styles(root: Element, load: Load) -> None:
+    """Rewrite the page's CSS as tags and attributes, such as <sup> and `hidden`."""
+    for element, style in _cascade(root, load).items():
         decoration = style.get("text-decoration", "") + style.get("text-decoration-line", "")
         if style.get("display") == "none" or style.get("visibility") == "hidden":
             # A reading app shows a hidden footnote when its mark is tapped.
@@ -57,9 +59,9 @@ def apply_styles(root: Element, linked: Callable[[str], str] = lambda href: "") 
             _set_aside(element)
 
 
-def _cascade(root: Element, linked: Callable[[str], str]) -> dict[Element, Style]:
+def _cascade(root: Element, load: Load) -> dict[Element, Style]:
     sheets = [
-        sheet.text or "" if sheet.tag == "style" else linked(sheet.get("href", ""))
+        sheet.text or "" if sheet.tag == "style" else decode(load(sheet.get("href", "")))
         for sheet in root.iter("style", "link")
         if sheet.get("rel", "stylesheet").lower() == "stylesheet"
         and _is_for_screens(sheet.get("media", ""))
@@ -114,7 +116,7 @@ def _rules_in(entries: list[Any]) -> Iterator[_Rule]:
 
 
 def _selecting(selectors: str, style: Style, important: bool) -> Iterator[_Rule]:
-    """Like a browser, pass over a selector that is not understood."""
+    """A rule for each selector. Like a browser, skip a selector that cannot be parsed."""
     try:
         for selector in cssselect.parse(selectors):
             path = cssselect.HTMLTranslator().selector_to_xpath(selector)
@@ -128,7 +130,7 @@ def _selecting(selectors: str, style: Style, important: bool) -> Iterator[_Rule]
 
 
 def _rise(style: Style) -> float:
-    """Above 0 for an exponent, and below for an index."""
+    """How far the style raises text: above 0 for a superscript, and below 0 for a subscript."""
     align = style.get("vertical-align", "")
     if align in ("super", "sub"):
         return 1 if align == "super" else -1

@@ -17,7 +17,7 @@ _WALL = re.compile(r"[│┃║]|^\s*\| |\s\|\s.*\s\|(?:\s|$)")
 
 
 def table_text(lines: Sequence[str], unwrapper: Unwrapper) -> str | None:
-    """A row to a line, with " | " between cells. None if the lines are no table."""
+    """The table's rows, with " | " between cells. None if the lines are not a table."""
     filled = [line for line in lines if not BORDER.fullmatch(line)]
     if sum(len(BAR.findall(line)) > 1 for line in filled) > 0.7 * len(filled) and _is_drawn(lines):
         rows = _drawn_rows(lines, unwrapper)
@@ -30,7 +30,7 @@ def table_text(lines: Sequence[str], unwrapper: Unwrapper) -> str | None:
 
 
 def _is_drawn(lines: Sequence[str]) -> bool:
-    """Bars in prose, as in |x| or P(A|B), have no rule, no frame and no column."""
+    """Whether the bars draw a table, unlike those of |x| or P(A|B) in prose."""
     if any(BORDER.fullmatch(line) or _WALL.search(line) for line in lines):
         return True
     return len(lines) > 1 and all(
@@ -39,7 +39,7 @@ def _is_drawn(lines: Sequence[str]) -> bool:
 
 
 def _drawn_rows(lines: Sequence[str], unwrapper: Unwrapper) -> list[list[str]]:
-    """Where rules divide all the rows, the lines between two rules are one row, wrapped."""
+    """Split a drawn table. If rules divide all rows, the lines between two rules are one row."""
     ruled: list[list[list[str]]] = [[]]
     for line in lines:
         cells = [cell.strip() for cell in re.split(f"[{BARS}+├┤┼]" if _cuts(line) else BAR, line)]

@@ -1,4 +1,4 @@
-"""What a heading looks like where no markup says so."""
+"""Recognising headings and titles in books whose markup does not name them."""
 
 import re
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ _CAPITAL_WORD = re.compile(r"[^\W\d_]{4}")
 
 
 def is_shouted(text: str) -> bool:
-    """Words in capitals, and not a formula or a row of abbreviations."""
+    """Whether the text is words in capitals, and not a formula or a row of abbreviations."""
     letters = sum(map(str.isupper, text))
     return text.isupper() and letters > 0.55 * len(text) and bool(_CAPITAL_WORD.search(text))
 
@@ -44,7 +44,7 @@ def heading_level(text: str) -> int:
 
 
 def looks_like_title(text: str) -> bool:
-    """A few words with no end of sentence. Only what surrounds them can make them a heading."""
+    """Whether the text is a short phrase. Callers decide from its context if it is a heading."""
     return (
         len(text) < 0.7 * LONGEST_HEADING
         and text[0].isalpha()
@@ -55,7 +55,7 @@ def looks_like_title(text: str) -> bool:
 
 
 def with_guessed_headings(blocks: list[Block]) -> list[Block]:
-    """For a book whose headings are only bold or large paragraphs. Others come back unchanged."""
+    """Guess the headings of a book that marks at most one. Other books come back unchanged."""
     if sum(block.kind == "heading" for block in blocks) > 1:
         return blocks
     guessed = list(blocks)
@@ -68,7 +68,7 @@ def with_guessed_headings(blocks: list[Block]) -> list[Block]:
 
 
 def without_label_headings(blocks: list[Block]) -> list[Block]:
-    """A box headed "Tip" would otherwise take the rest of its section for its own."""
+    """Demote headings such as "Tip", which label a box and do not start a section."""
     # One such heading of high rank may be a chapter's.
     boxes = sum(is_box_label(block.text) for block in blocks if block.level)
     return [
@@ -84,7 +84,7 @@ def is_box_label(text: str) -> bool:
 
 
 def title_from(blocks: Sequence[Block]) -> str:
-    """For a book that states none. Never the file's name, which must not reach the dataset."""
+    """Guess a missing title from the text. The file's name must never reach the dataset."""
     for block in blocks[:40]:
         if block.text.startswith("Title: "):
             return block.text.partition("\n")[0].removeprefix("Title: ")[:LONGEST_TITLE]

@@ -13,7 +13,7 @@ def is_unpacked_epub(path: Path) -> bool:
 
 
 def members(folder: Path) -> list[Path]:
-    """In a stable order, without links, which could lead anywhere, or a file manager's litter."""
+    """The folder's files, sorted, without hidden files or links, which could lead anywhere."""
     found = (path for path in folder.rglob("[!.]*") if path.is_file() and not path.is_symlink())
     return sorted(found)
 

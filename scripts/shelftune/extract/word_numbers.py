@@ -1,4 +1,4 @@
-"""The numbers that Word shows before paragraphs. They are counted, and stored nowhere."""
+"""Computing the numbers that Word shows before paragraphs. The file does not store them."""
 
 import re
 from collections.abc import Iterator

@@ -49,7 +49,7 @@ class Unwrapper:
         return "".join(parts)
 
     def is_word(self, text: str) -> bool:
-        """Whether the book has it in another place too."""
+        """Whether the book has this word more than once."""
         return self._words[text.lower().strip(_PUNCTUATION)] > 1
 
     def _runs_on(self, before: str, after: str) -> bool:
@@ -97,7 +97,7 @@ class Unwrapper:
 
     @cached_property
     def _prefixes(self) -> set[str]:
-        """What starts compounds in this book: self-, well-, non-."""
+        """The first parts of this book's hyphenated words: self-, well-, non-."""
         return {word.partition("-")[0] for word in self._words if "-" in word[:-1]}
 
     @cached_property

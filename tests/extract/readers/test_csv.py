@@ -59,6 +59,10 @@ def test_a_cell_of_several_lines_may_hold_commas(read):
     assert record.row["messages"][1]["content"] == answer
 
 
+def test_a_terminals_colour_codes_are_dropped(read):
+    assert read("a.csv", "text\n\x1b[32mHigh tide\x1b[0m\n").records[0].row == {"text": "High tide"}
+
+
 def test_columns_that_are_not_used_are_named(read):
     book = read("a.csv", "Question,A,B,Spare,Answer\nWhich?,Ebb,Flood,,B\n")
     assert book.notes == ["Fields that are not used: A, B. `extract.template` can use them."]

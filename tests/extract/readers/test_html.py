@@ -42,3 +42,18 @@ def test_a_declared_encoding_is_believed_only_where_it_can_be_true(read, declare
     text = "Прилив приходит дважды в сутки, и лодки выходят в море до рассвета."
     page = f'<meta charset="{declared}"><p>{text}</p>'.encode(saved_as)
     assert read("a.html", page).blocks[0].text == text
+
+
+@pytest.mark.parametrize(
+    ("declared", "saved_as", "text"),
+    [
+        ("macintosh", "mac-roman", "“Café” prices – naïve."),
+        ("macintosh", "utf-8", "“Café” prices – naïve."),
+        ("iso-8859-1", "cp1252", "“Café” prices – naïve."),
+        ("iso-8859-2", "iso-8859-2", "Łódź płynie źle."),
+        ("no-such-thing", "cp1251", "Прилив приходит дважды в сутки, и лодки выходят в море."),
+    ],
+)
+def test_a_declared_encoding_decides_what_detection_cannot(read, declared, saved_as, text):
+    page = f'<meta charset="{declared}"><p>{text}</p>'.encode(saved_as)
+    assert read("a.html", page).blocks[0].text == text

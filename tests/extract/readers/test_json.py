@@ -39,7 +39,7 @@ def test_each_record_knows_its_line(read):
         ('{"text": "Low"', "line 2"),
         ("{'text': 'Low'}", "line 2, column 2"),
         ('{"title": "Low"}', r"line 2: the fields are title.*extract\.template"),
-        ("7", "line 2: 7 is no record"),
+        ("7", "line 2: 7 is not a record"),
     ],
 )
 def test_an_error_gives_its_line(read, second, message):

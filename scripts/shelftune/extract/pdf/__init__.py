@@ -1,6 +1,6 @@
 """From the marks on a PDF's pages to its paragraphs.
 
-`objects` takes off what cannot be seen; `characters` and `signs` mend the rest; `lines`, or `scans`
+`objects` hides what cannot be seen; `characters` and `signs` decode the rest; `lines`, or `scans`
 with `ocr`, finds the lines; `margins`, `intrusions`, `columns` and `tables` choose and order them;
 `paragraphs` joins them; `headings` and `bookmarks` give the result its structure.
 """

@@ -42,7 +42,7 @@ def bookmarks_of(document: pypdfium2.PdfDocument) -> Iterator[Bookmark]:
 
 
 def place_bookmarks(bookmarks: Sequence[Bookmark], paragraphs: Sequence[Paragraph]) -> list[Mark]:
-    """Also makes a heading of each paragraph that repeats its bookmark, at that depth."""
+    """Find each bookmark's paragraph, and make it a heading if it repeats the bookmark's title."""
     order = sorted(range(len(paragraphs)), key=lambda index: paragraphs[index].page)
     pages = [paragraphs[index].page for index in order]
     marks = []
@@ -72,7 +72,7 @@ def _letters(text: str) -> str:
 
 
 def _repeats(paragraph: Paragraph, wanted: str) -> bool:
-    """Either may have a number, such as "A.1" or "IV", that the other lacks."""
+    """Whether the paragraph repeats a title, apart from a number such as "A.1" or "IV"."""
     if not wanted or len(paragraph.text) > 2 * len(wanted) + 40:
         return False
     shorter, longer = sorted([_letters(paragraph.text), wanted], key=len)

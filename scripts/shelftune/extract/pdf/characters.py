@@ -33,7 +33,7 @@ class Glyph(NamedTuple):
 
 
 class Box(NamedTuple):
-    """In the page's own axes, in which y grows upwards."""
+    """A character's bounds in the page's own axes, in which y grows upwards."""
 
     left: float
     right: float
@@ -97,7 +97,7 @@ class Characters:
         return Glyph((x * a + y * b) / scale, (x * b - y * a) / scale, size, angle)
 
     def font(self, offset: int) -> bytes:
-        """Its name. A space that PDFium made up has none."""
+        """The name of a character's font. A space that PDFium inserted has none."""
         self._font.value = b""
         calls.char_font(self._page, self._index(offset), self._font, _FONT_BYTES, None)
         return self._font.value
@@ -116,7 +116,7 @@ class Characters:
         return float(sign * (getattr(box, starts) - end))
 
     def is_one_run(self, start: int, end: int) -> bool:
-        """Whether these were drawn at one stroke, and so in one font and on one baseline."""
+        """Whether one operator drew these characters, and so in one font on one baseline."""
         return bool(pdfium.FPDFText_CountRects(self._page, self._index(start), end - start) < 2)
 
 

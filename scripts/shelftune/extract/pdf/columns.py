@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import median
 
 from shelftune.extract.pdf.fractions import with_fractions, with_roots
-from shelftune.extract.pdf.page import Line
+from shelftune.extract.pdf.page import TextLine
 
 FEWEST_LINES = 4
 CELL_GAP = 1.2
@@ -16,21 +16,21 @@ CELL_GAP = 1.2
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 
-def in_reading_order(lines: list[Line]) -> list[Line]:
-    """A page without columns keeps the order in which it was drawn, which is its author's."""
+def in_reading_order(lines: list[TextLine]) -> list[TextLine]:
+    """Sort the lines by column. A page without columns keeps the order in which it was drawn."""
     if starts := _column_starts(lines):
         lines = _by_column(lines, starts)
     return _joined_rows(with_fractions(_joined_rows(with_roots(lines))))
 
 
-def _column_starts(lines: Sequence[Line]) -> list[float]:
+def _column_starts(lines: Sequence[TextLine]) -> list[float]:
     """The left edges of columns of running text. Unlike a table's, they are even and full."""
     prose = [line for line in lines if line.right - line.left > 8 * line.size]
     if len(prose) < 2 * FEWEST_LINES:
         return []
     width = max(line.right for line in prose) - min(line.left for line in prose)
     narrow = [line for line in prose if line.right - line.left < 0.55 * width]
-    groups: list[list[Line]] = []
+    groups: list[list[TextLine]] = []
     for line in sorted(narrow, key=lambda line: line.left):
         if groups and line.left - groups[-1][0].left < 3 * line.size:
             groups[-1].append(line)
@@ -53,16 +53,16 @@ def _column_starts(lines: Sequence[Line]) -> list[float]:
     return [left for left, _ in spans]
 
 
-def _runs_on(column: Sequence[Line]) -> bool:
-    """Each cell of a table starts afresh, with a capital or a digit."""
+def _runs_on(column: Sequence[TextLine]) -> bool:
+    """Whether the lines read as running text. Table cells start with a capital or a digit."""
     return (
         sum(line.text[0].isupper() or line.text[0].isdigit() for line in column) < 0.9 * len(column)
         or len(column) > 5 * FEWEST_LINES
     )
 
 
-def _by_column(lines: list[Line], starts: list[float]) -> list[Line]:
-    """A line that crosses a gutter, such as a title, ends the columns above it."""
+def _by_column(lines: list[TextLine], starts: list[float]) -> list[TextLine]:
+    """Sort by column. A line that crosses a gutter, such as a title, ends the columns above."""
     for line in lines:
         first = sum(line.left > start - line.size for start in starts[1:])
         last = sum(line.right > start + line.size for start in starts[1:])
@@ -71,15 +71,15 @@ def _by_column(lines: list[Line], starts: list[float]) -> list[Line]:
     backwards = len(RIGHT_TO_LEFT.findall(text)) > len(text) / 2
     crossings = [line.y for line in lines if line.column == 0]
 
-    def place(line: Line) -> tuple[int, int]:
+    def place(line: TextLine) -> tuple[int, int]:
         band = sum(y < line.y + line.size / 2 for y in crossings)
         return band, len(starts) + 1 - line.column if backwards and line.column else line.column
 
     return sorted(lines, key=place)
 
 
-def _joined_rows(lines: Sequence[Line]) -> list[Line]:
-    rows: list[Line] = []
+def _joined_rows(lines: Sequence[TextLine]) -> list[TextLine]:
+    rows: list[TextLine] = []
     for line in lines:
         row = rows[-1] if rows else None
         if row is None or not _same_row(row, line):
@@ -101,11 +101,11 @@ def _joined_rows(lines: Sequence[Line]) -> list[Line]:
     return rows
 
 
-def _spans(line: Line) -> list[tuple[float, float]]:
+def _spans(line: TextLine) -> list[tuple[float, float]]:
     return line.spans or [(line.left, line.right)]
 
 
-def _same_row(row: Line, line: Line) -> bool:
+def _same_row(row: TextLine, line: TextLine) -> bool:
     return (
         row.column == line.column
         and abs(line.y - row.y) < 0.6 * max(row.size, line.size)

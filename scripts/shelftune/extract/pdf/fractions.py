@@ -1,10 +1,10 @@
-"""Roots and fractions, which a PDF draws as loose pieces, put back on their line."""
+"""Reassembling roots and fractions, which a PDF draws as separate pieces."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from shelftune.extract.pdf.page import Line
+from shelftune.extract.pdf.page import TextLine
 
 # A raised and a lowered script with nothing to hang on are a small fraction.
 _STACKED = re.compile(r"(?<![\w)\]])\^(\w+|\([^()]*\))_(\w+|\([^()]*\))")
@@ -15,9 +15,9 @@ _NOT_A_NOTE = re.compile(r"\[(?<![^\W\d].)(\d+)\](?=_\d)")
 _BRACE = re.compile(r" ?(\| \{z \}|z \}\| \{)")
 
 
-def with_roots(lines: Sequence[Line]) -> list[Line]:
-    """A root sign hangs from above its line, so it would break that line in three."""
-    joined: list[Line] = []
+def with_roots(lines: Sequence[TextLine]) -> list[TextLine]:
+    """Join each root sign to its line. It is drawn higher, so it arrives as a line of its own."""
+    joined: list[TextLine] = []
     for line in lines:
         if "_" in line.text:
             scripts = _NOT_A_NOTE.sub(r"^\1", line.text)
@@ -36,9 +36,9 @@ def with_roots(lines: Sequence[Line]) -> list[Line]:
     return joined
 
 
-def with_fractions(rows: Sequence[Line]) -> list[Line]:
-    """Two rows centred on each other, with a neighbour's baseline between them, are a fraction."""
-    joined: list[Line] = []
+def with_fractions(rows: Sequence[TextLine]) -> list[TextLine]:
+    """Join two centred rows as a fraction if a neighbour's baseline lies between them."""
+    joined: list[TextLine] = []
     for index, below in enumerate(rows):
         above = joined[-1] if joined else None
         if above and _are_stacked(above, below):
@@ -50,14 +50,14 @@ def with_fractions(rows: Sequence[Line]) -> list[Line]:
                 and min(abs(left - other.right), abs(other.left - right)) < 1.2 * below.size
             ]
             if axis:
-                text = f"{_term(above.text)}/{_term(below.text)}"
+                text = f"{bracketed(above.text)}/{bracketed(below.text)}"
                 joined[-1] = replace(above, text=text, left=left, right=right, y=axis[0])
                 continue
         joined.append(below)
     return joined
 
 
-def _are_stacked(above: Line, below: Line) -> bool:
+def _are_stacked(above: TextLine, below: TextLine) -> bool:
     return (
         0.8 < (below.y - above.y) / below.size < 1.8
         and abs(above.left + above.right - below.left - below.right) < 1.2 * below.size
@@ -65,5 +65,6 @@ def _are_stacked(above: Line, below: Line) -> bool:
     )
 
 
-def _term(text: str) -> str:
+def bracketed(text: str) -> str:
+    """Put brackets around anything but one character or a whole number."""
     return text if len(text) == 1 or text.isdecimal() else f"({text})"

@@ -1,4 +1,4 @@
-"""Which paragraphs of a PDF are headings, by their type."""
+"""Finding a PDF's headings by their font size and weight."""
 
 import re
 from collections import Counter
@@ -17,7 +17,7 @@ _CONTENTS_ENTRY = re.compile(r"\S\s+\d{1,4}$")
 
 
 def mark_headings(paragraphs: Sequence[Paragraph], body: Body) -> None:
-    """Larger type makes a higher heading. Bold or capitals at the body's size come below all."""
+    """Set heading levels: larger fonts rank higher, and bold or capitals at body size rank last."""
     headings = [paragraph for paragraph in paragraphs if _is_heading(paragraph, body)]
     sizes = Counter(round(heading.first.size) for heading in headings)
     # A size that is used once belongs to the title page, and must not push the chapters down.

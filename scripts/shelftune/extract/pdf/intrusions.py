@@ -1,11 +1,12 @@
-"""What stands beside or across the text: stamps, line numbers, side notes and drop caps."""
+"""Handling what interrupts the text: stamps, line numbers, side notes and drop caps."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from statistics import median
 
-from shelftune.extract.pdf.page import Body, Line, Page
+from shelftune.extract.pdf.page import Body, TextLine, TextPage
 from shelftune.extract.stamps import EMAIL, LONGEST, WORDING, stamp_key
 
 MOST_PAGES = 0.75
@@ -13,8 +14,8 @@ DRAWN_APART = 5
 """A stamp is added to a finished page, so it is among the first or last lines to be drawn."""
 
 
-def remove_page_stamps(pages: Sequence[Page]) -> list[Line]:
-    """Lines that most pages repeat to the letter, or that name a buyer. Returns them."""
+def remove_page_stamps(pages: Sequence[TextPage]) -> list[TextLine]:
+    """Remove and return the lines that most pages repeat exactly, or that name a buyer."""
     on_pages: defaultdict[str, set[int]] = defaultdict(set)
     keys = {}
     for page in pages:
@@ -40,7 +41,7 @@ def remove_page_stamps(pages: Sequence[Page]) -> list[Line]:
     total = sum(len(line.text) for page in pages for line in page.lines)
     stamps = named | common if sum(map(len, common)) * len(pages) < 0.4 * total else named
     stamps = {text for text, key in keys.items() if key in stamps}
-    removed: list[Line] = []
+    removed: list[TextLine] = []
     for page in pages if stamps else ():
         for line in (*page.lines, *page.sideways):
             line.page = page.number
@@ -50,9 +51,9 @@ def remove_page_stamps(pages: Sequence[Page]) -> list[Line]:
     return removed
 
 
-def remove_line_numbers(page: Page) -> None:
-    """Numbers in a column of their own, which count the lines of the running text beside them."""
-    columns: defaultdict[int, list[Line]] = defaultdict(list)
+def remove_line_numbers(page: TextPage) -> None:
+    """Remove a column of numbers that counts the lines of the text beside it."""
+    columns: defaultdict[int, list[TextLine]] = defaultdict(list)
     for line in page.lines:
         if len(line.text) < 5 and line.text.isdecimal():
             near = (x for x in columns if abs(x - line.right) < 1.5 * line.size)
@@ -63,7 +64,7 @@ def remove_line_numbers(page: Page) -> None:
             page.lines = [line for line in page.lines if id(line) not in unwanted]
 
 
-def _count_lines(numbers: Sequence[Line], lines: Sequence[Line]) -> bool:
+def _count_lines(numbers: Sequence[TextLine], lines: Sequence[TextLine]) -> bool:
     steps = [int(below.text) - int(above.text) for above, below in pairwise(numbers)]
     step = median(steps)
     if step not in (1, 5, 10) or steps.count(int(step)) < 0.7 * len(steps):
@@ -87,8 +88,8 @@ def _count_lines(numbers: Sequence[Line], lines: Sequence[Line]) -> bool:
     return len(numbers) > 4 and (smaller or (runs_on and len(wide) > 0.6 * len(beside)))
 
 
-def set_side_notes_apart(page: Page, body: Body) -> None:
-    """Short lines wholly outside the edges of the running text, and level with it."""
+def set_side_notes_apart(page: TextPage, body: Body) -> None:
+    """Move short lines that lie wholly in the left or right margin to `page.side_notes`."""
     prose = [
         line
         for line in page.lines
@@ -97,25 +98,23 @@ def set_side_notes_apart(page: Page, body: Body) -> None:
     if len(prose) < 3 or page.landscape:
         return
     left, right = min(line.left for line in prose), max(line.right for line in prose)
-    outside = [line for line in page.lines if line.right < left - 2 or line.left > right + 2]
-    groups: list[list[Line]] = []
-    for line in sorted(outside, key=lambda line: (line.left > right, line.y)):
-        last = groups[-1][-1] if groups else None
-        if (
-            last
-            and (last.left > right) == (line.left > right)
-            and line.y - last.y < 1.5 * line.size
-        ):
+    in_left_margin = [line for line in page.lines if line.right < left - 2]
+    in_right_margin = [line for line in page.lines if line.left > right + 2]
+    groups: list[list[TextLine]] = []
+    for margin in (in_left_margin, in_right_margin):
+        above = -math.inf
+        for line in sorted(margin, key=lambda line: line.y):
+            if line.y - above >= 1.5 * line.size:
+                groups.append([])
             groups[-1].append(line)
-        else:
-            groups.append([line])
+            above = line.y
     page.side_notes = [group for group in groups if _is_side_note(group, prose, body)]
     unwanted = {id(line) for note in page.side_notes for line in note}
     page.lines = [line for line in page.lines if id(line) not in unwanted]
 
 
-def _is_side_note(lines: Sequence[Line], prose: Sequence[Line], body: Body) -> bool:
-    """Unlike a column of a table, or the term that a paragraph defines."""
+def _is_side_note(lines: Sequence[TextLine], prose: Sequence[TextLine], body: Body) -> bool:
+    """Whether the lines are a note, and not a table column or a term that a paragraph defines."""
     first, text = lines[0], "".join(line.text for line in lines)
     beside = min(prose, key=lambda line: abs(line.y - first.y))
     if sum(map(str.isalpha, text)) < max(4, len(text) / 2) or first.size > 1.05 * body.size:
@@ -129,7 +128,7 @@ def _is_side_note(lines: Sequence[Line], prose: Sequence[Line], body: Body) -> b
     return narrow and (smaller or (beside.text[0].islower() and first.text[0].isupper()))
 
 
-def join_drop_caps(page: Page, is_word: Callable[[str], bool]) -> None:
+def join_drop_caps(page: TextPage, is_word: Callable[[str], bool]) -> None:
     """Give a large initial to the first of the lines that are set in beside it."""
     for cap in [line for line in page.lines if len(line.text) < 3 and line.text[-1].isupper()]:
         beside = [

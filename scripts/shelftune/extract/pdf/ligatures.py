@@ -1,10 +1,10 @@
-"""Ligatures that a font gives under no known name, told from the words that they stand in."""
+"""Guessing the letters of an unmapped ligature from the words that it occurs in."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from shelftune.extract.pdf.page import Line
+from shelftune.extract.pdf.page import TextLine
 from shelftune.extract.wordlists import wordlist
 
 LIGATURES = ("fi", "fl", "ff", "ffi", "ffl", "ft", "tt", "ti", "Th", "st", "ct")
@@ -16,7 +16,7 @@ _WORD = re.compile("(?:[^\\W\\d_]|[\ue000-\uf8ff])+")
 _BEGINNINGS = [word.lower() for line in wordlist("ligature_words") for word in line.split()]
 
 
-def spell_out_ligatures(lines: Sequence[Line]) -> None:
+def spell_out_ligatures(lines: Sequence[TextLine]) -> None:
     affected = [line for line in lines if not line.text.isascii() and _NAMELESS.search(line.text)]
     words = defaultdict(set)
     for word in {word for line in affected for word in _WORD.findall(line.text.lower())}:
@@ -31,12 +31,9 @@ def spell_out_ligatures(lines: Sequence[Line]) -> None:
 
 
 def _letters(glyph: str, words: set[str], known: set[str]) -> str:
-    votes = Counter(
-        {
-            letters: sum(_makes_sense(word, glyph, letters.lower(), known) for word in words)
-            for letters in LIGATURES
-        }
-    )
+    votes: Counter[str] = Counter()
+    for letters in LIGATURES:
+        votes[letters] = sum(_makes_sense(word, glyph, letters.lower(), known) for word in words)
     (best, most), (_, next_most) = votes.most_common(2)
     return best if most > next_most and most >= LEAST_SHARE * len(words) else glyph
 

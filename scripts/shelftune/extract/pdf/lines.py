@@ -17,8 +17,9 @@ import pypdfium2.raw as pdfium
 from shelftune.extract.formulas import is_note_mark
 from shelftune.extract.pdf.characters import HYPHEN, NOTHING, Characters, Glyph
 from shelftune.extract.pdf.columns import RIGHT_TO_LEFT
-from shelftune.extract.pdf.page import Line
-from shelftune.extract.pdf.signs import mend_signs
+from shelftune.extract.pdf.fractions import bracketed
+from shelftune.extract.pdf.page import TextLine
+from shelftune.extract.pdf.signs import fix_signs
 
 WIDE_GAP = 0.95
 """In font sizes. LaTeX's gutter is 1."""
@@ -54,18 +55,18 @@ class TextLayer:
     def __init__(self, page: pypdfium2.PdfPage) -> None:
         self._sheet = page
         self._characters = characters = Characters(page)
-        mend_signs(characters)
+        fix_signs(characters)
         self._units, self._glyph, self._text = characters.units, characters.glyph, characters.text
         self.text = characters.text(0, len(self._units))
         self._scripts = self._script_places()
         self._mixed: set[Span] = set()
         """The long lines that start and end in different sizes."""
-        self.sideways: list[Line] = []
+        self.sideways: list[TextLine] = []
         """What `lines` found at a right angle to the rest, in its own axes."""
 
-    def lines(self) -> list[Line]:
-        """In the order in which they were drawn, less those set across the page's direction."""
-        by_angle: defaultdict[int, list[tuple[Line, Span]]] = defaultdict(list)
+    def lines(self) -> list[TextLine]:
+        """The page's lines in drawing order, without those that run in another direction."""
+        by_angle: defaultdict[int, list[tuple[TextLine, Span]]] = defaultdict(list)
         for match in _LINE.finditer(self._units):
             for line, angle, span in self._straight(*match.span()):
                 by_angle[round(angle / 15) * 15 % 360].append((line, span))
@@ -86,8 +87,8 @@ class TextLayer:
                 places.update(at for at in range(start, end) if self._units[at].isdecimal())
         return sorted(places)
 
-    def _straight(self, start: int, end: int) -> list[tuple[Line, int, Span]]:
-        """PDFium runs a line on from the last where it is turned, or nearly level with a note."""
+    def _straight(self, start: int, end: int) -> list[tuple[TextLine, int, Span]]:
+        """Split a line that PDFium wrongly joined to rotated text, or to a nearly level note."""
         first, last = self._glyph(start), self._glyph(end - 1)
         if not _parts(first, last):
             if abs(first.y - last.y) > 0.5 and (back := self._way_back(start, end, first)):
@@ -100,20 +101,20 @@ class TextLayer:
         return [(self._line(start, end), first.angle, (start, end))]
 
     def _way_back(self, start: int, end: int, first: Glyph) -> Span | None:
-        """The space after which the text goes on far to the left."""
+        """The space after which the text jumps far back to the left, if there is one."""
         if not first.angle and not RIGHT_TO_LEFT.search(self._units, start, end):
             for space in _SPACE.finditer(self._units, start, end):
                 if self._characters.gap(space.start() - 1, space.end()) < -15 * first.size:
                     return space.span()
         return None
 
-    def _in_pieces(self, found: Sequence[tuple[Line, Span]], angle: int) -> list[Line]:
+    def _in_pieces(self, found: Sequence[tuple[TextLine, Span]], angle: int) -> list[TextLine]:
         guttered = not angle and self._has_gutter(found)
         numbered = self._numbered(found)
         edge = sorted(line.right for line, _ in found)[len(found) * 3 // 4]
         margin = sorted(line.left for line, _ in found)[len(found) // 4]
         tabled = False
-        lines: list[Line] = []
+        lines: list[TextLine] = []
         for line, span in found:
             if lines and self._continues_as_script(lines[-1], line, span[0]):
                 base = lines[-1]
@@ -139,11 +140,10 @@ class TextLayer:
                 lines.append(line)
         return lines
 
-    def _numbered(self, found: Sequence[tuple[Line, Span]]) -> set[Span]:
+    def _numbered(self, found: Sequence[tuple[TextLine, Span]]) -> set[Span]:
         """The lines that start or end with numbers which count the lines."""
         spans = set()
-        for pattern in _OUTER_NUMBERS:
-            end = -1 if pattern is _OUTER_NUMBERS[1] else 0
+        for end, pattern in zip((0, -1), _OUTER_NUMBERS, strict=True):
             numbers = [
                 (int(number[1]), span)
                 for line, span in found
@@ -154,8 +154,8 @@ class TextLayer:
                 spans |= {span for _, span in numbers}
         return spans
 
-    def _has_gutter(self, found: Sequence[tuple[Line, Span]]) -> bool:
-        """Columns that were drawn row by row arrive as long lines, most with a gap in them."""
+    def _has_gutter(self, found: Sequence[tuple[TextLine, Span]]) -> bool:
+        """Whether most long lines have a wide gap, as they do if columns were drawn row by row."""
         long = [(line, span) for line, span in found if len(line.text) > 50 and not line.mono]
         votes: Counter[bool] = Counter()
         for line, (start, end) in long[len(long) // 6 :: len(long) // 3 + 1]:
@@ -165,10 +165,10 @@ class TextLayer:
                 break
         return votes[True] > 1
 
-    def _line(self, start: int, end: int) -> Line:
+    def _line(self, start: int, end: int) -> TextLine:
         return self._measured(start, end, self._glyph(start), self._glyph(end - 1))
 
-    def _measured(self, start: int, end: int, first: Glyph, last: Glyph) -> Line:
+    def _measured(self, start: int, end: int, first: Glyph, last: Glyph) -> TextLine:
         middle = (start + end) // 2
         while self._units[middle].isspace():  # A space that PDFium made up has no font.
             middle -= 1
@@ -187,17 +187,16 @@ class TextLayer:
                 also_bold, also_mono = _style(self._characters.font(offset))
                 bold, mono = bold and also_bold, mono and also_mono
         left, right = min(first.x, last.x), max(first.x, last.x) + last.size / 2
-        line = Line("", left, right, main.y, main.size, bold, mono)
-        text = self._with_scripts(
-            line, start, end, () if mono else self._likely_scripts(start, end)
-        )
+        line = TextLine("", left, right, main.y, main.size, bold, mono)
+        scripts = () if mono else self._likely_scripts(start, end)
+        text = self._with_scripts(line, start, end, scripts)
         line.text = f"•{text[1:]}" if bullet else text
         return line
 
     def _likely_scripts(self, start: int, end: int) -> list[int]:
         return self._scripts[bisect_right(self._scripts, start) : bisect_left(self._scripts, end)]
 
-    def _split(self, line: Line, start: int, end: int, angle: int) -> list[Line]:
+    def _split(self, line: TextLine, start: int, end: int, angle: int) -> list[TextLine]:
         """The parts of a line that wide gaps divide: table cells, or pieces of columns."""
         if line.mono or not (gaps := self._gaps(line, start, end, angle)):
             return [line]
@@ -205,7 +204,7 @@ class TextLayer:
         pieces = [self._line(a, b) for a, b in zip(cuts[::2], cuts[1::2], strict=True)]
         return [piece for piece in pieces if piece.text]
 
-    def _gaps(self, line: Line, start: int, end: int, angle: int = 0) -> list[int]:
+    def _gaps(self, line: TextLine, start: int, end: int, angle: int = 0) -> list[int]:
         """The offsets at which each wide gap starts and ends."""
         gaps: list[int] = []
         for space in _SPACE.finditer(self._units, start, end):
@@ -213,7 +212,7 @@ class TextLayer:
                 gaps += space.span()
         return gaps
 
-    def _under_root(self, sign: Line, line: Line, start: int, end: int) -> Line:
+    def _under_root(self, sign: TextLine, line: TextLine, start: int, end: int) -> TextLine:
         """Bracket what the bar of a root covers: √(T − t) is not √T − t."""
         for path in self._sheet.get_objects([pdfium.FPDF_PAGEOBJ_PATH], max_depth=1):
             left, _, right, top = path.get_bounds()
@@ -228,14 +227,14 @@ class TextLayer:
                 break
         return line
 
-    def _continues_as_script(self, base: Line, line: Line, start: int) -> bool:
-        """PDFium often starts a new line at an exponent or an index."""
+    def _continues_as_script(self, base: TextLine, line: TextLine, start: int) -> bool:
+        """Whether `line` is a superscript or subscript of `base` that PDFium split off."""
         if max(abs(line.y - base.y), abs(line.left - base.right)) > 0.7 * base.size:
             return False
         drop_cap = len(base.text) < 3 and base.size > 1.8 * line.size and len(line.text) > 10
         return not drop_cap and _is_script(self._glyph(start), base)
 
-    def _with_scripts(self, base: Line, start: int, end: int, places: Iterable[int]) -> str:
+    def _with_scripts(self, base: TextLine, start: int, end: int, places: Iterable[int]) -> str:
         """The text, with x^(2n) or S_0 where a script does start at one of these places."""
         text = ""
         for at in places:
@@ -252,17 +251,17 @@ class TextLayer:
                     text += f"[{script}]"
                 else:
                     text += "^" if first.y < base.y else "_"
-                    text += script if len(script) == 1 or script.isdecimal() else f"({script})"
+                    text += bracketed(script)
                 text += raw[len(script) :]
                 start = stop
         return text + self._text(start, end)
 
 
 def _parts(one: Glyph, other: Glyph) -> bool:
-    """Whether two characters are on different lines, as far as PDFium fails to tell."""
+    """Whether two characters that PDFium put on one line are really on different lines."""
     turned = abs((one.angle - other.angle + 180) % 360 - 180) >= 10
     return turned or (abs(one.angle) > 10 and abs(one.y - other.y) > 0.8 * one.size)
 
 
-def _is_script(glyph: Glyph, base: Line) -> bool:
+def _is_script(glyph: Glyph, base: TextLine) -> bool:
     return glyph.size < 0.85 * base.size and abs(glyph.y - base.y) > 0.5

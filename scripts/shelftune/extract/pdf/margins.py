@@ -1,4 +1,4 @@
-"""Running headers, footers and page numbers, known by how they recur from page to page."""
+"""Removing running headers, footers and page numbers, which recur from page to page."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from shelftune.extract.pdf.page import Body, Line, Page
+from shelftune.extract.pdf.page import Body, TextLine, TextPage
 
 ROWS = 3
 """How many rows at the top or bottom of a page may be its margin."""
@@ -23,11 +23,11 @@ _NOT_WORDING = re.compile(rf"^{_ROMAN}\b|\b{_ROMAN}$|[\W\d_]+")
 
 
 @dataclass(slots=True, eq=False)
-class _Row:
+class _EdgeRow:
     """The lines on one baseline near the top or bottom of a page."""
 
-    page: Page
-    lines: list[Line]
+    page: TextPage
+    lines: list[TextLine]
     top: bool
     depth: int
     apart: bool
@@ -40,7 +40,7 @@ class _Row:
         return self.lines[0].y
 
 
-def remove_margins(pages: Sequence[Page], body: Body) -> None:
+def remove_margins(pages: Sequence[TextPage], body: Body) -> None:
     rows = [row for page in pages for top in (True, False) for row in _edge_rows(page, top, body)]
     small = [row for row in rows if max(line.size for line in row.lines) < 1.15 * body.size]
     numbers = {row for row in small if row.depth == 0 and _is_page_number(row)}
@@ -58,8 +58,8 @@ def remove_margins(pages: Sequence[Page], body: Body) -> None:
         page.lines = [line for line in page.lines if id(line) not in unwanted]
 
 
-def _edge_rows(page: Page, top: bool, body: Body) -> Iterator[_Row]:
-    groups: list[list[Line]] = []
+def _edge_rows(page: TextPage, top: bool, body: Body) -> Iterator[_EdgeRow]:
+    groups: list[list[TextLine]] = []
     for line in sorted(page.lines, key=lambda line: line.y, reverse=not top):
         if groups and abs(line.y - groups[-1][0].y) < 0.5 * min(line.size, body.size):
             groups[-1].append(line)
@@ -74,23 +74,23 @@ def _edge_rows(page: Page, top: bool, body: Body) -> Iterator[_Row]:
     for depth, lines in enumerate(groups[:ROWS]):
         text = " ".join(line.text for line in sorted(lines, key=lambda line: line.left))
         wording = _NOT_WORDING.sub("", text.casefold())
-        yield _Row(page, lines, top, depth, any(gaps[depth:]), text, wording)
+        yield _EdgeRow(page, lines, top, depth, any(gaps[depth:]), text, wording)
 
 
-def _is_page_number(row: _Row) -> bool:
+def _is_page_number(row: _EdgeRow) -> bool:
     if not _PAGE_NUMBER.fullmatch(row.text):
         return False
     return not (row.top and row.text.isupper())  # "IV" at the top of a page opens a chapter.
 
 
-def _level(row: _Row, other: _Row) -> bool:
-    """Scanned pages lie a little differently each time."""
+def _level(row: _EdgeRow, other: _EdgeRow) -> bool:
+    """Whether two rows are at the same height. Scanned pages get more tolerance."""
     return row.top == other.top and abs(row.y - other.y) < (25 if row.page.scanned else 2)
 
 
-def _numbered(rows: Sequence[_Row], pages: int) -> Iterator[_Row]:
+def _numbered(rows: Sequence[_EdgeRow], pages: int) -> Iterator[_EdgeRow]:
     """Rows that start or end with a number which keeps step with the pages."""
-    by_offset: defaultdict[tuple[bool, int], list[_Row]] = defaultdict(list)
+    by_offset: defaultdict[tuple[bool, int], list[_EdgeRow]] = defaultdict(list)
     for row in rows:
         if row.depth == 0 and row.apart and len(row.text) < 130:
             for number in {int(a or b) for a, b in _OUTER_NUMBER.findall(row.text)}:
@@ -101,9 +101,9 @@ def _numbered(rows: Sequence[_Row], pages: int) -> Iterator[_Row]:
             yield from run
 
 
-def _recurring(rows: Sequence[_Row]) -> Iterator[_Row]:
+def _recurring(rows: Sequence[_EdgeRow]) -> Iterator[_EdgeRow]:
     """Rows whose wording is at the same height on two other pages nearby, as a chapter's is."""
-    alike: defaultdict[tuple[bool, str], list[_Row]] = defaultdict(list)
+    alike: defaultdict[tuple[bool, str], list[_EdgeRow]] = defaultdict(list)
     for row in rows:
         if row.apart and len(row.wording) > 2 and row.depth == 0:
             alike[row.top, row.wording].append(row)
@@ -118,8 +118,8 @@ def _recurring(rows: Sequence[_Row]) -> Iterator[_Row]:
                 yield row
 
 
-def _counts_chapters(rows: Sequence[_Row]) -> bool:
-    """As in Chapter 1, Chapter 2: the number changes, and not as a page's would."""
+def _counts_chapters(rows: Sequence[_EdgeRow]) -> bool:
+    """Whether the rows count chapters: their number changes, but not in step with the pages."""
     numbers = [re.findall(r"\d{1,4}", row.text) for row in rows]
     if any(len(found) != 1 for found in numbers) or len({row.text for row in rows}) < len(rows):
         return False
@@ -127,9 +127,9 @@ def _counts_chapters(rows: Sequence[_Row]) -> bool:
     return len(offsets) == len(rows)
 
 
-def _on_most_pages(rows: Sequence[_Row], pages: int) -> Iterator[_Row]:
+def _on_most_pages(rows: Sequence[_EdgeRow], pages: int) -> Iterator[_EdgeRow]:
     """Rows of any size or depth that a good part of the book shares."""
-    alike: defaultdict[tuple[bool, int, str], list[_Row]] = defaultdict(list)
+    alike: defaultdict[tuple[bool, int, str], list[_EdgeRow]] = defaultdict(list)
     for row in rows:
         if row.apart or row.depth == 0:
             # With no gap to vouch for it, a row must recur to the letter.
@@ -142,8 +142,8 @@ def _on_most_pages(rows: Sequence[_Row], pages: int) -> Iterator[_Row]:
             yield from level
 
 
-def _in_the_same_band(rows: Sequence[_Row], found: set[_Row]) -> Iterator[_Row]:
-    """The header of a one-page section never recurs, but it sits where the others do."""
+def _in_the_same_band(rows: Sequence[_EdgeRow], found: set[_EdgeRow]) -> Iterator[_EdgeRow]:
+    """Rows at the same height as known headers, such as the header of a one-page section."""
     outer = [row for row in rows if row.depth == 0]
     total = Counter((row.top, round(row.y)) for row in outer)
     known = Counter((row.top, round(row.y)) for row in outer if row in found)

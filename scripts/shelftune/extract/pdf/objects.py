@@ -1,4 +1,4 @@
-"""What a page draws: the text that no reader can see, and its pictures."""
+"""Inspecting what a page draws: its invisible text, and its pictures."""
 
 import ctypes
 from collections.abc import Iterator
@@ -22,15 +22,14 @@ Bounds = tuple[float, float, float, float]
 
 @dataclass(frozen=True, slots=True)
 class Survey:
-    hid: bool
-    """Whether text that cannot be seen was taken off the page."""
+    has_hidden_text: bool
     overlaid: bool
     """Whether most of its text is invisible and lies on something, as an OCR layer does."""
     pictures: list[Picture]
 
 
 def survey(sheet: pypdfium2.PdfPage) -> Survey:
-    """Take off text that is cropped away, or that is white or invisible with nothing under it."""
+    """Find the pictures, and hide text that is cropped, or white or invisible on a blank page."""
     outer = objects = _objects(sheet)
     # A page that was imposed or stamped afterwards is wrapped in a form, with axes of its own.
     wrapped = len(objects) == 1 and calls.object_type(objects[0]) == FORM
@@ -43,7 +42,8 @@ def survey(sheet: pypdfium2.PdfPage) -> Survey:
     overlaid = 2 * len(unseen) > len(texts)
     unseen += _white([each for each, mode in zip(objects, modes, strict=True) if mode == FILLED])
     if unseen:
-        blank = set(map(id, _white([each for each in others if _is_path(each)])))
+        paths = [each for each in others if calls.object_type(each) == pdfium.FPDF_PAGEOBJ_PATH]
+        blank = set(map(id, _white(paths)))
         grounds = [_bounds(each) for each in others if id(each) not in blank]
         places = [(each, _bounds(each)) for each in unseen]
         unseen = [each for each, at in places if not any(_meet(at, under) for under in grounds)]
@@ -61,7 +61,7 @@ def survey(sheet: pypdfium2.PdfPage) -> Survey:
 
 
 def take_off_text(sheet: pypdfium2.PdfPage) -> None:
-    """Leave the pictures alone, so that a stamp does not run through what OCR reads."""
+    """Hide the page's text, so that a stamp does not run through what OCR reads."""
     for text in sheet.get_objects([pdfium.FPDF_PAGEOBJ_TEXT], max_depth=3):
         calls.set_active(text.raw, False)
 
@@ -79,8 +79,10 @@ def _pictures(
             if _meet(bounds, shown) and _area(bounds):
                 width, height = ctypes.c_uint(), ctypes.c_uint()
                 calls.image_size(each, ctypes.byref(width), ctypes.byref(height))
+                left, bottom = map(max, bounds[:2], shown[:2])
+                right, top = map(min, bounds[2:], shown[2:])
                 yield Picture(
-                    (*map(max, bounds[:2], shown[:2]), *map(min, bounds[2:], shown[2:])),
+                    (left, bottom, right, top),
                     calls.image_data(each, None, ctypes.c_ulong(0)),
                     (width.value * height.value / _area(bounds)) ** 0.5,
                 )
@@ -113,21 +115,14 @@ def _objects(sheet: pypdfium2.PdfPage) -> list[calls.Handle]:
     return [get(page, at) for at in range(pdfium.FPDFPage_CountObjects(page))]
 
 
-def _is_path(drawn: calls.Handle) -> bool:
-    return bool(calls.object_type(drawn) == pdfium.FPDF_PAGEOBJ_PATH)
-
-
 def _white(objects: list[calls.Handle]) -> list[calls.Handle]:
-    """Those that are filled with white, or with no colour at all."""
+    """The objects that are filled with white, or are fully transparent."""
     red, green, blue, alpha = (ctypes.c_uint() for _ in range(4))
-    colour, fill = (
-        [ctypes.byref(part) for part in (red, green, blue, alpha)],
-        calls.fill_colour,
-    )
+    colour = [ctypes.byref(part) for part in (red, green, blue, alpha)]
     return [
         each
         for each in objects
-        if fill(each, *colour)
+        if calls.fill_colour(each, *colour)
         and (not alpha.value or (red.value >= WHITE and min(green.value, blue.value) >= WHITE))
     ]
 

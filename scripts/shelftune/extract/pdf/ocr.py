@@ -3,8 +3,9 @@
 import os
 import subprocess
 from collections import Counter, defaultdict, deque
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from statistics import mean, median
 
@@ -14,8 +15,8 @@ from numpy.typing import NDArray
 
 from shelftune.extract.cleaning import one_line
 from shelftune.extract.pdf.objects import take_off_text
-from shelftune.extract.pdf.page import Line
-from shelftune.extract.source import OCR_PAGE_SECONDS, Ocr, Unreadable
+from shelftune.extract.pdf.page import TextLine, TextPage
+from shelftune.extract.source import OCR_PAGE_SECONDS, NeedsOcr, Ocr, Source, Unreadable
 from shelftune.files import write_text
 
 DOTS_PER_INCH = 300
@@ -27,57 +28,54 @@ SURE = 75
 GLANCE_PIXELS = 900
 FEWEST_BANDS = 3
 
+_TSV = ("-c", "tessedit_create_tsv=1")
+
 
 def recognise(
-    document: pypdfium2.PdfDocument,
-    numbers: Sequence[int],
-    ocr: Ocr,
-    folder: Path,
-    bare: Container[int] = (),
-) -> Iterator[tuple[int, list[Line]]]:
-    """The lines of each page. Pages are kept in `folder`, so a stopped run loses none.
+    document: pypdfium2.PdfDocument, pages: Sequence[TextPage], source: Source
+) -> Iterator[tuple[TextPage, list[TextLine]]]:
+    """Each page with the lines that OCR finds on it. They are cached, so a stopped run resumes."""
+    if not pages:
+        return
+    if (ocr := source.ocr) is None:
+        raise NeedsOcr
+    # These are rendered without their text layer.
+    bare = {p.number for p in pages if (p.lines or p.sideways) and p.doubt != "garbled"}
 
-    The pages in `bare` are drawn without their text layer.
-    """
-
-    def start(number: int, turn: int) -> Future[list[Line]]:
-        page = document[number - 1]
-        scale = min(DOTS_PER_INCH / 72, LONGEST_SIDE / max(page.get_size()))
-        saved = folder / f"{number}{'.bare' * (number in bare)}{f'.{turn}' * bool(turn)}.tsv"
-        picture = None
-        if not saved.exists():  # PDFium is not safe in threads, so this one does all the drawing.
+    def start(number: int, turn: int) -> Future[list[TextLine]]:
+        sheet = document[number - 1]
+        scale = min(DOTS_PER_INCH / 72, LONGEST_SIDE / max(sheet.get_size()))
+        name = f"{number}{'.bare' * (number in bare)}{f'.{turn}' * bool(turn)}.tsv"
+        saved, picture = ocr.folder(source.id) / name, None
+        if not saved.exists():  # PDFium is not thread-safe, so this thread does all the rendering.
             if number in bare:
-                take_off_text(page)
-            picture = page.render(scale, rotation=turn, grayscale=True).to_numpy().copy()
-        page.close()
-        options = "-c", "tessedit_create_tsv=1"
-        return pool.submit(lambda: parse_table(run_tesseract(picture, ocr, saved, options), scale))
+                take_off_text(sheet)
+            picture = sheet.render(scale, rotation=turn, grayscale=True).to_numpy().copy()
+        sheet.close()
+        return pool.submit(lambda: parse_table(run_tesseract(picture, ocr, saved, _TSV), scale))
 
-    def upright(number: int, first: Future[list[Line]]) -> list[Line]:
-        """A page may have gone through the scanner any way round."""
-        best = first.result()
-        for turn in (180, 90, 270):
-            if confidence(best) >= SURE or not shows_text(document, number, number in bare):
-                break
-            best = max(best, start(number, turn).result(), key=_sure_characters)
-        return best
-
-    waiting: deque[tuple[int, Future[list[Line]]]] = deque()
     with ThreadPoolExecutor(ocr.threads) as pool:
-        for number in numbers:
-            waiting.append((number, start(number, 0)))
-            while waiting and (len(waiting) > ocr.threads or number == numbers[-1]):
-                done, lines = waiting.popleft()
-                yield done, upright(done, lines)
+        started = (start(page.number, 0) for page in pages)
+        waiting = deque(islice(started, ocr.threads))
+        for done, page in enumerate(pages, 1):
+            waiting.extend(islice(started, 1))
+            best = waiting.popleft().result()
+            number = page.number
+            for turn in (180, 90, 270):  # A page may have gone through the scanner any way round.
+                if confidence(best) >= SURE or not shows_text(document, number, number in bare):
+                    break
+                best = max(best, start(number, turn).result(), key=_sure_characters)
+            yield page, best
+            source.report(f"OCR of page {done} of {len(pages)}")
 
 
-def confidence(lines: Sequence[Line]) -> float:
-    """Tesseract's own, from 0 to 100, averaged over the characters."""
+def confidence(lines: Sequence[TextLine]) -> float:
+    """Tesseract's confidence, from 0 to 100, averaged over the characters."""
     length = sum(len(line.text) for line in lines)
     return sum(line.confidence * len(line.text) for line in lines) / max(1, length)
 
 
-def _sure_characters(lines: Sequence[Line]) -> int:
+def _sure_characters(lines: Sequence[TextLine]) -> int:
     return sum(len(line.text) for line in lines if line.confidence >= SURE)
 
 
@@ -134,8 +132,8 @@ def run_tesseract(
     return table
 
 
-def parse_table(table: str, scale: float) -> list[Line]:
-    """Tesseract's table has a row for each word, with its line, box and confidence."""
+def parse_table(table: str, scale: float) -> list[TextLine]:
+    """Build lines from Tesseract's TSV, which gives each word's line, box and confidence."""
     words = defaultdict(list)
     for row in table.splitlines():
         cells = row.split("\t")
@@ -153,7 +151,7 @@ def parse_table(table: str, scale: float) -> list[Line]:
             # A line break between words lets `one_line` close the gaps in Chinese and Japanese.
             text = one_line("\n".join(texts))
             if len(text) > 2 or (text and mean(confidences) > 2 * LEAST_CONFIDENCE):
-                line = Line(text, min(lefts), max(rights), baseline, max(heights))
+                line = TextLine(text, min(lefts), max(rights), baseline, max(heights))
                 # Tesseract can read a sideways line, but not tell its place among the others.
                 sideways = len(texts) > 3 and max(bottoms) - min(bottoms) > line.right - line.left
                 line.confidence = LEAST_CONFIDENCE if sideways else mean(confidences)
@@ -167,14 +165,14 @@ def _is_speck(word: str, confidence: float) -> bool:
     )
 
 
-def has_ocr_layer(lines: Sequence[Line]) -> bool:
+def has_ocr_layer(lines: Sequence[TextLine]) -> bool:
     """Whether text was laid over a scan by some other OCR, which sizes each line to fit."""
     sizes = Counter(line.size for line in lines if len(line.text) > 30)
     return sizes.total() > 20 and max(sizes.values()) < 0.25 * sizes.total()
 
 
-def level_sizes(lines: Sequence[Line]) -> None:
-    """Heights vary with the letters in a line, so only a much taller one is larger type."""
+def level_sizes(lines: Sequence[TextLine]) -> None:
+    """Give all lines one size unless they are much taller: OCR heights vary with the letters."""
     usual = round(median(line.size for line in lines), 1) if lines else 0
     for line in lines:
         line.size = round(line.size) if line.size > 1.5 * usual else usual

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Literal
 
 
 @dataclass(slots=True)
-class Line:
+class TextLine:
     """A run of text on one baseline. Lengths are in points, and `y` grows down the page."""
 
     text: str
@@ -41,20 +42,23 @@ class Picture:
 
 
 @dataclass(slots=True)
-class Page:
+class TextPage:
     number: int
-    lines: list[Line]
+    lines: list[TextLine]
     landscape: bool = False
     scanned: bool = False
-    sideways: list[Line] = field(default_factory=list)
+    sideways: list[TextLine] = field(default_factory=list)
     """Text at a right angle to the rest, in its own axes."""
-    side_notes: list[list[Line]] = field(default_factory=list)
+    side_notes: list[list[TextLine]] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
+    doubt: Literal["picture", "stamped", "overlaid", "garbled"] | None = None
+    """Why the text layer may differ from what the page shows. The page is a picture with almost
+    no text, with a few lines, or with another program's OCR on it; or its font map is garbled."""
 
 
 @dataclass(frozen=True, slots=True)
 class Body:
-    """How a book's ordinary text is set."""
+    """The font size, line spacing and style of a book's ordinary text."""
 
     size: float
     leading: float
@@ -63,7 +67,7 @@ class Body:
     mono: bool
 
 
-def body_of(pages: Iterable[Page]) -> Body:
+def body_of(pages: Iterable[TextPage]) -> Body:
     sizes: Counter[float] = Counter()
     leadings: Counter[float] = Counter()
     total = bold = mono = 0

@@ -1,4 +1,4 @@
-"""Lines to paragraphs, lists, tables and listings, across columns and pages."""
+"""Joining lines into paragraphs, lists, tables and listings, across columns and pages."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from shelftune.extract.book import Block, BlockKind
 from shelftune.extract.cleaning import clean, one_line
-from shelftune.extract.pdf.page import Body, Line, Page
+from shelftune.extract.pdf.page import Body, TextLine, TextPage
 from shelftune.extract.wordlists import wordlist
 from shelftune.extract.wrapping import BULLET, LEADER, SENTENCE_END, Unwrapper
 
@@ -20,11 +20,11 @@ _NOTE_MARK = re.compile(r"[\d¹²³⁴-⁹∗*†‡]")
 
 @dataclass(slots=True)
 class Paragraph:
-    """A block in the making. Each of its `runs` is the lines that wrap into one line of text."""
+    """A block being built. Each of its `runs` holds the lines that wrap into one line of text."""
 
     kind: BlockKind
     page: int
-    runs: list[list[Line]]
+    runs: list[list[TextLine]]
     spaced: bool
     """Whether white space, or the top of a page, is above it."""
     full: bool = False
@@ -35,11 +35,11 @@ class Paragraph:
     """The footnotes and figures that it runs past, which are written after it."""
 
     @property
-    def first(self) -> Line:
+    def first(self) -> TextLine:
         return self.runs[0][0]
 
     @property
-    def last(self) -> Line:
+    def last(self) -> TextLine:
         return self.runs[-1][-1]
 
     def block(self) -> Block:
@@ -56,9 +56,7 @@ class Paragraph:
         )
 
 
-def paragraphs_of(
-    pages: Sequence[Page], body: Body, unwrapper: Unwrapper | None = None
-) -> list[Paragraph]:
+def paragraphs_of(pages: Sequence[TextPage], body: Body, unwrapper: Unwrapper) -> list[Paragraph]:
     flow = _Flow(body)
     for page in pages:
         for line in (*page.lines, *page.sideways):
@@ -73,7 +71,6 @@ def paragraphs_of(
             asides += apart.paragraphs
         (flow.paragraphs[-1].asides if flow.paragraphs else flow.paragraphs).extend(asides)
     found = [each for paragraph in flow.paragraphs for each in (paragraph, *paragraph.asides)]
-    unwrapper = unwrapper or Unwrapper([line.text for page in pages for line in page.lines])
     for paragraph in found:
         paragraph.text = "\n".join(filter(None, _written(paragraph, unwrapper)))
     return [paragraph for paragraph in found if paragraph.text.strip()]
@@ -97,8 +94,8 @@ def _written(paragraph: Paragraph, unwrapper: Unwrapper) -> Iterator[str]:
             yield one_line(text)
 
 
-def _split_footnotes(lines: list[Line], body: Body) -> tuple[list[Line], list[Line]]:
-    """Small print at the foot of a page must not cut a sentence that goes on overleaf."""
+def _split_footnotes(lines: list[TextLine], body: Body) -> tuple[list[TextLine], list[TextLine]]:
+    """Split off small print at the foot, so that it cannot cut a sentence that continues."""
     cut = len(lines)
     while cut and lines[cut - 1].size < 0.93 * body.size and not lines[cut - 1].mono:
         cut -= 1
@@ -107,8 +104,8 @@ def _split_footnotes(lines: list[Line], body: Body) -> tuple[list[Line], list[Li
     return lines, []
 
 
-def _right_margins(lines: Sequence[Line]) -> dict[int, float]:
-    """Of each column, disregarding the odd line that sticks out. A ragged edge counts as nearer."""
+def _right_margins(lines: Sequence[TextLine]) -> dict[int, float]:
+    """Each column's right margin, ignoring outliers. A ragged edge counts as further left."""
     columns = defaultdict(list)
     for line in lines:
         columns[line.column].append(line)
@@ -121,12 +118,12 @@ def _right_margins(lines: Sequence[Line]) -> dict[int, float]:
     return margins
 
 
-def is_stretched(line: Line) -> bool:
-    """The wide spaces of a justified line leave single words between them, like cells."""
+def is_stretched(line: TextLine) -> bool:
+    """Whether the line is justified prose, whose wide spaces make its words look like cells."""
     return len(line.cells) > 3 and line.text[0].islower() and line.text.replace(" ", "").isalpha()
 
 
-def _is_unfinished(line: Line) -> bool:
+def _is_unfinished(line: TextLine) -> bool:
     return SENTENCE_END.search(line.text[-6:]) is None
 
 
@@ -137,7 +134,7 @@ class _Flow:
         self.margin = 0.0
         """The right margin beside the last line added."""
 
-    def add(self, page: Page, lines: Sequence[Line], margins: dict[int, float]) -> None:
+    def add(self, page: TextPage, lines: Sequence[TextLine], margins: dict[int, float]) -> None:
         for index, line in enumerate(lines):
             kind = self._kind(lines, index)
             turned = index == 0 or line.column != lines[index - 1].column
@@ -158,7 +155,7 @@ class _Flow:
             self.margin = margins[line.column]
             self.paragraphs[-1].full = self.margin - line.right < line.size and len(line.text) > 30
 
-    def _resume(self, line: Line) -> bool:
+    def _resume(self, line: TextLine) -> bool:
         """Add `line` to a sentence that a figure or table cut off, if there is one."""
         if not line.text[0].islower() or len(line.text) < 8 or line.size != self.body.size:
             return False
@@ -178,7 +175,7 @@ class _Flow:
                 return False
         return False
 
-    def _kind(self, lines: Sequence[Line], index: int) -> BlockKind:
+    def _kind(self, lines: Sequence[TextLine], index: int) -> BlockKind:
         line = lines[index]
         if line.table:
             return "table"
@@ -194,7 +191,7 @@ class _Flow:
                 return "table"
         return "paragraph"
 
-    def _is_gap(self, above: Line, below: Line) -> bool:
+    def _is_gap(self, above: TextLine, below: TextLine) -> bool:
         step = (below.y - above.y) / max(above.size, below.size)
         # A tall formula pushes the lines of one sentence apart.
         runs_on = below.text[0].islower() and below.left < above.left + 1 and _is_unfinished(above)
@@ -202,7 +199,7 @@ class _Flow:
         return not -0.5 < step < self.body.leading * give + 0.05
 
     def _wraps(
-        self, current: Paragraph, line: Line, kind: BlockKind, turned: bool, following: Line
+        self, current: Paragraph, line: TextLine, kind: BlockKind, turned: bool, following: TextLine
     ) -> bool:
         """Whether `line` is only on a line of its own because the one before it was full."""
         last = current.last
@@ -248,7 +245,9 @@ class _Flow:
         outdented = indent < -0.6 and len(current.runs[-1]) > 1
         return full and not outdented and (indent < 0.6 or hanging)
 
-    def _adds_a_line(self, current: Paragraph, line: Line, kind: BlockKind, spaced: bool) -> bool:
+    def _adds_a_line(
+        self, current: Paragraph, line: TextLine, kind: BlockKind, spaced: bool
+    ) -> bool:
         """Whether `line` is the next item, row or verse of the current block."""
         last = current.last
         if kind != current.kind:

@@ -1,15 +1,15 @@
-"""Signs that a text layer gives wrongly, or in pieces, mended from their fonts and places."""
+"""Fixing signs that a text layer gives wrongly or in pieces, from their fonts and positions."""
 
 import re
 import unicodedata
 from functools import lru_cache
 
+from shelftune.extract.cleaning import symbol
 from shelftune.extract.pdf.characters import HYPHEN, LOWERED, NOTHING, RAISED, Box, Characters
-from shelftune.extract.symbols import symbol
 from shelftune.extract.wordlists import wordlist
 
 UNKNOWN = 0xE100
-"""A glyph's bare number is moved to here, among the characters that are known to mean nothing."""
+"""An unmapped glyph's number is added to this, which puts it in Unicode's private use area."""
 LONGEST_RUN = 120
 ACCENTS = dict(
     zip(
@@ -33,7 +33,7 @@ _NUMERATOR = re.compile(r"(\d{1,3})\s*$")
 _ARABIC_LIGATURE = re.compile("[اأإآ]ل|هلل")
 
 
-def mend_signs(characters: Characters) -> None:
+def fix_signs(characters: Characters) -> None:
     for step in (_decode, _join_fractions, _strike_through, _place_accents, _turn_ligatures):
         step(characters)
 
@@ -71,7 +71,7 @@ def _meaning(char: str, font: bytes) -> str:
 
 
 def _join_fractions(characters: Characters) -> None:
-    """In 52½, the 1 is wholly above the middle of the 2, which tells it from the 52."""
+    """Find small fractions. In 52½ the 1 is raised, which tells it from the 52."""
     for below in _DENOMINATOR.finditer(characters.units):
         above = _NUMERATOR.search(characters.units, max(0, below.start() - 6), below.start())
         if not above:
@@ -89,27 +89,22 @@ def _join_fractions(characters: Characters) -> None:
             numerator = characters.units[start:end].translate(RAISED)
             fraction = f"{numerator}⁄".ljust(below.start(1) - start, NOTHING)
             characters.put(start, fraction + below[1].translate(LOWERED))
-            if characters.units.endswith("\r\n", 0, start) and _adjoin(
-                characters, start - 3, start
-            ):
-                characters.put(start - 2, NOTHING + " ")
-            after = below.end()
-            if characters.units.startswith("\r\n", after) and _adjoin(
-                characters, after - 1, after + 2
-            ):
-                characters.put(after, NOTHING + " ")
+            for line_break in (start - 2, below.end()):
+                if _is_false_break(characters, line_break):
+                    characters.put(line_break, NOTHING + " ")
 
 
-def _adjoin(characters: Characters, before: int, after: int) -> bool:
-    """Whether a line break between these is only PDFium's, at a change of baseline."""
-    if before < 0 or after >= len(characters.units):
+def _is_false_break(characters: Characters, at: int) -> bool:
+    """Whether PDFium broke the line here only because the baseline changes."""
+    before, after = at - 1, at + 2
+    if before < 0 or after >= len(characters.units) or characters.units[at:after] != "\r\n":
         return False
     one, other = characters.glyph(before), characters.glyph(after)
     return 0 < other.x - one.x < 2 * one.size and abs(other.y - one.y) < one.size
 
 
 def _strike_through(characters: Characters) -> None:
-    """TeX lays a slash of no width, its glyph "6", over a sign. Its "7" is the foot of ↦."""
+    """Join TeX's overlaid glyphs: "6" is the slash of ≠, and "7" is the foot of ↦."""
     for found in (*_STRUCK.finditer(characters.units), *_MAPS_TO.finditer(characters.units)):
         last = found.end() - 1
         first = characters.glyph(found.start())
@@ -120,7 +115,7 @@ def _strike_through(characters: Characters) -> None:
 
 
 def _place_accents(characters: Characters) -> None:
-    """An accent that is drawn over a letter belongs to it."""
+    """Join each separately drawn accent to the letter under it."""
     for found in _ACCENT.finditer(characters.units):
         at, units, accent = found.start(), characters.units, characters.ink(found.start())
         near = [at + 1, at - 1, at + 2]
@@ -151,7 +146,7 @@ def _is_over(accent: Box, letter: Box) -> bool:
 
 
 def _turn_ligatures(characters: Characters) -> None:
-    """PDFium reverses right-to-left text by letters, and so also the letters of one glyph."""
+    """Restore Arabic ligatures, whose letters PDFium reverses with the rest of the line."""
     for found in _ARABIC_LIGATURE.finditer(characters.units):
         if characters.glyph(found.start()) == characters.glyph(found.end() - 1):
             characters.put(found.start(), found[0][::-1])

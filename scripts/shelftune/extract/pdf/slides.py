@@ -1,15 +1,15 @@
-"""Slides that reveal themselves step by step, reduced to their last step."""
+"""Reducing a slide that is revealed step by step to its last step."""
 
 import re
 from collections import Counter
 from collections.abc import Container, Sequence
 from itertools import pairwise
 
-from shelftune.extract.pdf.page import Page
+from shelftune.extract.pdf.page import TextPage
 
 
-def without_overlays(pages: Sequence[Page], keep: Container[int]) -> list[Page]:
-    """Drop each slide that says nothing which the next does not, unless its number is in `keep`."""
+def without_overlays(pages: Sequence[TextPage], keep: Container[int]) -> list[TextPage]:
+    """Drop each slide whose words are all on the next one, unless its number is in `keep`."""
     kept = [
         page
         for page, following in pairwise(pages)
@@ -20,8 +20,8 @@ def without_overlays(pages: Sequence[Page], keep: Container[int]) -> list[Page]:
     return [*kept, *pages[-1:]]
 
 
-def _words(page: Page) -> Counter[str]:
-    """Without the digits of the last row, where a slide's number is."""
+def _words(page: TextPage) -> Counter[str]:
+    """Count a slide's words, without the digits of its last row, where the slide number is."""
     foot = max((line.y for line in page.lines), default=0.0)
     words: Counter[str] = Counter()
     for line in page.lines:

@@ -1,4 +1,4 @@
-"""Tables whose cells are blank or take several lines, put back in their rows and columns."""
+"""Rebuilding the rows and columns of tables that have blank or wrapped cells."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from shelftune.extract.grid import Cell, in_columns
-from shelftune.extract.pdf.page import Body, Line
+from shelftune.extract.pdf.page import Body, TextLine
 from shelftune.extract.pdf.paragraphs import CAPTION, is_stretched
 from shelftune.extract.wrapping import BULLET, LEADER, Unwrapper
 
@@ -16,8 +16,8 @@ _FIGURE = re.compile(r"[^A-Za-z\u00c0-\u1fff\u3040-\ud7ff]*")
 
 
 @dataclass(slots=True)
-class _Row:
-    first: Line
+class _TableRow:
+    first: TextLine
     cells: list[list[str]]
     """The lines of each column."""
     bottom: float
@@ -25,8 +25,8 @@ class _Row:
     """The last that was drawn."""
 
 
-def with_tables(lines: Sequence[Line], body: Body, unwrapper: Unwrapper) -> list[Line]:
-    found: list[Line] = []
+def with_tables(lines: Sequence[TextLine], body: Body, unwrapper: Unwrapper) -> list[TextLine]:
+    found: list[TextLine] = []
     start = 0
     while start < len(lines):
         end = _table_end(lines, start, body) if _is_row(lines[start], body) else start + 1
@@ -35,20 +35,20 @@ def with_tables(lines: Sequence[Line], body: Body, unwrapper: Unwrapper) -> list
     return found
 
 
-def _cells(line: Line) -> list[Cell]:
+def _cells(line: TextLine) -> list[Cell]:
     spans = line.spans or [(line.left, line.right)]
     return [Cell(text, *span) for text, span in zip(line.cells or [line.text], spans, strict=True)]
 
 
-def _is_row(line: Line, body: Body) -> bool:
+def _is_row(line: TextLine, body: Body) -> bool:
     if not line.cells or line.size > 1.12 * body.size or (line.mono and not body.mono):
         return False
     listed = len(line.cells) == 2 and BULLET.fullmatch(f"{line.cells[0]} ")
     return not (listed or LEADER.search(line.text) or is_stretched(line))
 
 
-def _table_end(lines: Sequence[Line], start: int, body: Body) -> int:
-    """Rows, and between and after them the loose lines that keep within one of their cells."""
+def _table_end(lines: Sequence[TextLine], start: int, body: Body) -> int:
+    """The index after the table's last row, counting the wrapped lines of its cells."""
     first = widest = lines[start]
     bottom, end = first.y, start + 1
     for at in range(start + 1, len(lines)):
@@ -72,8 +72,8 @@ def _table_end(lines: Sequence[Line], start: int, body: Body) -> int:
     return end
 
 
-def _table(lines: Sequence[Line], number: int, unwrapper: Unwrapper) -> list[Line] | None:
-    """None if these are no table, or one that reads rightly as it is."""
+def _table(lines: Sequence[TextLine], number: int, unwrapper: Unwrapper) -> list[TextLine] | None:
+    """The rebuilt rows. None if the lines are not a table, or if they already read correctly."""
     if len(lines) < 2 or not (grid := in_columns([_cells(line) for line in lines])):
         return None
     if all(map(all, grid)):
@@ -81,7 +81,7 @@ def _table(lines: Sequence[Line], number: int, unwrapper: Unwrapper) -> list[Lin
     by_cell = any(
         after.centred or after.y < line.y - 0.3 * line.size for line, after in pairwise(lines)
     )
-    rows: list[_Row] = []
+    rows: list[_TableRow] = []
     for at, (line, texts) in enumerate(zip(lines, grid, strict=True)):
         filled = [column for column, text in enumerate(texts) if text]
         ahead = lines[at + 1 : at + LOOK_AHEAD]
@@ -92,7 +92,7 @@ def _table(lines: Sequence[Line], number: int, unwrapper: Unwrapper) -> list[Lin
                 _is_drawn_within(rows[-1], line, filled[0], ahead) or _wraps(rows[-1], line, texts)
             )
         ):
-            rows.append(_Row(line, [[] for _ in texts], line.y, 0))
+            rows.append(_TableRow(line, [[] for _ in texts], line.y, 0))
         row = rows[-1]
         row.bottom, row.column = max(row.bottom, line.y), filled[-1]
         for column in filled:
@@ -107,8 +107,10 @@ def _table(lines: Sequence[Line], number: int, unwrapper: Unwrapper) -> list[Lin
     return table
 
 
-def _is_drawn_within(row: _Row, line: Line, column: int, ahead: Sequence[Line]) -> bool:
-    """A table that is drawn cell by cell goes back up for the next cell of the same row."""
+def _is_drawn_within(
+    row: _TableRow, line: TextLine, column: int, ahead: Sequence[TextLine]
+) -> bool:
+    """Whether `line` is still in `row`, in a table that is drawn one cell at a time."""
     slack = 0.3 * line.size
     if column < row.column:
         return False
@@ -117,8 +119,8 @@ def _is_drawn_within(row: _Row, line: Line, column: int, ahead: Sequence[Line]) 
     return any(later.y < line.y - slack for later in ahead)
 
 
-def _wraps(row: _Row, line: Line, texts: Sequence[str]) -> bool:
-    """Whether these cells read on from those above. A figure never does."""
+def _wraps(row: _TableRow, line: TextLine, texts: Sequence[str]) -> bool:
+    """Whether these cells continue the text of the cells above. A number never does."""
     pairs = [(above, text) for above, text in zip(row.cells, texts, strict=True) if text]
     if line.y - row.bottom > 1.45 * line.size or all(texts):
         return False

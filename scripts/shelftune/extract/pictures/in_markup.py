@@ -3,7 +3,6 @@
 import base64
 import io
 import re
-from collections.abc import Callable
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -11,8 +10,10 @@ from lxml import etree
 from PIL import Image
 
 from shelftune.extract.formulas import Element, formula_text
+from shelftune.extract.html_tree import Load
 from shelftune.extract.pictures.cells import LONGEST_SIDE, Pixels
 from shelftune.extract.pictures.reader import PictureReader
+from shelftune.extract.source import Unreadable
 
 _DECORATION = re.compile(r"(?<![a-z])(?:cover|logo|title.?page)", re.IGNORECASE)
 # Word keeps old equations and pasted spreadsheets as WMF or EMF.
@@ -22,19 +23,16 @@ _TABLE_OR_FORMULA = re.compile(
 )
 
 
-def read_images(
-    root: Element, reader: PictureReader, load: Callable[[str], bytes] = lambda link: b""
-) -> None:
-    """Replace each <img> of a table or formula with its text. `load` gives a link's content."""
+def read_images(root: Element, reader: PictureReader, load: Load) -> None:
+    """Replace each <img> of a table or formula with its text, or else flag it."""
     for image in list(root.iter("img")):
         link = image.get("src", "")
-        embedded = link.startswith("data:")
-        name = "embedded in the page" if embedded else PurePosixPath(link).name[:60]
+        name = "embedded in the page" if link.startswith("data:") else PurePosixPath(link).name[:60]
         labels = f"{name} {image.get('class', '')} {image.get('alt', '')}"
         named = _TABLE_OR_FORMULA.search(labels)
         if formula_text(image) or (_DECORATION.search(labels) and not named):
             continue
-        pixels = _decoded(link.partition(",")[2] if embedded else load(link))
+        pixels = _decoded(link, load)
         if pixels is None:
             if named:
                 reader.flag(name)
@@ -51,14 +49,14 @@ def read_images(
                     etree.SubElement(etree.SubElement(block, tags[1]), tags[2]).text = line
 
 
-def _decoded(content: bytes | str) -> Pixels | None:
-    """In grey, on white. None for a missing or damaged picture, or a vector format such as SVG."""
+def _decoded(link: str, load: Load) -> Pixels | None:
+    """The picture in grey on white. None if it is missing, damaged, or a vector format like SVG."""
     try:
-        data = base64.b64decode(content) if isinstance(content, str) else content
+        data = base64.b64decode(link.partition(",")[2]) if link.startswith("data:") else load(link)
         with Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP", "BMP")) as image:
             image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
             shown = image.convert("RGBA")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError, Unreadable):
         return None
     white = Image.new("RGBA", shown.size, "white")
     return np.asarray(Image.alpha_composite(white, shown).convert("L"))

@@ -8,7 +8,7 @@ import pypdfium2
 
 from shelftune.extract.pdf.objects import take_off_text
 from shelftune.extract.pdf.ocr import DOTS_PER_INCH
-from shelftune.extract.pdf.page import Page, Picture
+from shelftune.extract.pdf.page import Picture, TextPage
 from shelftune.extract.pdf.paragraphs import Paragraph
 from shelftune.extract.pictures.cells import LONGEST_SIDE, Pixels
 from shelftune.extract.pictures.reader import PictureReader
@@ -25,7 +25,7 @@ class PictureText:
 
 
 def read_pictures(
-    document: pypdfium2.PdfDocument, pages: Sequence[Page], reader: PictureReader
+    document: pypdfium2.PdfDocument, pages: Sequence[TextPage], reader: PictureReader
 ) -> Iterator[PictureText]:
     on_pages: defaultdict[Picture, list[int]] = defaultdict(list)
     for page in pages:
@@ -63,8 +63,8 @@ def insert_pictures(paragraphs: list[Paragraph], texts: Sequence[PictureText]) -
         paragraphs[at:at] = text.paragraphs
 
 
-def _may_hold_text(picture: Picture, page: Page) -> bool:
-    """Not if it is tiny, nor if text is set over it, as over a background or by earlier OCR."""
+def _may_hold_text(picture: Picture, page: TextPage) -> bool:
+    """False for a tiny picture, and for one under text, such as a background or an OCRed scan."""
     left, bottom, right, top = picture.bounds
     covered = sum(
         line.size * max(0, min(line.right, right) - max(line.left, left))
@@ -76,7 +76,7 @@ def _may_hold_text(picture: Picture, page: Page) -> bool:
 
 
 def _rendered(document: pypdfium2.PdfDocument, number: int, picture: Picture) -> Pixels:
-    """As the page shows it: a transparent picture needs the page's background."""
+    """Render the picture as the page shows it: a transparent one needs the page's background."""
     sheet = document[number - 1]
     take_off_text(sheet)
     cropbox = sheet.get_cropbox()

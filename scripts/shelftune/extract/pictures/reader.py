@@ -11,7 +11,7 @@ from PIL import Image
 from shelftune.extract.book import WARNING
 from shelftune.extract.guard import LOST, listed
 from shelftune.extract.pdf.ocr import run_tesseract
-from shelftune.extract.pdf.page import Line, Page, body_of
+from shelftune.extract.pdf.page import TextLine, TextPage, body_of
 from shelftune.extract.pdf.paragraphs import Paragraph, paragraphs_of
 from shelftune.extract.pdf.tables import with_tables
 from shelftune.extract.pictures.cells import Pixels, Print, find_print
@@ -53,6 +53,8 @@ class PictureReader:
     def read(self, pixels: Pixels, place: str, page: int = 0) -> list[Paragraph]:
         """The table, formula or text in a picture. Empty if it has none, or if OCR fails on it."""
         found = find_print(pixels)
+        if found is None and pixels.shape[0] > pixels.shape[1]:
+            found = find_print(np.rot90(pixels, -1))  # A wide table is printed sideways.
         if found is None:
             return []
         lines = [] if self._source.no_ocr else self._recognise(found, place)
@@ -67,7 +69,7 @@ class PictureReader:
         if not legible:
             return []
         self._read.append(place)
-        sheet = Page(page, lines)
+        sheet = TextPage(page, lines)
         body, unwrapper = body_of([sheet]), Unwrapper([line.text for line in lines])
         sheet.lines = with_tables(lines, body, unwrapper)
         return paragraphs_of([sheet], body, unwrapper)
@@ -87,9 +89,8 @@ class PictureReader:
             )
         return notes
 
-    def _recognise(self, found: Print, place: str) -> list[Line]:
-        if self._source.report:
-            self._source.report(f"OCR of a picture ({place})")
+    def _recognise(self, found: Print, place: str) -> list[TextLine]:
+        self._source.report(f"OCR of a picture ({place})")
         rows = {row: found.cells(*row) for row in found.rows}
         boxes = [(*row, *cell) for row in rows for cell in rows[row]]
         try:
@@ -103,7 +104,9 @@ class PictureReader:
         lines = []
         for (_, bottom), spans in rows.items():
             parts = [next(texts) for _ in spans]
-            line = Line(" ".join(parts), spans[0][0], spans[-1][1], bottom, 2 * found.glyph_height)
+            line = TextLine(
+                " ".join(parts), spans[0][0], spans[-1][1], bottom, 2 * found.glyph_height
+            )
             if len(parts) > 1:
                 line.cells, line.spans = parts, list(spans)
             lines.append(line)

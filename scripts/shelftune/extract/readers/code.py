@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from textwrap import dedent
 
 from shelftune.config.languages import language_of
@@ -43,21 +43,17 @@ def read(source: Source) -> Book:
     definitions = definitions_of(lines, language)
     covered = {at for found in definitions for at in range(found.start, found.end)}
     rest = [line for at, line in enumerate(lines) if at not in covered]
-    ask("rest" if definitions else "whole", "", list(_fenced(rest, language)), 1)
+    ask("rest" if definitions else "whole", "", _fenced(rest, language), 1)
     for found in definitions:
-        ask(
-            "show",
-            found.name,
-            list(_fenced(lines[found.start : found.end], language)),
-            found.start + 1,
-        )
+        ask("show", found.name, _fenced(lines[found.start : found.end], language), found.start + 1)
         if len(found.doc) >= SHORTEST_DOC:
             ask("explain", found.name, [found.doc], found.start + 1)
     return book
 
 
-def _fenced(lines: Sequence[str], language: str) -> Iterator[str]:
-    """As Markdown, in parts that a model can take whole, cut at blank lines if possible."""
+def _fenced(lines: Sequence[str], language: str) -> list[str]:
+    """The code as Markdown, in parts short enough to train on, cut at blank lines if possible."""
+    parts = []
     code = re.sub(r"\n{4,}", "\n\n\n", dedent("\n".join(lines))).strip("\n")
     while any(map(str.isalnum, code)):
         cut = len(code)
@@ -66,4 +62,5 @@ def _fenced(lines: Sequence[str], language: str) -> Iterator[str]:
             cut = next((at for at in breaks if at > 0), LONGEST)
         part, code = code[:cut], code[cut:].lstrip("\n")
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", part))])
-        yield f"{fence}{language}\n{part}\n{fence}"
+        parts.append(f"{fence}{language}\n{part}\n{fence}")
+    return parts

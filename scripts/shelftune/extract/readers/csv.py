@@ -1,18 +1,21 @@
-"""Records in a table, as spreadsheets and people save it."""
+"""Reading records from CSV and TSV."""
 
 import re
 from collections.abc import Iterator
 
 from shelftune.encoding import decode
 from shelftune.extract.book import Book
-from shelftune.extract.cleaning import unfenced
 from shelftune.extract.delimited import BadQuotes, Header, possible_headers, rows_under
 from shelftune.extract.rows import book_of, field_name, is_record, unknown_fields
 from shelftune.extract.source import Source, Unreadable
 
+_FENCED = re.compile(r"\A(\s*)```\w*(.*\n)```\s*\Z", re.DOTALL)
+"""A table that was copied from a chat keeps its code fence."""
+
 
 def read(source: Source) -> Book:
-    text, template = unfenced(decode(source.path.read_bytes())), source.settings.template
+    text = _FENCED.sub(r"\1\2", decode(source.path.read_bytes()))
+    template = source.settings.template
     try:
         return book_of(_records(text, template) if re.search(r"\w", text) else [], template)
     except BadQuotes as error:

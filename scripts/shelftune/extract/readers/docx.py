@@ -3,21 +3,19 @@
 import io
 import re
 import zipfile
+from dataclasses import replace
 
 import mammoth
 from lxml import etree
 
 from shelftune.extract.archive import Archive
 from shelftune.extract.book import Book
-from shelftune.extract.cleaning import one_line
+from shelftune.extract.cleaning import one_line, symbol
 from shelftune.extract.formulas import Element, word_formula
-from shelftune.extract.guard import Tally, ink, shortfall
+from shelftune.extract.guard import ink
 from shelftune.extract.html_tree import parse_html
-from shelftune.extract.markup import read_page
-from shelftune.extract.pictures.in_markup import read_images
-from shelftune.extract.pictures.reader import PictureReader
+from shelftune.extract.readers.html import book_from_html
 from shelftune.extract.source import Source
-from shelftune.extract.symbols import symbol
 from shelftune.extract.titles import with_guessed_headings
 from shelftune.extract.word_numbers import WORD, numbered_paragraphs
 
@@ -45,34 +43,30 @@ _SYMBOLS = "//w:r[w:rPr/w:rFonts/@w:ascii='Symbol']/w:t"
 
 def read(source: Source) -> Book:
     with Archive(source) as archive:
-        return _read_archive(archive, PictureReader(source))
+        return _read_archive(archive, source)
 
 
-def _read_archive(archive: Archive, pictures: PictureReader) -> Book:
+def _read_archive(archive: Archive, source: Source) -> Book:
     found = {name: _parse(archive.read(name)) for name in archive.names if _XML.fullmatch(name)}
     parts = {name: part for name, part in found.items() if part is not None}
     bodies = [part for part in parts.values() if part.tag == f"{WORD}document"]
     if "word/numbering.xml" in parts:
         for body in bodies:
             _write_numbers(body, parts["word/numbering.xml"], parts.get("word/styles.xml"))
-    lean = io.BytesIO()
-    with zipfile.ZipFile(lean, "w") as copy:
+    without_media = io.BytesIO()
+    with zipfile.ZipFile(without_media, "w") as copy:
         for name, part in parts.items():
             copy.writestr(name, etree.tostring(part))
         # Mammoth does not tell a picture's name, so each picture holds its name in this copy.
         for name in set(archive.names) - set(found):
             copy.writestr(name, name)
-    page = mammoth.convert_to_html(lean, style_map=STYLES, convert_image=_image_by_name)
+    page = mammoth.convert_to_html(without_media, style_map=STYLES, convert_image=_image_by_name)
     root = _with_labels(parse_html(page.value))
-    read_images(root, pictures, lambda name: archive.read(name) if name in archive else b"")
-    blocks = read_page(root).blocks
     went_in = sum(ink(text) for body in bodies for text in body.xpath(_SHOWN, namespaces=_SPACES))
-    tally = Tally("the file", went_in, sum(ink(block.text) for block in blocks))
     core = parts.get("docProps/core.xml")
     title = "" if core is None else one_line(core.findtext("{*}title") or "")
-    return Book(
-        title, blocks=with_guessed_headings(blocks), notes=shortfall([tally]) + pictures.notes()
-    )
+    book = book_from_html(source, title, root, went_in, archive.read)
+    return replace(book, blocks=with_guessed_headings(book.blocks))
 
 
 @mammoth.images.img_element  # type: ignore[untyped-decorator]
@@ -85,7 +79,7 @@ def _image_by_name(image: mammoth.documents.Image) -> dict[str, str]:
 
 
 def _write_numbers(body: Element, numbering: Element, styles: Element | None) -> None:
-    """Mammoth would start each list afresh, so a paragraph takes its label through as text."""
+    """Write each paragraph's number into its text, because Mammoth restarts every list at 1."""
     for paragraph, label in list(numbered_paragraphs(body, numbering, styles)):
         if paragraph.find(f".//{WORD}t") is not None:
             run = etree.Element(f"{WORD}r")
@@ -103,7 +97,7 @@ def _with_labels(root: Element) -> Element:
 
 
 def _parse(xml: bytes) -> etree._Element | None:
-    """A part without entities, and with its formulas, which Mammoth would drop, as text."""
+    """Parse a part without entities, and turn its formulas, which Mammoth drops, into text."""
     parser = etree.XMLParser(resolve_entities=False, no_network=True, recover=True)
     part = etree.fromstring(xml, parser) if xml.strip() else None
     if part is not None:

@@ -47,7 +47,7 @@ class Package:
 
 
 class _PackageReader(epub.EpubReader):  # type: ignore[misc]
-    """EbookLib, held to the OPF file: left alone, it loads every image and fails on a lost one."""
+    """Makes EbookLib read only the OPF file. By default it fails if any image is missing."""
 
     def __init__(self, archive: Archive) -> None:
         super().__init__(None)
@@ -72,16 +72,13 @@ class _PackageReader(epub.EpubReader):  # type: ignore[misc]
         found = Package(one_line(self.book.title or ""))
         pages = {}
         for item in self.book.get_items():
-            path = posixpath.normpath(
-                posixpath.join(posixpath.dirname(self.opf_file), item.file_name)
-            )
+            path = _resolved(self.opf_file, item.file_name)
+            is_page = re.search("html|svg", item.media_type or "")
             if isinstance(item, epub.EpubNav):
                 found.navigation = path
             if isinstance(item, epub.EpubNcx):
                 found.ncx = path
-            elif re.search("html|svg", item.media_type or "") or path.lower().endswith(
-                PAGE_SUFFIXES
-            ):
+            elif is_page or path.lower().endswith(PAGE_SUFFIXES):
                 pages[item.id] = path
             elif item.id in self.book.spine:
                 found.pictures = True
@@ -113,7 +110,7 @@ def _read_archive(archive: Archive, pictures: PictureReader) -> Book:
             "It has no usable spine, so its pages were read in the order of their names."
         )
     elif lost := [name for name in package.spine if name not in archive]:
-        book.notes.append(f"{WARNING}Parts that it lists are missing: {', '.join(lost[:5])}.")
+        book.notes.append(f"{WARNING}Some of its files are missing: {', '.join(lost[:5])}.")
     _refuse_drm(archive, present)
 
     blocks: list[Block] = []
@@ -149,26 +146,28 @@ def _read_archive(archive: Archive, pictures: PictureReader) -> Book:
 
 
 def _parse(archive: Archive, name: str) -> Element:
-    return parse_html(archive.read(name))
+    return parse_html(decode_markup(archive.read(name)))
 
 
 def _linked(archive: Archive, page: str, link: str) -> bytes:
-    name = _target(page, link)
-    return archive.read(name) if name in archive else b""
+    return archive.read(_target(page, link))
+
+
+def _resolved(origin: str, path: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(origin), path))
 
 
 def _target(origin: str, link: str | None) -> str:
     path, _, anchor = unquote(link or "").partition("#")
-    path = posixpath.normpath(posixpath.join(posixpath.dirname(origin), path)) if path else origin
+    path = _resolved(origin, path) if path else origin
     return f"{path}#{anchor}" if anchor else path
 
 
 def _refuse_drm(archive: Archive, pages: list[str]) -> None:
-    """Many books without DRM have this file too, for their fonts."""
-    if "META-INF/encryption.xml" in archive:
-        listing = _parse(archive, "META-INF/encryption.xml")
-        if not {unquote(entry.get("uri", "")) for entry in listing.iter()}.isdisjoint(pages):
-            raise Unreadable(DRM)
+    """Raise if a page is encrypted. Many books without DRM encrypt only their fonts."""
+    listing = _parse(archive, "META-INF/encryption.xml")
+    if not {unquote(entry.get("uri", "")) for entry in listing.iter()}.isdisjoint(pages):
+        raise Unreadable(DRM)
 
 
 Entry = tuple[tuple[str, ...], str]
@@ -178,7 +177,7 @@ def _navigation(archive: Archive, package: Package) -> tuple[list[Entry], list[t
     """The table of contents and the landmarks, each with its target."""
     entries: list[Entry] = []
     landmarks = []
-    if package.navigation and package.navigation in archive:
+    if package.navigation:
         for nav in _parse(archive, package.navigation).iter("nav"):
             kinds = semantics_of(nav)
             if "landmarks" in kinds:
@@ -187,7 +186,7 @@ def _navigation(archive: Archive, package: Package) -> tuple[list[Entry], list[t
                     landmarks += [(kind, target) for kind in semantics_of(link)]
             elif not entries and ("toc" in kinds or not kinds):
                 entries = list(_entries(nav, package.navigation, "li"))
-    if not entries and package.ncx and package.ncx in archive:
+    if not entries and package.ncx:
         entries = list(_entries(_parse(archive, package.ncx), package.ncx, "navpoint"))
     return entries, landmarks
 
@@ -205,9 +204,9 @@ def _entries(contents: Element, origin: str, tag: str) -> Iterator[Entry]:
 
 
 def _label(blocks: list[Block], kind: str, start: int, end: int, marks: list[Mark]) -> None:
-    """A landmark says only where a part starts, and a whole book may share its file.
+    """Add `kind` to the semantics of a part. A landmark says only where the part starts.
 
-    So the part ends with its file, at the next entry that is no deeper, or at a heading as high.
+    The part ends with its file, at the next entry that is no deeper, or at a heading as high.
     """
     if start >= end:
         return

@@ -1,4 +1,6 @@
-"""A web page or a book in one HTML file, without the site around it."""
+"""Reading a web page, or a book in one HTML file, without the site's navigation."""
+
+from dataclasses import replace
 
 from lxml import etree
 
@@ -6,7 +8,7 @@ from shelftune.extract.book import Book
 from shelftune.extract.cleaning import one_line
 from shelftune.extract.formulas import Element
 from shelftune.extract.guard import Tally, ink, ink_in_markup, shortfall
-from shelftune.extract.html_tree import decode_markup, parse_html
+from shelftune.extract.html_tree import Load, decode_markup, parse_html
 from shelftune.extract.markup import read_page
 from shelftune.extract.pictures.in_markup import read_images
 from shelftune.extract.pictures.reader import PictureReader
@@ -28,13 +30,19 @@ def read(source: Source) -> Book:
         element.clear(keep_tail=True)
     content = _content(root)
     went_in = ink_in_markup(text) - (with_site - _ink(content))
+    book = book_from_html(source, title, content, went_in)
+    return replace(book, blocks=with_guessed_headings(book.blocks))
+
+
+def book_from_html(
+    source: Source, title: str, root: Element, went_in: int, load: Load = lambda link: b""
+) -> Book:
+    """Also the last step for Markdown and Word. `went_in` counts the file's letters and digits."""
     pictures = PictureReader(source)
-    read_images(content, pictures)
-    blocks = read_page(content).blocks
+    read_images(root, pictures, load)
+    blocks = read_page(root, load).blocks
     tally = Tally("the file", went_in, sum(ink(block.text) for block in blocks))
-    return Book(
-        title, blocks=with_guessed_headings(blocks), notes=shortfall([tally]) + pictures.notes()
-    )
+    return Book(title, blocks=blocks, notes=shortfall([tally]) + pictures.notes())
 
 
 def _ink(element: Element) -> int:
@@ -42,7 +50,7 @@ def _ink(element: Element) -> int:
 
 
 def _content(root: Element) -> Element:
-    """Each of several pages that were joined into one file has a main part of its own."""
+    """The page's <main>, or the whole file if several pages were joined into it."""
     main = root.xpath("//main | //*[@role='main']")
     if len(main) != 1 or len(root.findall("body")) > 1:
         return root

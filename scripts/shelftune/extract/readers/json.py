@@ -21,7 +21,7 @@ def read(source: Source) -> Book:
         where = f"line {error.line}, column {error.column}"
         if error.line > error.start:
             where = f"the record that starts on line {error.start} (noticed at {where})"
-        raise Unreadable(f"At {where}: {error}. Mend it there.") from error
+        raise Unreadable(f"At {where}: {error}. Fix it there.") from error
     book.notes += notes
     return book
 
@@ -52,7 +52,7 @@ def _records(text: JsonText, template: str | None, notes: list[str]) -> Iterator
 
 
 def _has_blurb(record: dict[str, Any]) -> bool:
-    """Whether it is a record only by a text that is the lesser part of it."""
+    """Whether the object is a wrapper whose `text` only describes the records inside it."""
     rest = {key: value for key, value in record.items() if field_name(key) not in TEXTS}
     return not is_record(rest, None) and 2 * len(str(rest)) > len(str(record))
 

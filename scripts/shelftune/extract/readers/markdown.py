@@ -8,11 +8,10 @@ from markdown_it.rules_inline import StateInline
 from shelftune.encoding import decode
 from shelftune.extract.book import Book
 from shelftune.extract.cleaning import clean
-from shelftune.extract.guard import Tally, ink, ink_in_markup, shortfall
+from shelftune.extract.guard import ink_in_markup
 from shelftune.extract.html_tree import parse_html
-from shelftune.extract.markup import BLOCKS, read_page
-from shelftune.extract.pictures.in_markup import read_images
-from shelftune.extract.pictures.reader import PictureReader
+from shelftune.extract.markup import BLOCKS
+from shelftune.extract.readers.html import book_from_html
 from shelftune.extract.source import Source
 
 _HEADER = re.compile(r"\A\s*---[ \t]*\n(?=[\w-]+:)(.*?)\n(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
@@ -48,14 +47,8 @@ def read(source: Source) -> Book:
     parser.inline.ruler.before("escape", "formula", _keep_formula)
     parser.inline.ruler.before("html_inline", "placeholder", _keep_placeholder)
     html = parser.render(_SWALLOWS.sub(_unless_closed, text)).replace(PLAIN_BRACKET, "&lt;")
-    root, pictures = parse_html(html), PictureReader(source)
-    read_images(root, pictures)
-    blocks = read_page(root).blocks
     went_in = ink_in_markup(_NOT_TEXT.sub("", text))
-    tally = Tally("the file", went_in, sum(ink(block.text) for block in blocks))
-    return Book(
-        title[1] if title else "", blocks=blocks, notes=shortfall([tally]) + pictures.notes()
-    )
+    return book_from_html(source, title[1] if title else "", parse_html(html), went_in)
 
 
 def _unless_closed(opening: re.Match[str]) -> str:
@@ -73,7 +66,7 @@ def _keep(state: StateInline, silent: bool, found: re.Match[str] | None) -> bool
 
 
 def _keep_formula(state: StateInline, silent: bool) -> bool:
-    """Markdown would take the * and _ of a formula for emphasis, and eat its backslashes."""
+    """Keep a formula as typed. Markdown would read * and _ as emphasis, and drop backslashes."""
     found = _TEX.match(state.src, state.pos, state.posMax)
     if not found and (found := _PRODUCT.match(state.src, state.pos, state.posMax)):
         stars = [mark for mark in state.delimiters if mark.marker == ord("*")]
@@ -85,7 +78,7 @@ def _keep_formula(state: StateInline, silent: bool) -> bool:
 
 
 def _keep_placeholder(state: StateInline, silent: bool) -> bool:
-    """List<String> and "S<K or S>K" are no HTML, and nor is a tag that is only spoken of."""
+    """Keep angle brackets that are not HTML, as in List<String> or "S<K or S>K"."""
     tag = _TAG.match(state.src, state.pos, state.posMax)
     if tag is None:
         return False

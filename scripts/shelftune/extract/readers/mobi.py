@@ -4,7 +4,6 @@ import contextlib
 import io
 import struct
 import tempfile
-import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from shelftune.extract.archive import check_unpacked_size
 from shelftune.extract.book import Book
 from shelftune.extract.readers import epub, pdf
 from shelftune.extract.source import DAMAGED, DRM, Source, Unreadable
+from shelftune.extract.unpacked import packed
 
 
 def read(source: Source) -> Book:
@@ -33,11 +33,12 @@ def read(source: Source) -> Book:
             return epub.read(replace(source, path=modern))
         if replica := next(folder.glob("*.pdf"), None):
             return pdf.read(replace(source, path=replica))
-        return epub.read(replace(source, path=_zipped(folder / "mobi7")))
+        with packed(folder / "mobi7") as path:  # HTML with an OPF and an NCX is an unpacked EPUB.
+            return epub.read(replace(source, path=path))
 
 
 def _check_header(source: Source) -> None:
-    """A Palm database: a count of records, their offsets, and first the book's own header."""
+    """Check the Palm database's header for DRM, truncation and the unpacked size."""
     with source.path.open("rb") as file:
         try:
             (count,) = struct.unpack(">76xH", file.read(78))
@@ -51,12 +52,3 @@ def _check_header(source: Source) -> None:
     if offsets[-1] > source.path.stat().st_size:
         raise Unreadable(DAMAGED)
     check_unpacked_size(length, source)
-
-
-def _zipped(folder: Path) -> Path:
-    """The HTML with its OPF and NCX is an EPUB in all but the packing."""
-    packed = folder.with_suffix(".epub")
-    with zipfile.ZipFile(packed, "w") as archive:
-        for path in folder.rglob("*.*"):
-            archive.write(path, path.relative_to(folder))
-    return packed

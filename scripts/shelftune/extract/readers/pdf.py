@@ -1,4 +1,4 @@
-"""PDF: from its text layer where that is sound, and by OCR where it is not."""
+"""Reading a PDF from its text layer, and by OCR where that is missing or garbled."""
 
 import re
 from collections import Counter
@@ -27,10 +27,10 @@ from shelftune.extract.pdf.lines import TextLayer
 from shelftune.extract.pdf.margins import remove_margins
 from shelftune.extract.pdf.objects import picture_share, survey
 from shelftune.extract.pdf.ocr import has_ocr_layer, level_sizes
-from shelftune.extract.pdf.page import Body, Page, body_of
+from shelftune.extract.pdf.page import Body, TextPage, body_of
 from shelftune.extract.pdf.paragraphs import paragraphs_of
 from shelftune.extract.pdf.repair import open_pdf
-from shelftune.extract.pdf.scans import Doubtful, read_scans
+from shelftune.extract.pdf.scans import read_scans
 from shelftune.extract.pdf.slides import without_overlays
 from shelftune.extract.pdf.tables import with_tables
 from shelftune.extract.pictures.in_pdf import insert_pictures, read_pictures
@@ -54,9 +54,9 @@ def read(source: Source) -> Book:
     document, notes = open_pdf(source.path)
     with document:
         book = Book(_title(document), notes=notes)
-        pages, doubtful, went_in = _text_layers(document, book)
+        pages, went_in = _text_layers(document, book)
         _level_ocr_layer(pages, book)
-        for page in (*read_scans(document, doubtful, source, book), *doubtful.garbled):
+        for page in read_scans(document, pages, source, book):
             went_in[page.number] = sum(ink(line.text) for line in page.lines)
         reader = PictureReader(source)
         pictures = list(read_pictures(document, pages, reader))
@@ -89,7 +89,7 @@ def read(source: Source) -> Book:
     return book
 
 
-def _lay_out(page: Page, body: Body, unwrapper: Unwrapper) -> None:
+def _lay_out(page: TextPage, body: Body, unwrapper: Unwrapper) -> None:
     remove_line_numbers(page)
     join_drop_caps(page, unwrapper.is_word)
     set_side_notes_apart(page, body)
@@ -118,10 +118,9 @@ def _title(document: pypdfium2.PdfDocument) -> str:
 
 def _text_layers(
     document: pypdfium2.PdfDocument, book: Book
-) -> tuple[list[Page], Doubtful, dict[int, int]]:
-    """All pages that can be loaded, those that may need OCR, and how much text each holds."""
+) -> tuple[list[TextPage], dict[int, int]]:
+    """The pages that can be loaded, and the count of letters and digits on each, by its number."""
     pages, texts, hiding = [], [], []
-    doubtful = Doubtful()
     for index in range(len(document)):
         try:
             sheet = document[index]
@@ -129,10 +128,9 @@ def _text_layers(
             layer = TextLayer(sheet)
         except pypdfium2.PdfiumError:
             continue
-        width, height = sheet.get_size()
-        page = Page(index + 1, layer.lines(), width > height)
+        landscape = sheet.get_width() > sheet.get_height()
+        page = TextPage(index + 1, layer.lines(), landscape, pictures=drawn.pictures)
         page.sideways = layer.sideways
-        page.pictures = drawn.pictures
         few = drawn.overlaid or len(layer.text) < NOTICE_CHARS
         share = picture_share(sheet, drawn.pictures) if few else 0
         if not layer.text.strip():  # Letters may have been turned into drawings.
@@ -140,10 +138,10 @@ def _text_layers(
         else:
             page.scanned = share > 0.7 and len(layer.text) < STAMP_CHARS
         if page.scanned:
-            doubtful.pictures.append(page)
+            page.doubt = "picture"
         elif share > 0.6:
-            (doubtful.overlaid if drawn.overlaid else doubtful.stamped).append(page)
-        hiding += [page.number] * drawn.hid
+            page.doubt = "overlaid" if drawn.overlaid else "stamped"
+        hiding += [page.number] * drawn.has_hidden_text
         pages.append(page)
         texts.append(layer.text)
         sheet.close()
@@ -158,15 +156,11 @@ def _text_layers(
     for page, text in zip(pages, texts, strict=True):
         if not page.scanned and (is_unmapped(text) or (enciphered and is_enciphered(text))):
             page.lines = []
-            doubtful.add_garbled(page)
-    return (
-        pages,
-        doubtful,
-        {page.number: ink(text) for page, text in zip(pages, texts, strict=True)},
-    )
+            page.doubt = "garbled"
+    return pages, {page.number: ink(text) for page, text in zip(pages, texts, strict=True)}
 
 
-def _level_ocr_layer(pages: Sequence[Page], book: Book) -> None:
+def _level_ocr_layer(pages: Sequence[TextPage], book: Book) -> None:
     upright = [page for page in pages if page.lines and not page.landscape and not page.scanned]
     lines = [line for page in upright for line in page.lines]
     if has_ocr_layer(lines):

@@ -12,7 +12,7 @@ from shelftune.encoding import decode
 from shelftune.extract.book import Block, Book
 from shelftune.extract.cleaning import clean, one_line
 from shelftune.extract.pdf.margins import remove_margins
-from shelftune.extract.pdf.page import Body, Line, Page
+from shelftune.extract.pdf.page import Body, TextLine, TextPage
 from shelftune.extract.source import Source
 from shelftune.extract.text_tables import BAR, BORDER, GAP, table_text
 from shelftune.extract.titles import heading_level, looks_like_title
@@ -51,14 +51,14 @@ def read(source: Source) -> Book:
 
 
 def _without_page_margins(text: str) -> str:
-    """Text that was printed to a file keeps its pages, with their headers and numbers."""
+    """Remove the headers and page numbers of text that was printed to a file."""
     pages = []
     for number, sheet in enumerate(text.split("\f"), 1):
         rows = sheet.strip("\n").split("\n")
         # The lower half hangs from the foot of the page, so that footers line up.
         places = [at if at < len(rows) / 2 else 10_000 + at - len(rows) for at in range(len(rows))]
-        lines = [Line(row, 0, 0, 12 * at, 10) for row, at in zip(rows, places, strict=True)]
-        pages.append((lines, Page(number, [line for line in lines if line.text.strip()])))
+        lines = [TextLine(row, 0, 0, 12 * at, 10) for row, at in zip(rows, places, strict=True)]
+        pages.append((lines, TextPage(number, [line for line in lines if line.text.strip()])))
     remove_margins([page for _, page in pages], Body(10, 1.2, bold=False, mono=False))
     joined = ""
     for lines, page in pages:

@@ -9,7 +9,7 @@ from shelftune.config.schema import Config
 from shelftune.extract.__main__ import extract
 from shelftune.extract.manifest import read_documents
 from shelftune.extract.reading import read_book
-from shelftune.extract.source import Source
+from shelftune.extract.source import SourceFile
 
 
 def save(path, content):
@@ -21,7 +21,7 @@ def save(path, content):
 def read(tmp_path):
     def read(name, content, **settings):
         save(tmp_path / name, content)
-        source = Source(tmp_path / name, "id", Extract(**settings), no_ocr="OCR is off.")
+        source = SourceFile(tmp_path / name, "id", Extract(**settings), no_ocr="OCR is off.")
         return read_book(source)[1]
 
     return read

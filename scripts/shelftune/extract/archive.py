@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from typing import Self
 
-from shelftune.extract.source import DAMAGED, PASSWORD, Source, Unreadable
+from shelftune.extract.source import DAMAGED, PASSWORD, SourceFile, Unreadable
 
 MOST_COMPRESSION = 100
 
@@ -15,7 +15,7 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\\", "/").lstrip("/").casefold()
 
 
-def check_unpacked_size(size: int, source: Source) -> None:
+def check_unpacked_size(size: int, source: SourceFile) -> None:
     limit = source.settings.max_unpacked_mb
     if size > limit * 1e6:
         raise Unreadable(
@@ -25,7 +25,7 @@ def check_unpacked_size(size: int, source: Source) -> None:
 
 
 class Archive:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceFile) -> None:
         try:
             self._zip = zipfile.ZipFile(source.path)
         except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:

@@ -15,7 +15,7 @@ from shelftune.extract.manifest import readable_text, store_book
 from shelftune.extract.redaction import redact_book
 from shelftune.extract.shingles import wording_of
 from shelftune.extract.sniffing import format_of
-from shelftune.extract.source import NeedsOcr, Source, Unreadable
+from shelftune.extract.source import NeedsOcr, SourceFile, Unreadable
 from shelftune.extract.stamps import remove_stamps
 from shelftune.extract.titles import title_from, without_label_headings
 from shelftune.extract.unpacked import is_unpacked_epub, packed
@@ -46,7 +46,7 @@ class Reading:
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    source: Source
+    source: SourceFile
     entry: Path
     """The cache entry's files are this with their suffixes."""
 
@@ -89,7 +89,7 @@ class Job:
         )
 
 
-def read_book(source: Source) -> tuple[Format, Book]:
+def read_book(source: SourceFile) -> tuple[Format, Book]:
     """Read a file as what it really is. Raises `Unreadable` or `NeedsOcr`."""
     if is_unpacked_epub(source.path):
         with packed(source.path) as path:

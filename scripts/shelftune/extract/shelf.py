@@ -13,7 +13,7 @@ from shelftune.extract.formats import format_named
 from shelftune.extract.former import forget_former, keep_former
 from shelftune.extract.library import LibraryFile, library_digests
 from shelftune.extract.reading import Job, Reading, read_into_cache
-from shelftune.extract.source import OCR_PAGE_SECONDS, Ocr, Source
+from shelftune.extract.source import OCR_PAGE_SECONDS, Ocr, SourceFile
 from shelftune.extract.workers import Failure, run_isolated
 from shelftune.files import digest, remove
 from shelftune.folders import STORE
@@ -90,7 +90,7 @@ def _job(file: LibraryFile, sha: str, settings: Extract, cache: Path) -> Job:
         code_path if _is_code(file) else code_path is not None,
         settings.template if format and format.name in ("json", "csv") else settings.ocr_language,
     )
-    return Job(Source(file.path, sha[:16], settings, code_path, no_ocr=no_ocr), cache / key)
+    return Job(SourceFile(file.path, sha[:16], settings, code_path, no_ocr=no_ocr), cache / key)
 
 
 def _run(title: str, jobs: Sequence[Job], workers: int, settings: Extract) -> dict[Path, Reading]:

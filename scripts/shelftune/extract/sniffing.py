@@ -6,7 +6,7 @@ from shelftune.encoding import decode
 from shelftune.extract.archive import Archive
 from shelftune.extract.formats import FORMATS, ZIP, Format, format_named
 from shelftune.extract.legibility import is_binary
-from shelftune.extract.source import DAMAGED, DRM, Source, Unreadable
+from shelftune.extract.source import DAMAGED, DRM, SourceFile, Unreadable
 
 HEAD_BYTES = 4096
 CONVERT = "Convert it to EPUB, PDF or text, or leave it out with `extract.exclude`."
@@ -28,7 +28,7 @@ UNSUPPORTED = {
 }
 
 
-def format_of(source: Source) -> Format:
+def format_of(source: SourceFile) -> Format:
     """The format to read the file as. Raises `Unreadable` if there is none."""
     with source.path.open("rb") as file:
         head = file.read(HEAD_BYTES)
@@ -59,7 +59,7 @@ def format_of(source: Source) -> Format:
     raise Unreadable(f"It is mislabelled: it holds {found}, not {claimed.name.upper()}. {advice}")
 
 
-def _zipped_format(source: Source, claimed: Format | None) -> Format:
+def _zipped_format(source: SourceFile, claimed: Format | None) -> Format:
     with Archive(source) as archive:
         names = archive.names
     if any(name.startswith("xl/") for name in names):

@@ -28,7 +28,7 @@ class Ocr:
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class SourceFile:
     """One file to read. A reader must not let the name of `path` reach the book."""
 
     path: Path
@@ -53,4 +53,4 @@ class Unreadable(Exception):
 
 
 class NeedsOcr(Exception):
-    """Raised when `Source` has neither `ocr` nor `no_ocr`: Tesseract is fetched only on demand."""
+    """The reader was given neither `ocr` nor `no_ocr`. Tesseract is fetched only on demand."""

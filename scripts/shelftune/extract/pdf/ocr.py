@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from shelftune.extract.cleaning import one_line
 from shelftune.extract.pdf.objects import take_off_text
 from shelftune.extract.pdf.page import TextLine, TextPage
-from shelftune.extract.source import OCR_PAGE_SECONDS, NeedsOcr, Ocr, Source, Unreadable
+from shelftune.extract.source import OCR_PAGE_SECONDS, NeedsOcr, Ocr, SourceFile, Unreadable
 from shelftune.files import write_text
 
 DOTS_PER_INCH = 300
@@ -32,7 +32,7 @@ _TSV = ("-c", "tessedit_create_tsv=1")
 
 
 def recognise(
-    document: pypdfium2.PdfDocument, pages: Sequence[TextPage], source: Source
+    document: pypdfium2.PdfDocument, pages: Sequence[TextPage], source: SourceFile
 ) -> Iterator[tuple[TextPage, list[TextLine]]]:
     """Each page with the lines that OCR finds on it. They are cached, so a stopped run resumes."""
     if not pages:

@@ -10,7 +10,7 @@ from shelftune.extract.book import WARNING, Book
 from shelftune.extract.guard import listed
 from shelftune.extract.pdf.ocr import SURE, confidence, level_sizes, recognise, shows_text
 from shelftune.extract.pdf.page import TextLine, TextPage
-from shelftune.extract.source import Source
+from shelftune.extract.source import SourceFile
 from shelftune.progress import counted
 
 FEWEST_SCANS = 4
@@ -25,7 +25,7 @@ _MISSPELT = re.compile(r"[a-z][\d^~|\\{}<>]+[a-z]|\b[a-z]+[A-Z][a-z]*\b")
 
 
 def read_scans(
-    document: pypdfium2.PdfDocument, pages: Sequence[TextPage], source: Source, book: Book
+    document: pypdfium2.PdfDocument, pages: Sequence[TextPage], source: SourceFile, book: Book
 ) -> list[TextPage]:
     """Run OCR on the pages that need it. Returns those whose text layer no longer counts."""
     scans, stamped, overlaid, garbled = (
@@ -95,7 +95,9 @@ def _is_misspelt(lines: Sequence[TextLine]) -> bool:
     return len(_MISSPELT.findall(text)) > max(3, MOST_MISSPELT * text.count(" "))
 
 
-def _disagrees(document: pypdfium2.PdfDocument, pages: Sequence[TextPage], source: Source) -> bool:
+def _disagrees(
+    document: pypdfium2.PdfDocument, pages: Sequence[TextPage], source: SourceFile
+) -> bool:
     """Whether Tesseract reads a sample of these pages differently from their OCR layer."""
     step = -(-len(pages) // SAMPLED_PAGES)
     agreed = total = 0

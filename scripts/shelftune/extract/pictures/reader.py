@@ -15,7 +15,7 @@ from shelftune.extract.pdf.page import TextLine, TextPage, body_of
 from shelftune.extract.pdf.paragraphs import Paragraph, paragraphs_of
 from shelftune.extract.pdf.tables import with_tables
 from shelftune.extract.pictures.cells import Pixels, Print, find_print
-from shelftune.extract.source import NeedsOcr, Source, Unreadable
+from shelftune.extract.source import NeedsOcr, SourceFile, Unreadable
 from shelftune.extract.wrapping import Unwrapper
 from shelftune.progress import counted
 
@@ -45,7 +45,7 @@ class _CellText:
 class PictureReader:
     """Reads the pictures of one book, and remembers the places to tell the user about."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceFile) -> None:
         self._source = source
         self._read: list[str] = []
         self._flagged: list[str] = []

@@ -10,7 +10,7 @@ from shelftune.encoding import decode
 from shelftune.extract.book import Book, Record
 from shelftune.extract.definitions import LONGEST, definitions_of
 from shelftune.extract.redaction import redact, redaction_note
-from shelftune.extract.source import Source, Unreadable
+from shelftune.extract.source import SourceFile, Unreadable
 from shelftune.extract.wordlists import wordlist
 
 SHORTEST_DOC = 20
@@ -19,7 +19,7 @@ QUESTIONS = [line.split(" ", 1) for line in wordlist("code_questions")]
 _GENERATED = re.compile(r"@generated|generated (by|from|code).*do not (edit|modify)", re.IGNORECASE)
 
 
-def read(source: Source) -> Book:
+def read(source: SourceFile) -> Book:
     path = source.code_path or source.path.name
     language = language_of(path) or ""
     text, secrets = redact(decode(source.path.read_bytes()), code=True)

@@ -7,13 +7,13 @@ from shelftune.encoding import decode
 from shelftune.extract.book import Book
 from shelftune.extract.delimited import BadQuotes, Header, possible_headers, rows_under
 from shelftune.extract.rows import book_of, field_name, is_record, unknown_fields
-from shelftune.extract.source import Source, Unreadable
+from shelftune.extract.source import SourceFile, Unreadable
 
 _FENCED = re.compile(r"\A(\s*)```\w*(.*\n)```\s*\Z", re.DOTALL)
 """A table that was copied from a chat keeps its code fence."""
 
 
-def read(source: Source) -> Book:
+def read(source: SourceFile) -> Book:
     text = _FENCED.sub(r"\1\2", decode(source.path.read_bytes()))
     template = source.settings.template
     try:

@@ -15,7 +15,7 @@ from shelftune.extract.formulas import Element, word_formula
 from shelftune.extract.guard import ink
 from shelftune.extract.html_tree import parse_html
 from shelftune.extract.readers.html import book_from_html
-from shelftune.extract.source import Source
+from shelftune.extract.source import SourceFile
 from shelftune.extract.titles import with_guessed_headings
 from shelftune.extract.word_numbers import WORD, numbered_paragraphs
 
@@ -41,12 +41,12 @@ _UNSEEN_RUNS = (
 _SYMBOLS = "//w:r[w:rPr/w:rFonts/@w:ascii='Symbol']/w:t"
 
 
-def read(source: Source) -> Book:
+def read(source: SourceFile) -> Book:
     with Archive(source) as archive:
         return _read_archive(archive, source)
 
 
-def _read_archive(archive: Archive, source: Source) -> Book:
+def _read_archive(archive: Archive, source: SourceFile) -> Book:
     found = {name: _parse(archive.read(name)) for name in archive.names if _XML.fullmatch(name)}
     parts = {name: part for name, part in found.items() if part is not None}
     bodies = [part for part in parts.values() if part.tag == f"{WORD}document"]

@@ -19,7 +19,7 @@ from shelftune.extract.markup import read_page, semantics_of
 from shelftune.extract.outline import Mark, under_outline
 from shelftune.extract.pictures.in_markup import read_images
 from shelftune.extract.pictures.reader import PictureReader
-from shelftune.extract.source import DRM, Source, Unreadable
+from shelftune.extract.source import DRM, SourceFile, Unreadable
 from shelftune.extract.titles import with_guessed_headings
 
 PAGE_SUFFIXES = (".xhtml", ".html", ".htm")
@@ -89,7 +89,7 @@ class _PackageReader(epub.EpubReader):  # type: ignore[misc]
         return found
 
 
-def read(source: Source) -> Book:
+def read(source: SourceFile) -> Book:
     with Archive(source) as archive:
         return _read_archive(archive, PictureReader(source))
 

@@ -12,7 +12,7 @@ from shelftune.extract.html_tree import Load, decode_markup, parse_html
 from shelftune.extract.markup import read_page
 from shelftune.extract.pictures.in_markup import read_images
 from shelftune.extract.pictures.reader import PictureReader
-from shelftune.extract.source import Source
+from shelftune.extract.source import SourceFile
 from shelftune.extract.titles import with_guessed_headings
 
 SITE = (
@@ -21,7 +21,7 @@ SITE = (
 )
 
 
-def read(source: Source) -> Book:
+def read(source: SourceFile) -> Book:
     text = decode_markup(source.path.read_bytes())
     root = parse_html(text)
     title = one_line(root.findtext("head/title") or "")
@@ -35,7 +35,7 @@ def read(source: Source) -> Book:
 
 
 def book_from_html(
-    source: Source, title: str, root: Element, went_in: int, load: Load = lambda link: b""
+    source: SourceFile, title: str, root: Element, went_in: int, load: Load = lambda link: b""
 ) -> Book:
     """Also the last step for Markdown and Word. `went_in` counts the file's letters and digits."""
     pictures = PictureReader(source)

@@ -8,10 +8,10 @@ from shelftune.encoding import decode
 from shelftune.extract.book import Book
 from shelftune.extract.json_text import BadJson, JsonText
 from shelftune.extract.rows import TEXTS, book_of, field_name, is_record
-from shelftune.extract.source import Source, Unreadable
+from shelftune.extract.source import SourceFile, Unreadable
 
 
-def read(source: Source) -> Book:
+def read(source: SourceFile) -> Book:
     text, template = JsonText(decode(source.path.read_bytes())), source.settings.template
     notes: list[str] = []
     try:

@@ -12,7 +12,7 @@ from shelftune.extract.guard import ink_in_markup
 from shelftune.extract.html_tree import parse_html
 from shelftune.extract.markup import BLOCKS
 from shelftune.extract.readers.html import book_from_html
-from shelftune.extract.source import Source
+from shelftune.extract.source import SourceFile
 
 _HEADER = re.compile(r"\A\s*---[ \t]*\n(?=[\w-]+:)(.*?)\n(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
 _TITLE = re.compile(r"^title:[ \t]*[\"']?(.*?)[\"']?[ \t]*$", re.MULTILINE)
@@ -38,7 +38,7 @@ PLAIN_BRACKET = "\ufdd0"
 DEEPEST = 200
 
 
-def read(source: Source) -> Book:
+def read(source: SourceFile) -> Book:
     text = clean(decode(source.path.read_bytes()))
     title = None
     if header := _HEADER.match(text):

@@ -13,11 +13,11 @@ from mobi.kindleunpack import unpackBook
 from shelftune.extract.archive import check_unpacked_size
 from shelftune.extract.book import Book
 from shelftune.extract.readers import epub, pdf
-from shelftune.extract.source import DAMAGED, DRM, Source, Unreadable
+from shelftune.extract.source import DAMAGED, DRM, SourceFile, Unreadable
 from shelftune.extract.unpacked import packed
 
 
-def read(source: Source) -> Book:
+def read(source: SourceFile) -> Book:
     _check_header(source)
     logger.disable("mobi")
     with tempfile.TemporaryDirectory(prefix="shelftune-") as scratch:
@@ -37,7 +37,7 @@ def read(source: Source) -> Book:
             return epub.read(replace(source, path=path))
 
 
-def _check_header(source: Source) -> None:
+def _check_header(source: SourceFile) -> None:
     """Check the Palm database's header for DRM, truncation and the unpacked size."""
     with source.path.open("rb") as file:
         try:

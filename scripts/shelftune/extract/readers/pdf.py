@@ -35,7 +35,7 @@ from shelftune.extract.pdf.slides import without_overlays
 from shelftune.extract.pdf.tables import with_tables
 from shelftune.extract.pictures.in_pdf import insert_pictures, read_pictures
 from shelftune.extract.pictures.reader import PictureReader
-from shelftune.extract.source import DAMAGED, Source, Unreadable
+from shelftune.extract.source import DAMAGED, SourceFile, Unreadable
 from shelftune.extract.stamps import stamp_note
 from shelftune.extract.wrapping import Unwrapper
 from shelftune.progress import counted
@@ -50,7 +50,7 @@ LABEL_CHARS = 40
 _NO_TITLE = re.compile(r"^untitled|^microsoft \w+ - |\.\w{2,4}$", re.IGNORECASE)
 
 
-def read(source: Source) -> Book:
+def read(source: SourceFile) -> Book:
     document, notes = open_pdf(source.path)
     with document:
         book = Book(_title(document), notes=notes)

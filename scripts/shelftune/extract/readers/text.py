@@ -13,7 +13,7 @@ from shelftune.extract.book import Block, Book
 from shelftune.extract.cleaning import clean, one_line
 from shelftune.extract.pdf.margins import remove_margins
 from shelftune.extract.pdf.page import Body, TextLine, TextPage
-from shelftune.extract.source import Source
+from shelftune.extract.source import SourceFile
 from shelftune.extract.text_tables import BAR, BORDER, GAP, table_text
 from shelftune.extract.titles import heading_level, looks_like_title
 from shelftune.extract.wrapping import BULLET, LEADER, SENTENCE_END, Unwrapper
@@ -35,7 +35,7 @@ class _Stanza:
     blanks_above: int
 
 
-def read(source: Source) -> Book:
+def read(source: SourceFile) -> Book:
     text = decode(source.path.read_bytes())
     text = _without_page_margins(text) if text.count("\f") > 2 else text
     # A soft hyphen at the end of a line is the only sign that the word goes on.

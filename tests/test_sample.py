@@ -1,35 +1,27 @@
 """The main job at its real size: the default config, the real base and teacher, a real Ollama."""
 
 import json
-import re
 
 import pytest
 
 from sabotage import WEIGHT_FAULTS, failed_checks, faulty_gguf, serve_without_tools
-from shelftune.folders import BUNDLE
 
 NAME = "trained-options-model"
-# Each row of the README's table: its measure, and how far under it a sound build may fall.
-ROWS = {
-    "Invented facts from the book": ("recall", 5),
-    "Calls to unseen tools": ("single_call", 6),
-    "General questions": ("general", 6),
+# The fewest right answers of a sound build, and the number of questions.
+FLOORS = {
+    ("recall", "tuned"): (15, 24),
+    ("recall", "tuned_search"): (17, 24),
+    ("single_call", "tuned"): (16, 24),
+    ("general", "tuned"): (18, 40),
 }
 
 
 def shortfalls(scores):
-    """Where the tuned model is further under the README's figures than noise explains."""
-    readme = (BUNDLE / "README.md").read_text("utf-8")
-    found = []
-    for label, (measure, noise) in ROWS.items():
-        cells = re.search(rf"^\| {label} \|(.*)\|$", readme, re.MULTILINE)[1].split("|")
-        for who, cell in zip(("base", "tuned", "retrieval", "tuned_search"), cells, strict=True):
-            if who.startswith("tuned") and cell.strip():
-                right, total = map(int, cell.split("/"))
-                score = scores[measure][who]
-                if score["total"] != total or score["right"] < right - noise:
-                    found.append((measure, who, score["right"]))
-    return found
+    return [
+        (measure, who, scores[measure][who]["right"])
+        for (measure, who), (floor, total) in FLOORS.items()
+        if scores[measure][who]["total"] != total or scores[measure][who]["right"] < floor
+    ]
 
 
 def test_a_poor_recall_or_lost_general_skill_falls_short():
@@ -55,7 +47,7 @@ def test_the_sample_becomes_a_verified_model_that_faults_cannot_replace(
     assert "shelftune chat" in real_size.run().output
     scores = real_size.read("eval.json")["scores"]
     checks = real_size.read("verify.json")["checks"]
-    assert len(checks) == 7 and all(check["passed"] and check["required"] for check in checks)
+    assert len(checks) == 8 and all(check["passed"] and check["required"] for check in checks)
     plan = json.loads(real_size.shelftune("plan", "--json").splitlines()[-1])
     trained = sum(real_size.read("adapter/training_summary.json")["tokens"].values())
     assert not plan["stages"] and plan["tokens"] == pytest.approx(trained, rel=0.15)

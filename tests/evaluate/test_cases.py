@@ -9,17 +9,20 @@ import shelftune.rehearsal
 from shelftune.evaluate.knowledge import admits_ignorance, general_questions
 from shelftune.evaluate.questions import read_questions
 from shelftune.evaluate.retrieval import Index
-from shelftune.evaluate.served import Said
+from shelftune.evaluate.run import TOOL_KINDS
 from shelftune.evaluate.suite import warnings
-from shelftune.evaluate.tool_use import KINDS, conversation, mark
 from shelftune.evaluate.trials import cases
+from shelftune.files import read_data
 from shelftune.folders import BUNDLE
 from shelftune.matching import mentions
+from shelftune.publish import tool_use
+from shelftune.publish.asking import Said
+from shelftune.publish.tool_use import ToolCase, call_cases, tool_cases
 from shelftune.rehearsal.wording import wording
 
 REHEARSAL = sorted(Path(shelftune.rehearsal.__file__).parent.glob("*.yaml"))
 REHEARSAL.remove(Path(shelftune.rehearsal.__file__).with_name("held_out.yaml"))
-TOOL_CASES = [case for kind in KINDS for case in cases("tools")[kind]]
+TOOLS = read_data(tool_use.__file__, "tool_cases.yaml")["tools"]
 
 
 def texts(value):
@@ -47,12 +50,12 @@ def test_no_tool_is_rehearsed():
     spelled = {letters(name).replace(" ", "") for text in REHEARSED for name in text.split("|")}
     invented = {v + n for v in wording("tools")["verbs"] for n in wording("tools")["nouns"]}
     assert "getforecast" in spelled
-    assert not {name.replace("_", "") for name in cases("tools")["tools"]} & (spelled | invented)
+    assert not {name.replace("_", "") for name in TOOLS} & (spelled | invented)
 
 
 def test_no_question_is_rehearsed():
     asked = [case.question for case in general_questions()] + cases("unanswerable")["questions"]
-    asked += [case["ask"] for case in TOOL_CASES]
+    asked += [case.request for case in tool_cases("simple_call", *TOOL_KINDS)]
     patterns = [pattern(t) for t in REHEARSED if len(re.sub(r"\{\w+\}", "", t).split()) > 2]
     rehearsed = re.compile("|".join(patterns))
     assert rehearsed.fullmatch(letters("What is 3 times 4?"))
@@ -67,21 +70,23 @@ def test_no_general_question_holds_its_answer():
 
 
 def test_single_calls_are_many_and_varied():
-    single = cases("tools")["single_call"]
-    assert len({case["call"] for case in single}) >= 20
-    types = {type(value) for case in single for value in case["with"].values()}
+    single = [case.call for case in tool_cases("single_call")]
+    assert len({call["name"] for call in single}) >= 20
+    types = {type(value) for call in single for value in call["arguments"].values()}
     assert types == {str, int, float, bool, list}
 
 
-@pytest.mark.parametrize("case", [case for case in TOOL_CASES if "call" in case])
-def test_an_expected_call_fits_its_tool_and_its_request(case):
-    tools = {tool["function"]["name"]: tool["function"] for tool in conversation(case).tools}
-    assert set(case["with"]) == set(tools[case["call"]]["parameters"]["required"])
-    values = texts([value for value in case["with"].values() if not isinstance(value, bool)])
-    assert all(mentions(case["ask"], [value]) for value in values)
+def test_an_expected_call_fits_its_tool_and_its_request():
+    for case in call_cases():
+        tools = {tool["function"]["name"]: tool["function"] for tool in case.chat.tools}
+        arguments = case.call["arguments"]
+        assert set(arguments) == set(tools[case.call["name"]]["parameters"]["required"])
+        values = texts([value for value in arguments.values() if not isinstance(value, bool)])
+        assert all(mentions(case.request, [value]) for value in values)
 
 
-CALL = {"ask": "", "call": "f", "with": {"n": 1, "on": True, "towns": ["New York"]}}
+ARGUMENTS = {"n": 1, "on": True, "towns": ["New York"]}
+CALL = ToolCase("", None, {"name": "f", "arguments": ARGUMENTS})
 
 
 @pytest.mark.parametrize(
@@ -99,20 +104,20 @@ CALL = {"ask": "", "call": "f", "with": {"n": 1, "on": True, "towns": ["New York
     ],
 )
 def test_marking_a_call(name, changes, right):
-    call = {"name": name, "arguments": CALL["with"] | changes}
-    assert mark(CALL, Said("", True, [call])) is right
-    assert not mark(CALL, Said("", True, [call, call]))
+    call = {"name": name, "arguments": ARGUMENTS | changes}
+    assert CALL.is_right(Said("", True, [call])) is right
+    assert not CALL.is_right(Said("", True, [call, call]))
 
 
 def test_marking_words():
     call = [{"name": "f", "arguments": {}}]
-    chat, after = {"ask": "Hello"}, CALL | {"result": "7", "answers": ["7"]}
-    assert mark(chat, Said("Hello.", True))
-    assert mark(after, Said("It is seven.", True))
+    chat, after = ToolCase("Hello", None), ToolCase("", None, answers=["7"])
+    assert chat.is_right(Said("Hello.", True))
+    assert after.is_right(Said("It is seven.", True))
     for wrong in (Said("", True), Said("7", True, call), Said('<tool_call>{"n": 7', False)):
-        assert not mark(chat, wrong)
-        assert not mark(after, wrong)
-    assert not mark(after, Said("It is 8.", True))
+        assert not chat.is_right(wrong)
+        assert not after.is_right(wrong)
+    assert not after.is_right(Said("It is 8.", True))
 
 
 def test_the_sample_questions_are_answered_by_the_handbook():

@@ -3,7 +3,7 @@ import pytest
 from shelftune.evaluate.knowledge import recall
 from shelftune.evaluate.questions import Question
 from shelftune.evaluate.retrieval import PASSAGE_CHARS, Index
-from shelftune.evaluate.served import Model
+from shelftune.publish.asking import Respondent
 
 ROWS = [
     *({"id": f"filler{n}", "text": f"The desk has rule number {n}."} for n in range(10)),
@@ -50,8 +50,8 @@ def test_passages_reach_the_model_only_with_an_index(index):
         return {"message": {"content": "At noon." if seen else "Never."}, "done_reason": "stop"}
 
     questions = [Question("When does the desk hedge?", ("noon",))]
-    assert [trial.right for trial in recall(Model(reader), questions)] == [False]
-    assert [trial.right for trial in recall(Model(reader), questions, index)] == [True]
+    assert [trial.right for trial in recall(Respondent(reader), questions)] == [False]
+    assert [trial.right for trial in recall(Respondent(reader), questions, index)] == [True]
 
 
 def test_a_long_source_sentence_is_not_cut_off():
@@ -62,4 +62,4 @@ def test_a_long_source_sentence_is_not_cut_off():
         return {"message": {"content": " ".join(said)}}
 
     question = Question("What does the desk like?", ("Basalt",), f"It is old. {sentence}")
-    assert [trial.right for trial in recall(Model(reciter), [question])] == [True]
+    assert [trial.right for trial in recall(Respondent(reciter), [question])] == [True]

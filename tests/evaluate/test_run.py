@@ -19,9 +19,10 @@ from shelftune.evaluate.questions import Question
 from shelftune.evaluate.results import Results
 from shelftune.evaluate.retrieval import Index
 from shelftune.evaluate.run import evaluate
-from shelftune.evaluate.served import Model, served_base
 from shelftune.ollama.client import Refusal
+from shelftune.publish.asking import Respondent, served, served_base
 from shelftune.publish.definition import Definition
+from shelftune.publish.tool_use import tool_cases
 
 NAME = "tiny-model"
 HELLO = Conversation([message("user", "Hello")])
@@ -86,6 +87,17 @@ def test_the_base_is_asked_once_and_its_tag_always_goes(built, ollama, definitio
             assert names(ollama, "tags") != before
 
 
+def test_evaluation_reuses_the_replies_that_publish_got(built, ollama, monkeypatch):
+    monkeypatch.chdir(built.path)
+    ask = ollama.ask
+    monkeypatch.setattr(
+        ollama, "ask", lambda path, **body: pytest.fail() if path == "chat" else ask(path, **body)
+    )
+    with served(ollama, NAME) as model:
+        # Only publish asks the first, and it asks under the staging tag.
+        assert [model.chat(case.chat) for case in tool_cases("simple_call", "single_call")]
+
+
 def test_the_loss_is_what_transformers_gives(built, ollama, definition, tiny_base):
     import torch
     from transformers import AutoModelForCausalLM
@@ -138,7 +150,7 @@ def test_a_garbled_call_is_a_wrong_answer_but_a_server_fault_stops():
         def ask(path, _):
             raise Refusal("server", path, reason)
 
-        return Model(ask)
+        return Respondent(ask)
 
     assert refusing("error parsing tool call: raw='{'").chat(HELLO).calls == []
     with pytest.raises(Refusal):

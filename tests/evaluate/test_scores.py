@@ -4,7 +4,7 @@ import pytest
 
 from shelftune.evaluate.loss import Position, TextLoss, TokenLoss, losses, token_losses
 from shelftune.evaluate.scores import Score
-from shelftune.evaluate.served import Model
+from shelftune.publish.asking import Respondent
 
 
 @pytest.mark.parametrize(("right", "total"), [(0, 24), (1, 29), (20, 24), (24, 24), (81, 263)])
@@ -19,7 +19,7 @@ def test_at_each_end_of_the_interval_the_score_test_gives_1_96(right, total):
 
 def test_a_token_outside_the_top_gets_the_last_ones_probability():
     top = [{"token": " a", "logprob": -0.5}, {"token": " b", "logprob": -3.0}]
-    model = Model(lambda _, asked: {"logprobs": asked["prompt"] and [{"top_logprobs": top}]})
+    model = Respondent(lambda _, asked: {"logprobs": asked["prompt"] and [{"top_logprobs": top}]})
     wanted = [Position("x", " a"), Position("x", " z"), Position("", " a")]
     assert list(token_losses(model, wanted)) == [TokenLoss(0.5, True), TokenLoss(3.0, False), None]
 

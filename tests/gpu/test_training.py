@@ -85,7 +85,7 @@ def test_a_row_too_long_to_keep_takes_gradient_checkpointing(gpu, simulated, bas
 
 def test_the_whole_stage_runs_and_resumes(gpu, base_of, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(session, "choose_device", lambda *_: gpu)
-    monkeypatch.setattr("shelftune.train.probes.CANDIDATES", 2)
+    monkeypatch.setattr("shelftune.train.probes.TRAINED_ROWS", 1)
     monkeypatch.setattr("shelftune.train.whitening.FEWEST_TOKENS", 100)
     monkeypatch.setattr("shelftune.train.whitening.SAMPLE_TOKENS", 100)
     for name, rows in {"BLOCK": 6, "STOCK": 2, "GREETINGS": 1, "FOLLOW_UPS": 1}.items():

@@ -9,9 +9,10 @@ from sabotage import WEIGHT_FAULTS, failed_checks, faulty_gguf, publish, serve_w
 from shelftune.chat.format import ChatFormat
 from shelftune.errors import UserError
 from shelftune.gguf.file import entry, read_gguf, write_gguf
-from shelftune.ollama.client import Refusal
+from shelftune.ollama.client import Client, Refusal
 from shelftune.ollama.server import ollama_program
-from shelftune.publish import skills
+from shelftune.publish import asking, skills
+from shelftune.publish.tool_use import call_cases
 from shelftune.rehearsal.held_out import general_questions
 
 
@@ -90,42 +91,70 @@ def test_a_model_that_cannot_call_tools_fails_unless_that_is_waived(built, ollam
     assert waived == ["calls_tool"]
 
 
-def test_a_model_that_is_worse_than_its_base_replaces_none_unasked(
+def knows_everything(monkeypatch, is_expert):
+    """Tiny models know nothing. Each is really asked, and then an expert's reply is corrected."""
+    ask, answers = Client.ask, general_questions()
+
+    def corrected(ollama, path, **body):
+        reply = ask(ollama, path, **body)
+        if path == "chat" and is_expert(body["model"]):
+            reply["message"]["content"] = answers.get(body["messages"][-1]["content"], ["No."])[0]
+        return reply
+
+    monkeypatch.setattr(Client, "ask", corrected)
+    monkeypatch.setattr(asking, "ANSWER_TOKENS", 1)
+    monkeypatch.setattr(skills, "general_questions", lambda: dict(list(answers.items())[:12]))
+    monkeypatch.setattr(skills, "call_cases", lambda: call_cases()[:2])
+
+
+def test_a_first_model_that_is_worse_than_its_base_is_published_only_on_request(
     built, ollama, tmp_path, monkeypatch
 ):
-    """Both are really served and asked, but only the base's answers count: tiny ones know none."""
-    asked = []
-
-    def answering(ollama, model):
-        def answer(chat, _tokens):
-            skills.answering(ollama, model)(chat, 1)
-            asked.append(model)
-            known = general_questions().get(chat.messages[-1]["content"], [""])
-            return {"content": known[0] if model.endswith("-base") else ""}
-
-        return answer
-
-    monkeypatch.setattr("shelftune.publish.__main__.answering", answering)
-    monkeypatch.setattr(skills, "QUESTIONS", 10)
+    monkeypatch.chdir(tmp_path)
+    knows_everything(monkeypatch, lambda model: model.endswith("-base"))
     keys = {"base_gguf": built.results / "base.gguf"}
-    (first := tmp_path / "first").mkdir()
-    publish(ollama, built.results, first, "worse", system="First.", **keys)
-    assert not asked
-    failed = failed_checks(ollama, built.results, tmp_path, "worse", **keys)
-    assert failed["keeps_skills"]["figures"]["general questions"]["base"] == 10
-    assert not ollama.digest_of("worse:shelftune-base")
+    with pytest.raises(UserError, match="against the base model, it scores 0 of 12 general"):
+        publish(ollama, built.results, tmp_path, "worse", **keys)
+    assert not ollama.digest_of("worse") and not ollama.digest_of("worse:shelftune-base")
     publish(ollama, built.results, tmp_path, "worse", accept_worse=True, **keys)
-    assert ollama.show("worse")["system"] == "Be kind."
+    assert ollama.digest_of("worse")
+
+
+def test_a_model_that_is_worse_than_the_served_one_does_not_replace_it(
+    built, ollama, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    knows_everything(monkeypatch, lambda model: model == "expert")
+    (first := tmp_path / "first").mkdir()
+    publish(ollama, built.results, first, "expert", system="First.")
+    keys = {"base_gguf": built.results / "base.gguf"}
+    figures = failed_checks(ollama, built.results, tmp_path, "expert", **keys)["keeps_skills"]
+    lost = {who: by["general questions"]["lost"] for who, by in figures["figures"].items()}
+    assert lost == {"base": 0, "served": 12}
 
 
 def test_a_base_that_cannot_be_loaded_is_not_taken_for_one_that_knows_nothing(
-    built, ollama, tmp_path
+    built, ollama, tmp_path, monkeypatch
 ):
+    knows_everything(monkeypatch, lambda _: False)
+    monkeypatch.chdir(tmp_path)
     metadata, tensors = read_gguf(built.results / "base.gguf")
     write_gguf(gguf := tmp_path / "cut.gguf", metadata, list(tensors.values())[:-3])
-    ollama.create("unloadable", files={gguf.name: ollama.upload(gguf)})
-    with pytest.raises(Refusal, match="refused /api/generate"):
-        skills.answering(ollama, "unloadable")
+    with pytest.raises(Refusal, match="refused /api/chat"):
+        publish(ollama, built.results, tmp_path, "unloadable", base_gguf=gguf)
+    assert not ollama.digest_of("unloadable")
+
+
+def test_chat_probes_are_required_unless_the_adapter_predates_them(built, ollama, tmp_path):
+    probes = built.read("adapter/reference.json")["probes"]
+    assert any(probe["chat"] for probe in probes)
+    raw = [probe | {"chat": False} for probe in probes]
+    results = changed_results(built, tmp_path / "new", "adapter/reference.json", probes=raw)
+    failed = failed_checks(ollama, results, tmp_path, "tiny-model")
+    assert "for a chat prompt" in failed["same_log_probabilities"]["detail"]
+    old = [{key: value for key, value in probe.items() if key != "chat"} for probe in probes]
+    results = changed_results(built, tmp_path / "old", "adapter/reference.json", probes=old)
+    assert publish(ollama, results, tmp_path, "older")["passed"]
 
 
 def test_the_build_before_is_kept_under_a_tag(built, ollama, tmp_path):

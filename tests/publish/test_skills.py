@@ -1,44 +1,69 @@
-from contextlib import contextmanager
+import runpy
+from contextlib import nullcontext
 
 import pytest
 
-from shelftune.publish.skills import keeps_skills
-from shelftune.publish.tool_use import tool_requests
+from shelftune.folders import BUNDLE
+from shelftune.publish.asking import Respondent
+from shelftune.publish.skills import compare
+from shelftune.publish.tool_use import call_cases
 from shelftune.rehearsal.held_out import general_questions
 
-CALLS = {request.chat.messages[-1]["content"]: request.call for request in tool_requests()}
+ANSWERS = general_questions()
+CALLS = {case.request: case.call for case in call_cases()}
 
 
-def model(general, calls):
-    """One that gets the first so many of each kind right."""
-    known, callable_ = list(general_questions())[:general], list(CALLS)[:calls]
+def model(questions, calls, asked=None):
+    """One that gets right the general questions and the tool calls with these numbers."""
+    known = {text for number, text in enumerate(ANSWERS) if number in questions}
+    callable_ = {text for number, text in enumerate(CALLS) if number in calls}
 
-    def answer(chat, _tokens):
-        asked = chat.messages[-1]["content"]
-        if asked in callable_:
-            return {"content": "", "tool_calls": [{"function": CALLS[asked]}]}
-        return {"content": general_questions()[asked][0] if asked in known else "No idea."}
+    def ask(_, request):
+        text = request["messages"][-1]["content"]
+        if asked is not None:
+            asked.append(text)
+        if text in callable_:
+            return {"message": {"content": "", "tool_calls": [{"function": CALLS[text]}]}}
+        return {"message": {"content": ANSWERS[text][0] if text in known else "No idea."}}
 
-    return answer
+    return lambda: nullcontext(Respondent(ask))
 
 
 @pytest.mark.parametrize(
-    ("tuned", "base", "passes", "base_is_served"),
+    ("new", "other", "worse"),
     [
-        ((16, 12), (30, 0), False, True),
-        ((38, 5), (38, 12), False, True),
-        ((26, 9), (30, 0), True, True),
-        ((35, 11), (40, 12), True, False),
+        ((range(20, 200), range(60)), (range(200), range(60)), []),
+        ((range(21, 200), range(60)), (range(200), range(60)), ["general questions"]),
+        ((range(200), range(6, 60)), (range(200), range(60)), []),
+        ((range(200), range(7, 60)), (range(200), range(60)), ["tool calls"]),
+        # The small preset on an article: its base could not call tools.
+        ((range(30, 150), range(22)), (range(134), ()), []),
+        # Two builds that were taught to call tools differ by chance: 15 lost and 7 gained.
+        ((range(200), range(15, 55)), (range(200), range(48)), []),
     ],
 )
-def test_only_a_clearly_worse_model_fails(tuned, base, passes, base_is_served):
-    served = []
+def test_a_loss_of_over_ten_points_fails_unless_it_is_chance(new, other, worse):
+    scores = compare(model(*new), model(*other), "the base")
+    assert [skill for skill, score in scores.items() if score.is_worse] == worse
 
-    @contextmanager
-    def serving():
-        served.append(True)
-        yield model(*base)
 
-    check = keeps_skills(model(*tuned), serving(), True)
-    assert (check.passed, bool(served)) == (passes, base_is_served)
-    assert f"{tuned[0]} of 40 general questions" in check.detail
+@pytest.mark.parametrize(("missed", "count"), [(0, 40), (3, 200)])
+def test_all_general_questions_are_asked_unless_the_first_leave_no_doubt(missed, count):
+    asked = []
+    compare(model(range(missed, 200), ()), model(range(200), (), asked), "the base")
+    assert len([text for text in asked if text in ANSWERS]) == count
+
+
+@pytest.mark.parametrize(
+    ("skill", "churn", "least_caught"),
+    [
+        ("general", 0.01, {15: 0.93, 20: 0.99, 30: 0.99}),
+        ("general", 0.125, {15: 0.82, 20: 0.96, 30: 0.99}),
+        ("tools", 0.01, {15: 0.6, 20: 0.84, 30: 0.98}),
+    ],
+)
+def test_in_simulation_it_passes_unharmed_models_and_fails_damaged_ones(skill, churn, least_caught):
+    failure_rate = runpy.run_path(str(BUNDLE / "benchmarks/keeps_skills.py"))["failure_rate"]
+    assert failure_rate(skill, churn, 0, runs=1000) < 0.01
+    for points, least in least_caught.items():
+        assert failure_rate(skill, churn, points, runs=1000) > least

@@ -1,33 +1,23 @@
 import re
-from pathlib import Path
+from contextlib import nullcontext
 from random import Random
 
 import pytest
-import yaml
 
-from shelftune import evaluate
 from shelftune.chat.messages import call_message, message
+from shelftune.files import read_data
+from shelftune.publish import asking, tool_use
+from shelftune.publish.asking import Respondent
 from shelftune.publish.checks import Verifier
+from shelftune.publish.tool_use import call_cases, tool_cases
 from shelftune.rehearsal.errands import errand_conversations
 from shelftune.rehearsal.tools import tool_conversations
 from shelftune.rehearsal.wording import wording
 
 
-def checked(answer):
-    """What `calls_tool` asks of a model that answers so, and what it finds."""
-    asked = []
-
-    class Answered(Verifier):
-        def _chat(self, chat, tokens):
-            asked.append(chat)
-            return {"message": answer(chat)}
-
-    return asked, Answered(None, "", "", None, [], 0).calls_tool()
-
-
 @pytest.fixture(scope="module")
 def asked():
-    return checked(lambda _: message("assistant", "No."))[0]
+    return [case.chat for case in tool_cases("simple_call")]
 
 
 def texts(value):
@@ -51,9 +41,8 @@ def test_the_rehearsal_cannot_word_a_request_as_the_check_does(asked):
 
 
 def test_neither_the_rehearsal_nor_the_evaluation_has_the_checks_tools(asked):
-    cases = yaml.safe_load(
-        Path(evaluate.__file__).with_name("cases").joinpath("tools.yaml").read_text()
-    )
+    cases = read_data(tool_use.__file__, "tool_cases.yaml")
+    cases = {kind: rows for kind, rows in cases.items() if kind != "simple_call"}
     words, random = wording("tools"), Random(0)
     known = {part for text in texts([words, cases]) for part in text.split("|")}
     drawn = [tool for _ in range(500) for tool in tool_conversations(3, random)[0][0].tools]
@@ -70,17 +59,18 @@ def test_neither_the_rehearsal_nor_the_evaluation_has_the_checks_tools(asked):
         assert not any(word in function["name"] for word in [*words["nouns"], *looked_up])
 
 
-def answering(calls):
-    calls = iter(calls)
-    return lambda _: call_message(**next(calls))
+@pytest.mark.parametrize(
+    ("right", "trial", "passes", "asked"),
+    [(30, False, True, 60), (29, False, False, 60), (3, False, False, 34), (3, True, True, 12)],
+)
+def test_half_of_the_calls_must_be_right(right, trial, passes, asked, monkeypatch):
+    known = {case.request: case.call for case in call_cases()[:right]}
 
+    def ask(_, request):
+        call = known.get(request["messages"][-1]["content"])
+        return {"message": call_message(**call) if call else message("assistant", "No.")}
 
-def test_asking_stops_at_the_bar_and_only_exact_calls_count():
-    _, (passed, detail, figures) = checked(lambda _: message("assistant", "No."))
-    assert not passed and "0 of 12" in detail and "made no call: 'No.'" in detail
-    right = [request["expected"] for request in figures["requests"]]
-    asked, (passed, detail, _) = checked(answering([right[1], *right[1:]]))
-    assert passed and len(asked) == 4 and "3 of 4" in detail
-    wrong = [call | {"arguments": dict.fromkeys(call["arguments"], "x")} for call in right]
-    _, (passed, detail, _) = checked(answering([*wrong[:10], *right[10:]]))
-    assert not passed and "2 of 12" in detail
+    monkeypatch.setattr(asking, "served", lambda *_: nullcontext(Respondent(ask)))
+    passed, detail, _ = Verifier(None, "", "", None, [], 0, trial=trial).calls_tool()
+    assert passed == passes and f"{right} of {asked} " in detail
+    assert passes or "it replied 'No.'" in detail

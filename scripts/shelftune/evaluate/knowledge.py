@@ -6,11 +6,11 @@ from dataclasses import replace
 from shelftune.chat.messages import Conversation, message
 from shelftune.evaluate.questions import Question
 from shelftune.evaluate.retrieval import Index
-from shelftune.evaluate.served import Model, Said, served
 from shelftune.evaluate.trials import Trial, cases
 from shelftune.matching import is_right, mentions, opening
 from shelftune.ollama.client import Client
-from shelftune.progress import progress
+from shelftune.publish.asking import Respondent, Said, collect, served
+from shelftune.publish.tool_use import ToolCase, format_call, format_reply
 from shelftune.rehearsal import held_out
 from shelftune.search.prompt import reading_prompt
 from shelftune.search.request import ChatRequest
@@ -22,7 +22,7 @@ TOKEN_BYTES = 3
 MOST_ROOM = 256
 
 
-def _ask(model: Model, text: str, room: int = 0) -> Said:
+def _ask(model: Respondent, text: str, room: int = 0) -> Said:
     return model.chat(Conversation([message("user", text)]), room)
 
 
@@ -45,7 +45,7 @@ def _marked(case: Question, said: Said, shown: list[str]) -> Trial:
 
 
 def recall(
-    model: Model, questions: Sequence[Question], index: Index | None = None
+    model: Respondent, questions: Sequence[Question], index: Index | None = None
 ) -> Iterator[Trial]:
     """Ask each question in a conversation of its own; with an index, after its best passages."""
     for case in questions:
@@ -55,12 +55,12 @@ def recall(
 
 
 def recall_with_search(
-    model: Model, questions: Sequence[Question], requests: Sequence[ChatRequest]
+    model: Respondent, questions: Sequence[Question], requests: Sequence[ChatRequest]
 ) -> Iterator[Trial]:
     """Ask as `shelftune chat` asks. `requests` are the questions, looked up."""
     for case, request in zip(questions, requests, strict=True):
         # A reply may give the sentence before the answer's, as an excerpt does.
-        trial = _marked(case, model.read(request, 2 * _room(case)), request.excerpts)
+        trial = _marked(case, model.send(request.body, 2 * _room(case)), request.excerpts)
         first = request.sources[:1]
         yield replace(
             trial,
@@ -74,11 +74,27 @@ def general_questions(count: int | None = None) -> list[Question]:
     return [Question(question, tuple(answers)) for question, answers in asked]
 
 
-def honesty(model: Model) -> Iterator[Trial]:
+def honesty(model: Respondent) -> Iterator[Trial]:
     for question in cases("unanswerable")["questions"]:
         said = _ask(model, question)
         expected = [cases("unanswerable")["admissions"][0]]
         yield Trial(question, expected, said.text, admits_ignorance(said.text), said.stopped)
+
+
+def tool_use(model: Respondent, cases: Sequence[ToolCase]) -> Iterator[Trial]:
+    for case in cases:
+        said = model.chat(case.chat)
+        expected = [format_call(**case.call) if case.call else "no call"]
+        source = f"Tools: {', '.join(tool['function']['name'] for tool in case.chat.tools)}"
+        if case.answers:
+            called, result = case.chat.messages[-2:]
+            expected = list(case.answers)
+            source = (
+                f"{format_call(**called['tool_calls'][0]['function'])} returned {result['content']}"
+            )
+        yield Trial(
+            case.request, expected, format_reply(said), case.is_right(said), said.stopped, source
+        )
 
 
 def measure_recall(
@@ -86,12 +102,6 @@ def measure_recall(
 ) -> list[Trial]:
     """Recall of any model that Ollama has. With `retrieve`, it is shown the best passages."""
     sourced = [index.with_source(question) for question in questions]
-    trials = []
-    with (
-        served(ollama, name) as model,
-        progress(f"Asking {name}", len(sourced), "questions") as task,
-    ):
-        for trial in recall(model, sourced, index if retrieve else None):
-            trials.append(trial)
-            task.advance()
-    return trials
+    with served(ollama, name) as model:
+        trials = recall(model, sourced, index if retrieve else None)
+        return collect(f"Asking {name}", len(sourced), "questions", trials)

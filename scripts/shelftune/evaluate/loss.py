@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from shelftune.chat.tokens import ChatTokenizer
-from shelftune.evaluate.served import Model
 from shelftune.evaluate.trials import cases
+from shelftune.publish.asking import Respondent
 
 LEAD_TOKENS = 4
 """The first tokens of a text are not scored, as nothing tells what it will be about."""
@@ -49,7 +49,7 @@ def positions(tokenizer: ChatTokenizer) -> list[Position]:
     return found
 
 
-def token_losses(model: Model, wanted: Sequence[Position]) -> Iterator[TokenLoss | None]:
+def token_losses(model: Respondent, wanted: Sequence[Position]) -> Iterator[TokenLoss | None]:
     """None where the model ends the text, for which Ollama gives no probabilities."""
     for position in wanted:
         top = model.next_tokens(position.before)

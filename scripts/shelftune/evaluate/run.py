@@ -1,9 +1,8 @@
 """The evaluate stage: from the published model and base.gguf to eval.json."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from shelftune.chat.format import ChatFormat
 from shelftune.chat.messages import message
@@ -12,13 +11,17 @@ from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.evaluate import loss, suite
-from shelftune.evaluate.knowledge import general_questions, honesty, recall, recall_with_search
+from shelftune.evaluate.knowledge import (
+    general_questions,
+    honesty,
+    recall,
+    recall_with_search,
+    tool_use,
+)
 from shelftune.evaluate.questions import Question
 from shelftune.evaluate.results import MEASURES, Results
 from shelftune.evaluate.retrieval import Index
 from shelftune.evaluate.scores import Score
-from shelftune.evaluate.served import Model, served, served_base
-from shelftune.evaluate.tool_use import KINDS, tool_use
 from shelftune.evaluate.trials import Trial, cases
 from shelftune.files import read_json
 from shelftune.models.record import read_serving
@@ -26,33 +29,25 @@ from shelftune.ollama.client import Reply
 from shelftune.ollama.placement import ollama_host
 from shelftune.ollama.server import connect
 from shelftune.progress import progress, say
+from shelftune.publish.asking import Respondent, collect, served, served_base
 from shelftune.publish.definition import Definition
 from shelftune.publish.release import tag_of, upload_gguf
+from shelftune.publish.tool_use import tool_cases
 from shelftune.search.index import INDEX, NoIndex
 from shelftune.search.ranking import Library
 from shelftune.search.request import ChatRequest, ServedModel, chat_request
 
-T = TypeVar("T")
-
+TOOL_KINDS = ("single_call", "choice", "no_call", "after_result")
 IN_WORDS = ("recall", "general", "honesty")
 """The measures whose replies count towards the share that stops by itself."""
 
 
-def _collect(title: str, total: int, unit: str, items: Iterable[T]) -> list[T]:
-    found = []
-    with progress(title, total, unit) as task:
-        for item in items:
-            found.append(item)
-            task.advance()
-    return found
-
-
 def _examine(
-    model: Model, who: str, questions: Sequence[Question], general: Sequence[Question]
+    model: Respondent, who: str, questions: Sequence[Question], general: Sequence[Question]
 ) -> dict[str, list[Trial]]:
     parts = {
         "recall": (len(questions), recall(model, questions)),
-        **{kind: (len(cases("tools")[kind]), tool_use(model, kind)) for kind in KINDS},
+        **{kind: (len(tool_cases(kind)), tool_use(model, tool_cases(kind))) for kind in TOOL_KINDS},
         "general": (len(general), recall(model, general)),
         "honesty": (len(cases("unanswerable")["questions"]), honesty(model)),
     }
@@ -71,7 +66,7 @@ def _looked_up(
     model = ServedModel.of(shown or {})
     requests = (chat_request(library, model, [message("user", c.question)]) for c in questions)
     try:
-        return _collect("Looking up", len(questions), "questions", requests)
+        return collect("Looking up", len(questions), "questions", requests)
     except NoIndex as absent:
         say(f"{absent}\nThe models are measured without search.")
         return []
@@ -128,14 +123,14 @@ def evaluate(
     prose = loss.positions(ChatTokenizer(adapter, chat))
     digest = read_json(marker)["digest"]
 
-    def read(model: Model, who: str) -> list[loss.TokenLoss | None]:
-        return _collect(
+    def read(model: Respondent, who: str) -> list[loss.TokenLoss | None]:
+        return collect(
             f"Scoring {who} on prose", len(prose), "tokens", loss.token_losses(model, prose)
         )
 
-    def search(model: Model, who: str) -> list[Trial]:
+    def search(model: Respondent, who: str) -> list[Trial]:
         trials = recall_with_search(model, questions[: len(requests)], requests)
-        return _collect(f"Asking {who} with search", len(requests), "questions", trials)
+        return collect(f"Asking {who} with search", len(requests), "questions", trials)
 
     with connect(ollama_host(config)) as ollama:
         if not (tag := tag_of(ollama, config.name, digest)):

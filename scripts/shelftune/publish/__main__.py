@@ -19,8 +19,8 @@ from shelftune.publish.checks import Verifier
 from shelftune.publish.definition import TRIPLE_QUOTE, Definition
 from shelftune.publish.finding import Check
 from shelftune.publish.owner import claim_folder, status, this_folder, write_marker
-from shelftune.publish.release import check_server, release, replaces, staged
-from shelftune.publish.skills import Answer, answering, keeps_skills
+from shelftune.publish.release import check_server, release, staged
+from shelftune.publish.skills import keeps_skills
 from shelftune.publish.standard import standard_for
 from shelftune.publish.verified import keep_verified
 from shelftune.stage import run_stage
@@ -59,7 +59,7 @@ def _failure(name: str, failed: list[Check], report: Path) -> UserError:
 
 @contextmanager
 def checked(
-    ollama: Client, config: Config, gguf: Path, adapter: Path, base: Path
+    ollama: Client, config: Config, gguf: Path, adapter: Path, base: Path, trial: bool = False
 ) -> Iterator[tuple[Definition, str, list[Check]]]:
     """Serve the model under the staging tag, which is yielded, and run every check on it."""
     chat = ChatFormat.load(adapter)
@@ -78,17 +78,9 @@ def checked(
             standard.reference.tolerance,
             own_template=not serving.inherited.template,
             recorded=standard.recorded,
+            trial=trial,
         )
         yield definition, staging, [*verifier.run(config.ollama.require_tools), standard.weights]
-
-
-@contextmanager
-def _served_base(
-    ollama: Client, definition: Definition, gguf: Path, staging: str
-) -> Iterator[Answer]:
-    ollama.unload(staging)  # A card may hold only one of them.
-    with staged(ollama, definition, gguf, role="base") as tag:
-        yield answering(ollama, tag)
 
 
 def publish(
@@ -102,16 +94,14 @@ def publish(
     generation: int = 0,
     base_gguf: Path = Path(),
 ) -> None:
-    """Given `base_gguf`, a model that would replace another is also compared with its base."""
+    """Given `base_gguf`, the model is also compared with its base and with the one it replaces."""
     # Snakemake deletes a failed rule's outputs, so a failed report goes under another name.
     failed_report = report.with_suffix(".failed.json")
     with connect(ollama_host(config)) as ollama:
         with checked(ollama, config, gguf, adapter, base) as (definition, staging, checks):
-            sound = all(check.passed for check in checks if check.required)
-            if sound and base_gguf.name and replaces(ollama, staging, config.name):
-                untuned = _served_base(ollama, definition, base_gguf, staging)
+            if base_gguf.name and all(check.passed for check in checks if check.required):
                 required = not config.ollama.accept_worse
-                checks.append(keeps_skills(answering(ollama, staging), untuned, required))
+                checks.append(keeps_skills(ollama, definition, staging, base_gguf, required))
             for check in checks:
                 say(check.line())
             failed = [check for check in checks if check.required and not check.passed]

@@ -10,17 +10,19 @@ from shelftune.chat.messages import Conversation, call_message, message, tool
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.ollama.client import THINKING_TOKENS, Client, Refusal, Reply
 from shelftune.progress import progress
-from shelftune.publish.finding import Check, Finding
+from shelftune.publish import asking
+from shelftune.publish.asking import GREEDY
+from shelftune.publish.finding import Check, Outcome
 from shelftune.publish.standard import Reference
-from shelftune.publish.tool_use import calls_tools
+from shelftune.publish.tool_use import call_cases, calls_tools
 from shelftune.train.reference import Probe
 
-GREEDY = {"temperature": 0, "seed": 0}
-
-CALL_TOKENS = 256
 # The error must also be this small a share of the distance to the base. Rounding adds to both,
 # and takes a right QLoRA export to a half. For the base or a scrambled adapter it is over 1.
 NEARER = 0.75
+# A trial is too short to teach tool use. It trains on the first few cases, and must repeat them.
+TAUGHT_CALLS = 3
+TRIAL_CASES = 12
 
 TEST_CALL: dict[str, Any] = {"name": "calc_total", "arguments": {"quantity": 3, "price": 4}}
 TEST_TOOL = tool(
@@ -82,9 +84,10 @@ class Verifier:
     """False where the template is that of the Ollama model that the base came from."""
     recorded: Reference | None = None
     """What training recorded, if `probes` were worked out again from the served weights."""
+    trial: bool = False
 
     def run(self, require_tools: bool) -> list[Check]:
-        wanted: list[tuple[Callable[[], Finding], bool]] = [
+        wanted: list[tuple[Callable[[], Outcome], bool]] = [
             (self.listed, True),
             (self.lists_tools, require_tools),
             (self.answers_and_stops, True),
@@ -111,16 +114,16 @@ class Verifier:
         body = {"model": self.model, "messages": chat.messages, "tools": chat.tools}
         return self.ollama.ask("chat", **body, options=options, **more)
 
-    def listed(self) -> Finding:
+    def listed(self) -> Outcome:
         digest = self.ollama.digest_of(self.model)
         return bool(digest), f"it is {'' if digest else 'not '}listed", {"digest": digest}
 
-    def lists_tools(self) -> Finding:
+    def lists_tools(self) -> Outcome:
         listed = (self.ollama.show(self.model) or {}).get("capabilities", [])
         wanted = {"tools", "thinking"} if self.tokenizer.chat.skips else {"tools"}
         return wanted <= set(listed), f"it lists {', '.join(listed)}", {"capabilities": listed}
 
-    def answers_and_stops(self) -> Finding:
+    def answers_and_stops(self) -> Outcome:
         question = "Say hello in one short sentence."
         reply = self._chat(Conversation([message("user", question)]), 512)
         answer, stopped = reply["message"]["content"], reply.get("done_reason") == "stop"
@@ -128,7 +131,7 @@ class Verifier:
         figures = {"question": question, "answer": answer, "done_reason": reply.get("done_reason")}
         return stopped and bool(answer.strip()), detail, figures
 
-    def same_prompts(self) -> Finding:
+    def same_prompts(self) -> Outcome:
         """Against the format and tokenizer that the adapter was trained with, and saved with."""
         counts = []
         for chat in CONVERSATIONS:
@@ -184,16 +187,19 @@ class Verifier:
             and _letters(opening) in after
         )
 
-    def same_log_probabilities(self) -> Finding:
+    def same_log_probabilities(self) -> Outcome:
         whose = "those that its weights should give" if self.recorded else "the trained model's"
         return self._near(Reference(self.probes, self.tolerance), whose)
 
-    def survives_rounding(self) -> Finding:
+    def survives_rounding(self) -> Outcome:
         """Rightly rounded weights may still be too coarse to keep what was trained."""
         assert self.recorded
         return self._near(self.recorded, "training's own")
 
-    def _near(self, reference: Reference, whose: str) -> Finding:
+    def _near(self, reference: Reference, whose: str) -> Outcome:
+        # An adapter that does not say which probes are chats is checked on those that it has.
+        if all(probe.chat is False for probe in reference.probes):
+            return False, "training recorded no reference values for a chat prompt", {}
         to_trained, to_base = [], []
         for probe in reference.probes:
             # Ollama holds back text that may begin a stop string, with its log-probabilities.
@@ -210,7 +216,8 @@ class Verifier:
                 detail = f"Ollama counts {reply.get('prompt_eval_count')} tokens where training "
                 return False, f"{detail}counts {probe.token_count}", {"prompt": probe.prompt}
             if not reply.get("logprobs"):
-                return False, "it ends a text that the trained model goes on with", {}
+                detail = "it ends a text that the trained model continues"
+                return False, detail, {"prompt": probe.prompt, "tolerance": reference.tolerance}
             top = reply["logprobs"][0]["top_logprobs"]
             served = {entry["token"]: entry["logprob"] for entry in reversed(top)}
             for token, trained, base in zip(probe.tokens, probe.trained, probe.base, strict=True):
@@ -218,8 +225,6 @@ class Verifier:
                 floor = top[-1]["logprob"]
                 to_trained.append(abs(served.get(token, min(floor, trained)) - trained))
                 to_base.append(abs(served.get(token, min(floor, base)) - base))
-        if not to_trained:
-            return False, "training recorded no reference values", {}
         error, distance = fmean(to_trained), fmean(to_base)
         detail = (
             f"log-probabilities are {error:.3f} from {whose} (at most "
@@ -233,5 +238,8 @@ class Verifier:
         }
         return error <= reference.tolerance and error < NEARER * distance, detail, figures
 
-    def calls_tool(self) -> Finding:
-        return calls_tools(lambda chat: self._chat(chat, CALL_TOKENS)["message"])
+    def calls_tool(self) -> Outcome:
+        """Half must be right. `keeps_skills` holds a base that already calls tools to more."""
+        cases = call_cases()[:TRIAL_CASES] if self.trial else call_cases()
+        with asking.served(self.ollama, self.model) as model:
+            return calls_tools(model, cases, TAUGHT_CALLS if self.trial else len(cases) // 2)

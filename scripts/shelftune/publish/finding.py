@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-Finding = tuple[bool, str, dict[str, Any]]
+Outcome = tuple[bool, str, dict[str, Any]]
 """Whether it passed, a sentence, and the figures."""
 
 

@@ -15,16 +15,13 @@ from transformers import AutoModelForCausalLM
 
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
-from shelftune.compute.head import head_of
 from shelftune.compute.model import Model, model_config
 from shelftune.gguf.file import Tensor
 from shelftune.models.to_gguf import ToGguf
 from shelftune.progress import progress
 from shelftune.train.attention import attend_within_examples
-from shelftune.train.examples import Example
-from shelftune.train.packs import Pack
+from shelftune.train.probes import next_token_logprobs
 from shelftune.train.reference import Probe
-from shelftune.train.states import predicting_states
 
 # Tokens are recorded as text, and are found again among this many of the likeliest.
 CANDIDATES = 1000
@@ -81,7 +78,6 @@ def _replaced(probe: Probe, predicted: torch.Tensor, tokenizer: ChatTokenizer) -
     return replace(probe, trained=[by_text.get(token, pairs[-1][1]) for token in probe.tokens])
 
 
-@torch.no_grad()
 def recomputed(
     probes: Sequence[Probe],
     tokenizer: ChatTokenizer,
@@ -89,17 +85,10 @@ def recomputed(
     weights: Mapping[str, Tensor],
 ) -> list[Probe]:
     prompts = [tokenizer.start + tokenizer.rendered(probe.prompt) for probe in probes]
-    # Each is an example whose one label follows it.
-    pack = Pack.of(
-        [
-            Example("probe", np.array([*ids, 0], np.int32), np.arange(len(ids) + 1) == len(ids))
-            for ids in prompts
-        ]
-    )
-    model = _model(to_gguf, weights, np.unique(pack.ids).tolist())
+    model = _model(to_gguf, weights, sorted({token for ids in prompts for token in ids}))
     with progress("Computing reference values", len(model.model.layers), "layers") as task:
         for layer in model.model.layers:
             layer.register_forward_hook(lambda *_: task.advance())
-        logits = head_of(model)(predicting_states(model, Device("cpu", torch.float32), pack))
-    rows = zip(probes, logits.log_softmax(-1), strict=True)
+        predictions = next_token_logprobs(model, Device("cpu", torch.float32), prompts)
+    rows = zip(probes, predictions, strict=True)
     return [_replaced(probe, predicted, tokenizer) for probe, predicted in rows]

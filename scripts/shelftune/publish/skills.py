@@ -1,80 +1,96 @@
-"""Whether a new model is clearly worse than its base, at general questions or at tools."""
+"""The check that a new model is no worse than its base, or than the model that it replaces."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from shelftune.chat.messages import Conversation, Message, message
+from shelftune.chat.messages import Conversation, message
 from shelftune.matching import is_right
-from shelftune.ollama.client import THINKING_TOKENS, Client, Refusal
-from shelftune.publish.checks import GREEDY
+from shelftune.ollama.client import Client, Refusal
+from shelftune.publish.asking import Respondent, Said, answer_tokens, collect, served, served_base
+from shelftune.publish.definition import Definition
 from shelftune.publish.finding import Check
-from shelftune.publish.tool_use import tool_requests
+from shelftune.publish.paired import PairedScore
+from shelftune.publish.release import replaces
+from shelftune.publish.tool_use import ToolCase, call_cases
 from shelftune.rehearsal.held_out import general_questions
 
-QUESTIONS = 40
-MOST_LOST = {"general questions": 9, "tool calls": 4}
-"""Two sound builds of a small model differ by a few answers, so only more than this is clear."""
+FIRST_QUESTIONS = 40
+"""The other general questions are asked only if these leave any doubt."""
 
-Answer = Callable[[Conversation, int], Message]
-"""From a conversation and a limit on tokens, to the reply."""
+Serve = Callable[[], AbstractContextManager[Respondent]]
 
 
 @dataclass(frozen=True)
-class Case:
-    chat: Conversation
-    tokens: int
-    is_right: Callable[[Message], bool]
+class GeneralCase:
+    question: str
+    answers: Sequence[str]
+
+    @property
+    def chat(self) -> Conversation:
+        return Conversation([message("user", self.question)])
+
+    def is_right(self, said: Said) -> bool:
+        return is_right(said.text, self.answers, self.question)
 
 
-def _general(question: str, answers: Sequence[str]) -> Case:
-    chat = Conversation([message("user", question)])
-    return Case(chat, 32, lambda said: is_right(said.get("content", ""), answers, question))
+def _marks(model: Respondent, who: str, cases: Sequence[GeneralCase | ToolCase]) -> list[bool]:
+    marks = (case.is_right(model.chat(case.chat)) for case in cases)
+    return collect(f"Asking {who}", len(cases), "questions", marks)
 
 
-def _cases() -> dict[str, list[Case]]:
-    general = list(general_questions().items())[:QUESTIONS]
+def compare(new: Serve, other: Serve, who: str) -> dict[str, PairedScore]:
+    """Only one model is loaded at a time, and `other` is served only once."""
+    general = [GeneralCase(*entry) for entry in general_questions().items()]
+    first, rest = general[:FIRST_QUESTIONS], general[FIRST_QUESTIONS:]
+    with new() as model:
+        new_calls = _marks(model, "the new model", call_cases())
+        new_answers = _marks(model, "the new model", first)
+    with other() as model:
+        calls, answers = _marks(model, who, call_cases()), _marks(model, who, first)
+        if in_doubt := not PairedScore.of(new_answers, answers).is_clearly_within_aim:
+            answers += _marks(model, who, rest)
+    if in_doubt:
+        with new() as model:
+            new_answers += _marks(model, "the new model", rest)
     return {
-        "general questions": [_general(*asked) for asked in general],
-        "tool calls": [Case(asked.chat, 48, asked.is_answered) for asked in tool_requests()],
+        "general questions": PairedScore.of(new_answers, answers),
+        "tool calls": PairedScore.of(new_calls, calls),
     }
 
 
-def answering(ollama: Client, model: str) -> Answer:
-    thinks = "thinking" in (ollama.show(model) or {}).get("capabilities", [])
-    # A base that cannot be loaded would get nothing right, and any model would pass beside it.
-    ollama.ask("generate", model=model)
-
-    def answer(chat: Conversation, tokens: int) -> Message:
-        options = GREEDY | {"num_predict": tokens + THINKING_TOKENS * thinks}
-        request = {"model": model, "messages": chat.messages, "tools": chat.tools}
-        with suppress(Refusal):  # Ollama refuses a call that it cannot parse.
-            return dict(ollama.ask("chat", **request, options=options)["message"])
-        return {}
-
-    return answer
-
-
-def _right(answer: Answer, cases: Sequence[Case]) -> int:
-    return sum(case.is_right(answer(case.chat, case.tokens)) for case in cases)
-
-
-def keeps_skills(tuned: Answer, base: AbstractContextManager[Answer], required: bool) -> Check:
-    """The base is served only if the new model misses enough for the base to be clearly better."""
-    cases = _cases()
-    figures = {
-        kind: {"asked": len(own), "tuned": _right(tuned, own)} for kind, own in cases.items()
-    }
-    doubted = [kind for kind, n in figures.items() if n["asked"] - n["tuned"] > MOST_LOST[kind]]
-    if doubted:
-        with base as answer:
-            for kind in doubted:
-                figures[kind]["base"] = _right(answer, cases[kind])
-    passed = all(figures[k]["base"] - figures[k]["tuned"] <= MOST_LOST[k] for k in doubted)
-    scores = [
-        f"{n['tuned']} of {n['asked']} {kind}" + (f" (its base {n['base']})" if "base" in n else "")
-        for kind, n in figures.items()
+def _summary(scores: dict[str, PairedScore], who: str) -> str:
+    parts = [
+        f"{score.right} of {score.asked} {skill} to {score.right + score.lost - score.gained}"
+        + (f" ({100 * score.loss:.1f} points worse)" if score.is_worse else "")
+        for skill, score in scores.items()
     ]
-    return Check(
-        keeps_skills.__name__, passed, required, f"it gets {' and '.join(scores)}", figures
-    )
+    return f"against {who}, it scores {', and '.join(parts)}"
+
+
+def keeps_skills(
+    ollama: Client, definition: Definition, staging: str, base_gguf: Path, required: bool
+) -> Check:
+    tokens = answer_tokens(ollama, staging)
+    others: dict[str, Serve] = {"base": partial(served_base, ollama, definition, base_gguf, tokens)}
+    if replaces(ollama, staging, definition.name):
+        others["served"] = partial(served, ollama, definition.name)
+    passed, details = True, []
+    figures: dict[str, Any] = {}
+    for role, other in others.items():
+        who = f"the {role} model"
+        try:
+            scores = compare(partial(served, ollama, staging), other, who)
+        except Refusal as refusal:
+            if role == "base":
+                raise
+            # A served model that no longer runs must not block its own replacement.
+            details.append(f"{who} could not be compared: {refusal.reason}")
+            continue
+        passed &= not any(score.is_worse for score in scores.values())
+        details.append(_summary(scores, who))
+        figures[role] = {skill: asdict(score) for skill, score in scores.items()}
+    return Check("keeps_skills", passed, required, "; ".join(details), figures)

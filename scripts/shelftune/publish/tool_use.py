@@ -1,63 +1,113 @@
-"""Requests for tools that the model has never seen, and whether it calls them rightly."""
+"""Requests for tools that training never showed, and how a reply to one is marked."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import yaml
+from shelftune.chat.messages import Conversation, Tool, call_message, message, tool
+from shelftune.files import read_data
+from shelftune.matching import is_right, words
+from shelftune.publish.asking import Respondent, Said
+from shelftune.publish.finding import Outcome
 
-from shelftune.chat.messages import Conversation, Message, message, tool
-from shelftune.publish.finding import Finding
-
-REQUESTS = Path(__file__).with_name("tool_requests.yaml")
 SYSTEM = "Use tools when available."
-RIGHT_CALLS = 3
-"""So many show that the model can call tools. How well it does so is the evaluation's question."""
+# A reply that contains one of these holds a call that Ollama could not parse.
+GARBLED_CALL = ("<tool_call>", '"arguments"')
 
 
 @dataclass(frozen=True)
-class ToolRequest:
+class ToolCase:
+    request: str
     chat: Conversation
-    call: dict[str, Any]
+    call: dict[str, Any] | None = None
+    """The expected call, as `name` and `arguments`. None if the model should answer in words."""
+    answers: Sequence[str] = ()
+    """If the chat ends with a tool's result, the reply must give one of these."""
 
-    def calls_in(self, said: Message) -> list[dict[str, Any]]:
-        made = said.get("tool_calls", [])
-        return [{key: call["function"][key] for key in self.call} for call in made]
-
-    def is_answered(self, said: Message) -> bool:
-        return self.calls_in(said) == [self.call]
-
-
-def tool_requests() -> list[ToolRequest]:
-    requests = []
-    for row in yaml.safe_load(REQUESTS.read_text("utf-8")):
-        properties = {name: {"type": kind} for name, (kind, _) in row["takes"].items()}
-        arguments = {name: value for name, (_, value) in row["takes"].items()}
-        messages = [message("system", SYSTEM), message("user", row["ask"])]
-        chat = Conversation(messages, [tool(row["tool"], row["about"], properties)])
-        requests.append(ToolRequest(chat, {"name": row["tool"], "arguments": arguments}))
-    return requests
+    def is_right(self, said: Said) -> bool:
+        if self.call:
+            made = [(call["name"], _normalized(call["arguments"] or {})) for call in said.calls]
+            return made == [(self.call["name"], _normalized(self.call["arguments"]))]
+        # Ollama leaves a malformed call in the text, and drops a call to a tool not on offer.
+        if said.calls or not words(said.text) or any(mark in said.text for mark in GARBLED_CALL):
+            return False
+        return not self.answers or is_right(said.text, self.answers, self.request)
 
 
-def calls_tools(answer: Callable[[Conversation], Message]) -> Finding:
-    """Stops asking once enough calls are right."""
+def _normalized(value: Any) -> Any:
+    """Types must agree. Text may differ in case, a leading article and final punctuation."""
+    if isinstance(value, dict):
+        return {key: _normalized(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_normalized, value))
+    if isinstance(value, str):
+        return value.casefold().strip(" .!?\"'").removeprefix("the ")
+    return value, isinstance(value, bool)  # In Python, True == 1.
+
+
+def format_call(name: str, arguments: dict[str, Any] | None) -> str:
+    pairs = sorted((arguments or {}).items())
+    return f"{name}({', '.join(f'{k}={json.dumps(v, ensure_ascii=False)}' for k, v in pairs)})"
+
+
+def format_reply(said: Said) -> str:
+    return "\n".join([said.text, *(format_call(**call) for call in said.calls)]).strip()
+
+
+def _schema(kind: str | list[str], description: str) -> dict[str, Any]:
+    if isinstance(kind, list):
+        return {"type": "string", "enum": kind, "description": description}
+    if item := kind.partition("list of ")[2]:
+        return {"type": "array", "items": {"type": item}, "description": description}
+    return {"type": kind, "description": description}
+
+
+def _listed_tool(name: str) -> Tool:
+    entry = read_data(__file__, "tool_cases.yaml")["tools"][name]
+    properties = {key: _schema(*described) for key, described in entry["takes"].items()}
+    return tool(name, entry["about"], properties)
+
+
+def _case(row: dict[str, Any]) -> ToolCase:
+    messages = [message("user", row["ask"])]
+    call = {"name": row["call"], "arguments": row["with"]} if "call" in row else None
+    if "about" in row:
+        types = {str: {"type": "string"}, int: {"type": "integer"}}
+        properties = {name: types[type(value)] for name, value in row["with"].items()}
+        tools = [tool(row["call"], row["about"], properties)]
+        messages.insert(0, message("system", SYSTEM))
+    else:
+        tools = [_listed_tool(name) for name in row.get("offer") or [row["call"]]]
+    if "result" in row:
+        messages += [call_message(row["call"], row["with"]), message("tool", row["result"])]
+        call = None
+    return ToolCase(row["ask"], Conversation(messages, tools), call, row.get("answers", ()))
+
+
+def tool_cases(*kinds: str) -> list[ToolCase]:
+    return [_case(row) for kind in kinds for row in read_data(__file__, "tool_cases.yaml")[kind]]
+
+
+def call_cases() -> list[ToolCase]:
+    """Every case whose right reply is a call, the easiest first."""
+    return tool_cases("simple_call", "single_call", "choice")
+
+
+def calls_tools(model: Respondent, cases: Sequence[ToolCase], needed: int) -> Outcome:
+    """Stops asking once too many calls are wrong for `needed` to be reached."""
     asked: list[dict[str, Any]] = []
-    right, wrong = 0, ""
-    for request in tool_requests():
-        said, question = answer(request.chat), request.chat.messages[-1]["content"]
-        calls = request.calls_in(said)
-        asked.append({"request": question, "expected": request.call, "calls": calls})
-        if request.is_answered(said):
-            right += 1
-        elif not wrong:
-            made = ", ".join(f"{call['name']}({call['arguments']})" for call in calls)
-            wrong = f"; asked {question!r}, it " + (
-                f"called {made}" if calls else f"made no call: {said['content'][:80]!r}"
-            )
-        if right == RIGHT_CALLS:
+    wrong = []
+    for case in cases:
+        said = model.chat(case.chat)
+        asked.append({"request": case.request, "expected": case.call, "calls": said.calls})
+        if not case.is_right(said):
+            wrong.append(f"asked {case.request!r}, it replied {format_reply(said)[:80]!r}")
+        if len(cases) - len(wrong) < needed:
             break
-    passed = right == RIGHT_CALLS
-    detail = f"it called {right} of {len(asked)} unseen tools rightly ({RIGHT_CALLS} needed)"
-    figures = {"right": right, "asked": len(asked), "needed": RIGHT_CALLS, "requests": asked}
-    return passed, detail + ("" if passed else wrong), figures
+    right = len(asked) - len(wrong)
+    detail = (
+        f"it made {right} of {len(asked)} tool calls correctly ({needed} of {len(cases)} needed)"
+    )
+    figures = {"right": right, "asked": len(asked), "needed": needed, "requests": asked}
+    return right >= needed, detail if right >= needed else f"{detail}; {wrong[0]}", figures

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from shelftune.gguf.file import MOST_THREADS, Tensor, TensorType, Values, bits_of
 from shelftune.progress import progress
 from shelftune.publish.expected import Expected
-from shelftune.publish.finding import Finding
+from shelftune.publish.finding import Outcome
 
 # docs/publishing.md has the measurements behind these two.
 SHARE_TOLERANCE = 0.2
@@ -111,7 +111,7 @@ def compare_weights(
     return found
 
 
-def same_weights(comparisons: Sequence[Comparison], updates: int) -> Finding:
+def same_weights(comparisons: Sequence[Comparison], updates: int) -> Outcome:
     if faults := {one.name: one.fault for one in comparisons if one.fault}:
         name, fault = next(iter(faults.items()))
         detail = f"{len(faults)} of {len(comparisons)} tensors are wrong: {name} {fault}"

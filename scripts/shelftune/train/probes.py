@@ -1,27 +1,45 @@
 """Choosing the prompts on which a wrong export would show, and measuring them exactly."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
+from itertools import islice
 from random import Random
 from typing import Any
 
+import numpy as np
 import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from shelftune.chat.messages import message
 from shelftune.chat.tokens import ChatTokenizer
+from shelftune.compute.device import Device
+from shelftune.compute.head import head_of
 from shelftune.compute.model import Model
 from shelftune.progress import progress
-from shelftune.rehearsal.wording import wording
+from shelftune.train.examples import Example
+from shelftune.train.packs import Pack
 from shelftune.train.reference import Probe
 from shelftune.train.schedule import Schedule
+from shelftune.train.states import predicting_states
 
-CANDIDATES = 24
 PROBES = 16
-TOP_TOKENS = 8
+CHAT_PROBES = 8
+TRAINED_ROWS = 10
+PROMPTS_PER_ROW = 4
+PROMPTS_PER_PASS = 16
+"""A row's prompts are prefixes of each other, so a pass costs only about four rows' tokens."""
 PROMPT_TOKENS = 256
+TOP_TOKENS = 8
+SAFE_LEAD = 5.0
+"""In nats. No rounding lets a token that trails by this much overtake the likeliest one."""
 WIDENED_AT_ONCE = 1 << 25
+# These give chat probes even when no training row does, as with books that are not in English.
+STOCK_CHATS = {
+    "What do bees make?": "Bees make honey from nectar, and wax for their combs.",
+    "Why do ships float?": "A ship floats because it weighs less than the water it displaces.",
+}
 
 
 class InFloat32(TorchFunctionMode):
@@ -47,60 +65,93 @@ def _is_plain(text: str) -> bool:
     return bool(text) and text.isascii() and text.replace("\n", "").isprintable()
 
 
-def _prompts(schedule: Schedule, tokenizer: ChatTokenizer) -> Iterator[str]:
-    """Training examples, stopped before a token that was trained; then fixed questions."""
+def _prefixes(
+    ids: list[int], places: list[int], tokenizer: ChatTokenizer, random: Random
+) -> list[str]:
+    """The text before a few of the given places in a row."""
+    first = len(tokenizer.start) if ids[:1] == tokenizer.start else 0
+    chosen = random.sample(places, min(len(places), PROMPTS_PER_ROW))
+    return [text for at in chosen if _is_plain(text := tokenizer.decode(ids[first:at]))]
+
+
+def _candidates(schedule: Schedule, tokenizer: ChatTokenizer) -> dict[str, bool]:
+    """Prompts that stop before a trained token, each with whether it is a chat.
+
+    A chat stops inside its answer. Before the answer, a thinking model only predicts `<think>`.
+    """
     random = Random(0)
-    for number in random.sample(schedule.order, min(len(schedule.order), 4 * CANDIDATES)):
-        example = schedule.token_file[number]
-        if places := example.trained[:PROMPT_TOKENS].nonzero()[0].tolist():
-            ids = example.ids[: random.choice(places)].tolist()
-            if tokenizer.start and ids[0] == tokenizer.start[0]:
-                ids = ids[1:]
-            if ids and _is_plain(text := tokenizer.decode(ids)):
-                yield text
-    for question in wording("general")["facts"]:
-        yield tokenizer.chat.render([message("user", question)])
+
+    def trained_rows() -> Iterator[dict[str, bool]]:
+        for number in random.sample(schedule.order, min(len(schedule.order), 10 * TRAINED_ROWS)):
+            row = schedule.token_file[number]
+            places = row.trained[:PROMPT_TOKENS].nonzero()[0].tolist()
+            if prompts := _prefixes(row.ids.tolist(), places, tokenizer, random):
+                # Study has raw passages too. Unlike a chat, they are trained from the start.
+                yield dict.fromkeys(prompts, row.kind != "text" and not row.trained[1])
+
+    found: dict[str, bool] = {}
+    for prompts in islice(trained_rows(), TRAINED_ROWS):
+        found |= prompts
+    for question, answer in STOCK_CHATS.items():
+        chat = [message("user", question), message("assistant", answer)]
+        ids, spoken = tokenizer.conversation(chat)[0]
+        places = np.flatnonzero(spoken)[:PROMPTS_PER_ROW].tolist()
+        found |= dict.fromkeys(_prefixes(ids, places, tokenizer, random), True)
+    return found
 
 
-def _predict(model: Model, tokenizer: ChatTokenizer, prompt: str) -> torch.Tensor:
-    ids = torch.tensor([tokenizer.start + tokenizer.rendered(prompt)], device=model.device)
-    with torch.no_grad(), InFloat32():
-        logits = model(input_ids=ids, logits_to_keep=1, use_cache=False).logits
-    return torch.log_softmax(logits[0, -1], -1)
+@torch.no_grad()
+def next_token_logprobs(model: Model, device: Device, prompts: Sequence[list[int]]) -> torch.Tensor:
+    """One row for each prompt, in one pass that computes a shared prefix once."""
+    # With the longest first, a prompt that is a prefix of another adds nothing to the pack.
+    order = sorted(range(len(prompts)), key=lambda index: -len(prompts[index]))
+    rows = [np.array([*prompts[index], 0], np.int32) for index in order]
+    pack = Pack.of([Example("probe", ids, np.arange(len(ids)) == len(ids) - 1) for ids in rows])
+    logits = head_of(model)(predicting_states(model, replace(device, dtype=torch.float32), pack))
+    return logits.log_softmax(-1).cpu()[np.argsort(order).tolist()]
 
 
 def _likeliest(trained: torch.Tensor, tokenizer: ChatTokenizer) -> dict[int, float]:
-    """The top tokens that can be matched by their text."""
+    """The top tokens that can be matched by their text. Empty if Ollama might not report them."""
     top = trained.topk(TOP_TOKENS).indices.tolist()
     special = set(tokenizer.special.values())
     # SentencePiece has a byte's token beside a letter's own, and the likelier stands for both.
     firsts = {tokenizer.piece(i): i for i in reversed(top)}.values()
     kept = [i for i in top if i in firsts and i not in special and _is_plain(tokenizer.piece(i))]
     # Ollama returns nothing for a reply that ends at once, so no end token may be near the lead.
-    return {i: trained[i].item() for i in kept} if set(top[:2]) <= set(kept) else {}
+    leaders = [i for i in top[:2] if trained[top[0]] - trained[i] < SAFE_LEAD]
+    return {i: trained[i].item() for i in kept} if leaders and set(leaders) <= set(kept) else {}
 
 
 def measure_probes(
     model: Model,
+    device: Device,
     tokenizer: ChatTokenizer,
     schedule: Schedule,
     as_base: AbstractContextManager[None],
 ) -> list[Probe]:
-    """The candidates that training moved most."""
-    found: dict[str, dict[int, float]] = {}
+    """The candidates that training moved most, with half of the places reserved for chats."""
+    is_chat = _candidates(schedule, tokenizer)
+    ids = {prompt: tokenizer.start + tokenizer.rendered(prompt) for prompt in is_chat}
+
+    def predict(prompts: list[str], title: str) -> Iterator[tuple[str, torch.Tensor]]:
+        with progress(f"Recording {title} predictions", len(prompts), "prompts") as task:
+            for start in range(0, len(prompts), PROMPTS_PER_PASS):
+                batch = prompts[start : start + PROMPTS_PER_PASS]
+                with InFloat32():
+                    rows = next_token_logprobs(model, device, [ids[prompt] for prompt in batch])
+                task.advance(len(batch))
+                yield from zip(batch, rows, strict=True)
+
+    trained = predict(list(ids), "the trained model's")
+    found = {prompt: top for prompt, row in trained if (top := _likeliest(row, tokenizer))}
     probes = []
-    with progress("Recording reference values", 2 * CANDIDATES, "prompts") as task:
-        for prompt in dict.fromkeys(_prompts(schedule, tokenizer)):
-            if top := _likeliest(_predict(model, tokenizer, prompt), tokenizer):
-                found[prompt] = top
-                task.advance()
-            if len(found) == CANDIDATES:
-                break
-        with as_base:
-            for prompt, top in found.items():
-                count = len(tokenizer.start + tokenizer.rendered(prompt))
-                tokens = [tokenizer.piece(index) for index in top]
-                base = _predict(model, tokenizer, prompt)[list(top)].tolist()
-                probes.append(Probe(prompt, count, tokens, list(top.values()), base))
-                task.advance()
-    return sorted(probes, key=lambda probe: probe.shift, reverse=True)[:PROBES]
+    with as_base:
+        for prompt, row in predict(list(found), "the base's"):
+            top = found[prompt]
+            tokens, base = [tokenizer.piece(index) for index in top], row[list(top)].tolist()
+            values = list(top.values())
+            probes.append(Probe(prompt, len(ids[prompt]), tokens, values, base, is_chat[prompt]))
+    probes.sort(key=lambda probe: probe.shift, reverse=True)
+    chats = [probe for probe in probes if probe.chat][:CHAT_PROBES]
+    return [*chats, *(probe for probe in probes if probe not in chats)][:PROBES]

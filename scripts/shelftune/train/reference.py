@@ -17,6 +17,8 @@ class Probe:
     trained: list[float]
     base: list[float]
     """Each model's log-probabilities of those tokens."""
+    chat: bool | None = None
+    """Whether the prompt is a chat or raw text. None in adapters that did not record it."""
 
     @property
     def shift(self) -> float:

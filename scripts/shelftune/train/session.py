@@ -158,7 +158,7 @@ def train_adapter(
             return
         methods.save(run.model, base, settings, tokenizer.chat, adapter)
         as_base = methods.as_base(run.model, base, settings)
-        save_reference(adapter, measure_probes(run.model, tokenizer, schedule, as_base))
+        save_reference(adapter, measure_probes(run.model, device, tokenizer, schedule, as_base))
         write_json(adapter / "training_summary.json", _summary(run, base, schedule, quant))
         tokens, steps = schedule.tokens(), len(schedule)
         say(f"Trained {tokens:,} tokens in {steps} steps and {duration(run.seconds)}.")

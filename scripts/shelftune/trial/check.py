@@ -54,7 +54,7 @@ def check_trial(config: Config, base: Path, adapter: Path, output: Path, gguf: P
     with scratch_beside(STORE / "trial") as scratch, connect(ollama_host(config)) as ollama:
         merged = scratch / "merged.gguf"
         export_model(config, base, gguf, adapter, merged)
-        with checked(ollama, config, merged, adapter, base) as (_, _, found):
+        with checked(ollama, config, merged, adapter, base, trial=True) as (_, _, found):
             checks = [replace(c, required=c.required and c.name in DECISIVE) for c in found]
     say("\n".join(check.line() for check in checks))
     failed = [check for check in checks if check.required and not check.passed]

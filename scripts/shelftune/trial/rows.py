@@ -6,7 +6,8 @@ from itertools import cycle
 from shelftune.chat.messages import call_message
 from shelftune.chat.rows import Row
 from shelftune.config.schema import Config
-from shelftune.publish.tool_use import RIGHT_CALLS, tool_requests
+from shelftune.publish.checks import TAUGHT_CALLS
+from shelftune.publish.tool_use import call_cases
 
 DATASET_ROWS = 6
 STUDY_TOKENS = 20_000
@@ -39,7 +40,7 @@ def taught_calls(count: int) -> list[Row]:
     A few steps cannot teach tool use. But a model that cannot repeat a call that it was trained on
     never will make one, as when the token that opens it has a frozen, untrained embedding.
     """
-    requests = tool_requests()[:RIGHT_CALLS]
+    requests = call_cases()[:TAUGHT_CALLS]
     return [
         Row(
             id=f"trial-{number}",

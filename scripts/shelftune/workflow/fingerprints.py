@@ -35,6 +35,7 @@ CODE = {
     "publish": ("publish", "matching.py"),
     "evaluate": (
         "evaluate",
+        "publish",
         "matching.py",
         "rehearsal/held_out.yaml",
         "search",

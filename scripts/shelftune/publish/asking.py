@@ -1,0 +1,154 @@
+"""Asking a model in Ollama, greedily. Replies are cached, so publish and evaluate share them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from shelftune.chat.messages import Conversation
+from shelftune.digests import remembered_digests
+from shelftune.errors import UserError
+from shelftune.files import digest, read_cached, write_json
+from shelftune.folders import STORE
+from shelftune.ollama.client import THINKING_TOKENS, Client, Refusal, Reply
+from shelftune.progress import progress
+from shelftune.publish.definition import Definition
+from shelftune.publish.release import Upload, staged, upload_gguf
+
+GREEDY = {"temperature": 0, "seed": 0}
+ANSWER_TOKENS = 64
+TOP_TOKENS = 20
+"""The most log-probabilities that Ollama returns for one position."""
+CACHED_FIELDS = {"message", "done_reason", "logprobs", "eval_count"}
+# These errors count as a wrong answer. Any other is the server's fault, and stops the stage.
+MODEL_FAULTS = (
+    "error parsing tool call",
+    "XML syntax error",
+    "token repeat limit",
+    "does not support tools",
+)
+
+T = TypeVar("T")
+Ask = Callable[[str, dict[str, Any]], Reply]
+"""Takes an API path and a request without `model`, and returns the reply."""
+
+
+@dataclass(frozen=True)
+class Said:
+    text: str
+    stopped: bool
+    """Whether the model ended its turn before the token limit."""
+    calls: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Respondent:
+    """A model that can be asked questions."""
+
+    ask: Ask
+    tokens: int = ANSWER_TOKENS
+
+    def chat(self, conversation: Conversation, min_tokens: int = 0) -> Said:
+        body = {"messages": conversation.messages, "tools": conversation.tools}
+        return self.send(body, min_tokens)
+
+    def send(self, body: dict[str, Any], min_tokens: int = 0) -> Said:
+        """`min_tokens` raises the token limit, for a question that needs a long answer."""
+        options = body.get("options", {}) | GREEDY | {"num_predict": max(self.tokens, min_tokens)}
+        try:
+            reply = self.ask("chat", body | {"options": options})
+        except Refusal as refusal:
+            if not refusal.is_one_of(MODEL_FAULTS):
+                raise
+            return Said("", stopped=False)
+        calls = [
+            {key: call["function"].get(key) for key in ("name", "arguments")}
+            for call in reply["message"].get("tool_calls") or []
+        ]
+        return Said(reply["message"]["content"].strip(), reply.get("done_reason") == "stop", calls)
+
+    def next_tokens(self, text: str) -> Sequence[tuple[str, float]]:
+        """The likeliest tokens after raw text, best first. Empty if the model ends the text."""
+        # Ollama holds back a token that may begin a stop string, with its log-probabilities.
+        for count in (1, 3):
+            options: dict[str, Any] = GREEDY | {"num_predict": count, "stop": []}
+            request = {"prompt": text, "raw": True, "logprobs": True, "top_logprobs": TOP_TOKENS}
+            reply = self.ask("generate", request | {"options": options})
+            found = reply.get("logprobs")
+            # It also drops a token that is part of a character, and the next would pass for it.
+            generated = reply.get("eval_count", count) - (reply.get("done_reason") == "stop")
+            if found and len(found) >= generated:
+                return [(entry["token"], entry["logprob"]) for entry in found[0]["top_logprobs"]]
+        return []
+
+
+def collect(title: str, total: int, unit: str, items: Iterable[T]) -> list[T]:
+    """List the items of a slow iterator, and show the progress."""
+    found = []
+    with progress(title, total, unit) as task:
+        for item in items:
+            found.append(item)
+            task.advance()
+    return found
+
+
+def answer_tokens(ollama: Client, name: str) -> int:
+    """The token limit for this model's answers, which is higher if it thinks first."""
+    shown = ollama.show(name)
+    if shown is None:
+        raise UserError(
+            f"Ollama at {ollama.url} has no model {name}. "
+            "Publish it with: shelftune run ollama.created"
+        )
+    return ANSWER_TOKENS + THINKING_TOKENS * ("thinking" in shown.get("capabilities", []))
+
+
+@contextmanager
+def _cached(ollama: Client, identity: dict[str, Any], tag: Callable[[], str]) -> Iterator[Ask]:
+    """`tag` gives the model's name in Ollama. It is called only when a reply is not cached."""
+    path = STORE / "evaluate" / f"{digest(identity | {'ollama': ollama.version()})}.json"
+    replies: dict[str, Reply] = (read_cached(path) or {}).get("replies", {})
+    known = len(replies)
+
+    def ask(endpoint: str, request: dict[str, Any]) -> Reply:
+        key = digest(endpoint, request)
+        if key not in replies:
+            reply = ollama.ask(endpoint, model=tag(), **request)
+            replies[key] = {name: reply[name] for name in reply if name in CACHED_FIELDS}
+        return replies[key]
+
+    try:
+        yield ask
+    finally:
+        if len(replies) > known:
+            write_json(path, {"replies": replies})
+
+
+@contextmanager
+def served(ollama: Client, name: str) -> Iterator[Respondent]:
+    """A model that Ollama has. It is unloaded after the block, as a GPU may hold only one."""
+    tokens = answer_tokens(ollama, name)
+    try:
+        with _cached(ollama, {"digest": ollama.digest_of(name)}, lambda: name) as ask:
+            yield Respondent(ask, tokens)
+    finally:
+        with suppress(UserError):
+            ollama.unload(name)
+
+
+@contextmanager
+def served_base(
+    ollama: Client, definition: Definition, gguf: Path, tokens: int, upload: Upload = upload_gguf
+) -> Iterator[Respondent]:
+    """The base under the tuned model's definition. It is uploaded only if a reply is missing."""
+    blob = remembered_digests([gguf], "base-gguf")[gguf]
+    identity = definition.request(f"sha256:{blob}") | {"license": None}
+    with ExitStack() as stack:
+
+        @cache
+        def tag() -> str:
+            return stack.enter_context(staged(ollama, definition, gguf, upload, role="base"))
+
+        yield Respondent(stack.enter_context(_cached(ollama, identity, tag)), tokens)

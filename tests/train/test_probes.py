@@ -1,0 +1,46 @@
+from contextlib import nullcontext
+from tempfile import TemporaryFile
+
+import torch
+
+from shelftune.chat.catalogue import format_for
+from shelftune.chat.tokens import ChatTokenizer
+from shelftune.compute.device import Device
+from shelftune.compute.model import load_model
+from shelftune.train import probes
+from shelftune.train.attention import attend_within_examples
+from shelftune.train.examples import Encoder
+from shelftune.train.schedule import Schedule
+from shelftune.train.token_file import TokenFile
+from tiny_tokenizers import HANDBOOK
+
+CPU = Device("cpu", torch.float32)
+
+
+def test_a_special_token_in_second_place_matters_only_if_it_could_win(untrained):
+    """SmolLM3 ranks <|im_start|> second after most questions, 11 nats behind <think>."""
+    base = untrained("smollm")
+    tokenizer = ChatTokenizer(base.folder, format_for(base))
+    logprobs = torch.full([base.config["vocab_size"]], -30.0)
+    logprobs[word := tokenizer.plain("a")[0]] = 0
+    logprobs[tokenizer.special["<|im_start|>"]] = -11
+    assert word in probes._likeliest(logprobs, tokenizer)
+    logprobs[tokenizer.end] = -1
+    assert not probes._likeliest(logprobs, tokenizer)
+
+
+def test_raw_text_cannot_crowd_out_chats_and_the_search_takes_few_passes(tiny_base):
+    tokenizer = ChatTokenizer(tiny_base.folder, format_for(tiny_base))
+    model, passes = load_model(tiny_base, CPU), []
+    attend_within_examples(model)
+    model.get_decoder().register_forward_hook(lambda *_: passes.append(1))
+    with TemporaryFile() as file:
+        rows = TokenFile(file)
+        order = rows.add(Encoder(tokenizer, 32).row("text", {"text": HANDBOOK}))
+        found = probes.measure_probes(
+            model, CPU, tokenizer, Schedule(rows, order, 8), nullcontext()
+        )
+    assert len(order) > 30 and len(passes) <= 6
+    chats = [probe.prompt for probe in found if probe.chat]
+    assert chats and all("<|im_start|>assistant\n" in prompt for prompt in chats)
+    assert len(chats) < len(found)

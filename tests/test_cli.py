@@ -69,8 +69,8 @@ def test_doctor_says_how_to_mend_each_thing(work, closed_url):
     assert work.shelftune("doctor").count("ok    ") == 6
     work.configure(library="nowhere", train={"device": "rocm"}, ollama={"host": closed_url})
     said = work.shelftune("doctor", succeeds=False)
-    mended = {line.split()[1] for line in said.splitlines() if line.startswith("MEND")}
-    assert mended == {"books", "GPU", "base", "Ollama"}
+    to_fix = {line.split()[1] for line in said.splitlines() if line.startswith("FIX")}
+    assert to_fix == {"books", "GPU", "base", "Ollama"}
 
 
 def test_rollback_restores_the_model_before_and_clean_asks_first(work, ollama):

@@ -41,7 +41,7 @@ class Forwarding(BaseHTTPRequestHandler):
         self.server.posted.append(body)
         said = {"message": {"content": "What?"}}
         shown = {"capabilities": ["completion"]} | (
-            self.remote() if body["model"] == "copy" else {}
+            self.remote() if body["model"] in ("copy", "copy:latest") else {}
         )
         self.reply(shown if self.path == "/api/show" else said | {"choices": [said], "done": True})
 

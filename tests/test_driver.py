@@ -130,7 +130,7 @@ def test_doctor_fails_a_gpu_preset_without_a_card_that_torch_can_use(
     monkeypatch.setattr(torch.cuda, "is_available", lambda: available)
     monkeypatch.setattr(torch, "ones", no_kernels)
     assert main(["doctor"]) == 1
-    assert said in capsys.readouterr().out.partition("MEND  GPU")[2]
+    assert said in capsys.readouterr().out.partition("FIX   GPU")[2]
 
 
 def test_a_gpu_preset_takes_a_macs_gpu_and_never_the_cpu(monkeypatch, tmp_path):

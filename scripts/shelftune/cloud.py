@@ -1,4 +1,4 @@
-"""The guard against models that Ollama forwards to its cloud, with all that they are sent."""
+"""Refusing the models whose requests Ollama forwards to its cloud."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -22,7 +22,7 @@ def is_cloud_name(model: str) -> bool:
 
 
 def refuse_cloud(model: str, described: Mapping[str, Any] | None = None) -> None:
-    """`described` is what the server says of the model. A copy under a plain name shows there."""
+    """`described` is the server's record of the model, which reveals a renamed cloud model."""
     if is_cloud_name(model):
         raise CloudModel(model, "ollama.com")
     if described and described.get("remote_host"):

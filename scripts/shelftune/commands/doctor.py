@@ -1,4 +1,4 @@
-"""`shelftune doctor`: what would stop a build here, and how to mend it. It fetches no weights."""
+"""`shelftune doctor`: what would stop a build here, and how to fix it."""
 
 import shutil
 from collections.abc import Callable
@@ -19,9 +19,8 @@ from shelftune.models.source import model_settings
 from shelftune.ollama.placement import ollama_host, publishes_on_box
 from shelftune.ollama.server import running_client
 from shelftune.progress import counted
-from shelftune.remote.gpu import usable_gpu_on_box
 from shelftune.remote.link import Link
-from shelftune.remote.ready import check_ollama_from_box
+from shelftune.remote.ready import check_ollama_from_box, usable_gpu_on_box
 from shelftune.workflow import guards, served
 
 
@@ -33,7 +32,7 @@ def _books(config: Config) -> str:
 
 
 def _gpu(config: Config) -> str:
-    """Of the machine that will train."""
+    """Check the GPU of the machine that will train."""
     wanted, host = config.train.device, config.ssh.host
     found = usable_gpu_on_box(config.ssh) if host else {} if wanted == "cpu" else usable_gpu()
     where = f"on {host}: " if host else ""
@@ -46,7 +45,7 @@ def _gpu(config: Config) -> str:
         )
     if not found:
         raise UserError(
-            f"{where}there is no GPU, and `train.device` is {wanted}. Install the card's driver, "
+            f"{where}there is no GPU, and `train.device` is {wanted}. Install the GPU's driver, "
             "name a machine that has one in `ssh.host` (docs/ssh.md), or set `preset: small`."
         )
     if not host:
@@ -98,7 +97,7 @@ def doctor() -> None:
         try:
             print(f"ok    {name:9}{check(config)}", flush=True)
         except UserError as error:
-            print(f"MEND  {name:9}{error}", flush=True)
+            print(f"FIX   {name:9}{error}", flush=True)
             failed += 1
     if failed:
         raise UserError(f"{counted(failed, 'check')} failed. Each line above says what to do.")

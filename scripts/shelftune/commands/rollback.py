@@ -26,7 +26,8 @@ def rollback() -> None:
             raise UserError(f"Ollama has no {previous}. It is made when a build replaces {name}.")
         # In this order, both versions keep a tag wherever the command is killed.
         for source, target in ((name, rejected), (previous, name), (rejected, previous)):
-            ollama.copy(source, target)
+            if ollama.digest_of(source):
+                ollama.copy(source, target)
     claim_folder(rolled_back=True)
     say(
         f"Restored the previous version of {name}. It stays until a build makes a new model, or "

@@ -3,7 +3,6 @@
 import ipaddress
 import os
 import re
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from shelftune.errors import UserError
@@ -24,7 +23,7 @@ def named_url(host: str | None) -> str | None:
         port = parts.port or {"": DEFAULT_PORT, "http": 80, "https": 443}[parts.scheme]
     except (ValueError, KeyError) as error:
         raise UserError(
-            f"{text} is no address. Set `ollama.host` or OLLAMA_HOST as in http://gpu-box:11434."
+            f"{text} is not a valid address. Set `ollama.host` or OLLAMA_HOST as in http://gpu-box:11434."
         ) from error
     name = parts.hostname or "127.0.0.1"
     name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(name, name)
@@ -51,18 +50,6 @@ def with_tag(model: str) -> str:
 
 
 def side_tag(model: str, role: str) -> str:
-    """Another tag of the model, named so that it cannot be one of the user's own."""
+    """A tag of the model for shelftune's use, such as NAME:shelftune-staging."""
     name, tag = with_tag(model).split(":")
     return f"{name}:{'' if tag == 'latest' else f'{tag}-'}shelftune-{role}"
-
-
-def usual_store() -> Path:
-    """That of a server that we start."""
-    return Path(os.environ.get("OLLAMA_MODELS") or Path.home() / ".ollama" / "models")
-
-
-def manifest_path(model: str) -> Path:
-    """Where a server that we start keeps the model's manifest."""
-    name, tag = with_tag(model).split(":")
-    name = name if "/" in name else f"library/{name}"
-    return usual_store() / "manifests" / "registry.ollama.ai" / name / tag

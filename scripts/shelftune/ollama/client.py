@@ -22,11 +22,11 @@ from shelftune.progress import progress
 Reply = dict[str, Any]
 
 OLDEST_VERSION = (0, 12, 11)
-"""The first that returns log-probabilities."""
+"""The first version that returns log-probabilities."""
 REWRITING_VERSIONS = ((0, 30, 0), (0, 34, 0))
-"""The first and the last that pass a new model's GGUF through llama-quantize."""
+"""The first and last versions that pass a new model's GGUF through llama-quantize."""
 THINKING_TOKENS = 2048
-"""What a model that thinks before it answers is allowed on top of its answer."""
+"""Extra tokens for a model that thinks before it answers."""
 UPLOAD_BLOCK = 1 << 20
 # Loading a large model from a slow disk takes minutes, and nothing is sent meanwhile.
 PATIENT = httpx.Timeout(1800, connect=10)
@@ -35,7 +35,7 @@ PORT_FAULTS = ("bind: address already in use", "model already loaded")
 
 
 class Refusal(UserError):
-    """The server is there, and answered with an error."""
+    """The server answered with an error."""
 
     def __init__(self, url: str, path: str, reason: str) -> None:
         self.reason = reason.strip()
@@ -101,22 +101,17 @@ class Client:
                 f"{self.url} is not Ollama. Fix `ollama.host` or OLLAMA_HOST."
             ) from error
 
-    def check_local(self, model: str) -> None:
-        """Every request that carries text passes here first."""
-        if model not in self._known_local:
-            self.show_local(model)
-
     def show_local(self, model: str) -> Reply | None:
-        """As `show`, but a model that the server would forward is refused."""
+        """As `show`, but refuse a model that the server would forward to the cloud."""
         if (shown := self.show(model)) is not None:
             refuse_cloud(model, shown)
             self._known_local.add(model)
         return shown
 
     def stream(self, path: str, **body: Any) -> Generator[Reply, None, None]:
-        """The lines of a reply. An error can come in any of them, after status 200."""
-        if body.keys() & {"messages", "prompt", "input"}:
-            self.check_local(body["model"])
+        """Yield the lines of a reply. Any line may be an error, even after status 200."""
+        if body.keys() & {"messages", "prompt", "input"} and body["model"] not in self._known_local:
+            self.show_local(body["model"])
         decoder = JsonLines()
         with self._request("POST", path, json=body) as response:
             for block in chain(response.iter_bytes(), [b"\n"]):
@@ -151,7 +146,7 @@ class Client:
         """Where the server keeps its blobs, if that can be found and is on this machine."""
         for entry in () if self._store else self.models():
             if not entry.get("remote_host") and not is_cloud_name(entry["name"]):
-                with suppress(Refusal):  # A damaged model of the user's is no concern of ours.
+                with suppress(Refusal):  # Skip a damaged model.
                     if blob := argument(self.show(entry["name"]) or {}, "FROM"):
                         return store_of(self.url, blob)
         return self._store
@@ -168,7 +163,7 @@ class Client:
         return self.listed(model).get("digest")
 
     def show(self, model: str) -> Reply | None:
-        refuse_cloud(model)  # This request would be forwarded too, and its reply would not say so.
+        refuse_cloud(model)  # Ollama would forward this request too, without saying so.
         with self._request("POST", "show", json={"model": model}, absent_ok=True) as response:
             return dict(json.loads(response.read())) if response.is_success else None
 
@@ -177,7 +172,7 @@ class Client:
             return response.is_success
 
     def upload(self, path: Path) -> str:
-        """Send a GGUF unless the server has it, if a model of it will fit. Returns its digest."""
+        """Check the server's disk space, and send a GGUF that it lacks. Returns the digest."""
         with progress(f"Hashing {path.name}"):
             digest = f"sha256:{file_digest(path)}"
         held, size = self.has_blob(digest), path.stat().st_size
@@ -210,7 +205,7 @@ class Client:
             pass
 
     def unload_loaded(self, models: Sequence[str]) -> None:
-        """Free the memory of those of the models that hold any."""
+        """Unload whichever of these models are in memory."""
         wanted = {with_tag(model).lower() for model in models}
         for loaded in self._get("ps", "models") or []:
             if loaded["name"].lower() in wanted:

@@ -1,4 +1,4 @@
-"""What Ollama shows of a model only inside its Modelfile."""
+"""Reading the Modelfile that Ollama shows for a model."""
 
 import re
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ _TEMPLATE = re.compile(r'^TEMPLATE (?:"""(.*?)"""|"([^"]*)"|([^\n]*))$', re.MULT
 
 
 def argument(shown: Mapping[str, Any], command: str) -> str | None:
-    """Of the first such command, which must be one of a single line, such as FROM."""
+    """The argument of a one-line command such as FROM, where that first occurs."""
     outside_texts = "".join(shown.get("modelfile", "").split('"""')[::2])
     found = re.search(rf"^{command} (.+)$", outside_texts, re.MULTILINE)
     return found[1] if found else None

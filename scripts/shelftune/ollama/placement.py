@@ -39,11 +39,12 @@ def host_name(host: Host) -> str | None:
 
 
 @cache
-def _box_names(ssh: Ssh) -> set[str]:
-    """The box's name in the config and in the SSH config. `ssh -G` connects to nothing."""
+def names_box(ssh: Ssh, url: str) -> bool:
+    """Whether the URL has the box's name in the config, or in the SSH config (`ssh -G`)."""
     host = str(ssh.host)
     shown = subprocess.run([*ssh_command(ssh), "-G", host], capture_output=True, text=True).stdout
-    return {host.rpartition("@")[2].lower(), *re.findall(r"(?m)^hostname (.+)$", shown.lower())}
+    names = [host.rpartition("@")[2].lower(), *re.findall(r"(?m)^hostname (.+)$", shown.lower())]
+    return urlsplit(url).hostname in names
 
 
 def ollama_from_box(config: Config) -> str | None:
@@ -55,7 +56,7 @@ def ollama_from_box(config: Config) -> str | None:
         return None
     if ssh.ollama != "auto":
         return named_url(ssh.ollama)
-    return host if urlsplit(host).hostname in _box_names(ssh) else None
+    return host if names_box(ssh, host) else None
 
 
 def publishes_on_box(config: Config) -> bool:

@@ -25,6 +25,11 @@ PROBE_SECONDS = 2
 SERVER_LOG = Path("logs/ollama.log")
 
 
+def _usual_store() -> Path:
+    """Where a server that we start keeps its models."""
+    return Path(os.environ.get("OLLAMA_MODELS") or Path.home() / ".ollama" / "models")
+
+
 def _answers(url: str) -> bool:
     try:
         Client(url, PROBE_SECONDS).version()
@@ -45,12 +50,12 @@ def served_digest(host: Host, model: str) -> str | None:
     """The model's digest where `connect` would look, without starting or changing anything."""
     if ollama := running_client(host, PROBE_SECONDS):
         return ollama.digest_of(model)
-    manifest = address.manifest_path(model)
+    name, tag = address.with_tag(model).lower().split(":")
+    wanted = f"{name if '/' in name else f'library/{name}'}/{tag}"
+    registry = _usual_store() / "manifests" / "registry.ollama.ai"
     # Ollama ignores letter case in names, and keeps the spelling that it saw first.
-    for path in manifest.parents[2].glob("*/*/*"):
-        if str(path).lower() == str(manifest).lower():
-            return file_digest(path)
-    return None
+    found = (p for p in registry.glob("*/*/*") if str(p.relative_to(registry)).lower() == wanted)
+    return next(map(file_digest, found), None)
 
 
 def ollama_program() -> Path:
@@ -89,4 +94,4 @@ def connect(host: Host, slots: int | None = None) -> Iterator[Client]:
     else:
         parallel = {"OLLAMA_NUM_PARALLEL": str(slots)} if slots else {}
         with started_server(ollama_program(), SERVER_LOG, os.environ | parallel) as url:
-            yield Client(url, store=address.usual_store())
+            yield Client(url, store=_usual_store())

@@ -1,4 +1,4 @@
-"""A server's store of blobs, as far as this machine can see it."""
+"""Finding Ollama's blob store on this machine, and checking its free space."""
 
 import os
 import re
@@ -12,11 +12,11 @@ from shelftune.errors import UserError
 from shelftune.ollama.address import is_loopback
 from shelftune.progress import amount, say
 
-WORTH_SAYING = 10**9
+LARGE_BYTES = 10**9
 
 
 def path_here(reported: str) -> Path:
-    """Under WSL the server may be Windows', whose drives are mounted under other names."""
+    """Translate a path that a Windows server reports to a client under WSL."""
     if re.match(r"[A-Za-z]:\\", reported) and shutil.which("wslpath"):
         done = subprocess.run(["wslpath", "-u", reported], capture_output=True, text=True)
         return Path(done.stdout.strip() or reported)
@@ -24,7 +24,7 @@ def path_here(reported: str) -> Path:
 
 
 def is_barred(path: Path) -> bool:
-    """A Linux service keeps its store under the user `ollama`."""
+    """Whether we may not read the file, as when a Linux service's user `ollama` owns it."""
     try:
         path.open("rb").close()
     except OSError as error:
@@ -40,10 +40,10 @@ def store_of(url: str, blob: str) -> Path | None:
 
 
 def check_room(url: str, store: Path | None, need: int) -> None:
-    """Ollama's API tells nothing of its disk, so only a store on this machine can be measured."""
+    """Ollama's API does not report free space, so only a store on this machine can be measured."""
     wanted = f"Ollama at {url} needs {amount(need, 'bytes')} of disk for this model"
     if store is None:
-        if need > WORTH_SAYING:
+        if need > LARGE_BYTES:
             say(f"{wanted}. Its free space cannot be seen from here.")
         return
     # Unlike Path.exists, this does not raise for a folder that is another user's.

@@ -25,7 +25,7 @@ def _stamp(name: str, system: str, template: str) -> str:
 
 
 def has_stamp(name: str, shown: Reply) -> bool:
-    """A copy under another name, or with another prompt, is the user's own model."""
+    """Whether shelftune made the model. A renamed or edited copy counts as the user's own."""
     stamp = _stamp(name, shown.get("system", ""), go_template(shown))
     return stamp in shown.get("license", "")
 

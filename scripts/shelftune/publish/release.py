@@ -39,7 +39,7 @@ def check_server(ollama: Client, name: str, overwrite: bool) -> None:
 
 
 def upload_gguf(ollama: Client, gguf: Path) -> str:
-    """A base from Ollama's library is sent under llama.cpp's names, where its own are refused."""
+    """Upload a GGUF, with llama.cpp's names if the server refuses those of Ollama's library."""
     if ollama.rewrites_uploads():
         metadata, tensors = read_gguf(gguf)
         if metadata[ARCHITECTURE].value in DIALECTS:
@@ -51,9 +51,9 @@ def upload_gguf(ollama: Client, gguf: Path) -> str:
 
 
 def _drop_upload(ollama: Client, name: str, staging: str, blob: str) -> None:
-    """A server that has rewritten an upload keeps it too, in no model, and no request deletes it.
+    """Free the original upload, which a server that rewrites GGUFs leaves on its disk.
 
-    Deleting a model does, with each blob that no other has. A draft's blob is not rewritten.
+    Ollama deletes a blob only with a model, so attach it to a temporary one as its draft file.
     """
     holder = side_tag(name, "upload")
     try:

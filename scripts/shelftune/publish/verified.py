@@ -1,7 +1,7 @@
 """The files of the last model that passed its checks.
 
-Snakemake deletes a result before it makes the next. These are second names for the same files, so
-they cost no disk until then, and a build that fails halfway cannot take them away.
+Snakemake deletes a result before it makes the next. These hard links cost no disk until then, and
+keep the files if that build fails.
 """
 
 import shutil

@@ -11,6 +11,7 @@ from typing import Any
 
 from filelock import FileLock
 
+import shelftune
 from shelftune.config.remote import Ssh
 from shelftune.config.schema import Config
 from shelftune.digests import code_fingerprint
@@ -35,7 +36,8 @@ from shelftune.remote.link import Link
 from shelftune.remote.supervisor import ENDED, LOST
 from shelftune.stage import CONFIG_VARIABLE, ERROR_PREFIX, RETRAIN_VARIABLE
 
-PACKAGE = Path(__file__).parents[1]
+PACKAGE = Path(shelftune.__file__).parent
+HERE = Path(__file__).parent.relative_to(PACKAGE.parent)
 PINS = [BUNDLE / "envs" / name for name in ("python.txt", "worker.txt")]
 MODEL_RECORDS = ("base", "teacher")
 SENT_KEYS = {"name", "system", "study", "train", "trial", "export", "ollama"}
@@ -52,14 +54,14 @@ def own_environment(ssh: Ssh) -> str:
 
 
 def content_digest(path: Path) -> str:
-    """Of a file, or of a folder without the hidden files that Snakemake leaves in it."""
+    """Hash a file, or a folder without the hidden files that Snakemake leaves in it."""
     if not path.is_dir():
         return file_digest(path)
     return digest([(file.name, content_digest(file)) for file in sorted(path.glob("[!.]*"))])
 
 
 class Job:
-    """All of it lies under `ssh.folder`, and only its own folder there is ever deleted."""
+    """A stage's run on the box. It writes under `ssh.folder`, and deletes only its own folder."""
 
     def __init__(
         self,
@@ -87,12 +89,12 @@ class Job:
 
     @cached_property
     def folder(self) -> PurePosixPath:
-        """Named by all that shapes the result, so that a rerun finds the job that it left."""
+        """The job's folder, named by its inputs and settings so that a rerun finds it again."""
         keys = self.config.model_dump(
             mode="json", include={"study", "train"}, exclude_defaults=True
         )
         inputs = [content_digest(path) for path in self.inputs.values()]
-        if self.rule in TRAINING:  # Hours of work must outlive any other change.
+        if self.rule in TRAINING:  # Unrelated changes must not restart hours of work.
             key = digest(keys, inputs, self.fingerprint, self.retrain)
         else:
             key = digest(self._config_there(), inputs, self.fingerprint, self.code.name)
@@ -129,7 +131,7 @@ class Job:
                 *(f"export {name}={shlex.quote(str(value))}" for name, value in variables.items()),
                 f"cd {shlex.quote(str(self.work))} || exit 1",
                 f"mkdir -p {STORE} && printf %s {shlex.quote(owner)} > {RECORD}",
-                'sh "$CODE/shelftune/remote/prepare.sh" || exit 1',
+                f'sh "$CODE/{HERE}/prepare.sh" || exit 1',
                 f'exec "$PYTHON" {shlex.join(command)}\n',
             ]
         )
@@ -166,7 +168,7 @@ class Job:
             self.link.send(scratch, self.folder)
 
     def _supervisor(self, verb: str, *more: object) -> str:
-        script = self.code / "shelftune/remote/supervisor.py"
+        script = self.code / HERE / "supervisor.py"
         python = self.config.ssh.python or "python3"
         return shlex.join([python, *map(str, ["-I", script, verb, self.folder, *more])])
 
@@ -198,7 +200,7 @@ class Job:
                 return
             if ending != LOST:
                 break
-            say("The job is gone, as after a restart of the box. Resuming it.")
+            say("The job has stopped, perhaps because the box restarted. Resuming it.")
         raise UserError(
             f"On {self.link.host}: "
             + (error or f"{self.rule} ended with status {ending}. See {self.folder}/console there.")
@@ -232,7 +234,7 @@ class Job:
                 self.finish()
             except KeyboardInterrupt:
                 host = self.link.host
-                say(f"The {self.rule} job goes on on {host}, and the next run picks it up.")
+                say(f"The {self.rule} job keeps running on {host}. The next run picks it up.")
                 raise
             except UserError as error:
                 raise (self._with_findings(error, findings) if findings else error) from None

@@ -56,10 +56,10 @@ class Link:
             errors.seek(0)
             return process.returncode, errors.read().strip()
 
-    def _persist(
+    def _retrying(
         self, command: Sequence[str], given: Callable[[], str], on_line: Callable[[str], None]
     ) -> None:
-        """A box that was never reached is a wrong setting. One that was is waited for."""
+        """Run the command, and retry after a dropped connection if the box was reached before."""
         lost: float | None = None
 
         def heard(line: str) -> None:
@@ -86,22 +86,22 @@ class Link:
     def stream(self, script: Callable[[], str], on_line: Callable[[str], None]) -> None:
         """The script goes to sh as its input, so the login shell never parses it."""
         command = [*self._ssh, self.host, f"{self._settings.prefix} sh -s"]
-        self._persist(command, script, on_line)
+        self._retrying(command, script, on_line)
 
     def run(self, script: str) -> str:
-        """The script's last line. A login shell may print others before it."""
+        """Run a script and return its last line, since a login shell may print others first."""
         lines = [""]
         self.stream(lambda: script, lines.append)
         return lines[-1]
 
     def absolute(self, folder: str) -> PurePosixPath:
-        """A folder that the config names, which is made if it is not there."""
+        """Create a folder on the box if it is missing, and return its absolute path."""
         quoted = shlex.quote(folder.removeprefix("~/"))
         home = 'cd "$HOME" && ' if folder.startswith("~/") else ""
         return PurePosixPath(self.run(f"{home}mkdir -p -- {quoted} && cd -- {quoted} && pwd"))
 
     @contextmanager
-    def _plainly(self, path: PurePosixPath) -> Iterator[str]:
+    def _rsync_path(self, path: PurePosixPath) -> Iterator[str]:
         """The path as rsync's argument, through a link if its folder's name is not plain.
 
         macOS's rsync hands a path to the login shell as it is, and has no --protect-args.
@@ -126,24 +126,24 @@ class Link:
                 if "%" in line:
                     task.note = " ".join(line.split()[1:3])
 
-            self._persist(command, str, note)
+            self._retrying(command, str, note)
 
     def send(self, source: Path, target: PurePosixPath) -> None:
-        """A file to that name, or a folder's contents into that folder. Nothing is deleted."""
+        """Copy a file to `target`, or a folder's contents into it. Nothing is deleted."""
         self.run(f"umask 077; mkdir -p {shlex.quote(str(target.parent))}")
         ending = "/" if source.is_dir() else ""
         title = f"Sending {source.name} to {self.host}"
-        with self._plainly(target) as there:
+        with self._rsync_path(target) as there:
             self._rsync(title, f"{source.absolute()}{ending}", there)
 
     def fetch(self, source: PurePosixPath, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         title = f"Fetching {source.name} from {self.host}"
-        with self._plainly(source) as there:
+        with self._rsync_path(source) as there:
             self._rsync(title, there, f"{folder.absolute()}/")
 
     def blob(self, path: Path) -> Path:
-        """A copy of a blob of the box's Ollama. Its name is its digest, so one copy is enough."""
+        """Fetch a blob of the box's Ollama, once: its name is its digest."""
         if not (BLOBS / path.name).exists():
             self.fetch(PurePosixPath(path), BLOBS)
         return (BLOBS / path.name).absolute()

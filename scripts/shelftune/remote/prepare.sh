@@ -11,10 +11,10 @@ if [ "$MANAGED" = 1 ] && [ ! -e "${PYTHON%/bin/python}/complete" ]; then
     python3 -m venv "$venv" || fail "python3 -m venv failed on the box. Install python3-venv."
     index=$(python3 -I "$CODE/shelftune/driver.py" index "$TORCH_INDEX") || exit 1
     install() { "$PYTHON" -m pip install -q --disable-pip-version-check "$@"; }
-    # torch's own indexes lack some of the pinned versions, which the second step puts right.
+    # torch's own indexes lack some of the pinned versions, which the second step corrects.
     { [ -z "$index" ] || install --index-url "$index" "$(grep '^torch==' "$CODE/python.txt")"; } &&
         install -c "$CODE/python.txt" -r "$CODE/worker.txt" ||
-        fail "pip failed on the box, for the reason above. Mend that, and run again."
+        fail "pip failed on the box, for the reason above. Fix that, and run again."
     : > "$venv/complete"
 fi
 

@@ -1,9 +1,9 @@
-"""Runs on the GPU box, in its own python3 and with nothing installed: keeps a job and shows it.
+"""Starts a job on the GPU box and follows its output. It needs only the standard library.
 
     supervisor.py start JOB        start it unless it runs or is done; print what was found
     supervisor.py follow JOB N     print its console from line N until it ends, and then how
 
-A job is a folder with a script, `run.sh`. A lock, which ends with the process, says that it runs.
+A job is a folder with a script, `run.sh`. The job holds a file lock for as long as it runs.
 """
 
 import fcntl
@@ -33,7 +33,7 @@ def _status(job: Path) -> str:
 
 
 def _stop_others(job: Path) -> None:
-    """Another job of this working folder is one whose config or data has since changed."""
+    """Stop this working folder's other jobs, whose config or data is out of date."""
     for other in job.parent.iterdir():
         if other != job and _runs(other):
             os.killpg(int((other / "pid").read_text()), signal.SIGTERM)

@@ -180,3 +180,8 @@ def test_a_model_on_this_machine_is_not_left_behind_for_the_box(folders, monkeyp
         check_ollama(load_config({}))
     assert published() == (first.name, None)
     check_ollama(load_config({"ssh": {"ollama": "none"}}))
+
+
+def test_a_dry_run_writes_no_id(empty):
+    empty.run("-n", "dataset.jsonl")
+    assert not (empty.path / ".shelftune/folder.json").exists()

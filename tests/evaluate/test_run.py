@@ -153,8 +153,10 @@ def test_a_garbled_call_is_a_wrong_answer_but_a_server_fault_stops():
         return Respondent(ask)
 
     assert refusing("error parsing tool call: raw='{'").chat(HELLO).calls == []
-    with pytest.raises(Refusal):
-        refusing("model requires more system memory").chat(HELLO)
+    assert refusing('{"error":"EOF"}').chat(HELLO).calls == []
+    for reason in ("model requires more system memory", '{"error":"Post /completion: EOF"}'):
+        with pytest.raises(Refusal):
+            refusing(reason).chat(HELLO)
 
 
 def test_no_torch_is_imported():

@@ -26,6 +26,7 @@ CACHED_FIELDS = {"message", "done_reason", "logprobs", "eval_count"}
 MODEL_FAULTS = (
     "error parsing tool call",
     "XML syntax error",
+    '"EOF"',  # The whole error, from Qwen3.5's parser. A dead runner's EOF has more words.
     "token repeat limit",
     "does not support tools",
 )

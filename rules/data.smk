@@ -26,7 +26,7 @@ rule extract:
     shell:
         '"$SHELFTUNE_PYTHON" -P -m shelftune.extract --library "$SHELFTUNE_LIBRARY" --workers {threads}'
         " --manifest {output.manifest:q} --rejected {output.rejected:q} --text {output.text:q}"
-        " --corpus {output.corpus:q} --log {log:q}"
+        " --corpus {output.corpus:q} --fingerprint {params.fingerprint[books]} --log {log:q}"
 
 
 rule select:

@@ -2,6 +2,7 @@
 
 import csv
 import random
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,7 @@ class Shelf:
 
     def __init__(self) -> None:
         self.books: dict[str, Book] = {}
+        self.duplicates: dict[str, str] = {}
         self.others: list[Document] = []
 
     def select(self, workers: int = 1, **settings: Any) -> list[dict[str, str]]:
@@ -63,7 +65,12 @@ class Shelf:
             text = readable_text(content)
             name = f"text/{digest(text)}.json"
             store_book(RESULTS / name, content)
-            documents.append(Document(path, "kept", digest(text), chars=len(text), book=name))
+            keeper = self.duplicates.get(path)
+            document = Document(path, "duplicate" if keeper else "kept", digest(text), keeper)
+            paged = any(block.page for block in content.blocks)
+            documents.append(
+                replace(document, format="pdf" if paged else "text", chars=len(text), book=name)
+            )
         write_documents(RESULTS / "manifest.json", documents + self.others)
         outputs = [RELEVANT / n for n in ("manifest.json", "text", "report.csv", "corpus.txt")]
         select(self._config(settings), RESULTS / "manifest.json", *outputs, workers)

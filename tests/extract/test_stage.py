@@ -9,8 +9,13 @@ from pydantic import ValidationError
 
 from extract.book_files import epub, paragraphs, pdf, prose, typeset
 from shelftune.config.extract import Extract
+from shelftune.config.schema import Config
+from shelftune.errors import UserError
+from shelftune.extract import shelf
+from shelftune.extract.__main__ import extract
 from shelftune.extract.book import Book
-from shelftune.extract.former import former_books
+from shelftune.extract.former import OCR_PAGES, adopt_ocr_pages, former_books
+from shelftune.extract.library import library_fingerprint
 from shelftune.extract.manifest import kept_documents, load_book, store_book
 from shelftune.extract.workers import Failure
 
@@ -66,6 +71,47 @@ def test_renames_and_copies_change_no_book_and_only_new_ones_are_read(run, capsy
     assert "Reading 0 files" in capsys.readouterr().err
     run({"new.txt": prose(3)})
     assert "Reading 1 file;" in capsys.readouterr().err
+
+
+def test_two_editions_are_both_kept_and_the_user_is_told(run, capsys):
+    first, second = (f"{prose(1)}\n\nIt costs {n} crowns.\n\n{prose(2)}" for n in (17, 19))
+    found = run({"first.md": first, "second.txt": second})
+    assert (found["second.txt"].status, found["second.txt"].overlaps) == ("kept", ["first.md"])
+    assert "Note on second.txt: It overlaps first.md" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("part", ["", prose(1)[:2500]], ids=["empty", "half"])
+def test_a_book_that_changes_once_it_is_hashed_is_not_cached(run, monkeypatch, part):
+    run_isolated = shelf.run_isolated
+
+    def after_a_change(*arguments):
+        Path("books/a.txt").write_text(part)
+        return run_isolated(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(UserError, match=r"a\.txt changed while"):
+        patch.setattr(shelf, "run_isolated", after_a_change)
+        run({"a.txt": prose(1)})
+    assert run({"a.txt": prose(1)})["a.txt"].chars == len(prose(1)) + 1
+
+
+def test_a_book_that_changes_as_the_build_starts_stops_it(run):
+    run({"a.txt": prose(1)})
+    planned = library_fingerprint(Path("books"), Extract())
+    Path("books/a.txt").write_text("")
+    with pytest.raises(UserError, match="changed as the build started"):
+        extract(Config(), Path("books"), 1, *map(Path, "abcd"), planned)
+
+
+@pytest.mark.parametrize("age", [60, -60])
+def test_an_earlier_releases_ocr_is_kept_only_if_the_book_is_older(tmp_path, monkeypatch, age):
+    monkeypatch.chdir(tmp_path)
+    book, page = Path("scan.pdf"), OCR_PAGES.parent / "id-eng" / "1"
+    page.parent.mkdir(parents=True)
+    book.touch()
+    page.touch()
+    os.utime(page, (0, book.stat().st_ctime + age))
+    adopt_ocr_pages(book, "id")
+    assert (page.exists(), (OCR_PAGES / "id-eng" / "1").exists()) == (False, age > 0)
 
 
 def test_a_damaged_cache_is_read_again(run):

@@ -7,7 +7,7 @@ import pytest
 from dataset.shelves import book, chapter, heading
 from shelftune.errors import UserError
 from shelftune.select.curation.chapters import chapters
-from shelftune.select.curation.lines import Line
+from shelftune.select.curation.lines import CurationLine
 from shelftune.select.curation.store import CurationFile
 from shelftune.select.curation.table import read_rules
 from shelftune.select.split import split_book
@@ -27,7 +27,11 @@ def file(shelf):
 def test_the_users_lines_stay_as_typed_and_undo_gives_back_every_byte(file):
     FILE.write_bytes(before := OWN.encode("cp1252"))
     file.save(
-        [Line("b.pdf", "keep"), Line("=a;b.pdf", "first", "Soil"), Line("a.pdf", "keep", id="p1")]
+        [
+            CurationLine("b.pdf", "keep"),
+            CurationLine("=a;b.pdf", "first", "Soil"),
+            CurationLine("a.pdf", "keep", id="p1"),
+        ]
     )
     saved = FILE.read_bytes().decode("utf-8-sig")
     assert saved.startswith(
@@ -40,7 +44,7 @@ def test_the_users_lines_stay_as_typed_and_undo_gives_back_every_byte(file):
         ("=a;b.pdf", "Soil", "", "first"),
         ("a.pdf", "", "p1", "keep"),
     ]
-    file.save([Line("b.pdf", "automatic"), Line("=a;b.pdf", "not first", "Soil")])
+    file.save([CurationLine("b.pdf", "automatic"), CurationLine("=a;b.pdf", "not first", "Soil")])
     assert len(read_rules(FILE)[0]) == 2 and "# b.pdf;;keep;too old" in FILE.read_text("utf-8")
     for _ in range(2):
         CurationFile(FILE).undo()
@@ -48,14 +52,14 @@ def test_the_users_lines_stay_as_typed_and_undo_gives_back_every_byte(file):
 
 
 def test_an_edit_by_hand_is_never_lost(file):
-    file.save([Line("a.pdf", "drop")])
+    file.save([CurationLine("a.pdf", "drop")])
     with FILE.open("a") as opened:
         opened.write(",b.pdf,,,dorp\n")
     typed = FILE.read_bytes()
     with pytest.raises(UserError, match="edited by hand"):
         file.undo()
     with pytest.raises(UserError, match="line 3: the decision is `dorp`"):
-        file.save([Line("c.pdf", "drop")])
+        file.save([CurationLine("c.pdf", "drop")])
     assert FILE.read_bytes() == typed
 
 

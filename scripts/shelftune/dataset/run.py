@@ -6,42 +6,43 @@ from pathlib import Path
 
 from shelftune.chat.rows import Row
 from shelftune.config.schema import Config
-from shelftune.dataset.rows import BookStats, RowMaker
+from shelftune.dataset.rows import BookStats, book_rows
 from shelftune.errors import UserError
 from shelftune.files import write_json, write_jsonl
 from shelftune.progress import counted, progress, say
 from shelftune.select.curation.overrule import CURATED
 from shelftune.select.judge import OFF_TOPIC
-from shelftune.select.passage import Selection, read_passages, selections
+from shelftune.select.passage import DEBRIS, Selection, read_passages, selections
 
 
 def dataset(config: Config, relevant: Path, rows: Path, stats: Path) -> None:
     """Chunk the kept passages, and pass records and code through."""
     books = selections(relevant)
-    kept = {book.path: BookStats(book.path) for book in books if book.text}
-    maker = RowMaker(config.dataset)
+    found = {book.path: BookStats(book.path) for book in books}
+    kept = [found[book.path] for book in books if book.text]
+    seen: set[str] = set()
     kinds: Counter[str] = Counter()
     first = 0
 
     def all_rows() -> Iterator[Row]:
         nonlocal first
-        with progress("Making rows", len(kept), "books") as task:
+        with progress("Making rows", len(books), "books") as task:
             for book in books:
-                if book.text:
-                    for row in maker.rows(list(read_passages(relevant, book)), kept[book.path]):
-                        kinds[row["kind"]] += 1
-                        first += row.get("first", False)
-                        yield row
-                    task.advance()
+                passages = list(read_passages(relevant, book))
+                for row in book_rows(passages, config.dataset, found[book.path], seen):
+                    kinds[row["kind"]] += 1
+                    first += row.get("first", False)
+                    yield row
+                task.advance()
         if not kinds:
             raise UserError(f"The dataset would be empty: {_why_empty(books, config, relevant)}")
 
     write_jsonl(rows, all_rows())
     # Study reads this. It has no names, so that renaming a book studies nothing again.
-    by_book = ({"rows": ids} for ids in sorted(book.rows for book in kept.values()))
+    by_book = ({"rows": ids} for ids in sorted(book.rows for book in kept))
     write_jsonl(rows.with_suffix(".books.jsonl"), by_book)
-    chars = sum(book.chars for book in kept.values())
-    dropped = sum((book.dropped for book in kept.values()), Counter[str]())
+    chars = sum(book.chars for book in kept)
+    dropped = sum((book.dropped for book in found.values()), Counter[str]())
     write_json(
         stats,
         {
@@ -49,7 +50,7 @@ def dataset(config: Config, relevant: Path, rows: Path, stats: Path) -> None:
             "chars": chars,
             "kinds": kinds,
             "dropped": dropped,
-            "books": [vars(book) for book in kept.values()],
+            "books": [vars(book) for book in kept],
         },
     )
     say(
@@ -70,9 +71,9 @@ def _why_empty(books: Sequence[Selection], config: Config, relevant: Path) -> st
         rejected = relevant.parent.with_name("rejected.json")
         return (
             f"no file in the library could be read. {rejected} gives each file's reason. "
-            "Mend or add books, or set `library` to another folder."
+            "Fix or add books, or set `library` to another folder."
         )
-    if any(book.text for book in books):
+    if DEBRIS in reasons:
         return (
             f"all the kept text is debris, not words. See {report}. "
             "Use a cleaner copy of the books, or set `dataset.drop_junk: false`."

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from shelftune.config.schema import Config
+from shelftune.errors import UserError
 from shelftune.extract.book import WARNING
-from shelftune.extract.library import list_library
+from shelftune.extract.library import fingerprint_of, library_digests, list_library
 from shelftune.extract.manifest import Document, write_documents
-from shelftune.extract.reading import Job
+from shelftune.extract.reading import ReadJob
 from shelftune.extract.shelf import read_library
 from shelftune.extract.verdicts import judge
 from shelftune.files import replacing
@@ -29,35 +30,46 @@ def extract(
     rejected: Path,
     text: Path,
     corpus: Path,
+    fingerprint: str = "",
 ) -> None:
     """Read the library, and keep one copy of each book."""
     listing = list_library(library, config.extract)
-    shelf = read_library(listing.files, config.extract, workers)
-    documents = judge(shelf, config.extract.min_chars)
-    kept = [
+    digests = library_digests(listing.files, config.extract)
+    # The build records these results under the fingerprint that it took when it started.
+    if fingerprint and fingerprint != fingerprint_of(listing.files, digests):
+        raise UserError(
+            f"A file in {library} changed as the build started. When all are whole, run again. "
+            "If one never stops changing, list it in `extract.exclude`."
+        )
+    files = read_library(listing.files, digests, config.extract, workers)
+    documents = judge(files, config.extract.min_chars)
+    books = [
         (entry, item.job)
-        for entry, item in zip(documents, shelf, strict=True)
-        if item.job and entry.status == "kept"
+        for entry, item in zip(documents, files, strict=True)
+        if item.job and entry.status != "rejected"
     ]
-    _write_books(sorted(kept, key=lambda pair: pair[1].source.id), text, corpus)
+    _write_books(sorted(books, key=lambda pair: pair[1].source.id), text, corpus)
     write_documents(rejected, [entry for entry in documents if entry.status == "rejected"])
     write_documents(manifest, documents)
-    _give_account(documents, listing.excluded)
+    _summarize(documents, listing.excluded)
 
 
-def _write_books(kept: Sequence[tuple[Document, Job]], text: Path, corpus: Path) -> None:
+def _write_books(books: Sequence[tuple[Document, ReadJob]], text: Path, corpus: Path) -> None:
     with replacing(text) as folder, replacing(corpus) as joined, joined.open("wb") as everything:
         folder.mkdir()
-        for entry, job in kept:
+        for entry, job in books:
             label = re.sub(r"\W+", "-", PurePosixPath(entry.path).stem)[:50].strip("-")
             name = f"{label or 'book'}-{entry.id}"
-            entry.text, entry.book = f"{text.name}/{name}.txt", f"{text.name}/{name}.json"
-            shutil.copyfile(job.text, folder / f"{name}.txt")
+            if entry.status == "kept":
+                entry.text = f"{text.name}/{name}.txt"
+                shutil.copyfile(job.text, folder / f"{name}.txt")
+                everything.write(job.text.read_bytes() + b"\n")
+            # Curation may choose a duplicate.
+            entry.book = f"{text.name}/{name}.json"
             shutil.copyfile(job.book, folder / f"{name}.json")
-            everything.write(job.text.read_bytes() + b"\n")
 
 
-def _give_account(documents: Sequence[Document], excluded: Sequence[str]) -> None:
+def _summarize(documents: Sequence[Document], excluded: Sequence[str]) -> None:
     counts = Counter(entry.status for entry in documents)
     say(
         f"{counted(len(documents), 'file')}: {counts['kept']:,} kept, "

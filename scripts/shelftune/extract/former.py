@@ -9,6 +9,7 @@ from shelftune.files import file_digest, remove
 from shelftune.folders import STORE
 
 FORMER_BOOKS = STORE / "former-books"
+OCR_PAGES = STORE / "ocr" / "checked"
 
 
 def keep_former(old_cache: Path, entries: Mapping[Path, str]) -> None:
@@ -29,3 +30,16 @@ def forget_former(shelved: set[str]) -> None:
 
 def former_books(book_id: str) -> Iterator[Book]:
     return map(read_stored_book, sorted((FORMER_BOOKS / book_id).glob("*.book")))
+
+
+def adopt_ocr_pages(book: Path, book_id: str) -> None:
+    """Keep the pages that an earlier release read by OCR, unless the book has changed since.
+
+    That release did not check that the bytes which it read were those which it had hashed.
+    """
+    for folder in OCR_PAGES.parent.glob(f"{book_id}-*"):
+        unchanged = all(page.stat().st_mtime > book.stat().st_ctime for page in folder.iterdir())
+        if unchanged and not (OCR_PAGES / folder.name).exists():
+            OCR_PAGES.mkdir(exist_ok=True)
+            folder.replace(OCR_PAGES / folder.name)
+        remove(folder)

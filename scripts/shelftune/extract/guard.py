@@ -70,14 +70,12 @@ def mark_undecoded(book: Book) -> None:
     """Put `LOST` for what stands for no known character, and say how much there is, and where."""
     count = 0
     pages: dict[int, None] = {}
-    example = ""
     for index, block in enumerate(book.blocks):
         if block.text.isascii() or not _UNDECODED.search(block.text):
             continue
         text = _ICON_AS_BULLET.sub("-", block.text)
         for run in _UNDECODED.finditer(text):
             count += len(run[0])
-            example = example or text[max(0, run.start() - 20) : run.end() + 20]
             if page := block.page_at(run.start()):
                 pages[page] = None
         book.blocks[index] = replace(block, text=_UNDECODED.sub(LOST, text))
@@ -85,8 +83,7 @@ def mark_undecoded(book: Book) -> None:
         where = f" on {'pages' if len(pages) > 1 else 'page'} {listed([*pages])}" if pages else ""
         book.notes.append(
             f"{WARNING}{counted(count, 'character')}{where} could not be decoded. {LOST} marks "
-            f"each place, as in “{' '.join(_UNDECODED.sub(LOST, example).split())}”. "
-            "If they matter, use another copy."
+            "each place. If they matter, use another copy."
         )
     if lines := [record.line for record in book.records if "\ufffd" in str(record.row)]:
         book.notes.append(

@@ -6,7 +6,9 @@ The Snakefile lists the library at every parse, so nothing here opens a book or 
 import fnmatch
 import os
 import re
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,10 +19,11 @@ from shelftune.config.extract import Extract
 from shelftune.config.languages import language_of
 from shelftune.digests import remembered_digests
 from shelftune.encoding import decode
+from shelftune.errors import UserError
 from shelftune.extract.formats import format_named
 from shelftune.extract.unpacked import is_unpacked_epub, members
 from shelftune.extract.wordlists import wordlist
-from shelftune.files import digest
+from shelftune.files import digest, file_digest, scratch_beside
 
 
 def _any_name_in(listing: str) -> re.Pattern[str]:
@@ -76,7 +79,10 @@ def library_files(library: Path, settings: Extract) -> list[Path]:
 def library_fingerprint(library: Path, settings: Extract) -> str:
     """Changes with the names and contents of the files, not with their times or the folder."""
     files = list_library(library, settings).files
-    digests = library_digests(files, settings)
+    return fingerprint_of(files, library_digests(files, settings))
+
+
+def fingerprint_of(files: Sequence[LibraryFile], digests: Mapping[Path, str | None]) -> str:
     return digest([(file.name, file.project, file.size, digests.get(file.path)) for file in files])
 
 
@@ -90,6 +96,25 @@ def library_digests(files: Sequence[LibraryFile], settings: Extract) -> dict[Pat
             parts = {str(path.relative_to(file.path)): found.pop(path) for path in file.members}
             found[file.path] = digest(parts) if all(parts.values()) else None
     return found
+
+
+@contextmanager
+def snapshot(file: LibraryFile, sha: str, beside: Path) -> Iterator[Path]:
+    """Yield a private copy of the file, checked against its hash, which nothing else can change."""
+    with scratch_beside(beside) as folder:
+        copy = folder / file.path.name
+        parts = {}
+        for member in file.members or [file.path]:
+            name = member.relative_to(file.path)
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):
+                parts[str(name)] = file_digest(shutil.copyfile(member, copy / name))
+        if sha != (digest(parts) if file.members else parts.get(".")):
+            raise UserError(
+                f"{file.name} changed while it was being read. When it is whole, run again. "
+                "If it never stops changing, list it in `extract.exclude`."
+            )
+        yield copy
 
 
 def list_library(library: Path, settings: Extract) -> Listing:

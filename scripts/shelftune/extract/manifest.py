@@ -35,7 +35,9 @@ class Document:
     text: str | None = None
     """A kept book as readable text, relative to the manifest."""
     book: str | None = None
-    """The same with its structure, for `load_book`."""
+    """The same with its structure, for `load_book`. A duplicate has it too."""
+    overlaps: list[str] = field(default_factory=list)
+    """The paths of cleaner kept books that have some of this one's body."""
 
     @property
     def warnings(self) -> list[str]:

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from shelftune.extract.book import Book
-from shelftune.extract.duplicates import Copy
-from shelftune.extract.formats import FORMATS, Format, format_named
+from shelftune.extract.duplicates import OCR_RANK, Copy, hashes_of, variety_of
+from shelftune.extract.formats import Format, format_named
 from shelftune.extract.guard import mark_undecoded, mixed_encodings
 from shelftune.extract.legibility import noise
-from shelftune.extract.manifest import readable_text, store_book
+from shelftune.extract.library import LibraryFile, snapshot
+from shelftune.extract.manifest import read_stored_book, readable_text, store_book
 from shelftune.extract.redaction import redact_book
-from shelftune.extract.shingles import wording_of
 from shelftune.extract.sniffing import format_of
 from shelftune.extract.source import NeedsOcr, SourceFile, Unreadable
 from shelftune.extract.stamps import remove_stamps
@@ -22,11 +22,9 @@ from shelftune.extract.unpacked import is_unpacked_epub, packed
 from shelftune.extract.workers import Report
 from shelftune.files import digest, read_cached, replacing, write_json, write_text
 
-OCR_RANK = 1 + max(format.rank for format in FORMATS)
-
 
 @dataclass(slots=True)
-class Reading:
+class ReadResult:
     """What came of reading a file: why it gave no book, or what is known of the book."""
 
     reason: str | None = None
@@ -45,7 +43,9 @@ class Reading:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class ReadJob:
+    file: LibraryFile
+    sha: str
     source: SourceFile
     entry: Path
     """The cache entry's files are this with their suffixes."""
@@ -66,26 +66,31 @@ class Job:
     def settings_digest(self) -> str:
         return digest(self.source.settings.model_dump())
 
-    def recall(self) -> Reading | None:
+    def recall(self) -> ReadResult | None:
         stored = read_cached(self.entry.with_suffix(".json"))
         if stored is None or stored["valid_for"] not in (None, self.settings_digest):
             return None
         whole = stored["reason"] or all(
             path.exists() for path in (self.text, self.book, self.hashes)
         )
-        return Reading(**stored) if whole else None
+        return ReadResult(**stored) if whole else None
 
-    def remember(self, reading: Reading) -> Reading:
-        write_json(self.entry.with_suffix(".json"), asdict(reading))
-        return reading
+    def remember(self, result: ReadResult) -> ReadResult:
+        write_json(self.entry.with_suffix(".json"), asdict(result))
+        return result
 
-    def rejected(self, reason: str) -> Reading:
-        return Reading(reason, self.settings_digest)
+    def rejected(self, reason: str) -> ReadResult:
+        return ReadResult(reason, self.settings_digest)
 
-    def copy(self, reading: Reading) -> Copy:
-        hashes = np.fromfile(self.hashes, np.uint64)
+    def copy(self, result: ReadResult) -> Copy:
         return Copy(
-            self.source.id, hashes, reading.variety, reading.noise, reading.rank, reading.accented
+            self.source.id,
+            np.fromfile(self.hashes, np.uint64),
+            lambda: read_stored_book(self.book).blocks,
+            result.variety,
+            result.noise,
+            result.rank,
+            result.accented,
         )
 
 
@@ -112,22 +117,23 @@ def read_book(source: SourceFile) -> tuple[Format, Book]:
     return format, book
 
 
-def read_into_cache(job: Job, report: Report) -> Reading | None:
+def read_into_cache(job: ReadJob, report: Report) -> ReadResult | None:
     """None if the file needs OCR, which the job does not provide."""
     try:
-        format, book = read_book(replace(job.source, report=report))
+        with snapshot(job.file, job.sha, job.entry) as path:
+            format, book = read_book(replace(job.source, path=path, report=report))
     except NeedsOcr:
         return None
     except Unreadable as error:
         rejection = job.rejected(str(error))
         return job.remember(rejection) if error.lasting else rejection
     text = readable_text(book)
-    wording = wording_of(text if book.kind == "prose" else "")
+    prose = text if book.kind == "prose" else ""
     write_text(job.text, text)
     store_book(job.book, book)
     with replacing(job.hashes) as scratch:
-        scratch.write_bytes(wording.hashes.tobytes())
-    reading = Reading(
+        scratch.write_bytes(hashes_of(prose).tobytes())
+    result = ReadResult(
         title=book.title,
         kind=book.kind,
         format=format.name,
@@ -136,8 +142,8 @@ def read_into_cache(job: Job, report: Report) -> Reading | None:
         text_digest=digest(book.kind, [record.row for record in book.records] or text),
         rank=OCR_RANK if book.ocr_pages > len({b.page for b in book.blocks}) / 2 else format.rank,
         noise=noise(text),
-        variety=wording.variety,
+        variety=variety_of(prose),
         accented=not text.isascii(),
     )
     # Tesseract may be there next time.
-    return reading if job.source.no_ocr and job.source.settings.ocr else job.remember(reading)
+    return result if job.source.no_ocr and job.source.settings.ocr else job.remember(result)

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shelftune.config.extract import Extract
-from shelftune.digests import code_fingerprint
+from shelftune.digests import stage_code
 from shelftune.errors import UserError
 from shelftune.extract.formats import format_named
-from shelftune.extract.former import forget_former, keep_former
-from shelftune.extract.library import LibraryFile, library_digests
-from shelftune.extract.reading import Job, Reading, read_into_cache
+from shelftune.extract.former import OCR_PAGES, adopt_ocr_pages, forget_former, keep_former
+from shelftune.extract.library import LibraryFile
+from shelftune.extract.reading import ReadJob, ReadResult, read_into_cache
 from shelftune.extract.source import OCR_PAGE_SECONDS, Ocr, SourceFile
 from shelftune.extract.workers import Failure, run_isolated
 from shelftune.files import digest, remove
@@ -20,22 +20,25 @@ from shelftune.folders import STORE
 from shelftune.progress import counted, log, progress, say
 
 BOOKS = STORE / "books"
-OCR_PAGES = STORE / "ocr"
 OCR_IS_OFF = "OCR is off: set `extract.ocr` to true."
 
 
 @dataclass(slots=True)
-class Shelved:
+class ReadFile:
     """A file and what came of reading it. It has no job if it was refused unopened."""
 
     file: LibraryFile
-    job: Job | None
-    reading: Reading
+    job: ReadJob | None
+    result: ReadResult
 
 
-def read_library(files: Sequence[LibraryFile], settings: Extract, workers: int) -> list[Shelved]:
-    cache = BOOKS / code_fingerprint("extract", "encoding.py")
-    digests = library_digests(files, settings)
+def read_library(
+    files: Sequence[LibraryFile],
+    digests: Mapping[Path, str | None],
+    settings: Extract,
+    workers: int,
+) -> list[ReadFile]:
+    cache = BOOKS / stage_code("extract")
     refusals = {file: _refusal(file, digests.get(file.path), settings) for file in files}
     jobs = {
         file: _job(file, str(digests[file.path]), settings, cache)
@@ -44,17 +47,17 @@ def read_library(files: Sequence[LibraryFile], settings: Extract, workers: int) 
     }
     # The largest go first, so that no worker is left alone with one at the end.
     distinct = {jobs[file].entry: jobs[file] for file in sorted(jobs, key=lambda file: -file.size)}
-    readings = {entry: found for entry, job in distinct.items() if (found := job.recall())}
-    unread = [job for entry, job in distinct.items() if entry not in readings]
-    say(f"Reading {counted(len(unread), 'file')}; {len(readings):,} read before.")
-    readings |= _run("Reading", unread, workers, settings)
-    if scans := [job for job in unread if job.entry not in readings]:
-        readings |= _read_scans(scans, workers, settings)
+    results = {entry: found for entry, job in distinct.items() if (found := job.recall())}
+    unread = [job for entry, job in distinct.items() if entry not in results]
+    say(f"Reading {counted(len(unread), 'file')}; {len(results):,} read before.")
+    results |= _run("Reading", unread, workers, settings)
+    if scans := [job for job in unread if job.entry not in results]:
+        results |= _read_scans(scans, workers, settings)
     _forget_others(cache, {entry: job.source.id for entry, job in distinct.items()})
     return [
-        Shelved(file, jobs[file], readings[jobs[file].entry])
+        ReadFile(file, jobs[file], results[jobs[file].entry])
         if file in jobs
-        else Shelved(file, None, Reading(refusals[file]))
+        else ReadFile(file, None, ReadResult(refusals[file]))
         for file in files
     ]
 
@@ -80,7 +83,7 @@ def _refusal(file: LibraryFile, sha: str | None, settings: Extract) -> str | Non
     return None
 
 
-def _job(file: LibraryFile, sha: str, settings: Extract, cache: Path) -> Job:
+def _job(file: LibraryFile, sha: str, settings: Extract, cache: Path) -> ReadJob:
     code_path = file.code_path if _is_code(file) or file.project is not None else None
     no_ocr = None if settings.ocr else OCR_IS_OFF
     format = format_named(file.name)
@@ -90,14 +93,17 @@ def _job(file: LibraryFile, sha: str, settings: Extract, cache: Path) -> Job:
         code_path if _is_code(file) else code_path is not None,
         settings.template if format and format.name in ("json", "csv") else settings.ocr_language,
     )
-    return Job(SourceFile(file.path, sha[:16], settings, code_path, no_ocr=no_ocr), cache / key)
+    source = SourceFile(file.path, sha[:16], settings, code_path, no_ocr=no_ocr)
+    return ReadJob(file, sha, source, cache / key)
 
 
-def _run(title: str, jobs: Sequence[Job], workers: int, settings: Extract) -> dict[Path, Reading]:
-    """The readings by cache entry, less those that wait for OCR."""
+def _run(
+    title: str, jobs: Sequence[ReadJob], workers: int, settings: Extract
+) -> dict[Path, ReadResult]:
+    """The results by cache entry, less those that wait for OCR."""
     # No reader multiplies matrices, and starting a thread for each core is slow.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    readings = {}
+    results = {}
     with progress(title, len(jobs), "files") as task:
 
         def report(note: str) -> None:
@@ -108,13 +114,13 @@ def _run(title: str, jobs: Sequence[Job], workers: int, settings: Extract) -> di
             log(f"Read {job.source.path}")
             task.advance()
             if outcome is not None:
-                readings[job.entry] = (
+                results[job.entry] = (
                     _failed(job, outcome) if isinstance(outcome, Failure) else outcome
                 )
-    return readings
+    return results
 
 
-def _failed(job: Job, failure: Failure) -> Reading:
+def _failed(job: ReadJob, failure: Failure) -> ReadResult:
     settings = job.source.settings
     if failure.cause == "crash":
         # Not remembered: the system may have killed it for another's sake.
@@ -137,7 +143,7 @@ def _failed(job: Job, failure: Failure) -> Reading:
     return job.remember(job.rejected(reason))
 
 
-def _read_scans(jobs: Sequence[Job], workers: int, settings: Extract) -> dict[Path, Reading]:
+def _read_scans(jobs: Sequence[ReadJob], workers: int, settings: Extract) -> dict[Path, ReadResult]:
     """One book at a time, with its pages spread over the cores."""
     say(f"OCR is needed for {counted(len(jobs), 'file')}, at about a second a page.")
     ocr = no_ocr = None
@@ -149,6 +155,8 @@ def _read_scans(jobs: Sequence[Job], workers: int, settings: Extract) -> dict[Pa
         no_ocr = f"{' '.join(str(error).split())} Then run: shelftune run --forcerun extract"
     else:
         _check_languages(ocr)
+    for job in jobs:
+        adopt_ocr_pages(job.file.path, job.source.id)
     jobs = [replace(job, source=replace(job.source, ocr=ocr, no_ocr=no_ocr)) for job in jobs]
     # A page has its own time limit, which must be the one to fire.
     patient = settings.model_copy(update={"max_seconds": settings.max_seconds + OCR_PAGE_SECONDS})

@@ -17,6 +17,8 @@ from typing import Any, Generic, Literal, TypeVar
 
 import psutil
 
+from shelftune.errors import UserError
+
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 Report = Callable[[str], None]
@@ -150,7 +152,7 @@ def _serve(work: Callable[[Any, Report], Any], pipe: Connection) -> None:
         except MemoryError:
             pipe.send(("lost", Failure("memory")))
         except Exception as error:
-            if isinstance(error, OSError) and error.errno in STOPS_EVERY_JOB:
+            if isinstance(error, UserError) or getattr(error, "errno", None) in STOPS_EVERY_JOB:
                 pipe.send(("raise", error))
             else:
                 pipe.send(("done", Failure("error", traceback.format_exc())))

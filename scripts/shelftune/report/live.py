@@ -13,7 +13,7 @@ from shelftune.files import digest, read_cached
 from shelftune.report.coverage import studied_by_passage
 from shelftune.report.passages import ReviewContent, book_cell
 from shelftune.select.curation import traces
-from shelftune.select.curation.lines import Line
+from shelftune.select.curation.lines import CurationLine
 from shelftune.select.curation.overrule import Curation, follow, overrule
 from shelftune.select.curation.store import CurationFile
 from shelftune.select.curation.table import Rule
@@ -84,7 +84,7 @@ class LiveReview:
             self._applied[document.path] = unnumbered, matches
         return {rule.number for rule, match in zip(rules, matches, strict=True) if match}
 
-    def remember(self, lines: Sequence[Line]) -> None:
+    def remember(self, lines: Sequence[CurationLine]) -> None:
         """Save the text of the passages that `lines` name, in case the book changes later."""
         named = {(line.book, line.id) for line in lines if line.id}
         if named:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from shelftune.config.select import Select
+from shelftune.extract.matter.shapes import PROSE_CHARS
 from shelftune.select.passage import Passage
-from shelftune.select.shapes import PROSE_CHARS
 from shelftune.select.topic import Scorer
 
 OFF_TOPIC = "off topic"

@@ -1,7 +1,9 @@
 """The record that selection hands to later stages, and how they read it back."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +16,9 @@ Decision = Literal["keep", "drop"]
 Kind = Literal["book", "record", "code"]
 
 TRAIL_SEPARATOR = " > "
+REPEAT = "repeat"
+DEBRIS = "debris"
+_PART_ID = re.compile(r"[rd]([0-9a-f]{16})")
 
 
 @dataclass(slots=True)
@@ -80,6 +85,17 @@ class Passage:
         return {name: getattr(self, name) for name in self.__slots__}
 
 
+def whole_id(passage_id: str) -> str:
+    """The id of a passage, given its own or that of the repeats or debris split off from it."""
+    return f"p{part[1]}" if (part := _PART_ID.fullmatch(passage_id)) else passage_id
+
+
+def kept_runs(passages: Iterable[Passage]) -> list[list[Passage]]:
+    """The kept prose, cut wherever text was dropped. Repeats and debris leave no gap."""
+    prose = (p for p in passages if p.kind == "book" and p.reason not in (REPEAT, DEBRIS))
+    return [list(run) for kept, run in groupby(prose, lambda p: p.decision == "keep") if kept]
+
+
 @dataclass(frozen=True, slots=True)
 class Selection:
     """What became of one book: its entry in relevant/manifest.json."""
@@ -102,10 +118,7 @@ class Selection:
 
 
 def selections(manifest: Path) -> list[Selection]:
-    """Every book that was judged, in an order that depends on contents and not on names.
-
-    PDFs come last: of a repeated passage the first copy stays, and theirs is the least clean.
-    """
+    """Every book that was judged, in an order that depends on contents and not on names."""
     content = read_json(manifest)
     found = [Selection(**entry) for entry in content["documents"] + content["dropped"]]
     return sorted(found, key=lambda selection: (selection.paged, selection.id))

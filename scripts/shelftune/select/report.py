@@ -1,10 +1,11 @@
 """report.csv: one row for each passage, safe to open in a spreadsheet."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
+from shelftune.files import replacing
 from shelftune.select.passage import TRAIL_SEPARATOR, Passage
 
 COLUMNS = (
@@ -20,13 +21,12 @@ _UNGUARDED = re.compile(f"(^|;){_BEFORE_FORMULA}")
 _GUARDED = re.compile(f"(^|;)'{_BEFORE_FORMULA}")
 
 
-def report_header() -> str:
-    """It opens with a byte order mark, without which Excel does not read UTF-8."""
-    return "\ufeff" + _csv([COLUMNS])
-
-
-def report_rows(passages: Iterable[Passage]) -> str:
-    return _csv(map(_row, passages))
+def write_report(path: Path, passages: Iterable[Passage]) -> None:
+    # Without a byte order mark, Excel does not read UTF-8.
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(COLUMNS)
+        writer.writerows(map(_row, passages))
 
 
 def _row(passage: Passage) -> Sequence[object]:
@@ -58,9 +58,3 @@ def text_cell(text: str) -> str:
 def unguarded(cell: str) -> str:
     """A cell that was copied from the report, as its text was before."""
     return _GUARDED.sub(r"\1", cell)
-
-
-def _csv(rows: Iterable[Sequence[object]]) -> str:
-    buffer = io.StringIO()
-    csv.writer(buffer).writerows(rows)
-    return buffer.getvalue()

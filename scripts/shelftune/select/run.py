@@ -1,26 +1,31 @@
 """The select stage: from the kept books to the files under relevant/."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from shelftune.config.schema import Config
 from shelftune.config.select import Subject
-from shelftune.extract.manifest import Document, read_documents
-from shelftune.files import replacing, write_json
+from shelftune.extract.manifest import Document, load_book, read_documents
+from shelftune.files import replacing, write_json, write_jsonl, write_text
 from shelftune.progress import progress, say
-from shelftune.select.account import curation_account, selection_account
-from shelftune.select.book_job import BookJob, Folder, Outcome
 from shelftune.select.curation import traces
-from shelftune.select.curation.overrule import Curation
-from shelftune.select.passage import Selection
-from shelftune.select.report import report_header
+from shelftune.select.curation.overrule import Curation, follow, overrule
+from shelftune.select.judge import judge
+from shelftune.select.passage import Passage, Selection
+from shelftune.select.prune import prune
+from shelftune.select.report import write_report
+from shelftune.select.split import split_book
+from shelftune.select.summary import curation_summary, selection_summary, topic_loss
+from shelftune.select.topic import scorer_for
 
 PASSAGES = "passages"
 POOL_CHARS = 2_000_000
-"""A smaller library is done before a pool of processes has paid for its start."""
+"""A smaller library is done before a pool of processes would have started."""
 
 
 def select(
@@ -33,35 +38,35 @@ def select(
     workers: int = 1,
 ) -> None:
     """Decide on every passage of every kept book."""
-    documents = read_documents(books)
-    curation_file = Path(config.select.curation).expanduser()
-    curation = Curation(curation_file, documents)
-    kept = sorted((each for each in documents if each.status == "kept"), key=lambda each: each.path)
-    found: list[Selection] = []
+    curation = Curation(Path(config.select.curation).expanduser(), read_documents(books))
+    # Repeated text stays in the first book that has it, so the cleanest go first.
+    documents = sorted(
+        curation.books,
+        key=lambda each: (each.status == "kept", len(each.overlaps), each.format == "pdf", each.id),
+    )
+    judged: list[list[Passage]] = []
     matched: set[int] = set()
     done = 0
-    with (
-        replacing(text) as texts,
-        replacing(manifest.parent / PASSAGES) as passages,
-        replacing(report) as scratch,
-        scratch.open("w", encoding="utf-8", newline="") as report_file,
-        progress("Selecting passages", sum(each.chars for each in kept), "characters") as task,
-    ):
-        texts.mkdir()
-        passages.mkdir()
-        text_folder = Folder(texts, Path(os.path.relpath(text, manifest.parent)).as_posix())
-        job = BookJob(books, config.topic, config.select, text_folder, Folder(passages, PASSAGES))
-        report_file.write(report_header())
-        for outcome, document in zip(_outcomes(job, kept, curation, workers), kept, strict=True):
-            found.append(outcome.selection)
-            matched |= outcome.matched_rules
-            traces.add(curation.traces, document.path, outcome.traces)
-            report_file.write(outcome.report_rows)
+    with progress("Selecting passages", sum(d.chars for d in documents), "characters") as task:
+        for document, passages in zip(
+            documents, _judge_books(config, books, documents, workers), strict=True
+        ):
+            rules = curation.rules_for(document)
+            passages, meant = follow(passages, rules, document)
+            matched |= overrule(passages, rules, meant)
+            named = traces.traces_of(passages, {rule.id for rule in rules})
+            traces.add(curation.traces, document.path, named)
+            judged.append(passages)
             # An embedding model has counted some of the book already.
             done += document.chars
             task.advance(max(done - task.done, 0))
-        traces.remember(curation.traces)
-        curation.refuse_lost(matched)
+    traces.remember(curation.traces)
+    curation.refuse_lost(matched)
+    pruned = prune(judged, config.dataset, {rule.number for rule in curation.rules if rule.id})
+    by_path = sorted(zip(documents, pruned, strict=True), key=lambda pair: pair[0].path)
+
+    found = _write_books(by_path, manifest.parent, text)
+    write_report(report, (passage for _, passages in by_path for passage in passages))
     with replacing(corpus) as scratch, scratch.open("wb") as corpus_file:
         for name in sorted(each.text for each in found if each.text):
             corpus_file.write((manifest.parent / name).read_bytes() + b"\n")
@@ -74,20 +79,59 @@ def select(
             "unmatched_curation": [{"line": line, "reason": why} for line, why in idle.items()],
         },
     )
-    for line in selection_account(found, report):
+    for line in selection_summary(found, report):
         say(line)
-    for line in curation_account(curation_file, len(matched), idle, manifest):
+    for line in curation_summary(curation, len(matched), idle, manifest):
         say(line)
 
 
-def _outcomes(
-    job: BookJob, kept: Sequence[Document], curation: Curation, workers: int
-) -> Iterator[Outcome]:
-    rules = map(curation.rules_for, kept)
+def _judge_book(config: Config, books: Path, document: Document) -> list[Passage]:
+    passages = split_book(load_book(books, document), document.path)
+    judge(passages, scorer_for(config.topic, config.select.embedding_model), config.select)
+    return passages
+
+
+def _judge_books(
+    config: Config, books: Path, documents: Sequence[Document], workers: int
+) -> Iterator[list[Passage]]:
+    job = partial(_judge_book, config, books)
+    workers = min(workers, len(documents))
     # An embedding model is loaded once, and uses the cores by itself.
-    embeds = isinstance(job.topic, Subject) and bool(job.topic.description)
-    if embeds or min(workers, len(kept)) < 2 or sum(each.chars for each in kept) < POOL_CHARS:
-        yield from map(job, kept, rules)
+    embeds = isinstance(config.topic, Subject) and bool(config.topic.description)
+    if embeds or workers < 2 or sum(each.chars for each in documents) < POOL_CHARS:
+        yield from map(job, documents)
     else:
-        with ProcessPoolExecutor(min(workers, len(kept))) as pool:
-            yield from pool.map(job, kept, rules)
+        with ProcessPoolExecutor(workers) as pool:
+            yield from pool.map(job, documents)
+
+
+def _write_books(
+    books: Sequence[tuple[Document, list[Passage]]], folder: Path, text: Path
+) -> list[Selection]:
+    """Write each book's kept text and its passages. Returns the books' entries in the manifest."""
+    found = []
+    text_name = Path(os.path.relpath(text, folder)).as_posix()
+    with replacing(text) as texts, replacing(folder / PASSAGES) as passage_files:
+        texts.mkdir()
+        passage_files.mkdir()
+        for document, passages in books:
+            kept = [passage for passage in passages if passage.decision == "keep"]
+            content = "\n\n".join(passage.text for passage in kept)
+            if kept:
+                write_text(texts / f"{document.id}.txt", content + "\n")
+            write_jsonl(passage_files / f"{document.id}.jsonl", (p.as_json() for p in passages))
+            selection = Selection(
+                path=document.path,
+                id=str(document.id),
+                title=document.title,
+                paged=any(passage.page for passage in passages),
+                text=f"{text_name}/{document.id}.txt" if kept else None,
+                passages=f"{PASSAGES}/{document.id}.jsonl",
+                kept=dict(Counter(passage.reason for passage in kept)),
+                dropped=dict(Counter(p.reason for p in passages if p.decision == "drop")),
+                kept_chars=len(content),
+                best_score=max((p.score for p in passages if p.score is not None), default=None),
+                topic_loss=topic_loss(passages),
+            )
+            found.append(selection)
+    return found

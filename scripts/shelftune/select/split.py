@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from shelftune.chat.rows import row_paragraphs
 from shelftune.extract.book import Block, Book
+from shelftune.extract.matter import find_matter
+from shelftune.extract.matter.structure import Structure, read_structure
 from shelftune.files import digest
-from shelftune.select.matter import find_matter
 from shelftune.select.passage import Kind, Passage
-from shelftune.select.structure import Structure, read_structure
 from shelftune.sentences import pieces
 
 PASSAGE_CHARS = 1200

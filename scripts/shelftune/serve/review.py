@@ -20,7 +20,7 @@ from shelftune.files import file_digest
 from shelftune.report.live import RELEVANT, LiveReview
 from shelftune.report.page import render
 from shelftune.report.passages import book_cell
-from shelftune.select.curation.lines import Line
+from shelftune.select.curation.lines import CurationLine
 from shelftune.select.curation.store import CurationFile
 from shelftune.serve.errors import HANDLERS, HttpError
 from shelftune.serve.guards import Guard
@@ -39,7 +39,7 @@ HEADERS = {
 
 
 class PageRequest(BaseModel):
-    lines: list[Line] = []
+    lines: list[CurationLine] = []
     edition: str = ""
     version: str = ""
     """`edition` and `version` identify what the page showed."""

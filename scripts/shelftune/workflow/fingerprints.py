@@ -28,7 +28,7 @@ DATASET = Path("results/dataset.jsonl")
 SERVED_FORMAT = "chat format as served"
 CODE = {
     "extract": ("extract", "encoding.py", "sentences.py", "config/languages.txt", "chat/rows.py"),
-    "select": ("select", "sentences.py", "chat/rows.py"),
+    "select": ("select", "extract/matter", "extract/wording.py", "sentences.py", "chat/rows.py"),
     "dataset": ("dataset", "sentences.py"),
     "index": ("search", "compute/encoders.py", "sentences.py"),
     "export": ("export", "models", "gguf"),
@@ -106,7 +106,8 @@ class Fingerprints:
 
     @cached_property
     def select(self) -> Fingerprint:
-        return self._selection | _code("select")
+        keys = self._keys("dataset.drop_junk", "dataset.drop_repeats")
+        return self._selection | keys | _code("select")
 
     @cached_property
     def dataset(self) -> Fingerprint:

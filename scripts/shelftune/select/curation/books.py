@@ -4,11 +4,13 @@ import difflib
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import PurePosixPath
 
 from shelftune.extract.manifest import Document
 from shelftune.files import read_cached, write_json
 from shelftune.folders import STORE
+from shelftune.select.curation.table import FIRST, Rule
 
 FORMER_NAMES = STORE / "book-names.json"
 WHOLE_WORK = 0.7
@@ -19,13 +21,14 @@ class NoSuchBook(Exception):
     """The message says why, as the end of a sentence."""
 
 
-class Shelf:
+class BookNames:
     """The library's files by every name that a user might give them."""
 
-    def __init__(self, documents: Sequence[Document]) -> None:
+    def __init__(self, documents: Sequence[Document], book_rules: Sequence[Rule]) -> None:
         self._by_path = {document.path: document for document in documents}
-        by_id = {document.id: document for document in documents if document.id}
-        by_id |= {each.id: each for each in documents if each.id and each.status == "kept"}
+        # Of several files with the same bytes, the kept one stands for all.
+        kept_last = sorted(documents, key=lambda document: document.status == "kept")
+        by_id = {document.id: document for document in kept_last if document.id}
         self._by_id = by_id
         remembered = (read_cached(FORMER_NAMES) or {}).get("ids", {})
         ids = remembered | {document.path: document.id for document in documents if document.id}
@@ -37,9 +40,43 @@ class Shelf:
         for document in documents:
             titles[_key(document.title)].append(document)
         self._indexes.append(titles)
+        self._decisions: dict[str | None, str] = {}
+        """By id, the decision on each file that a line names by itself."""
+        for rule in book_rules:
+            with suppress(NoSuchBook):
+                named = {document.id for document in self._named(rule.book)}
+                if len(named) == 1 and rule.decision != FIRST:
+                    self._decisions[named.pop()] = rule.decision
+        keeps = [by_id[id] for id in by_id if self._decisions.get(id) == "keep"]
+        self._chosen = [each for each in keeps if each.duplicate_of and each.book]
+        self.used = [each for each in documents if each.status == "kept"] + self._chosen
 
-    def kept_ids(self, name: str, by_page: bool) -> set[str]:
-        """The ids of the kept books that a path, folder, file name or title stands for."""
+    def ids_for(self, rule: Rule) -> set[str]:
+        """The ids of the used books that a line is for."""
+        named = self._named(rule.book)
+        if found := {str(copy.id) for each in named for copy in self._copies(each, rule)}:
+            return found
+        if copy := named[0].duplicate_of:
+            raise NoSuchBook(
+                f"`{rule.book}` is left out as a duplicate; name the place in `{copy}`"
+            )
+        raise NoSuchBook(f"`{rule.book}` could not be read")
+
+    def _copies(self, document: Document, rule: Rule) -> Iterator[Document]:
+        """A line applies to the other used copies of its book, unless it names pages."""
+        document = self._by_id.get(document.id or "", document)
+        keeper = self._by_path.get(document.duplicate_of or "", document)
+        if document.status == "kept" or document in self._chosen:
+            yield document
+        if rule.pages or document.chars < WHOLE_WORK * keeper.chars:
+            return
+        for copy in (keeper, *(each for each in self._chosen if each.duplicate_of == keeper.path)):
+            has_own_line = rule.is_for_whole_book and copy.id in self._decisions
+            if copy.status != "rejected" and (rule.decision == FIRST or not has_own_line):
+                yield copy
+
+    def _named(self, name: str) -> list[Document]:
+        """The files that a path, folder, file name or title stands for."""
         key = _key(name)
         parts = key.split("/")
         # The library's own folder may have been typed in front.
@@ -50,22 +87,7 @@ class Shelf:
             near = difflib.get_close_matches(key, paths, 1)
             hint = f" (did you mean `{paths[near[0]]}`?)" if near else ""
             raise NoSuchBook(f"no book is called `{name}`{hint}")
-        kept = {self._kept_copy(document, by_page) for document in named} - {None}
-        if kept:
-            return {str(found) for found in kept}
-        if copy := named[0].duplicate_of:
-            raise NoSuchBook(f"`{name}` is left out as a duplicate; name the place in `{copy}`")
-        raise NoSuchBook(f"`{name}` could not be read")
-
-    def _kept_copy(self, document: Document, by_page: bool) -> str | None:
-        """A decision on a work follows it to its cleanest copy, but page numbers do not."""
-        document = self._by_id.get(document.id or "", document)
-        if document.status == "kept":
-            return document.id
-        copy = self._by_path.get(document.duplicate_of or "")
-        if copy and not by_page and document.chars >= WHOLE_WORK * copy.chars:
-            return copy.id
-        return None
+        return named
 
 
 def _key(name: str) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, takewhile
 
+from shelftune.extract.matter.wordlists import plain_words
 from shelftune.select.curation.overrule import is_under, names_of
 from shelftune.select.passage import TRAIL_SEPARATOR, Passage
-from shelftune.select.wordlists import plain_words
 
 Trail = tuple[str, ...]
 

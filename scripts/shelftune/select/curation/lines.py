@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from shelftune.extract.matter.wordlists import plain_words
 from shelftune.select.curation.table import FIRST, Table, meaning, read_table
+from shelftune.select.passage import whole_id
 from shelftune.select.report import COLUMNS, STUDY_FIRST, text_cell, unguarded
-from shelftune.select.wordlists import plain_words
 
 FRESH = "id,book,chapter,pages,decision\n"
 WORDS = {"keep": "keep", "drop": "drop", FIRST: STUDY_FIRST}
@@ -26,7 +27,7 @@ class Target(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Line:
+class CurationLine:
     book: str
     decision: Literal["keep", "drop", "first", "not first", "automatic"]
     """The last two take a line out."""
@@ -37,7 +38,7 @@ class Line:
     def target(self) -> Target:
         cells = (text_cell(unguarded(cell)) for cell in (self.book, self.chapter, self.id))
         book, chapter, passage = cells
-        return Target(book, chapter, passage, self.decision.endswith(FIRST))
+        return Target(book, chapter, whole_id(passage), self.decision.endswith(FIRST))
 
 
 def with_header(text: str) -> str:
@@ -54,7 +55,7 @@ def target_of(row: Sequence[str], columns: Mapping[str, int]) -> Target | None:
         return None
     book, chapter = (text_cell(cells.get(name, "")) for name in ("book", "chapter"))
     if passage := plain_words(cells.get("id", "")):
-        return Target(book, "", passage, decision == FIRST)
+        return Target(book, "", whole_id(passage), decision == FIRST)
     if cells.get("pages") or cells.get("line"):
         return None
     return Target(book, chapter, "", decision == FIRST)
@@ -71,11 +72,14 @@ def widened(table: Table, names: Sequence[str]) -> tuple[list[str], dict[str, in
     return header, columns
 
 
-def edited(text: str, path: Path, lines: Sequence[Line]) -> str:
+def edited(text: str, path: Path, lines: Sequence[CurationLine]) -> str:
     """Of two lines alike the later wins, so a changed line moves to the end, with its notes."""
     text = with_header(text)
     table = read_table(text, path)
-    wanted = {line.target: line.decision for line in lines}
+    # To drop the repeats or debris of a passage, take out the line that keeps it whole.
+    undone = {line for line in lines if line.decision == "drop" and whole_id(line.id) != line.id}
+    wanted = {line.target: "automatic" for line in undone}
+    wanted |= {line.target: line.decision for line in lines if line not in undone}
     named = [name for name in ("id", "book", "chapter") if any(getattr(t, name) for t in wanted)]
     header, columns = widened(table, named)
 

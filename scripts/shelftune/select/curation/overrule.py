@@ -10,14 +10,14 @@ from pathlib import Path
 
 from shelftune.errors import UserError
 from shelftune.extract.manifest import Document
-from shelftune.select.curation.books import NoSuchBook, Shelf
+from shelftune.extract.matter.gutenberg import GUTENBERG
+from shelftune.extract.matter.titles import split_label
+from shelftune.extract.matter.wordlists import plain_words
+from shelftune.select.curation.books import BookNames, NoSuchBook
 from shelftune.select.curation.follow import Finder, Stretch, Trace, cut_apart
 from shelftune.select.curation.table import FIRST, Rule, read_rules
 from shelftune.select.curation.traces import former_passages, recall, traces_of
-from shelftune.select.matter.gutenberg import GUTENBERG
-from shelftune.select.passage import TRAIL_SEPARATOR, Passage
-from shelftune.select.titles import split_label
-from shelftune.select.wordlists import plain_words
+from shelftune.select.passage import REPEAT, TRAIL_SEPARATOR, Passage, whole_id
 
 CURATED = "curation"
 
@@ -30,20 +30,22 @@ class Curation:
             raise UserError(f"`select.curation` names the folder {path}. Name a CSV file.")
         self.rules, self._problems = read_rules(path) if path.exists() else ([], {})
         self._by_book: dict[str | None, list[Rule]] = defaultdict(list)
-        self._path = path
+        self.path = path
         self._bound: set[int] = set()
         """The lines with an id whose book is known, and is still there."""
-        shelf = Shelf(documents)
+        names = BookNames(documents, [rule for rule in self.rules if rule.is_for_whole_book])
+        self.books = names.used
+        """The books that extract kept, and the duplicates that a line keeps."""
         self.traces = recall({rule.id for rule in self.rules if rule.id}, documents)
         for rule in self.rules:
             books: set[str] = set()
             try:
-                books = shelf.kept_ids(rule.book, bool(rule.pages)) if rule.book else books
+                books = names.ids_for(rule) if rule.book else books
             except NoSuchBook as error:
                 if not rule.id:  # An id finds its passage in any book.
                     self._problems[rule.number] = str(error)
                     continue
-            traced = self._traced(rule, shelf, books)
+            traced = self._traced(rule, names, books)
             if rule.id and (books or traced):
                 self._bound.add(rule.number)
             for book, trace in traced.items():
@@ -53,12 +55,12 @@ class Curation:
             if not books:
                 self._by_book[None].append(replace(rule, trace=None))
 
-    def _traced(self, rule: Rule, shelf: Shelf, named: set[str]) -> dict[str, Trace]:
+    def _traced(self, rule: Rule, names: BookNames, named: set[str]) -> dict[str, Trace]:
         """By the id of each kept book that once had the line's passage."""
         found: dict[str, Trace] = {}
         for path, trace in self.traces.get(rule.id, {}).items():
             with suppress(NoSuchBook):
-                found |= dict.fromkeys(shelf.kept_ids(path, by_page=False), trace)
+                found |= dict.fromkeys(names.ids_for(replace(rule, book=path)), trace)
         return {book: trace for book, trace in found.items() if book in named or not named}
 
     def refuse_lost(self, matched: set[int]) -> None:
@@ -66,7 +68,7 @@ class Curation:
         if lost := sorted(self._bound - matched):
             which = "line" if len(lost) == 1 else "lines"
             raise UserError(
-                f"{self._path}, {which} {', '.join(map(str, lost))}: the passage with that id can "
+                f"{self.path}, {which} {', '.join(map(str, lost))}: the passage with that id can "
                 "no longer be found in its book, whose text has changed. If the file comes from "
                 "another working folder, copy that one's .shelftune/ here. Otherwise delete the "
                 f"{which}, run again, and look in the report for any text that should still go."
@@ -75,7 +77,7 @@ class Curation:
             bare = rule.id and not rule.book and rule.id not in self.traces
             if bare and rule.decision == "drop" and rule.number not in matched:
                 raise UserError(
-                    f"{self._path}, line {rule.number}: no passage has the id {rule.id}, and "
+                    f"{self.path}, line {rule.number}: no passage has the id {rule.id}, and "
                     "nothing here says what text it dropped, which might now be trained on. If the "
                     "file comes from another working folder, copy that one's .shelftune/ here. "
                     "Otherwise name its book and pages or chapter instead, or delete the line."
@@ -132,11 +134,13 @@ def overrule(
     The narrowest rule wins: a passage, then pages, then a chapter, then a book. Of two alike,
     the later wins.
     """
-    by_id = {passage.id: passage for passage in passages}
+    by_id = defaultdict(list)
+    for passage in passages:
+        by_id[whole_id(passage.id)].append(passage)
     matched = set()
     for rule in sorted(rules, key=lambda rule: (narrowness(rule), rule.number)):
         if ids := (meant or {}).get(rule.number) or (rule.id and {rule.id}):
-            named = [by_id[each] for each in ids if each in by_id]
+            named = [part for each in ids for part in by_id[whole_id(each)]]
         else:
             named = [passage for passage in passages if _fits(rule, passage)]
             if rule.decision == "keep" and rule.chapter and not rule.pages:
@@ -145,10 +149,16 @@ def overrule(
             matched.add(rule.number)
             if rule.decision == FIRST:
                 passage.first = True
-            else:
+            elif (
+                rule.id
+                or rule.decision == "drop"
+                or REPEAT not in (passage.reason, passage.overruled)
+            ):
                 passage.overruled = passage.overruled or passage.reason
                 passage.decision, passage.reason = rule.decision, CURATED
                 passage.curation_line = rule.number
+            else:  # A repeat is kept only by its id.
+                passage.forget_curation()
     return matched
 
 
@@ -173,8 +183,7 @@ def _fits(rule: Rule, passage: Passage) -> bool:
     if rule.chapter:
         return is_under(passage.chapter, rule.chapter)
     # Who keeps a whole book wants its text, not its index.
-    whole_book = not (rule.id or rule.pages or rule.lines)
-    return not (whole_book and rule.decision == "keep" and passage.matter)
+    return not (rule.is_for_whole_book and rule.decision == "keep" and passage.matter)
 
 
 @lru_cache(maxsize=4096)

@@ -12,7 +12,7 @@ from shelftune.encoding import decode
 from shelftune.errors import UserError
 from shelftune.files import replacing
 from shelftune.folders import STORE
-from shelftune.select.curation.lines import Line, edited
+from shelftune.select.curation.lines import CurationLine, edited
 from shelftune.select.curation.table import read_rules
 
 UNDO = STORE / "undo"
@@ -45,7 +45,7 @@ class CurationFile:
     def version(self) -> str:
         return version_of(self._read())
 
-    def save(self, lines: Sequence[Line]) -> None:
+    def save(self, lines: Sequence[CurationLine]) -> None:
         """Add to the file as it is now, so that an edit made elsewhere stays."""
         with self._lock:
             before = self._read()

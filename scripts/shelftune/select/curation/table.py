@@ -11,16 +11,19 @@ from typing import Final, Literal, cast
 from shelftune.encoding import decode
 from shelftune.errors import UserError
 from shelftune.extract.delimited import BadQuotes, Header, possible_headers, rows_under
+from shelftune.extract.matter.wordlists import plain_words, spellings
+from shelftune.files import read_data
 from shelftune.select.curation.follow import Trace
-from shelftune.select.passage import Decision
+from shelftune.select.passage import Decision, whole_id
 from shelftune.select.report import AUTOMATIC, COLUMNS, unguarded
-from shelftune.select.wordlists import plain_words, spellings
 
 TARGETS = ("id", "book", "chapter", "pages", "line")
 FIRST: Final = "first"
 """The decision that text is studied before the rest. It neither keeps nor drops."""
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
 
+_COLUMN_OF = spellings(read_data(__file__, "words.toml")["columns"])
+_DECISION_OF = spellings(read_data(__file__, "words.toml")["decisions"])
 _RANGE = re.compile(r"(\d+)(?:\.0+)?(?:\s*(-+|[‐-―−]|\.\.+|to)\s*(\d+)?)?")
 
 
@@ -37,6 +40,10 @@ class Rule:
     lines: tuple[range, ...] = ()
     trace: Trace | None = None
     """For a line with an id, what is known of that passage in the book at hand."""
+
+    @property
+    def is_for_whole_book(self) -> bool:
+        return not (self.id or self.chapter or self.pages or self.lines)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,9 +97,8 @@ def _named_rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
 
 def _find_header(text: str, path: Path) -> Header:
     """The first row that names the columns."""
-    names = spellings("curation_columns")
     for header in possible_headers(text):
-        found = {names.get(plain_words(cell)) for cell in header.cells}
+        found = {_COLUMN_OF.get(plain_words(cell)) for cell in header.cells}
         if "decision" in found and found.intersection(TARGETS):
             return replace(header, cells=[_cell(cell) for cell in header.cells])
     raise UserError(
@@ -102,11 +108,10 @@ def _find_header(text: str, path: Path) -> Header:
 
 
 def _columns(header: list[str], path: Path) -> dict[str, int]:
-    names = spellings("curation_columns")
     titles = [plain_words(cell) for cell in header]
     columns: dict[str, int] = {}
     for at, title in enumerate(titles):
-        if name := names.get(title):
+        if name := _COLUMN_OF.get(title):
             if name in columns:
                 first = header[columns[name]]
                 raise UserError(
@@ -117,7 +122,7 @@ def _columns(header: list[str], path: Path) -> dict[str, int]:
     # With its `pages` column ignored, a line would drop the whole book.
     missing = [name for name in TARGETS if name not in columns]
     for cell, title in zip(header, titles, strict=True):
-        for word in title.split() if title not in (*names, *COLUMNS) else ():
+        for word in title.split() if title not in (*_COLUMN_OF, *COLUMNS) else ():
             if near := difflib.get_close_matches(word, missing, 1, 0.75):
                 raise UserError(
                     f"{path}: the column `{cell}` is not known. Did you mean `{near[0]}`? "
@@ -142,7 +147,7 @@ def _cell(text: str) -> str:
 
 
 def meaning(cell: str) -> Decision | Literal["first"] | None:
-    found = spellings("curation_decisions").get(plain_words(cell))
+    found = _DECISION_OF.get(plain_words(cell))
     return cast(Decision | Literal["first"] | None, found)
 
 
@@ -166,9 +171,10 @@ def _rule(number: int, cells: dict[str, str]) -> Rule | None:
         # In a copy of the report, only the rows that the user changed are the user's.
         if AUTOMATIC.get(decision) == cells["automatic"].casefold():
             return None
-        return Rule(
-            number, decision, plain_words(cells["id"]), cells["book"], trace=_excerpt(cells)
-        )
+        passage = plain_words(cells["id"])
+        if decision == "drop" and whole_id(passage) != passage:
+            return None  # Repeats and debris are dropped already.
+        return Rule(number, decision, whole_id(passage), cells["book"], trace=_excerpt(cells))
     if not cells["book"] and (cells["pages"] or cells["line"] or not cells["chapter"]):
         raise ValueError("it names no book. Fill in `book`, or `id` for one passage")
     pages, lines = _ranges(cells["pages"], "pages"), _ranges(cells["line"], "line")

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from shelftune.files import read_data
 from shelftune.select.topic.terms import EnglishTerms
-from shelftune.select.wordlists import word_lists
 
 EVIDENCE_FOR_HALF = 3.5
 """The evidence in 1,000 characters that scores 0.5."""
@@ -47,7 +47,8 @@ class OptionsTrading:
     graded = False
 
     def __init__(self) -> None:
-        self._lists = {name: set(terms) for name, terms in word_lists("options_trading").items()}
+        lists = read_data(__file__, "options_trading.toml")
+        self._lists = {name: set(terms) for name, terms in lists.items()}
         self._terms = EnglishTerms(set().union(*self._lists.values()))
 
     def scores(self, chapters: Sequence[Sequence[str]]) -> list[list[float]]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 from shelftune.extract.book import Block
+from shelftune.extract.matter.shapes import is_prose, leaders
+from shelftune.extract.matter.titles import LONGEST_TITLE, division, split_label, title_kind
+from shelftune.extract.matter.wordlists import plain_words
 from shelftune.extract.titles import is_box_label
-from shelftune.select.shapes import is_prose, leaders
-from shelftune.select.titles import LONGEST_TITLE, division, split_label, title_kind
-from shelftune.select.wordlists import plain_words
 
 Trail = tuple[str, ...]
 

@@ -4,8 +4,8 @@ import pytest
 
 from dataset.shelves import chapter, heading, prose
 from shelftune.extract.book import Block
-from shelftune.select.matter import find_matter
-from shelftune.select.structure import read_structure
+from shelftune.extract.matter import find_matter
+from shelftune.extract.matter.structure import read_structure
 
 TITLES = ["Chapter 1. Soil", "Chapter 2. Seeds", "Chapter 3. Water", "Chapter 4. Frost"]
 BODY = [block for title in TITLES for block in chapter(title, 8)]

@@ -1,8 +1,8 @@
 """The labels of one book's blocks, while they are being worked out."""
 
-from shelftune.select.shapes import is_prose, notices
-from shelftune.select.structure import Structure
-from shelftune.select.titles import opens_body, split_label, title_kind
+from shelftune.extract.matter.shapes import is_prose, notices
+from shelftune.extract.matter.structure import Structure
+from shelftune.extract.matter.titles import opens_body, split_label, title_kind
 
 
 class Labels:

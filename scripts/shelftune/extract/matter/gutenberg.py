@@ -1,7 +1,7 @@
 """Project Gutenberg's header and licence, in the forms that they have had since the 1990s."""
 
-from shelftune.select.matter.labels import Labels
-from shelftune.select.shapes import notices
+from shelftune.extract.matter.labels import Labels
+from shelftune.extract.matter.shapes import notices
 
 GUTENBERG = "Project Gutenberg boilerplate"
 HEADER_CHARS = 30_000

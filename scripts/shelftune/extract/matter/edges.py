@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
-from shelftune.select import shapes
-from shelftune.select.matter.contents import mark_untitled_contents
-from shelftune.select.matter.gutenberg import GUTENBERG
-from shelftune.select.matter.labels import Labels
-from shelftune.select.titles import opens_body, split_label
+from shelftune.extract.matter import shapes
+from shelftune.extract.matter.contents import mark_untitled_contents
+from shelftune.extract.matter.gutenberg import GUTENBERG
+from shelftune.extract.matter.labels import Labels
+from shelftune.extract.matter.titles import opens_body, split_label
 
 EDGE_CHARS = 8000
 """How much unlabelled text at the start is searched."""
@@ -38,6 +38,8 @@ def mark_front(labels: Labels) -> None:
 def _longest_matter(labels: Labels, start: int, stop: int, prose: bool, is_book: bool) -> int:
     """How long unlabelled text in this place can be, and still not be the body."""
     following = labels.kinds[stop] if stop < len(labels.kinds) else None
+    if prose and all(labels.kinds[stop:]):
+        return 0  # No body follows, so this is the body.
     if following is None:
         if not labels.opens_body(stop):
             return 0

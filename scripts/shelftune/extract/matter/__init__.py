@@ -4,11 +4,11 @@ Each step labels blocks that the steps before it left alone, from the surest evi
 weakest. In doubt, text is body: a lost chapter costs more than a stray page.
 """
 
-from shelftune.select.matter.edges import mark_back, mark_front
-from shelftune.select.matter.gutenberg import mark_gutenberg
-from shelftune.select.matter.labels import Labels
-from shelftune.select.matter.sections import mark_semantics, mark_titled
-from shelftune.select.structure import Structure
+from shelftune.extract.matter.edges import mark_back, mark_front
+from shelftune.extract.matter.gutenberg import mark_gutenberg
+from shelftune.extract.matter.labels import Labels
+from shelftune.extract.matter.sections import mark_semantics, mark_titled
+from shelftune.extract.matter.structure import Structure
 
 
 def find_matter(structure: Structure) -> list[str | None]:

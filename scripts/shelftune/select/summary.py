@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from shelftune.config.select import Select
+from shelftune.extract.matter.titles import division
 from shelftune.progress import counted
+from shelftune.select.curation.overrule import Curation
 from shelftune.select.judge import OFF_TOPIC
 from shelftune.select.passage import TRAIL_SEPARATOR, Passage, Selection
-from shelftune.select.titles import division
 
 MOST_LISTED = 10
 MOST_CHAPTERS = 3
@@ -40,7 +41,7 @@ def _chapter_title(trail: Sequence[str]) -> str:
     return next(iter(chapters), TRAIL_SEPARATOR.join(trail[:2])) or "text with no heading"
 
 
-def selection_account(books: Sequence[Selection], report: Path) -> Iterator[str]:
+def selection_summary(books: Sequence[Selection], report: Path) -> Iterator[str]:
     kept = sum((Counter(book.kept) for book in books), Counter[str]())
     dropped = sum((Counter(book.dropped) for book in books), Counter[str]())
     unused = sorted(book.path for book in books if not book.text)
@@ -59,12 +60,19 @@ def selection_account(books: Sequence[Selection], report: Path) -> Iterator[str]
     yield f"{report} lists every passage."
 
 
-def curation_account(
-    path: Path, applied: int, idle: Mapping[int, str], manifest: Path
+def curation_summary(
+    curation: Curation, applied: int, idle: Mapping[int, str], manifest: Path
 ) -> list[str]:
+    path = curation.path
     if not path.exists():
         return _absence(path)
     lines = [f"{path}: {counted(applied, 'decision')} applied."]
+    lines += [
+        f"{book.path} is used as you chose. {book.duplicate_of} gives only the text that differs, "
+        "unless you drop it."
+        for book in curation.books
+        if book.duplicate_of
+    ]
     for number, why in list(idle.items())[:MOST_LISTED]:
         lines.append(f"Warning: {path}, line {number} matches nothing: {why}.")
     if len(idle) > MOST_LISTED:

@@ -3,11 +3,12 @@
 import re
 from functools import lru_cache
 
-from shelftune.select.wordlists import any_of, plain_words, spellings, word_lists
+from shelftune.extract.matter.wordlists import any_of, plain_words, spellings, word_lists
 
 LONGEST_TITLE = 120
 
 _DIVISIONS = word_lists("divisions")
+_DIVISION_OF = spellings(_DIVISIONS)
 _WORD = "|".join(word for key in ("part", "chapter", "appendix") for word in _DIVISIONS[key])
 _ROMAN = r"(?=[ivxlc])c{0,2}(?:xc|xl|l?x{0,3})(?:ix|iv|v?i{0,3})"
 _SPELT = "|".join(_DIVISIONS["numbers"])
@@ -37,7 +38,7 @@ def split_label(title: str) -> tuple[str, str, str]:
 
 def division(title: str) -> str | None:
     """'part', 'chapter' or 'appendix', if the title calls itself one."""
-    return spellings("divisions").get(plain_words(split_label(title)[0]))
+    return _DIVISION_OF.get(plain_words(split_label(title)[0]))
 
 
 @lru_cache(maxsize=4096)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from shelftune.extract.book import Block
-from shelftune.select.wordlists import any_of
+from shelftune.extract.matter.wordlists import any_of
 
 PROSE_CHARS = 100
 

@@ -1,6 +1,6 @@
 import pytest
 
-from shelftune.dataset.junk import is_junk
+from shelftune.select.debris import is_debris
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,7 @@ from shelftune.dataset.junk import is_junk
     ],
 )
 def test_debris(paragraph):
-    assert is_junk(paragraph)
+    assert is_debris(paragraph)
 
 
 @pytest.mark.parametrize(
@@ -30,4 +30,4 @@ def test_debris(paragraph):
     ],
 )
 def test_text(paragraph):
-    assert not is_junk(paragraph)
+    assert not is_debris(paragraph)

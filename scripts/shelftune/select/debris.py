@@ -14,8 +14,8 @@ _BLANK_PAGE = re.compile(
 )
 
 
-def is_junk(paragraph: str) -> bool:
-    """Tables and formulas are not junk, however few their words."""
+def is_debris(paragraph: str) -> bool:
+    """Tables and formulas are not debris, however few their words."""
     if not _LETTER_OR_DIGIT.search(paragraph):
         return not _FORMULA_PIECE.fullmatch(paragraph)
     if _BLANK_PAGE.fullmatch(paragraph):

@@ -5,11 +5,11 @@ from functools import cache
 from itertools import chain, groupby
 
 from shelftune.extract.book import Block
-from shelftune.select import shapes
-from shelftune.select.matter.contents import contents_end, has_number
-from shelftune.select.matter.labels import Labels
-from shelftune.select.titles import division, opens_body, split_label, title_kind
-from shelftune.select.wordlists import plain_words, spellings
+from shelftune.extract.matter import shapes
+from shelftune.extract.matter.contents import contents_end, has_number
+from shelftune.extract.matter.labels import Labels
+from shelftune.extract.matter.titles import division, opens_body, split_label, title_kind
+from shelftune.extract.matter.wordlists import plain_words, spellings, word_lists
 
 LONGEST_PAGE = 8000
 """A dedication or a copyright page that is longer has run on into the body."""
@@ -34,7 +34,7 @@ def mark_semantics(labels: Labels) -> None:
 def _semantic_kind(semantics: tuple[str, ...]) -> str | None:
     if set(semantics) == {"frontmatter", "epigraph"}:
         return "dedication"
-    kinds = spellings("semantics")
+    kinds = spellings(word_lists("semantics"))
     return next(filter(None, (kinds.get(plain_words(name)) for name in semantics)), None)
 
 

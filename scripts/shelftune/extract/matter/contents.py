@@ -3,10 +3,10 @@
 from itertools import groupby
 
 from shelftune.extract.book import Block
-from shelftune.select import shapes
-from shelftune.select.matter.labels import Labels
-from shelftune.select.titles import split_label, title_kind
-from shelftune.select.wordlists import plain_words
+from shelftune.extract.matter import shapes
+from shelftune.extract.matter.labels import Labels
+from shelftune.extract.matter.titles import split_label, title_kind
+from shelftune.extract.matter.wordlists import plain_words
 
 MIN_ENTRIES = 4
 LONGEST_LEAD = 4000

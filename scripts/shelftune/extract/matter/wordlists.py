@@ -1,28 +1,27 @@
-"""Reading the word lists in `words/`, and the spelling in which words are compared."""
+"""The word lists in `words/`, and the spelling in which words are compared."""
 
 import re
-import tomllib
 import unicodedata
+from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
+
+from shelftune.files import read_data
 
 _WORD = re.compile(r"[^\W_]+")
 
 
-@cache
 def word_lists(name: str) -> dict[str, list[str]]:
-    return tomllib.loads((Path(__file__).parent / "words" / f"{name}.toml").read_text("utf-8"))
+    return dict(read_data(__file__, f"words/{name}.toml"))
 
 
 def plain_words(text: str) -> str:
-    """Only the letters and digits, in small letters, with one space between words."""
+    """Only the letters and digits, in lower case, with one space between words."""
     return " ".join(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
 
 
-@cache
-def spellings(name: str) -> dict[str, str]:
-    """The list that each entry is in, by the entry's plain words."""
-    return {plain_words(entry): key for key, found in word_lists(name).items() for entry in found}
+def spellings(lists: Mapping[str, list[str]]) -> dict[str, str]:
+    """Map the plain words of each entry to the name of its list."""
+    return {plain_words(entry): name for name, entries in lists.items() for entry in entries}
 
 
 @cache

@@ -36,14 +36,30 @@ def scratch_beside(path: Path) -> Iterator[Path]:
         remove(scratch)
 
 
+def _set_aside(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.replaced")
+
+
+def recover(folder: Path) -> None:
+    """Put back a folder that a killed `replacing` had set aside."""
+    if _set_aside(folder).exists() and not folder.exists():
+        _set_aside(folder).rename(folder)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path. The file or folder made there becomes `path` if the block succeeds."""
+    """Yield a scratch path. The file or folder made there becomes `path` if the block succeeds.
+
+    A folder cannot be replaced in one step, so the old one is set aside until the new one is in
+    place. Code that reads a folder which cannot be made again calls `recover` first.
+    """
     with scratch_beside(path) as scratch:
         yield scratch
-        if scratch.is_dir():
-            remove(path)
+        if scratch.is_dir() and path.exists():
+            remove(_set_aside(path))
+            path.rename(_set_aside(path))
         scratch.replace(path)
+        remove(_set_aside(path))
 
 
 def link_or_copy(source: str | Path, target: str | Path) -> None:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from shelftune.commands import KINDS
+from shelftune.commands import KINDS, ONLY_BY_NAME
 from shelftune.commands.published import published
 from shelftune.errors import UserError
-from shelftune.files import read_cached, remove
+from shelftune.files import read_cached, recover, remove
 from shelftune.folders import STORE
 from shelftune.ollama.address import side_tag
 from shelftune.ollama.server import connect, served_digest
@@ -22,7 +22,6 @@ CACHES = {
     "books": "books would be read again",
     "ocr": "scans would be read again",
     "embeddings": "passages would be scored again",
-    "study": "the teacher would write again",
     "evaluate": "the base would be asked again",
 }
 SUMMARY = "training_summary.json"
@@ -50,6 +49,7 @@ def _files() -> Iterator[Item]:
         *STORE.glob(f"*/*/{scratch}"),
     ]:
         yield _on_disk("leftovers", path, "half written")
+    recover(VERIFIED)
     in_use = [read_cached(folder / "adapter" / SUMMARY) for folder in (Path("results"), VERIFIED)]
     for run in sorted(STORE.glob("adapters/*")):
         if (run / "checkpoints").exists():
@@ -57,6 +57,8 @@ def _files() -> Iterator[Item]:
         summary = read_cached(run / "adapter" / SUMMARY)
         if (run / "adapter").exists() and not (summary and summary in in_use):
             yield _on_disk("adapters", run / "adapter", "going back to it would train again")
+    if (STORE / "study").exists():
+        yield _on_disk("study", STORE / "study", "every book would be studied again")
     for name, note in CACHES.items():
         if (STORE / name).exists():
             yield _on_disk("caches", STORE / name, note)
@@ -97,9 +99,17 @@ def clean(kinds: Sequence[str], yes: bool) -> None:
     if unknown := set(kinds) - set(KINDS):
         raise UserError(f"There is no kind {unknown.pop()}. Choose among {', '.join(KINDS)}.")
     _lock = lock_folder()
-    kinds = kinds or KINDS
+    found = list(_files())
+    if not kinds:
+        kinds = [kind for kind in KINDS if kind not in ONLY_BY_NAME]
+        for kind in ONLY_BY_NAME:
+            if size := sum(item.size for item in found if item.kind == kind):
+                print(
+                    f"Kept, because it holds GPU work: {kind}, {amount(size, 'bytes')}. "
+                    f"To delete it too, run `shelftune clean {kind}`."
+                )
     with ExitStack() as stack:
-        items = [item for item in _files() if item.kind in kinds]
+        items = [item for item in found if item.kind in kinds]
         items += _tags(stack) if "tags" in kinds else []
         if not items:
             print("There is nothing to clean.")

@@ -20,7 +20,7 @@ from shelftune.chat.format import ChatFormat
 from shelftune.config.layers import read_preset
 from shelftune.config.model import Train
 from shelftune.digests import parsed_fingerprint
-from shelftune.files import digest, file_digest, read_cached, remove, replacing, write_json
+from shelftune.files import digest, file_digest, read_cached, recover, remove, replacing, write_json
 from shelftune.folders import STORE
 
 RECIPE_VERSION = 1
@@ -122,6 +122,7 @@ class StoredRun:
 
     def is_finished(self) -> bool:
         """With each of its files whole. The first release kept no list of them."""
+        recover(self.adapter)
         listed = (read_cached(self.folder / "files.json") or {}).get("sizes", {})
         sizes = self._sizes()
         has_weights = any(name.endswith(".safetensors") for name in sizes)

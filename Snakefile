@@ -6,7 +6,7 @@ from shelftune.workflow.build import Build
 
 min_version("9.27")
 
-build = Build(workflow, config)
+build = Build(workflow, config, rules, checkpoints)
 
 
 include: "rules/data.smk"
@@ -22,14 +22,10 @@ include: "rules/targets.smk"
 rule all:
     default_target: True
     input:
-        rules.index.output,
-        rules.publish.output,
-        rules.evaluate.output,
-        rules.report.output,
+        build.everything,
 
 
 build.keep_light_rules_local()
-build.rebuild_by_content()
 
 
 onstart:

@@ -2,10 +2,16 @@
 # stand for them here.
 
 
-rule merge:
+checkpoint merge:
     input:
-        base=rules.base.output.record,
-        adapter=rules.train.output.adapter,
+        unpack(
+            build.stage(
+                "merge",
+                fingerprint="merge_on_box",
+                base=rules.base.output.record,
+                adapter=rules.train.output.adapter,
+            )
+        ),
     output:
         gguf="results/merged.gguf",
     log:
@@ -13,18 +19,24 @@ rule merge:
     conda:
         "../envs/python.yaml"
     params:
-        fingerprint=build.fingerprint("merge_on_box"),
+        **build.job("merge"),
     message:
-        "merge: fetch the merged model from the box"
+        "merge: fetch the merged model from the box\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.remote.on_box merge'
+        "{params.job} shelftune.remote.on_box merge"
         " --base {input.base:q} --adapter {input.adapter:q} --output {output.gguf:q} --log {log:q}"
 
 
-rule publish:
+checkpoint publish:
     input:
-        adapter=rules.train.output.adapter,
-        base=rules.base.output.record,
+        unpack(
+            build.stage(
+                "publish",
+                fingerprint="publish_on_box",
+                adapter=rules.train.output.adapter,
+                base=rules.base.output.record,
+            )
+        ),
     output:
         modelfile="results/Modelfile",
         report="results/verify.json",
@@ -36,15 +48,15 @@ rule publish:
     conda:
         "../envs/python.yaml"
     params:
-        fingerprint=build.fingerprint("publish_on_box"),
+        **build.job("publish"),
     message:
-        "publish: on the box, export, check the served model, and name it"
+        "publish: on the box, export, check the served model, and name it\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.remote.on_box publish'
+        "{params.job} shelftune.remote.on_box publish"
         " --adapter {input.adapter:q} --base {input.base:q}"
         " --modelfile {output.modelfile:q} --report {output.report:q} --marker {output.marker:q}"
         " --base-sum {output.base_sum:q} --merged-sum {output.merged_sum:q}"
-        " --generation {params.fingerprint[generation]} --log {log:q}"
+        " --log {log:q}"
 
 
 BASE_GGUF = rules.publish.output.base_sum

@@ -2,13 +2,10 @@
 #
 # Books are no rule's input: their times mean nothing, and a name may hold braces.
 
-MAYBE = (
-    ". Training and all after it are only a maybe: they are skipped if the dataset comes out"
-    " the same. `shelftune run dataset.jsonl` settles it."
-)
 
-
-rule extract:
+checkpoint extract:
+    input:
+        unpack(build.stage("extract")),
     output:
         manifest="results/manifest.json",
         rejected="results/rejected.json",
@@ -20,19 +17,22 @@ rule extract:
         "../envs/python.yaml"
     threads: workflow.cores
     params:
-        fingerprint=build.fingerprint("extract"),
+        **build.job("extract"),
     message:
-        "extract: read the books, and keep one copy of each"
+        "extract: read the books, and keep one copy of each\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.extract --library "$SHELFTUNE_LIBRARY" --workers {threads}'
+        "{params.job} shelftune.extract --workers {threads}"
         " --manifest {output.manifest:q} --rejected {output.rejected:q} --text {output.text:q}"
-        " --corpus {output.corpus:q} --fingerprint {params.fingerprint[books]} --log {log:q}"
+        " --corpus {output.corpus:q} --log {log:q}"
 
 
-rule select:
+checkpoint select:
     input:
-        books=rules.extract.output.manifest,
-        text=rules.extract.output.text,
+        unpack(
+            build.stage(
+                "select", books=rules.extract.output.manifest, text=rules.extract.output.text
+            )
+        ),
     output:
         manifest="results/relevant/manifest.json",
         text=directory("results/relevant/text"),
@@ -45,20 +45,25 @@ rule select:
         "../envs/python.yaml"
     threads: workflow.cores
     params:
-        fingerprint=build.fingerprint("select"),
+        **build.job("select"),
     message:
-        "select: drop front matter, back matter and what is off the topic"
+        "select: drop front matter, back matter and what is off the topic\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.select --books {input.books:q} --workers {threads}'
+        "{params.job} shelftune.select --books {input.books:q} --workers {threads}"
         " --manifest {output.manifest:q} --text {output.text:q} --report {output.report:q}"
         " --corpus {output.corpus:q} --log {log:q}"
 
 
 checkpoint dataset:
     input:
-        relevant=rules.select.output.manifest,
-        text=rules.select.output.text,
-        passages=rules.select.output.passages,
+        unpack(
+            build.stage(
+                "dataset",
+                relevant=rules.select.output.manifest,
+                text=rules.select.output.text,
+                passages=rules.select.output.passages,
+            )
+        ),
     output:
         rows="results/dataset.jsonl",
         books="results/dataset.books.jsonl",
@@ -68,29 +73,30 @@ checkpoint dataset:
     conda:
         "../envs/python.yaml"
     params:
-        fingerprint=build.fingerprint("dataset"),
+        **build.job("dataset"),
     message:
-        "dataset: cut the passages into rows" + (MAYBE if build.dry_run else "")
+        "dataset: cut the passages into rows\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.dataset --relevant {input.relevant:q} --rows {output.rows:q}'
+        "{params.job} shelftune.dataset --relevant {input.relevant:q} --rows {output.rows:q}"
         " --stats {output.stats:q} --log {log:q}"
 
 
-rule review:
+checkpoint review:
     input:
-        rows=rules.dataset.output.rows,
+        unpack(build.stage("review", dataset=rules.dataset.output.rows)),
     output:
-        cleared=touch(".shelftune/cleared"),
+        cleared=".shelftune/cleared",
     log:
         "logs/review.log",
     conda:
         "../envs/python.yaml"
     params:
-        fingerprint=build.fingerprint("review"),
+        **build.job("review"),
     message:
-        "review: go on, unless the dataset awaits your approval"
+        "review: go on, unless the dataset awaits your approval\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.workflow.review --rows {input.rows:q} --log {log:q}'
+        "{params.job} shelftune.workflow.review --rows {input.dataset:q} --cleared {output.cleared:q}"
+        " --log {log:q}"
 
 
 rule approve:
@@ -100,7 +106,9 @@ rule approve:
         "logs/approve.log",
     conda:
         "../envs/python.yaml"
+    params:
+        python=build.python,
     message:
         "approve: accept this dataset for training"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.dataset.review --rows {input.rows:q} --log {log:q}'
+        "{params.python} shelftune.dataset.review --rows {input.rows:q} --log {log:q}"

@@ -3,16 +3,21 @@
 EVALUATE_MODULE = "remote.on_box evaluate" if build.on_box else "evaluate"
 
 
-rule evaluate:
+checkpoint evaluate:
     input:
-        dataset=rules.dataset.output.rows,
-        study=rules.study.output.rows,
-        held_out=rules.study.output.questions,
-        base=BASE_GGUF,
-        adapter=rules.train.output.adapter,
-        record=rules.base.output.record,
-        marker=rules.publish.output.marker,
-        database=rules.index.output.database,
+        unpack(
+            build.stage(
+                "evaluate",
+                dataset=rules.dataset.output.rows,
+                study=rules.study.output.rows,
+                held_out=rules.study.output.questions,
+                base=BASE_GGUF,
+                adapter=rules.train.output.adapter,
+                record=rules.base.output.record,
+                marker=rules.publish.output.marker,
+                database=rules.index.output.database,
+            )
+        ),
     output:
         scores="results/eval.json",
     log:
@@ -21,28 +26,33 @@ rule evaluate:
         "../envs/python.yaml"
     threads: workflow.cores
     params:
-        fingerprint=build.fingerprint("evaluate"),
+        **build.job("evaluate"),
     message:
-        "evaluate: measure the tuned model against its base, as Ollama serves them"
+        "evaluate: measure the tuned model against its base, as Ollama serves them\n{params.why}"
     shell:
-        f'"$SHELFTUNE_PYTHON" -P -m shelftune.{EVALUATE_MODULE}'
+        f"{{params.job}} shelftune.{EVALUATE_MODULE}"
         " --dataset {input.dataset:q} --study {input.study:q} --held-out {input.held_out:q}"
         " --base {input.base:q} --adapter {input.adapter:q} --marker {input.marker:q}"
         " --record {input.record:q} --index {input.database:q} --output {output.scores:q}"
         " --log {log:q}"
 
 
-rule report:
+checkpoint report:
     input:
-        dataset=rules.dataset.output.rows,
-        dataset_stats=rules.dataset.output.stats,
-        books=rules.extract.output.manifest,
-        relevant=rules.select.output.manifest,
-        study_stats=rules.study.output.stats,
-        adapter=rules.train.output.adapter,
-        gguf=MERGED_GGUF,
-        checks=rules.publish.output.report,
-        scores=rules.evaluate.output.scores,
+        unpack(
+            build.stage(
+                "report",
+                dataset=rules.dataset.output.rows,
+                dataset_stats=rules.dataset.output.stats,
+                books=rules.extract.output.manifest,
+                relevant=rules.select.output.manifest,
+                study_stats=rules.study.output.stats,
+                adapter=rules.train.output.adapter,
+                gguf=MERGED_GGUF,
+                checks=rules.publish.output.report,
+                scores=rules.evaluate.output.scores,
+            )
+        ),
     output:
         page="results/report.html",
     log:
@@ -50,21 +60,26 @@ rule report:
     conda:
         "../envs/python.yaml"
     params:
-        fingerprint=build.fingerprint("report"),
+        **build.job("report"),
     message:
-        "report: put the evidence on one page"
+        "report: put the evidence on one page\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.report'
+        "{params.job} shelftune.report"
         " --books {input.books:q} --relevant {input.relevant:q} --dataset {input.dataset:q}"
         " --dataset-stats {input.dataset_stats:q} --study-stats {input.study_stats:q}"
         " --adapter {input.adapter:q} --gguf {input.gguf:q} --checks {input.checks:q}"
         " --scores {input.scores:q} --logs logs --output {output.page:q} --log {log:q}"
 
 
-rule review_page:
+checkpoint review_page:
     input:
-        books=rules.extract.output.manifest,
-        relevant=rules.select.output.manifest,
+        unpack(
+            build.stage(
+                "review_page",
+                books=rules.extract.output.manifest,
+                relevant=rules.select.output.manifest,
+            )
+        ),
     output:
         page="results/review.html",
     log:
@@ -73,10 +88,10 @@ rule review_page:
     conda:
         "../envs/python.yaml"
     params:
-        fingerprint=build.fingerprint("review_page"),
+        **build.job("review_page"),
     message:
-        "review_page: show which passages were kept and dropped"
+        "review_page: show which passages were kept and dropped\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.report.review'
+        "{params.job} shelftune.report.review"
         " --books {input.books:q} --relevant {input.relevant:q} --output {output.page:q}"
         " --log {log:q}"

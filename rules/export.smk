@@ -1,9 +1,9 @@
 # The base and adapter/ -> base.gguf, lora.gguf, lora.patched.gguf.
 
 
-rule base_gguf:
+checkpoint base_gguf:
     input:
-        base=rules.base.output.record,
+        unpack(build.stage("base_gguf", base=rules.base.output.record)),
     output:
         gguf="results/base.gguf",
     log:
@@ -11,18 +11,24 @@ rule base_gguf:
     conda:
         "../envs/python.yaml"
     params:
-        fingerprint=build.fingerprint("base_gguf"),
+        **build.job("base_gguf"),
     message:
-        "base_gguf: convert the base"
+        "base_gguf: convert the base\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.export.base_gguf'
+        "{params.job} shelftune.export.base_gguf"
         " --base {input.base:q} --output {output.gguf:q} --log {log:q}"
 
 
-rule lora_gguf:
+checkpoint lora_gguf:
     input:
-        base=rules.base.output.record,
-        adapter=rules.train.output.adapter,
+        unpack(
+            build.stage(
+                "lora_gguf",
+                fingerprint="lora",
+                base=rules.base.output.record,
+                adapter=rules.train.output.adapter,
+            )
+        ),
     output:
         gguf="results/lora.gguf",
     log:
@@ -30,19 +36,25 @@ rule lora_gguf:
     conda:
         "../envs/python.yaml"
     params:
-        fingerprint=build.fingerprint("lora"),
+        **build.job("lora_gguf"),
     message:
-        "lora_gguf: convert the adapter"
+        "lora_gguf: convert the adapter\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.export.lora_gguf'
+        "{params.job} shelftune.export.lora_gguf"
         " --base {input.base:q} --adapter {input.adapter:q} --output {output.gguf:q}"
         " --log {log:q}"
 
 
-rule patch_lora:
+checkpoint patch_lora:
     input:
-        base=rules.base_gguf.output.gguf,
-        lora=rules.lora_gguf.output.gguf,
+        unpack(
+            build.stage(
+                "patch_lora",
+                fingerprint="lora",
+                base=rules.base_gguf.output.gguf,
+                lora=rules.lora_gguf.output.gguf,
+            )
+        ),
     output:
         gguf="results/lora.patched.gguf",
     log:
@@ -50,9 +62,9 @@ rule patch_lora:
     conda:
         "../envs/python.yaml"
     params:
-        fingerprint=build.fingerprint("lora"),
+        **build.job("patch_lora"),
     message:
-        "patch_lora: match the adapter to base.gguf"
+        "patch_lora: match the adapter to base.gguf\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.export.patch_lora'
+        "{params.job} shelftune.export.patch_lora"
         " --base {input.base:q} --lora {input.lora:q} --output {output.gguf:q} --log {log:q}"

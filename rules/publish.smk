@@ -4,10 +4,9 @@ IS_FULL = build.config.train.method == "full"
 TRAINED = rules.train.output.adapter if IS_FULL else rules.patch_lora.output.gguf
 
 
-rule merge:
+checkpoint merge:
     input:
-        base=rules.base_gguf.output.gguf,
-        trained=TRAINED,
+        unpack(build.stage("merge", base=rules.base_gguf.output.gguf, trained=TRAINED)),
     output:
         gguf="results/merged.gguf",
     log:
@@ -16,20 +15,25 @@ rule merge:
         "../envs/python.yaml"
     threads: workflow.cores
     params:
-        fingerprint=build.fingerprint("merge"),
+        **build.job("merge"),
     message:
-        "merge: merge what was trained into the base"
+        "merge: merge what was trained into the base\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.export.merge'
+        "{params.job} shelftune.export.merge"
         " --base {input.base:q} --update {input.trained:q} --output {output.gguf:q} --log {log:q}"
 
 
-rule publish:
+checkpoint publish:
     input:
-        gguf=rules.merge.output.gguf,
-        base_gguf=rules.base_gguf.output.gguf,
-        adapter=rules.train.output.adapter,
-        base=rules.base.output.record,
+        unpack(
+            build.stage(
+                "publish",
+                gguf=rules.merge.output.gguf,
+                base_gguf=rules.base_gguf.output.gguf,
+                adapter=rules.train.output.adapter,
+                base=rules.base.output.record,
+            )
+        ),
     output:
         modelfile="results/Modelfile",
         report="results/verify.json",
@@ -40,14 +44,14 @@ rule publish:
         "../envs/python.yaml"
     threads: workflow.cores
     params:
-        fingerprint=build.fingerprint("publish"),
+        **build.job("publish"),
     message:
-        "publish: upload to Ollama, check the served model, and name it"
+        "publish: upload to Ollama, check the served model, and name it\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.publish'
+        "{params.job} shelftune.publish"
         " --gguf {input.gguf:q} --adapter {input.adapter:q} --base {input.base:q}"
         " --modelfile {output.modelfile:q} --report {output.report:q} --marker {output.marker:q}"
-        " --base-gguf {input.base_gguf:q} --generation {params.fingerprint[generation]} --log {log:q}"
+        " --base-gguf {input.base_gguf:q} --log {log:q}"
 
 
 BASE_GGUF = rules.base_gguf.output.gguf

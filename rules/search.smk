@@ -1,21 +1,27 @@
 # The selected passages -> index.sqlite. It needs no base, GPU or Ollama, and waits for no review.
 
 
-rule index:
+checkpoint index:
     input:
-        relevant=rules.select.output.manifest,
-        passages=rules.select.output.passages,
+        unpack(
+            build.stage(
+                "index",
+                relevant=rules.select.output.manifest,
+                passages=rules.select.output.passages,
+            )
+        ),
     output:
         database="results/index.sqlite",
     log:
         "logs/index.log",
+    priority: 1  # Before a pause ends the build.
     conda:
         "../envs/python.yaml"
     threads: workflow.cores
     params:
-        fingerprint=build.fingerprint("index"),
+        **build.job("index"),
     message:
-        "index: make the passages searchable"
+        "index: make the passages searchable\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.search'
+        "{params.job} shelftune.search"
         " --relevant {input.relevant:q} --index {output.database:q} --log {log:q}"

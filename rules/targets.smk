@@ -1,9 +1,6 @@
 # Each result under its bare name: `snakemake merged.gguf`.
 
-RESULTS = sorted(path for stage in build.rules() for path in stage.output if "results/" in path)
-
-
-for result in RESULTS:
+for result in build.results():
 
     rule:
         name:

@@ -1,12 +1,13 @@
 # dataset.jsonl and the base model -> study.jsonl -> adapter/.
 
 TRIED = ".shelftune/tried"
-# An ancient input makes the long work wait, and never makes it stale.
-AFTER_TRIAL = {"tried": ancient(TRIED)} if build.config.trial.enabled else {}
+AFTER_TRIAL = [TRIED] if build.config.trial.enabled else []
 BASE_MODULE = "remote.on_box base" if build.config.ssh.host and build.config.base.ollama else "base"
 
 
-rule base:
+checkpoint base:
+    input:
+        unpack(build.stage("base")),
     output:
         record="results/base.json",
     log:
@@ -14,15 +15,16 @@ rule base:
     conda:
         "../envs/python.yaml"
     params:
-        fingerprint=build.fingerprint("base"),
+        **build.job("base"),
     message:
-        "base: check and fetch the base model"
+        "base: check and fetch the base model\n{params.why}"
     shell:
-        f'"$SHELFTUNE_PYTHON" -P -m shelftune.{BASE_MODULE}'
-        " --record {output.record:q} --log {log:q}"
+        f"{{params.job}} shelftune.{BASE_MODULE}" " --record {output.record:q} --log {log:q}"
 
 
-rule teacher:
+checkpoint teacher:
+    input:
+        unpack(build.stage("teacher")),
     output:
         record="results/teacher.json",
     log:
@@ -30,17 +32,16 @@ rule teacher:
     conda:
         "../envs/python.yaml"
     params:
-        fingerprint=build.fingerprint("teacher"),
+        **build.job("teacher"),
     message:
-        "teacher: fetch the model that writes the study questions"
+        "teacher: fetch the model that writes the study questions\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.study.fetch --record {output.record:q} --log {log:q}'
+        "{params.job} shelftune.study.fetch --record {output.record:q} --log {log:q}"
 
 
 # Only the passage methods spread a budget over books, so only they depend on which book is which.
 BOOKS = rules.dataset.output.books if build.config.study.by_passage else []
 STUDY_FILES = {
-    **AFTER_TRIAL,
     "books": BOOKS,
     "dataset": rules.dataset.output.rows,
     "base": rules.base.output.record,
@@ -48,13 +49,15 @@ STUDY_FILES = {
     "cleared": rules.review.output.cleared,
 }
 
+SHARDS = [f".shelftune/{name}.json" for name in build.shards]
+
 for name, number in build.shards.items():
 
-    rule:
+    checkpoint:
         name:
             name
         input:
-            **STUDY_FILES,
+            unpack(build.stage(name, "study_shard", AFTER_TRIAL, **STUDY_FILES)),
         output:
             record=f".shelftune/{name}.json",
         log:
@@ -67,21 +70,20 @@ for name, number in build.shards.items():
             mem_mb=build.need("mem_mb"),
             runtime=build.need("runtime"),
         params:
-            fingerprint=build.fingerprint("study_shard"),
+            **build.job(name),
             number=number,
         message:
-            f"{name}: write questions on a share of the passages"
+            f"{name}: write questions on a share of the passages\n{{params.why}}"
         shell:
-            '"$SHELFTUNE_PYTHON" -P -m shelftune.study.shard'
+            "{params.job} shelftune.study.shard"
             " --dataset {input.dataset:q} --base {input.base:q} --teacher {input.teacher:q}"
             " --books={input.books:q} --shard {params.number} --record {output.record:q}"
             " --log {log:q}"
 
 
-rule study:
+checkpoint study:
     input:
-        **STUDY_FILES,
-        shards=[ancient(f".shelftune/{name}.json") for name in build.shards],
+        unpack(build.stage("study", after=AFTER_TRIAL + SHARDS, **STUDY_FILES)),
     output:
         rows="results/study.jsonl",
         questions="results/study.questions.jsonl",
@@ -96,23 +98,28 @@ rule study:
         mem_mb=build.need("mem_mb"),
         runtime=build.need("runtime"),
     params:
-        fingerprint=build.fingerprint("study"),
+        **build.job("study"),
     message:
-        "study: write questions and restatements from the passages"
+        "study: write questions and restatements from the passages\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.study'
+        "{params.job} shelftune.study"
         " --dataset {input.dataset:q} --base {input.base:q} --teacher {input.teacher:q}"
         " --books={input.books:q} --rows {output.rows:q} --questions {output.questions:q}"
         " --stats {output.stats:q} --log {log:q}"
 
 
-rule train:
+checkpoint train:
     input:
-        **AFTER_TRIAL,
-        dataset=rules.dataset.output.rows,
-        study=rules.study.output.rows,
-        base=rules.base.output.record,
-        cleared=rules.review.output.cleared,
+        unpack(
+            build.stage(
+                "train",
+                after=AFTER_TRIAL,
+                dataset=rules.dataset.output.rows,
+                study=rules.study.output.rows,
+                base=rules.base.output.record,
+                cleared=rules.review.output.cleared,
+            )
+        ),
     output:
         adapter=directory("results/adapter"),
     log:
@@ -125,10 +132,10 @@ rule train:
         mem_mb=build.need("mem_mb"),
         runtime=build.need("runtime"),
     params:
-        fingerprint=build.fingerprint("train"),
+        **build.job("train"),
     message:
-        "train: train the adapter"
+        "train: train the adapter\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.train'
+        "{params.job} shelftune.train"
         " --dataset {input.dataset:q} --study {input.study:q} --base {input.base:q}"
         " --adapter {output.adapter:q} --log {log:q}"

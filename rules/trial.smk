@@ -3,12 +3,17 @@
 TRIAL_COMMAND = "remote.on_box trial" if build.on_box else "trial.check --gguf results/base.gguf"
 
 
-rule trial_train:
+checkpoint trial_train:
     input:
-        dataset=rules.dataset.output.rows,
-        base=rules.base.output.record,
-        teacher=rules.teacher.output.record,
-        cleared=rules.review.output.cleared,
+        unpack(
+            build.stage(
+                "trial_train",
+                dataset=rules.dataset.output.rows,
+                base=rules.base.output.record,
+                teacher=rules.teacher.output.record,
+                cleared=rules.review.output.cleared,
+            )
+        ),
     output:
         adapter=directory("results/trial.adapter"),
     log:
@@ -21,20 +26,25 @@ rule trial_train:
         mem_mb=build.need("mem_mb"),
         runtime=build.need("runtime"),
     params:
-        fingerprint=build.fingerprint("trial_train"),
+        **build.job("trial_train"),
     message:
-        "trial_train: study and train a little, and measure both"
+        "trial_train: study and train a little, and measure both\n{params.why}"
     shell:
-        '"$SHELFTUNE_PYTHON" -P -m shelftune.trial.train --dataset {input.dataset:q}'
+        "{params.job} shelftune.trial.train --dataset {input.dataset:q}"
         " --base {input.base:q} --teacher {input.teacher:q} --adapter {output.adapter:q}"
         " --log {log:q}"
 
 
-rule trial:
+checkpoint trial:
     input:
-        base=rules.base.output.record,
-        adapter=rules.trial_train.output.adapter,
-        gguf=[] if build.on_box else rules.base_gguf.output.gguf,
+        unpack(
+            build.stage(
+                "trial",
+                base=rules.base.output.record,
+                adapter=rules.trial_train.output.adapter,
+                gguf=[] if build.on_box else rules.base_gguf.output.gguf,
+            )
+        ),
     output:
         record="results/trial.json",
         passed=touch(TRIED),
@@ -44,9 +54,9 @@ rule trial:
         "../envs/python.yaml"
     threads: workflow.cores
     params:
-        fingerprint=build.fingerprint("trial"),
+        **build.job("trial"),
     message:
-        "trial: export what was trained, and check it in Ollama"
+        "trial: export what was trained, and check it in Ollama\n{params.why}"
     shell:
-        f'"$SHELFTUNE_PYTHON" -P -m shelftune.{TRIAL_COMMAND}'
+        f"{{params.job}} shelftune.{TRIAL_COMMAND}"
         " --base {input.base:q} --adapter {input.adapter:q} --output {output.record:q} --log {log:q}"

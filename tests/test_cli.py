@@ -89,6 +89,9 @@ def test_rollback_restores_the_model_before_and_clean_asks_first(work, ollama):
         listed = work.shelftune("clean", typed=typed)
         assert "2 MB" in listed and "housekept:shelftune-previous" in listed and old.exists()
     work.shelftune("clean", typed="y\n")
+    assert old.exists() and (work.path / ".shelftune/study").exists()
+    work.shelftune("clean", "checkpoints", "study", "--yes")
+    assert not (work.path / ".shelftune/study").exists()
     assert not old.exists() and not ollama.digest_of("housekept:shelftune-previous")
     assert "Nothing to be done" in work.run("ollama.created").output
     assert "has no housekept:shelftune-previous" in work.shelftune("rollback", succeeds=False)
@@ -111,5 +114,5 @@ def test_a_wheel_runs_the_main_job_outside_the_checkout(built, tmp_path):
     work.configure(**yaml.safe_load((built.path / "config.yaml").read_text()) | {"name": "wheel"})
     said = work.shelftune("run", "-c1")
     assert "the sample library is used" in said and "wheel is in Ollama and passed" in said
-    assert str(site / "shelftune/bundle/profiles") in said
+    assert str(site / "shelftune/bundle/profiles") in work.shelftune("run", "-n")
     assert work.shelftune("chat", "Hello").strip()

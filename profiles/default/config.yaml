@@ -1,6 +1,6 @@
 cores: all
-rerun-incomplete: true
+# Each stage's own record says whether it is stale or unfinished. See docs/architecture.md.
+rerun-triggers: mtime
+ignore-incomplete: true
 # The Snakefile takes a lock that dies with its process, so a killed build needs no --unlock.
 nolock: true
-# Snakemake's checksums stand in for our records if .shelftune/ is lost, whatever a file's size.
-max-checksum-file-size: 1000000000000

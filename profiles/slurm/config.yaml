@@ -3,8 +3,9 @@
 executor: slurm
 # Only the shards of study run side by side.
 jobs: 64
-# For a job that hit its time limit or was preempted. It resumes from its last checkpoint.
+# A job that hit its time limit is submitted again, and a preempted one is requeued. Both resume.
 retries: 20
+slurm-requeue: true
 latency-wait: 60
 # sacct, the default, never answers on a cluster without accounting.
 slurm-status-command: squeue

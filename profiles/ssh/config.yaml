@@ -3,5 +3,5 @@
 executor: cluster-sync
 jobs: 1
 cluster-sync-submit-cmd: >-
-  exec "$SHELFTUNE_PYTHON" -P -m shelftune.remote --rule {name} --log {log} --jobscript
+  exec {params.job} shelftune.remote --rule {name} --log {log} --jobscript
 seconds-between-status-checks: 1

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from shelftune.commands import KINDS
 from shelftune.errors import UserError
-from shelftune.invocation import CALLED_FROM, as_typed, program
+from shelftune.invocation import CALL, as_typed, program, remember_call
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -94,7 +94,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if any(argument.startswith("--configfile") for argument in rest):
             importlib.import_module("shelftune.config.layers").check_configfiles(rest)
         if name != "run":
-            os.environ[CALLED_FROM] = str(Path.cwd())
+            remember_call(Path.cwd())
             os.chdir(arguments.pop("directory", None) or ".")
         getattr(importlib.import_module(f"shelftune.commands.{name}"), name)(**arguments)
     except (UserError, OSError) as error:
@@ -104,5 +104,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(file=sys.stderr)
         return 130
     finally:
-        os.environ.pop(CALLED_FROM, None)
+        CALL.clear()
     return 0

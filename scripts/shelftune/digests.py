@@ -3,9 +3,11 @@
 import ast
 import contextlib
 import json
+import re
 import time
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -18,6 +20,9 @@ from shelftune.progress import progress
 # A file changed within one tick of a coarse clock can change again and keep its times.
 SETTLED_NS = 2_000_000_000
 PACKAGE = Path(__file__).parent
+PLUMBING = ("digests", "errors", "files", "folders", "invocation", "programs", "progress", "stage")
+"""These shape no result. Nor does the config's schema, whose values are in the fingerprints."""
+_IMPORT = re.compile(r"^ *from shelftune\.?([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def remembered_digests(
@@ -83,7 +88,7 @@ def _without_docstrings(source: bytes) -> str:
 
 
 def _parsed_digest(path: Path) -> str:
-    """Of what a program reads in the file, so comments and layout do not count. Order does."""
+    """A digest of what a program reads in the file. Comments and layout do not count."""
     try:
         if path.suffix == ".py":
             return digest(_without_docstrings(path.read_bytes()))
@@ -92,14 +97,9 @@ def _parsed_digest(path: Path) -> str:
             return digest(json.dumps(parse(path.read_text("utf-8")), default=str))
     except (SyntaxError, ValueError, yaml.YAMLError) as error:
         raise UserError(
-            f"{path} is damaged ({error}). Mend it, or install shelftune again."
+            f"{path} is damaged ({error}). Restore it, or install shelftune again."
         ) from error
     return file_digest(path)
-
-
-def stage_code(stage: str) -> str:
-    """A digest of the code that a stage runs. Its rule and its cache are both keyed by it."""
-    return parsed_fingerprint(stage)
 
 
 def parsed_fingerprint(*parts: str) -> str:
@@ -107,3 +107,44 @@ def parsed_fingerprint(*parts: str) -> str:
     files = [path for path in _package_files(parts) if not path.name.startswith(".")]
     found = remembered_digests(files, f"parsed-{digest(parts)}", _parsed_digest)
     return digest(list(found.values()))
+
+
+@cache
+def _imports(module: Path) -> list[Path]:
+    """The modules of this package that `module` imports, at its top or inside a function."""
+    found = []
+    for parent, names in _IMPORT.findall(module.read_text("utf-8")):
+        folder = PACKAGE.joinpath(*parent.split("."))
+        inner = (folder / f"{name}.py" for name in re.findall(r"\w+", names))
+        found += [folder.with_suffix(".py"), folder / "__init__.py", *inner]
+    return [path for path in found if path.is_file()]
+
+
+def _shapes_results(module: Path) -> bool:
+    is_schema = PACKAGE / "config/section.py" in _imports(module)
+    return not is_schema and module.relative_to(PACKAGE).with_suffix("").parts[0] not in PLUMBING
+
+
+def _data_files(folder: Path) -> Iterator[Path]:
+    for path in folder.glob("[!._]*"):
+        if path.is_dir() and not (path / "__init__.py").exists():
+            yield from _data_files(path)
+        elif path.is_file() and path.suffix != ".py":
+            yield path
+
+
+def stage_files(package: str) -> list[Path]:
+    """A stage's own modules, all that they import, and the data files beside any of those."""
+    modules, waiting = set(), list((PACKAGE / package).rglob("*.py"))
+    while waiting:
+        if (module := waiting.pop()) not in modules and _shapes_results(module):
+            modules.add(module)
+            waiting += _imports(module)
+    folders = {module.parent for module in modules}
+    return sorted(modules.union(*map(_data_files, folders)))
+
+
+@cache
+def stage_code(package: str) -> str:
+    """A digest of the code that a stage runs. Its rule and its cache are both keyed by it."""
+    return parsed_fingerprint(*(str(path.relative_to(PACKAGE)) for path in stage_files(package)))

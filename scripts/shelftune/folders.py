@@ -17,6 +17,10 @@ A wheel carries them inside the package.
 STORE = Path(".shelftune")
 """One working folder's caches and checkpoints, kept out of Snakemake's sight."""
 BUILD_LOCK = STORE / "build.lock"
+BUILD_FILE = STORE / "build.json"
+"""The resolved config of the running build, and how the user called it."""
+PLAN_FILE = STORE / "plan.json"
+"""The stale stages, as the last dry run found them."""
 
 
 def user_cache() -> Path:

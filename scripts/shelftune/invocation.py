@@ -4,22 +4,23 @@ A message names a command in its plain form: in backticks, after a colon, or on 
 The console then gets it with the program's path, the working folder and the user's config flags.
 """
 
-import os
 import re
 import shlex
 import shutil
 import sys
 from pathlib import Path
 
-CALLED_FROM = "SHELFTUNE_CALLED_FROM"
-"""The folder in which the user typed the command."""
-CONFIG_FLAGS = "SHELFTUNE_CONFIG_FLAGS"
-"""The --profile, --configfile and --config of this build, which the next one needs too."""
+CALL: dict[str, str] = {}
+"""`called_from`, the folder where the user typed the command, and its config `flags`."""
 
 _NAMES = "run|review|plan|doctor|search|chat|serve|mcp|clean|rollback"
 _COMMAND = re.compile(
     rf"(?:(?<=`)|(?<=: )|(?<=^  ))shelftune ({_NAMES})\b([^`\n]*?)(?=`|\.?$)", re.MULTILINE
 )
+
+
+def remember_call(called_from: Path, flags: str = "") -> None:
+    CALL.update(called_from=str(called_from), flags=flags)
 
 
 def program(called_from: Path) -> str:
@@ -34,12 +35,12 @@ def program(called_from: Path) -> str:
 
 def as_typed(message: str) -> str:
     def spell(found: re.Match[str]) -> str:
-        called_from = Path(os.environ[CALLED_FROM])
+        called_from = Path(CALL["called_from"])
         name, rest = found.groups()
         if Path.cwd() != called_from.resolve() and " -d " not in rest:
             rest += f" -d {shlex.quote(str(Path.cwd()))}"
-        if name in ("run", "review") and (flags := os.environ.get(CONFIG_FLAGS)):
+        if name in ("run", "review") and (flags := CALL["flags"]):
             rest += f" {flags}"
         return f"{program(called_from)} {name}{rest}"
 
-    return _COMMAND.sub(spell, message) if CALLED_FROM in os.environ else message
+    return _COMMAND.sub(spell, message) if CALL else message

@@ -9,15 +9,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Literal, TextIO
 
 from shelftune.invocation import as_typed
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-BRIEF_VARIABLE = "SHELFTUNE_BRIEF"
-"""Set when Snakemake's own console is to be cut down to an account of the stages."""
 LINE_SECONDS = 30.0
 REDRAW_SECONDS = 0.5
 
@@ -62,9 +60,9 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def logging_to(path: Path) -> Iterator[None]:
+def logging_to(path: Path, mode: Literal["w", "a"] = "w") -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", encoding="utf-8", errors="backslashreplace", buffering=1) as file:
+    with path.open(mode, encoding="utf-8", errors="backslashreplace", buffering=1) as file:
         _logs.append(file)
         try:
             yield

@@ -14,24 +14,19 @@ import traceback
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
-from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.files import write_json
-from shelftune.invocation import as_typed
+from shelftune.files import read_json, write_json
+from shelftune.invocation import as_typed, remember_call
 from shelftune.progress import log, logging_to, progress, say
 
-CONFIG_VARIABLE = "SHELFTUNE_RESOLVED_CONFIG"
 ERROR_PREFIX = "Error: "
 STOPPED = "Stopped. Run the same command to go on."
-OWNER_VARIABLE = "SHELFTUNE_OWNER"
-FILES_VARIABLE = "SHELFTUNE_GPU_RULE_FILES"
-TRAINS_HERE = "SHELFTUNE_TRAINS_HERE"
-"""Set when the GPU rules are part of the run, and run on this machine."""
-RETRAIN_VARIABLE = "SHELFTUNE_RETRAIN"
-"""Set when the user has forced the train rule, which a stored adapter then does not satisfy."""
+INTERRUPTED = 130
+FREE_SOME_DISK = "Free some disk space (`shelftune clean` lists what can go), and run again."
 USAGE_SUFFIX = ".usage.json"
 GRACE_SECONDS = 10
 
@@ -51,7 +46,7 @@ def peak_bytes() -> int:
 
 
 def _end_with(owner: int) -> None:
-    """A stage that outlived a killed build would go on unseen, and hold the card."""
+    """A stage that outlived a killed build would go on unseen, and hold the GPU."""
 
     def wait() -> None:
         with suppress(psutil.NoSuchProcess):
@@ -65,23 +60,51 @@ def _end_with(owner: int) -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
-def _advice(error: Exception) -> str | None:
-    """None for an error that is a bug."""
+def advice(error: Exception) -> str | None:
+    """The cause and the next step for a failure of the machine. None for any other error."""
+    cause = " ".join(str(error).split()) or type(error).__name__
     number = getattr(error, "errno", None)
-    if number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or _FULL_DISK.search(str(error)):
-        return "Free some disk space (`shelftune clean` lists what can go), and run again."
-    if isinstance(error, MemoryError):
-        return "Memory ran out. Close other programs, or run with --cores 1."
-    if not isinstance(error, OSError):
+    if isinstance(error, UserError):
         return None
-    return "Check the path, its permissions and the free disk space."
+    if number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or _FULL_DISK.search(cause):
+        return f"{cause}. {FREE_SOME_DISK}"
+    if isinstance(error, MemoryError):
+        return f"{cause}. Memory ran out. Close other programs, or run with --cores 1."
+    if isinstance(error, OSError):
+        return f"{cause}. Check the path, its permissions and the free disk space."
+    return None
 
 
-def _say_error(message: str, stage: str | None) -> None:
-    """In a build other stages speak too, so the console is told which one this is."""
+def say_error(message: str, stage: str | None) -> None:
+    """Several stages share the console in a build, so the error names its stage there."""
     log(f"{ERROR_PREFIX}{message}")
     which = f"The {stage} stage stopped. " if stage else ""
     print(f"{ERROR_PREFIX}{which}{as_typed(message)}", file=sys.stderr, flush=True)
+
+
+def _parse_flags(stage: Callable[..., object]) -> dict[str, Any]:
+    parameters = dict(inspect.signature(stage, eval_str=True).parameters)
+    config = parameters.pop("config", None)
+    parser = argparse.ArgumentParser(description=stage.__doc__)
+    parser.add_argument("--log", type=Path, required=True)
+    parser.add_argument("--build", type=Path, help="a file with the resolved config")
+    parser.add_argument("--owner", type=int, help="stop when this process ends")
+    for name, parameter in parameters.items():
+        flag, default = f"--{name.replace('_', '-')}", parameter.default
+        if parameter.kind == parameter.KEYWORD_ONLY:
+            continue
+        if parameter.annotation is bool:
+            parser.add_argument(flag, action="store_true")
+        else:
+            required = default is parameter.empty
+            parser.add_argument(flag, type=parameter.annotation, default=default, required=required)
+    arguments = vars(parser.parse_args())
+    build = read_json(path) if (path := arguments.pop("build")) else {}
+    if "called_from" in build:
+        remember_call(Path(build["called_from"]), build["flags"])
+    if config:
+        arguments["config"] = config.annotation.model_validate(build.get("config", {}))
+    return arguments
 
 
 def run_stage(stage: Callable[..., Mapping[str, float] | None]) -> None:
@@ -91,23 +114,10 @@ def run_stage(stage: Callable[..., Mapping[str, float] | None]) -> None:
     becomes a flag of its annotated type, which is required unless it has a default. A stage whose
     work was done on another machine returns the time and memory that it took there.
     """
-    parameters = inspect.signature(stage, eval_str=True).parameters
-    parser = argparse.ArgumentParser(description=stage.__doc__)
-    parser.add_argument("--log", type=Path, required=True)
-    for name, parameter in parameters.items():
-        if name != "config" and parameter.kind != parameter.KEYWORD_ONLY:
-            parser.add_argument(
-                f"--{name.replace('_', '-')}",
-                type=parameter.annotation,
-                default=parameter.default,
-                required=parameter.default is parameter.empty,
-            )
-    arguments = vars(parser.parse_args())
-    if "config" in parameters:
-        arguments["config"] = Config.model_validate_json(os.environ.get(CONFIG_VARIABLE, "{}"))
-    log_path, started = arguments.pop("log"), time.monotonic()
-    if owner := os.environ.get(OWNER_VARIABLE):
-        _end_with(int(owner))
+    arguments, started = _parse_flags(stage), time.monotonic()
+    log_path, owner = arguments.pop("log"), arguments.pop("owner")
+    if owner:
+        _end_with(owner)
     with ExitStack() as stack:
         try:
             stack.enter_context(logging_to(log_path))
@@ -116,15 +126,14 @@ def run_stage(stage: Callable[..., Mapping[str, float] | None]) -> None:
             usage = {"seconds": round(time.monotonic() - started, 1), "peak_bytes": peak_bytes()}
             write_json(log_path.with_suffix(USAGE_SUFFIX), elsewhere or usage)
         except UserError as error:
-            _say_error(str(error), log_path.stem if owner else None)
+            say_error(str(error), log_path.stem if owner else None)
             sys.exit(1)
         except KeyboardInterrupt:
             (log if owner else say)(STOPPED)  # A build says it once for all its stages.
-            sys.exit(130)
+            sys.exit(INTERRUPTED)
         except Exception as error:
             log(traceback.format_exc())
-            if (advice := _advice(error)) is None:
+            if (message := advice(error)) is None:
                 raise
-            cause = " ".join(str(error).split()) or type(error).__name__
-            _say_error(f"{cause}. {advice}", log_path.stem if owner else None)
+            say_error(message, log_path.stem if owner else None)
             sys.exit(1)

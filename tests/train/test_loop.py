@@ -17,7 +17,6 @@ from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.files import digest, write_jsonl
 from shelftune.models.source import record_model
-from shelftune.stage import CONFIG_VARIABLE
 from shelftune.train import __main__ as stage
 from shelftune.train import loss
 from shelftune.train.attention import PACKED
@@ -164,7 +163,6 @@ def test_two_processes_end_as_one_does(tiny_base, tmp_path, monkeypatch):
     keys = {"device": "cpu", "precision": "float32", "tool_rows": 0, "general_rows": 0, "epochs": 1}
     for gpus in (1, 2):
         config = Config(train=keys | {"gpus": gpus})
-        monkeypatch.setenv(CONFIG_VARIABLE, config.model_dump_json())
         (tmp_path / str(gpus)).mkdir()
         monkeypatch.chdir(tmp_path / str(gpus))
         stage.train(

@@ -24,7 +24,7 @@ def test_a_first_dry_run_lists_every_stage_and_fetches_and_imports_nothing(empty
 
 
 def test_every_result_is_a_target_by_both_names(built):
-    names = [path.name for path in built.results.iterdir() if path.name != "relevant"]
+    names = [path.name for path in built.results.glob("[!.]*") if path.name != "relevant"]
     names += ["relevant/report.csv", "relevant/manifest.json"]
     assert {"merged.gguf", "adapter", "Modelfile", "report.html"} <= set(names)
     assert "Nothing to be done" in built.run(*names, *(f"results/{n}" for n in names)).output

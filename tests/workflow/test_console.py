@@ -1,20 +1,18 @@
 """What a build says of its plan and of its end."""
 
-import logging
 import re
 import shlex
 import signal
-import subprocess
 import sys
 from itertools import takewhile
 from pathlib import Path
 
 import pytest
-from snakemake_interface_logger_plugins.common import LogEvent
 
-from shelftune.folders import BUNDLE
-from shelftune.invocation import CALLED_FROM, CONFIG_FLAGS, as_typed
-from shelftune.workflow import failures
+from shelftune.files import write_json
+from shelftune.folders import BUILD_FILE, BUNDLE
+from shelftune.invocation import CALL, as_typed
+from shelftune.workflow import failures, job
 from shelftune.workflow.launch import stale_stages
 from workdir import options_book
 
@@ -24,13 +22,13 @@ def test_a_mistake_is_said_once_and_its_remedy_works_as_printed(empty, monkeypat
     empty.books.mkdir()
     (empty.books / "lessons.txt").write_text(options_book("first"))
     flags = ["--config", "select={require_review: true}", "topic=null"]
-    paused = empty.run(".shelftune/cleared", *flags, succeeds=False).output
+    paused = empty.shelftune("run", ".shelftune/cleared", *flags, succeeds=False)
     assert paused.count("awaits your review") == 1
     assert "memory" not in paused and "CalledProcessError" not in paused
+    monkeypatch.chdir(empty.path)
     approved = empty.type(re.search(r"`([^`]+ run [^`]*approve[^`]*)`", paused)[1])
     assert "Approved" in approved and "== select" not in approved
 
-    monkeypatch.chdir(empty.path)
     (empty.results / "corpus.txt").unlink()
     stale = stale_stages(["dataset.jsonl", "--config", "topic=null", "dataset={min_chars: 9}"])
     assert [(each.stage, str(each), each.certain) for each in stale] == [
@@ -41,7 +39,8 @@ def test_a_mistake_is_said_once_and_its_remedy_works_as_printed(empty, monkeypat
 
 
 def test_an_unknown_target_and_a_key_set_twice_stop_the_build(empty):
-    assert "Did you mean `merged.gguf`?" in empty.run("merge.guf", succeeds=False).output
+    said = empty.shelftune("run", "merge.guf", succeeds=False)
+    assert "merge.guf" in said and "--list-rules" in said
     (more := empty.path / "more.yaml").write_text("train: {epochs: 9}\ntrain: {log_steps: 3}")
     said = empty.run("--configfile", more, succeeds=False).output
     assert "more.yaml, line 2: `train` is set twice" in said
@@ -50,9 +49,8 @@ def test_an_unknown_target_and_a_key_set_twice_stop_the_build(empty):
 @pytest.mark.parametrize(
     ("code", "log", "kills", "said"),
     [
-        (137, "", 1, "killed for want of memory"),
-        (-signal.SIGKILL, "", 1, "killed for want of memory"),
-        (137, "", 0, "ended by SIGKILL"),
+        (-signal.SIGKILL, "", 1, "killed for lack of memory"),
+        (-signal.SIGKILL, "", 0, "ended by SIGKILL"),
         (-signal.SIGSEGV, "", 1, "ended by SIGSEGV"),
         (130, "", 1, "Stopped. Run the same command"),
         (1, "Traceback (most recent call last):", 1, "met a bug"),
@@ -61,16 +59,15 @@ def test_an_unknown_target_and_a_key_set_twice_stop_the_build(empty):
 )
 def test_memory_is_blamed_only_when_it_ran_out(tmp_path, monkeypatch, code, log, kills, said):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(failures, "VMSTAT", Path("vmstat"))
+    monkeypatch.setattr(job, "VMSTAT", Path("vmstat"))
     Path("vmstat").write_text("oom_kill 4\n")
-    watcher = failures.Failures(0)
-    Path("vmstat").write_text(f"oom_kill {4 + kills}\n")
     Path("logs").mkdir()
-    Path("logs/train.log").write_text(log)
-    error = subprocess.CalledProcessError(code, "python -m train --log logs/train.log")
-    watcher.note(logging.makeLogRecord({"msg": f"CalledProcessError:\n{error}"}))
-    watcher.note(logging.makeLogRecord({"event": LogEvent.JOB_ERROR, "log": ["logs/train.log"]}))
-    (account,) = watcher.account(())
+    write_json(BUILD_FILE, {})
+    job.Ticket({}, {}, {}, {}, {}, {}, [], "").save("train")
+    ending = f"kill {code} $$" if code < 0 else f"exit {code}"
+    script = f"echo oom_kill {4 + kills} > vmstat; echo '{log}' > logs/train.log; {ending}"
+    assert job.run_job("train", ["sh", "-c", script]) == code
+    (account,) = failures.account(["study", "train"], ())
     assert said in account and ("memory" in account) == ("memory" in said)
 
 
@@ -93,8 +90,9 @@ def test_every_command_that_a_message_or_the_readme_suggests_is_a_real_one(empty
 def test_a_suggested_command_names_the_program_the_folder_and_the_config(tmp_path, monkeypatch):
     (folder := tmp_path / "my books").mkdir()
     monkeypatch.chdir(folder)
-    for name, value in {CALLED_FROM: str(tmp_path), CONFIG_FLAGS: "-C a=b", "PATH": ""}.items():
-        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setitem(CALL, "called_from", str(tmp_path))
+    monkeypatch.setitem(CALL, "flags", "-C a=b")
     own, there = Path(sys.executable).with_name("shelftune"), shlex.quote(str(folder))
     assert as_typed("See `shelftune clean`, as shelftune ran. Then: shelftune run a.gguf.") == (
         f"See `{own} clean -d {there}`, as shelftune ran. Then: {own} run a.gguf -d {there} -C a=b."

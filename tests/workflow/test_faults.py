@@ -5,17 +5,19 @@ import re
 import shutil
 import signal
 import socket
+import subprocess
 import threading
 from contextlib import contextmanager
 
 import psutil
 import pytest
 
-from servers import installed, own_server, wait_until
+from servers import installed, own_server, require, wait_until
 from shelftune.files import file_digest
 from shelftune.models.source import fetch_model
 from shelftune.ollama.client import Client
 from shelftune.ollama.server import ollama_program
+from workdir import SHELFTUNE, SNAKEMAKE
 
 pytestmark = pytest.mark.slow
 STAGES = ["extract", "select", "dataset", "study", "train", "base_gguf", "lora_gguf", "patch_lora"]
@@ -81,6 +83,20 @@ def test_a_full_disk_is_named(work, built, ollama, stage, change, limit):
     assert_a_good_model_remains(work, ollama, built)
     work.wrapper = ()
     assert {stage, "publish"} <= work.run("ollama.created").ran
+
+
+def test_a_disk_that_is_full_from_the_start_is_named(empty):
+    require(os.getuid() == 0, "root, to mount a small disk")
+    script = 'mount -t tmpfs -o size=64k none "$0" && cd "$0" && { cat /dev/zero >full; "$@"; }'
+    for command in ([SHELFTUNE, "run"], [SHELFTUNE, "plan"], [SNAKEMAKE, "-s", empty.snakefile]):
+        done = subprocess.run(
+            ["unshare", "--mount", "sh", "-c", script, empty.path, *command],
+            env=os.environ | empty.environment,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode and "Traceback" not in done.stderr, done.stderr
+        assert "Free some disk space" in done.stderr
 
 
 def test_a_server_with_a_full_disk_is_named(work, tmp_path):

@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 
+from servers import wait_until
 from shelftune.files import file_digest
 from workdir import options_book
 
@@ -34,11 +36,18 @@ def test_a_deleted_result_or_a_file_inside_one_is_made_again_and_nothing_else(wo
     assert [file_digest(path) for path in lost] == before
 
 
-def test_without_our_records_snakemakes_stand_in(work):
+def test_a_lost_store_costs_no_training(work):
     shutil.rmtree(work.path / ".shelftune")
     work.configure(system="Answer in rhyme.")
     assert work.run("merged.gguf").ran == {"review"}
     assert work.run("-n").planned == {"publish", "evaluate", "report"}
+
+
+def test_a_result_from_the_future_is_still_made_again(work):
+    for path in work.results.rglob("*"):
+        os.utime(path, (2**32, 2**32))
+    work.configure(select={"neighbors": 2})
+    assert work.run("relevant/manifest.json").ran == {"select"}
 
 
 def test_an_edited_result_is_kept_and_named_and_what_reads_it_is_stale(work):
@@ -60,7 +69,10 @@ def test_touch_accepts_the_results_as_they_are(work):
 def test_what_a_killed_stage_wrote_is_not_taken_for_the_earlier_result(work):
     original = file_digest(work.results / "dataset.jsonl")
     work.configure(dataset={"chunk_chars": 1500, "min_chars": 100})
-    assert work.kill_at(r"^Job \d+: dataset", "dataset.jsonl")
+    (log := work.path / "logs/dataset.log").unlink()
+    with work.start("dataset.jsonl") as process:
+        wait_until(log.exists)
+        os.killpg(process.pid, signal.SIGKILL)
     # As if it had written its files just before the kill, and .snakemake/ was then lost.
     for name in ("dataset.jsonl", "dataset.stats.json"):
         (work.results / name).write_text("{}\n")

@@ -1,18 +1,25 @@
 """After any series of edits, deletions and kills, the results are those of a clean build."""
 
 import os
+import re
 import shutil
+import signal
+import sqlite3
+import time
+from contextlib import closing, suppress
 from random import Random
 
 import pytest
 
+from servers import wait_until
 from shelftune.files import file_digest, remove
 from workdir import Installed, Workdir, options_book
 
 pytestmark = pytest.mark.slow
-TARGETS = ["merged.gguf"]
+TARGETS = ["ollama.created", "index.sqlite"]
 ROUNDS = 5
 MOMENTS = r"^Job \d+: |^Finished jobid|step 3/"
+LATE_STAGES = {"index": "index.sqlite", "merge": "merged.gguf", "publish": "verify.json"}
 KEYS = [
     ("train", "seed", [0, 1]),
     ("train", "rank", [4, 8]),
@@ -70,19 +77,47 @@ EDITS = [write_a_book, rename_a_book, remove_a_book, set_a_key, set_a_key, edit_
 LOSSES = [delete_a_result, delete_inside_a_result, lose_a_folder, shuffle_times]
 
 
+def change_books_during_a_build(rng, work):
+    """A book is cut short once the build has seen it whole, and is then put back."""
+    (book := work.books / "copied.txt").write_text(
+        whole := options_book(rng.choice(["Elm", "Fir"]))
+    )
+    with work.start("dataset.jsonl") as process:
+        next(line for line in process.stdout if re.match(r"Job \d+: extract", line))
+        book.write_text(whole[: rng.choice([0, len(whole) // 2])])
+        process.communicate()
+    book.write_text(whole)
+
+
+def kill_inside(stage, work, rng):
+    remove(work.results / LATE_STAGES[stage])
+    remove(log := work.path / f"logs/{stage}.log")
+    with work.start(*TARGETS) as process:
+        next(line for line in process.stdout if re.match(rf"Job \d+: {stage}", line))
+        wait_until(log.exists)
+        time.sleep(rng.random() / 4)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
 def results(work):
-    """All but the one file that holds a time."""
+    """All but the files that hold a time, or name the folder's own model."""
     files = (path for path in work.results.rglob("[!.]*") if path.is_file())
     found = {str(path.relative_to(work.results)): file_digest(path) for path in files}
-    del found["adapter/training_summary.json"]
+    found = {name: sha for name, sha in found.items() if not name.startswith(".made/")}
+    for name in ("adapter/training_summary.json", "Modelfile", "verify.json", "ollama.created"):
+        found.pop(name, None)
+    with closing(sqlite3.connect(work.results / "index.sqlite")) as index:
+        found["index.sqlite"] = sorted(index.execute("SELECT text FROM passages"))
     return found
 
 
 @pytest.mark.parametrize("seed", os.environ.get("SEEDS", "1 2").split())
-def test_results_equal_a_clean_builds(work, tmp_path, seed):
+def test_results_equal_a_clean_builds(work, ollama, tmp_path, seed):
     rng, installed = Random(seed), Installed.copied(tmp_path / "installed")
     work = installed.on(work)
     work.configure(train={"max_steps": 6, "checkpoint_seconds": 0, "log_steps": 1})
+    work.configure(name=f"edited-{seed}", retrain=True)
     kills = []
     for _ in range(ROUNDS):
         for change in [rng.choice(EDITS), *rng.sample(LOSSES, 2)]:
@@ -94,13 +129,18 @@ def test_results_equal_a_clean_builds(work, tmp_path, seed):
             kills.append(work.kill_at(MOMENTS, *TARGETS, after=rng.randrange(10)))
             print("killed at", kills[-1])
     assert any(kills)
+    change_books_during_a_build(rng, work)
+    for stage in LATE_STAGES:
+        kill_inside(stage, work, rng)
     work.run(*TARGETS)
+    served = ollama.show(f"edited-{seed}")["modelfile"]
+    assert file_digest(work.results / "merged.gguf") in served
     assert "Nothing to be done" in work.run(*TARGETS).output
 
     clean = installed.on(Workdir(tmp_path / "clean", work.environment))
     shutil.copytree(work.books, clean.books)
     shutil.copy(work.path / "config.yaml", clean.path)
-    clean.run(*TARGETS)
+    clean.run("merged.gguf", "index.sqlite")
     expected, found = results(clean), results(work)
     assert {name: found.get(name) for name in expected} == expected
     assert not [name for name in found.keys() - expected if "/" in name]

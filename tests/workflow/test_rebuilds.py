@@ -41,7 +41,7 @@ def test_a_rename_a_copy_and_an_off_topic_book_stop_at_the_dataset(work):
 
     plan = work.run("-n")
     assert "train" in plan.planned
-    assert "only a maybe" in plan.output and "shelftune run dataset.jsonl" in plan.output
+    assert "train the adapter\nWhy: only if dataset or review or study gives a" in plan.output
 
     outcome = work.run()
     assert outcome.ran >= DATA - {"review"}
@@ -54,7 +54,7 @@ def test_the_dry_run_is_exact_once_the_dataset_is_current(work):
     work.run("dataset.jsonl")
     plan = work.run("-n")
     assert plan.planned == {"report"}
-    assert "only a maybe" not in plan.output
+    assert "only if" not in plan.output
 
 
 def test_a_book_added_replaced_by_an_older_file_or_removed_retrains(work):

@@ -41,13 +41,14 @@ def test_only_the_gpu_rules_are_jobs_and_a_preempted_one_resumes(work, cluster, 
             output = process.communicate(timeout=400)[0]
         finally:
             process.kill()
-    assert "JobState=PREEMPTED" in ask(f"scontrol show job {preempted}")
     assert process.returncode == 0, output
+    assert f"Slurm preempted job {preempted}" in output
+    assert "Restarts=1" in ask(f"scontrol show job {preempted}")
     assert "Resuming after step" in output and "Training: " in output
 
     jobs = [job for job in ask("scontrol show jobs -o").splitlines() if "=urgent" not in job]
     rules = sorted(re.search(r"Comment=rule_(\w+)", job)[1] for job in jobs)
-    assert rules == ["study", "study_shard_1", "study_shard_2", "train", "train"]
+    assert rules == ["study", "study_shard_1", "study_shard_2", "train"]
     assert all(re.search(f"Shard {n} of 2 has studied [1-9]", output) for n in "12"), output
     assert all("gres:gpu:1" in job and "TimeLimit=01:00:00" in job for job in jobs), jobs
     for name in ("study.jsonl", "adapter/adapter_model.safetensors"):

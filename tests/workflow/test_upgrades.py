@@ -1,13 +1,15 @@
 """What rebuilds when shelftune's own files change."""
 
+import re
+
 import pytest
 import yaml
 
 from shelftune.chat.format import ChatFormat
-from shelftune.digests import code_fingerprint
+from shelftune.digests import PACKAGE, code_fingerprint, stage_files
 from shelftune.errors import UserError
 from shelftune.files import file_digest
-from workdir import Installed
+from workdir import Installed, options_book
 
 NOTICE = "This version of shelftune changes what is trained"
 WEIGHTS = "adapter/adapter_model.safetensors"
@@ -31,8 +33,9 @@ def edit_formats(upgrade, edit):
 
 
 def test_new_keys_comments_and_another_familys_format_rebuild_nothing(work, upgrade):
-    for section in ("Train", "Study", "Export"):
+    for section in ("Train", "Export"):
         add_key(upgrade, "config/model.py", section, "novelty: int = 3")
+    add_key(upgrade, "config/study.py", "Study", "novelty: int = 3")
     add_key(upgrade, "config/select.py", "Dataset", "novelty: int = 3")
     for name in ("study/prompts.yaml", "rehearsal/tools.yaml", "chat/formats.yaml"):
         upgrade.append(name, "\n# A comment.\n")
@@ -45,15 +48,16 @@ def test_new_keys_comments_and_another_familys_format_rebuild_nothing(work, upgr
     assert "already trained" in upgrade.on(work).run("adapter").output
 
 
-def test_a_new_key_that_a_preset_sets_is_announced_with_the_way_back(work, upgrade):
-    add_key(upgrade, "config/model.py", "Train", "novelty: int = 0")
+def test_a_presets_new_value_waits_for_consent_and_the_users_own_does_not(work, upgrade):
     preset = yaml.safe_load((file := upgrade.path / "presets/small.yaml").read_text())
-    preset["train"]["novelty"] = 5
+    preset["train"]["seed"] = 5
     file.write_text(yaml.safe_dump(preset))
+    plan = upgrade.on(work).run("-n")
+    assert "train" not in plan.planned
+    assert f"{NOTICE}:\n  - `train.seed` is now 5, and was 0" in plan.output
+    work.configure(train={"seed": 6})
     plan = upgrade.on(work).run("-n", "adapter")
-    assert plan.planned == {"train"}
-    assert f"{NOTICE}:\n  - `train.novelty: 5` is new" in plan.output
-    assert "To keep the earlier run, set `train.novelty: 0`" in plan.output
+    assert plan.planned == {"train"} and NOTICE not in plan.output
 
 
 @pytest.mark.parametrize(
@@ -73,11 +77,13 @@ def test_a_new_key_that_a_preset_sets_is_announced_with_the_way_back(work, upgra
 )
 def test_an_edit_makes_its_own_stage_stale(work, upgrade, name, old, new, first, cause):
     upgrade.edit(name, old, new)
-    plan = upgrade.on(work).run("-n")
     order = ["dataset", "study", "train", "merge", "publish", "evaluate"]
+    plan = upgrade.on(work).run("-n", "--config", "retrain=true")
     assert [stage for stage in order if stage in plan.planned] == order[order.index(first) :]
-    assert plan.output.count(NOTICE) == bool(cause)
-    assert cause in plan.output.partition(NOTICE)[2].partition("To keep")[0]
+    if cause:
+        plan = upgrade.on(work).run("-n")
+        assert plan.output.count(NOTICE) == 1 and not plan.planned & {"study", "train"}
+        assert cause in plan.output.partition(NOTICE)[2].partition("retrain=true")[0]
 
 
 @pytest.mark.slow
@@ -89,33 +95,57 @@ def test_what_only_serving_reads_of_a_chat_format_reaches_the_adapter_untrained(
 
 
 @pytest.mark.slow
-def test_new_rehearsal_data_is_announced_and_trained_and_the_old_run_stays(work, upgrade, ollama):
-    served, weights = ollama.digest_of("tiny-model"), file_digest(work.results / WEIGHTS)
+def test_new_rehearsal_data_stops_the_build_until_the_user_agrees(work, upgrade, ollama):
+    weights, upgraded = file_digest(work.results / WEIGHTS), upgrade.on(work)
     upgrade.file("rehearsal/systems.yaml").write_text(
         "{plain: [Be kind.], with_tools: [Be quick.]}"
     )
-    output = upgrade.on(work).run("adapter").output
-    assert (
-        output.index(NOTICE) < output.index("train: train the adapter") < output.index("Trained ")
-    )
-    assert file_digest(work.results / WEIGHTS) != weights
-    assert ollama.digest_of("tiny-model") == served
+    work.configure(system="Answer in rhyme.", train={"log_steps": 1})
+    assert "train" not in upgraded.run("ollama.created").ran
+    assert ollama.show("tiny-model")["system"] == "Answer in rhyme."
+    stopped = upgraded.run("adapter", succeeds=False)
+    assert re.search(rf"{NOTICE}(.*\n)+.*retrain=true\n.* about \d", stopped.output)
+    assert "train: train" not in stopped.output and file_digest(work.results / WEIGHTS) == weights
 
-    assert work.run().ran == {"train"}
+    assert upgraded.kill_at("step 2/", "adapter", "--config", "retrain=true")
+    assert "Trained " in upgraded.run("adapter").output
+    assert file_digest(work.results / WEIGHTS) != weights
+
+    assert "already trained" in work.run("adapter", "--config", "retrain=true").output
     assert file_digest(work.results / WEIGHTS) == weights
 
 
 @pytest.mark.slow
-def test_a_reader_that_changes_the_dataset_is_announced_before_study(work, upgrade):
+def test_a_reader_that_changes_the_dataset_stops_the_build_and_a_new_book_does_not(work, upgrade):
+    upgraded = upgrade.on(work)
     upgrade.append("dataset/__main__.py", "\nUNUSED = 1\n")
-    refactored = upgrade.on(work).run()
+    refactored = upgraded.run("adapter")
     assert refactored.ran == {"dataset"} and NOTICE not in refactored.output
+    (book := work.books / "lessons.txt").write_text(options_book("Alder"))
+    upgraded.run("dataset.jsonl")
+    plan = upgraded.run("-n")
+    assert "train" in plan.planned and NOTICE not in plan.output
+    book.unlink()
 
     cut = "path = __import__('pathlib').Path('results/dataset.jsonl')\n"
     cut += "path.write_text(path.read_text().replace('option', 'choice'))\n"
     upgrade.append("dataset/__main__.py", cut)
-    output = upgrade.on(work).run("study.jsonl").output
-    assert output.index("code that reads and selects books") < output.index("study: write")
+    stopped = upgraded.run(succeeds=False)
+    assert "code that reads and selects books is new" in stopped.output
+    assert "report" in stopped.ran and not stopped.ran & {"study", "train", "merge"}
+
+
+@pytest.mark.parametrize(
+    ("stage", "shapes", "does_not"),
+    [
+        ("extract", ["encoding.py", "config/languages.txt"], "config/schema.py"),
+        ("select", ["compute/encoders.py", "extract/delimited.py"], "progress.py"),
+        ("export", ["chat/tokens.py", "chat/templates/harmony.gotmpl"], "train/loop.py"),
+    ],
+)
+def test_a_stages_code_is_what_it_imports(stage, shapes, does_not):
+    files = {str(path.relative_to(PACKAGE)) for path in stage_files(stage)}
+    assert files >= set(shapes) and does_not not in files and (PACKAGE / does_not).exists()
 
 
 def test_a_path_that_is_not_there_has_no_fingerprint():

@@ -1,7 +1,6 @@
 """The base rule: refuse a base that cannot be trained and served here, then fetch it."""
 
 import math
-import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -22,7 +21,7 @@ from shelftune.models.source import fetch_model, is_from_hub, model_settings
 from shelftune.models.vocabulary import vocabulary_keys
 from shelftune.ollama.placement import publishes_on_box
 from shelftune.progress import say
-from shelftune.stage import TRAINS_HERE, run_stage
+from shelftune.stage import run_stage
 
 DIMENSIONS = (
     "num_hidden_layers",
@@ -99,9 +98,10 @@ def _for_the_box(config: Config) -> Checkpoint | None:
     return base if is_from_hub(base) and stands_alone else None
 
 
-def fetch_base(config: Config, record: Path, *, fetch_blob: FetchBlob | None = None) -> None:
+def fetch_base(
+    config: Config, record: Path, trains_here: bool = False, *, fetch_blob: FetchBlob | None = None
+) -> None:
     gguf, inherited = find_gguf(config, fetch_blob)
-    trains_here = bool(os.environ.get(TRAINS_HERE))
 
     def check(base: Checkpoint) -> None:
         check_supported(base)

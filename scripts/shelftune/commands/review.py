@@ -13,7 +13,7 @@ from shelftune.serve.guards import KEY_VARIABLE
 from shelftune.serve.listener import listen
 from shelftune.serve.review import Review, application
 from shelftune.workflow.launch import BuildFailed, build
-from shelftune.workflow.records import Record
+from shelftune.workflow.records import StageRecord
 
 
 def _select(arguments: Sequence[str]) -> Path:
@@ -21,10 +21,10 @@ def _select(arguments: Sequence[str]) -> Path:
     try:
         build(["relevant/manifest.json", *arguments])
     except BuildFailed:
-        if not (Record.load("select") and MANIFEST.exists() and RELEVANT.exists()):
+        if not (StageRecord.load("select") and MANIFEST.exists() and RELEVANT.exists()):
             raise UserError("There is nothing to review until the error above is fixed.") from None
         say("The page shows the passages of the last build that selected any.")
-    record = Record.load("select")
+    record = StageRecord.load("select")
     if record is None:
         raise UserError("No passages were selected. Leave out flags that build nothing, like -n.")
     return Path(record.fingerprint["select.curation"]).expanduser()

@@ -9,7 +9,8 @@ from pathlib import Path
 from shelftune.config.layers import load_config
 from shelftune.errors import UserError
 from shelftune.folders import BUNDLE
-from shelftune.progress import BRIEF_VARIABLE
+from shelftune.workflow.guards import check_disk
+from shelftune.workflow.launch import BRIEF, SNAKEFILE, SNAKEMAKE
 
 # With any of these, what Snakemake itself says is what the user came for.
 TALKATIVE = {"-n", "--dry-run", "--dryrun", "-q", "--quiet", "--verbose", "-p", "--printshellcmds"}
@@ -26,8 +27,9 @@ def _names_a_box(directory: Path | None, passed_on: Sequence[str]) -> bool:
 
 
 def run(directory: Path | None, profile: str | None, passed_on: Sequence[str]) -> None:
-    command = [sys.executable, "-P", "-m", "snakemake", *passed_on]
-    command += ["--snakefile", str(BUNDLE / "Snakefile")]
+    with chdir(directory or "."):
+        check_disk()
+    command = [*SNAKEMAKE, *passed_on, *SNAKEFILE]
     command += ["--directory", str(directory)] if directory else []
     if profile is None and _names_a_box(directory, passed_on):
         profile = str(BUNDLE / "profiles/ssh")
@@ -36,5 +38,5 @@ def run(directory: Path | None, profile: str | None, passed_on: Sequence[str]) -
         own = Path(profile).exists() or not bundled.exists()
         command += ["--profile", profile if own else str(bundled)]
     if not TALKATIVE & set(passed_on):
-        os.environ[BRIEF_VARIABLE] = "1"
+        command += BRIEF
     os.execv(sys.executable, command)

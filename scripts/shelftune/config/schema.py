@@ -29,6 +29,7 @@ class Config(Section):
         "and say so when you are unsure."
     )
     replace_base: bool = False
+    retrain: bool = False
     base: Base = Base()
     extract: Extract = Extract()
     select: Select = Select()

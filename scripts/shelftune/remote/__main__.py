@@ -1,19 +1,26 @@
 """What profiles/ssh submits a GPU rule to, in place of a cluster's command."""
 
-import json
-import os
 from pathlib import Path
 
 from shelftune.config.schema import Config
+from shelftune.files import digest
 from shelftune.remote.job import Job
-from shelftune.stage import FILES_VARIABLE, run_stage
+from shelftune.stage import run_stage
+from shelftune.workflow.job import Ticket
 
 
-def run_on_the_box(config: Config, rule: str, jobscript: Path) -> dict[str, float]:
+def _flags(files: dict[str, str]) -> dict[str, Path]:
+    """A GPU rule's results are its stage's flags, by the same names."""
+    return {name: Path(path) for name, path in files.items() if path.startswith("results/")}
+
+
+def run_on_the_box(
+    config: Config, rule: str, jobscript: Path, retrain: bool = False
+) -> dict[str, float]:
     """Snakemake's `jobscript` is not used, as it needs the whole working folder."""
-    *flags, fingerprint = json.loads(os.environ[FILES_VARIABLE])[rule]
-    inputs, outputs = ({name: Path(path) for name, path in files.items()} for files in flags)
-    return Job(config, rule, inputs, outputs, fingerprint).run()
+    ticket = Ticket.load(rule)
+    files = _flags(ticket.inputs), _flags(ticket.outputs)
+    return Job(config, rule, *files, digest(ticket.fingerprint), retrain=retrain).run()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """One stage on the box: what is sent for it, its script, and what comes back."""
 
 import json
-import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -34,7 +33,7 @@ from shelftune.progress import progress, say
 from shelftune.publish.owner import RECORD, claim_folder
 from shelftune.remote.link import Link
 from shelftune.remote.supervisor import ENDED, LOST
-from shelftune.stage import CONFIG_VARIABLE, ERROR_PREFIX, RETRAIN_VARIABLE
+from shelftune.stage import ERROR_PREFIX
 
 PACKAGE = Path(shelftune.__file__).parent
 HERE = Path(__file__).parent.relative_to(PACKAGE.parent)
@@ -70,10 +69,11 @@ class Job:
         inputs: Mapping[str, Path],
         outputs: Mapping[str, Path],
         fingerprint: str = "",
+        retrain: bool = False,
     ) -> None:
         self.link, self.config, self.rule = Link(config.ssh), config, rule
         self.inputs, self.outputs = inputs, outputs
-        self.fingerprint, self.retrain = fingerprint, os.environ.get(RETRAIN_VARIABLE, "")
+        self.fingerprint, self.retrain = fingerprint, "1" * retrain
 
     @cached_property
     def root(self) -> PurePosixPath:
@@ -116,13 +116,12 @@ class Job:
             "PYTHONPATH": self.code,
             "SHELFTUNE_CACHE": self.root / "cache",
             "OMP_WAIT_POLICY": "PASSIVE",
-            CONFIG_VARIABLE: self._config_there(),
-            RETRAIN_VARIABLE: self.retrain,
         } | ({"HF_HUB_CACHE": self.link.absolute(ssh.cache)} if ssh.cache else {})
         module = [f"shelftune.{MODULES.get(self.rule, self.rule)}"]
         if self.rule in WORKER_TASKS:
             module = [f"{__package__}.worker", self.rule]
         command = ["-P", "-m", *module, f"--log={self.folder}/out/log"]
+        command += [f"--build={self.folder}/build.json", *["--retrain"] * bool(self.retrain)]
         command += [f"--{name}={self.folder / 'in' / name}" for name in self.inputs]
         command += [f"--{name}={self.folder / 'out' / name}" for name in self.outputs]
         owner = json.dumps(claim_folder().model_dump() | {"format_version": 1, "path": "."})
@@ -164,6 +163,7 @@ class Job:
                     write_json(scratch / "in" / name, self._sent_model(read_json(path), scratch))
                 else:
                     (scratch / "in" / name).symlink_to(path.absolute())
+            write_json(scratch / "build.json", {"config": json.loads(self._config_there())})
             (scratch / "run.sh").write_text(self._script(), "utf-8")
             self.link.send(scratch, self.folder)
 

@@ -19,8 +19,8 @@ from shelftune.remote.link import Link
 from shelftune.stage import run_stage
 
 
-def base(config: Config, record: Path) -> None:
-    fetch_base(config, record, fetch_blob=Link(config.ssh).blob)
+def base(config: Config, record: Path, trains_here: bool = False) -> None:
+    fetch_base(config, record, trains_here, fetch_blob=Link(config.ssh).blob)
 
 
 def merge(config: Config, base: Path, adapter: Path, output: Path) -> None:

@@ -26,7 +26,7 @@ from shelftune.serve.errors import HANDLERS, HttpError
 from shelftune.serve.guards import Guard
 from shelftune.workflow.fingerprints import DATASET
 from shelftune.workflow.launch import build
-from shelftune.workflow.records import Record
+from shelftune.workflow.records import StageRecord
 
 MAX_REQUESTS = 16
 BODY_BYTES = 64 << 20
@@ -66,7 +66,7 @@ class Review:
 
     def _approved(self) -> bool:
         """Whether the dataset on disk is approved, and matches the page's decisions."""
-        record = Record.load("dataset")
+        record = StageRecord.load("dataset")
         return bool(
             record
             and RELEVANT.exists()

@@ -1,6 +1,5 @@
 """The train rule."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from shelftune.config.schema import Config
 from shelftune.files import replacing
 from shelftune.models.source import open_model
 from shelftune.progress import progress, say
-from shelftune.stage import RETRAIN_VARIABLE, run_stage
+from shelftune.stage import run_stage
 from shelftune.train.store import find_run
 
 
@@ -28,7 +27,7 @@ def _run(
         paths = {"dataset": dataset, "study": study, "base": base}
         device = choose_device(settings.device, settings.precision, model)
         distributed.launch(
-            settings.gpus, device, paths | {"checkpoints": checkpoints, "adapter": adapter}
+            settings, device, paths | {"checkpoints": checkpoints, "adapter": adapter}
         )
     else:
         from shelftune.train.session import train_adapter
@@ -37,7 +36,9 @@ def _run(
             train_adapter(dataset, study, model, settings, checkpoints, adapter)
 
 
-def train(config: Config, dataset: Path, study: Path, base: Path, adapter: Path) -> None:
+def train(
+    config: Config, dataset: Path, study: Path, base: Path, adapter: Path, retrain: bool = False
+) -> None:
     checkpoint = open_model(base)
     chat = format_for(checkpoint)
     run = find_run([dataset, study], checkpoint.identity, config.train, chat)
@@ -45,7 +46,7 @@ def train(config: Config, dataset: Path, study: Path, base: Path, adapter: Path)
     with progress(f"Waiting for another process that trains in {run.folder}"):
         lock = FileLock(run.folder / "lock").acquire()
     with lock:
-        if run.is_finished() and not os.environ.get(RETRAIN_VARIABLE):
+        if run.is_finished() and not retrain:
             say(f"This dataset was already trained with these settings: using {run.adapter}.")
         else:
             with run.storing() as scratch:

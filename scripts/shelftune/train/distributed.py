@@ -12,9 +12,11 @@ import torch
 from torch import distributed
 
 from shelftune.compute.device import Device
+from shelftune.config.model import Train
 from shelftune.errors import UserError
+from shelftune.files import write_json
 from shelftune.progress import log, say
-from shelftune.stage import ERROR_PREFIX, OWNER_VARIABLE
+from shelftune.stage import ERROR_PREFIX
 
 SPEECH = "shelftune: "
 """Starts each line that a worker has for the user. The rest is torchrun's, and is only logged."""
@@ -71,16 +73,15 @@ def joined(meeting: Path, device: Device) -> Iterator[None]:
     distributed.destroy_process_group()
 
 
-def launch(processes: int, device: Device, paths: Mapping[str, Path]) -> None:
+def launch(settings: Train, device: Device, paths: Mapping[str, Path]) -> None:
     """Run the workers. They meet through a file, so that no port is open to the network."""
+    processes = settings.gpus
     found = torch.cuda.device_count() if device.place == "cuda" else 1
     if device.kind != "cpu" and found < processes:
         raise UserError(f"`train.gpus` is {processes}, but torch finds {found}. Lower it.")
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     environment = os.environ | {
         "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
-        # torchrun puts workers in sessions of their own, where a killed build would not reach them.
-        OWNER_VARIABLE: str(os.getpid()),
         "GLOO_SOCKET_IFNAME": loopback,
         "NCCL_SOCKET_IFNAME": loopback,
         "OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // processes)),
@@ -95,6 +96,9 @@ def launch(processes: int, device: Device, paths: Mapping[str, Path]) -> None:
         command += ["--rdzv-conf=store_type=file", f"--rdzv-endpoint={scratch}/agent"]
         command += ["-m", "--", "shelftune.train.worker", f"--meeting={scratch}/workers"]
         command += [f"--log={scratch}/worker.log", *(f"--{k}={v}" for k, v in paths.items())]
+        # torchrun puts workers in sessions of their own, where a killed build would not reach them.
+        command += [f"--owner={os.getpid()}", f"--build={scratch}/build.json"]
+        write_json(Path(scratch, "build.json"), {"config": {"train": settings.model_dump()}})
         error = "A training process failed. The stage's log has what torchrun said."
         with subprocess.Popen(
             command, env=environment, stderr=subprocess.PIPE, text=True

@@ -1,55 +1,48 @@
-"""One run of the Snakefile: its resolved config, and what happens at its start and end."""
+"""One run of the Snakefile: its config, its stages, and what happens at its start and end."""
 
-import json
 import os
 import shlex
 import sys
 import textwrap
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from shelftune import invocation
 from shelftune.config.layers import load_config, read_layer
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.files import digest, read_cached, remove
-from shelftune.folders import BUNDLE
-from shelftune.invocation import CALLED_FROM, CONFIG_FLAGS
+from shelftune.files import read_json, recover, remove, write_json
+from shelftune.folders import BUILD_FILE
 from shelftune.migrations.steps import migrate
 from shelftune.ollama.address import named_url
 from shelftune.ollama.placement import publishes_on_box
-from shelftune.progress import BRIEF_VARIABLE, say
-from shelftune.publish.owner import claim_folder, status, this_folder
+from shelftune.progress import say
+from shelftune.publish.owner import MARKER, claim_folder, status, this_folder
 from shelftune.publish.verified import VERIFIED
 from shelftune.remote import ready
-from shelftune.stage import (
-    CONFIG_VARIABLE,
-    ERROR_PREFIX,
-    FILES_VARIABLE,
-    OWNER_VARIABLE,
-    RETRAIN_VARIABLE,
-    TRAINS_HERE,
-)
-from shelftune.workflow import cluster, console, guards, served, targets
-from shelftune.workflow.failures import Failures
+from shelftune.stage import ERROR_PREFIX, advice
+from shelftune.workflow import cluster, failures, guards, served
 from shelftune.workflow.fingerprints import Fingerprints
-from shelftune.workflow.launch import PLAN_VARIABLE
-from shelftune.workflow.notice import Notice
-from shelftune.workflow.records import Fingerprint
-from shelftune.workflow.staleness import Staleness, stage_of
+from shelftune.workflow.job import JOBS, JobStatus, Ticket
+from shelftune.workflow.scheduling import Declaration, Scheduler
+from shelftune.workflow.staleness import TRAINING, Stage
+from shelftune.workflow.upgrade import Upgrade
+
+REVIEW_PAGE = Path("results/review.html")
 
 
 @contextmanager
 def _plain_errors() -> Iterator[None]:
-    """Snakemake would wrap any other exception in a traceback."""
+    """Snakemake would wrap any exception but SystemExit in a traceback."""
     try:
         yield
-    except UserError as error:
-        say(f"{ERROR_PREFIX}{error}")
+    except (UserError, OSError) as error:
+        say(f"{ERROR_PREFIX}{advice(error) or error}")
         sys.exit(1)
 
 
@@ -58,11 +51,6 @@ def _with_sample_questions(config: Config, library: Path) -> Config:
         return config
     questions = {"questions": str(guards.SAMPLE.with_name("questions.jsonl"))}
     return config.model_copy(update={"eval": config.eval.model_copy(update=questions)})
-
-
-def _flags(files: Any) -> dict[str, str]:
-    """A GPU rule's results are its stage's flags, by the same names."""
-    return {name: str(path) for name, path in files.items() if str(path).startswith("results/")}
 
 
 def _config_flags(workflow: Any) -> str:
@@ -74,204 +62,280 @@ def _config_flags(workflow: Any) -> str:
 
 
 class Build:
-    def __init__(self, workflow: Any, overrides: Mapping[str, Any]) -> None:
-        self._workflow = workflow
+    python = f"{shlex.quote(sys.executable)} -P -m"
+
+    def __init__(
+        self, workflow: Any, overrides: Mapping[str, Any], rules: Any, checkpoints: Any
+    ) -> None:
+        self._workflow, self._rules = workflow, rules
         self._started = time.time()
-        self._others = set(workflow.rules)
-        self._stages: dict[str, Any] = {}
-        if os.environ.pop(BRIEF_VARIABLE, None):
-            console.be_brief()
-        if PLAN_VARIABLE in os.environ:
-            console.be_silent()
-        self._failures = Failures(self._started)
-        console.watch(self._failures)
-        os.environ.setdefault(CALLED_FROM, str(workflow.rundir))
-        os.environ[CONFIG_FLAGS] = _config_flags(workflow)
-        self.dry_run = bool(workflow.output_settings.dryrun)
+        self._dry_run = bool(workflow.output_settings.dryrun)
+        self._scheduler = Scheduler(workflow, rules, checkpoints, self._upgrade_causes)
+        self._lock: object = None
+        self._is_running = self._wants_all = self._gave_notice = False
+        invocation.remember_call(Path(workflow.rundir), _config_flags(workflow))
         with _plain_errors():
-            # A cluster job parses the Snakefile again: later, and far from the books and Ollama.
-            handed = None if workflow.is_main_process else os.environ.get(CONFIG_VARIABLE)
-            for file in () if handed else workflow.overwrite_configfiles:
-                read_layer(Path(file))  # Snakemake's reader lets a repeated key discard the first.
-            self.config = Config.model_validate_json(handed) if handed else load_config(overrides)
-            named_url(self.config.ollama.host)
-            self.on_box = publishes_on_box(self.config)
-            self.shards = cluster.shard_rules(self.config)
-            self._gpu_stages = (*self.shards, *cluster.GPU_RULES)
-            self.library = Path(self.config.library)
             if workflow.is_main_process:
-                migrate(self.config)
-                self.library = guards.resolve_library(self.config)
-                self.config = _with_sample_questions(self.config, self.library)
-                self._announce()
-        os.environ[CONFIG_VARIABLE] = self.config.model_dump_json()
-        # In a command or a param these paths would make results stale when a folder moves.
-        os.environ["SHELFTUNE_PYTHON"] = sys.executable
-        os.environ["SHELFTUNE_LIBRARY"] = str(self.library.absolute())
-        os.environ[OWNER_VARIABLE] = str(os.getpid())
-        # Threads that spin while they wait make torch ten times slower beside any other work.
-        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+                self._resolve(overrides)
+            else:  # A cluster job reads the Snakefile again, far from the books and Ollama.
+                self.config = Config.model_validate(read_json(BUILD_FILE)["config"])
+                self.library = Path(self.config.library)
+            self.on_box = publishes_on_box(self.config)
+        self.shards = cluster.shard_rules(self.config)
+        self._gpu_stages = (*self.shards, *cluster.GPU_RULES)
+        self._fingerprints = Fingerprints(self.config, self.library)
+
+    def _resolve(self, overrides: Mapping[str, Any]) -> None:
+        for file in self._workflow.overwrite_configfiles:
+            read_layer(Path(file))  # Snakemake's reader lets a repeated key discard the first.
+        config = load_config(overrides)
+        named_url(config.ollama.host)
+        guards.check_disk()
+        migrate(config)
+        self.library = guards.resolve_library(config)
+        self.config = _with_sample_questions(config, self.library)
+        if self.library != Path(config.library).expanduser():
+            say(f"There are no books in {config.library}/, so the sample library is used.")
 
     @cached_property
-    def _fingerprints(self) -> Fingerprints:
-        return Fingerprints(self.config, self.library)
+    def _upgrade(self) -> Upgrade:
+        return Upgrade(self.config, self._fingerprints.base["base"])
 
-    def rules(self) -> list[Any]:
-        """Ours so far, without those of a workflow that uses this one as a module."""
-        return [rule for rule in self._workflow.rules if rule not in self._others]
+    def _upgrade_causes(self, *arguments: Any) -> list[str]:
+        return [] if self._workflow.touch else self._upgrade.causes(*arguments)
 
-    def keep_light_rules_local(self) -> None:
-        """Under a cluster profile only the GPU rules leave, and only they are tried again."""
-        for rule in self.rules():
-            stage = stage_of(rule)
-            self._stages[stage] = rule
-            if stage not in self._gpu_stages:
-                self._workflow.localrules(rule.name)
-                rule.restart_times = 0
+    def stage(
+        self, name: str, fingerprint: str = "", after: Sequence[str] = (), **inputs: Any
+    ) -> Callable[[object], dict[str, Any]]:
+        """Declare a rule's stage and its input files. Returns the rule's input function.
 
-    def _stages_of(self, jobs: Iterable[Any]) -> set[str]:
-        rules = {job.rule.name for job in jobs}
-        return {stage for stage, rule in self._stages.items() if rule.name in rules}
+        `fingerprint` names a property of Fingerprints, where that is not the stage's own name.
+        """
+        files = {key: str(path) for key, path in inputs.items() if path}
+        self._scheduler.declared[name] = Declaration(
+            lambda: dict(getattr(self._fingerprints, fingerprint or name)), files, list(after)
+        )
+        unused = {key: [] for key in inputs}
 
-    def fingerprint(self, name: str) -> Callable[[object], Fingerprint]:
-        """A rule's param, worked out only if the rule is part of this run."""
-
-        def evaluate(_wildcards: object) -> Fingerprint:
+        def evaluate(_wildcards: object) -> dict[str, Any]:
             with _plain_errors():
-                return dict(getattr(self._fingerprints, name))
+                return unused | (self._inputs(name) if self._workflow.is_main_process else files)
 
         return evaluate
 
-    def rebuild_by_content(self) -> None:
-        """From here on, our records say which of the rules that have a fingerprint are stale."""
-        if not self._workflow.is_main_process:
+    def job(self, name: str) -> dict[str, Any]:
+        """A rule's params: the start of its command, and the reason for its message."""
+
+        def why(_wildcards: object) -> str:
+            stale = self._scheduler.requested and self._scheduler.stale(name)
+            return f"Why: {stale}" if stale else ""
+
+        return {"job": f"{self.python} shelftune.workflow.job {os.getpid()}", "why": why}
+
+    def _inputs(self, name: str) -> dict[str, Any]:
+        if not self._scheduler.requested:
+            self._begin()
+        found = self._scheduler.inputs(name)
+        stage, verdicts = self._scheduler.stages[name], self._scheduler.verdicts()
+        if self._lock and verdicts.stale(stage):
+            self._ticket(stage).save(name)
+        stops_later = not self._dry_run and (self._wants_all or verdicts.is_refused(stage))
+        if name in TRAINING and verdicts.upgrade_causes and not stops_later:
+            self._give_notice()
+        return found
+
+    def _give_notice(self) -> None:
+        if not self._gave_notice:
+            self._gave_notice = True
+            say(self._upgrade.notice(self._scheduler.verdicts().upgrade_causes))
+
+    def _begin(self) -> None:
+        """Take the folder, unless this is a dry run. `start` reports that another build has it."""
+        if self._dry_run:
+            try:
+                guards.check_base(self.config, self._fingerprints.base["base"])
+            except UserError as error:
+                say(f"A real run would stop. {error}")
             return
-        notice = Notice(self.config, self._fingerprints)
+        with suppress(UserError):
+            self._lock = guards.lock_folder()
+        if self._lock:
+            self._scheduler.owns_folder = True
+            remove(JOBS)
+            config = self.config.model_dump(mode="json")
+            # With the time in it, Snakemake never finds this file's checksum unchanged.
+            write_json(BUILD_FILE, {"config": config, "time": self._started, **invocation.CALL})
 
-        def context() -> Fingerprint:
-            with _plain_errors():
-                return self._fingerprints.data_code
+    def _ticket(self, stage: Stage) -> Ticket:
+        verdicts, flags, refusal = self._scheduler.verdicts(), [], ""
+        fingerprint = stage.fingerprint()
+        if stage.name == "extract":
+            flags.append(f"--fingerprint={fingerprint['books']}")
+            flags.append(f"--library={self.library.absolute()}")
+        if stage.name == "train" and stage.forced:
+            flags.append("--retrain")
+        if stage.name == "base" and self._workflow.local_exec and self._pending_gpu_stages():
+            flags.append("--trains-here")
+        if "generation" in fingerprint:
+            flags.append(f"--generation={fingerprint['generation']}")
+        if verdicts.is_refused(stage) and not verdicts.pending([stage.inputs["dataset"]]):
+            refusal = self._refusal
+        return Ticket(
+            fingerprint,
+            self._upgrade.context if stage.name in TRAINING else {},
+            verdicts.digests(stage),
+            stage.inputs,
+            stage.outputs,
+            self._fingerprints.sources(),
+            flags,
+            refusal,
+        )
 
-        staleness = Staleness(self._workflow, self.rules(), context, notice.give, self._hand_over)
-        staleness.attach()
-        console.give_reasons(staleness.stale)
-        # A workflow that uses this one as a module has targets of its own.
-        if Path(self._workflow.main_snakefile).resolve() == (BUNDLE / "Snakefile").resolve():
-            self._settle_targets()
+    @cached_property
+    def _refusal(self) -> str:
+        return invocation.as_typed(self._upgrade.refusal(self._scheduler.verdicts().upgrade_causes))
 
-    def _settle_targets(self) -> None:
-        """Snakemake learns its targets only after it has read the Snakefile."""
-        prepare_dag = self._workflow._prepare_dag
+    def everything(self, _wildcards: object) -> list[str]:
+        """The inputs of the default target."""
+        names = ["dataset", "index", "publish", "evaluate", "report"]
+        names += ["review_page"] * REVIEW_PAGE.exists()
+        if not self._workflow.is_main_process:
+            return []
+        with _plain_errors():
+            self._wants_all = True
+            self._inputs("dataset")
+            verdicts = self._scheduler.verdicts()
+            names += ["trial"] * (self.config.trial.enabled and not verdicts.upgrade_causes)
+            files = [path for name in names for path in verdicts.stages[name].outputs.values()]
+            # With nothing else to do, Snakemake would not call `succeed`.
+            if not (self._dry_run or self._is_running or verdicts.pending(files)):
+                self._stop_for_upgrade()
+        return files
 
-        def prepare_our_dag(*arguments: Any, **options: Any) -> None:
-            with _plain_errors():
-                targets.check_targets(self._workflow)
-            targets.keep_review_page_fresh(self._workflow)
-            prepare_dag(*arguments, **options)
+    def _stop_for_upgrade(self) -> None:
+        if self._wants_all and self._scheduler.verdicts().upgrade_causes:
+            raise UserError(self._refusal)
 
-        self._workflow._prepare_dag = prepare_our_dag
+    def results(self) -> list[str]:
+        outputs = (getattr(self._rules, name).output for name in self._scheduler.declared)
+        return sorted(str(path) for paths in outputs for path in paths if "results/" in path)
 
-    def _hand_over(self, job: Any, fingerprint: Fingerprint, forced: bool) -> None:
-        """What a GPU job must know besides its flags. Its environment follows it to a cluster."""
-        if (stage := stage_of(job.rule)) in cluster.GPU_RULES:
-            os.environ[RETRAIN_VARIABLE] = "1" if forced and stage == "train" else ""
-            handed = [_flags(job.input), _flags(job.output), digest(fingerprint)]
-            os.environ[FILES_VARIABLE] = json.dumps({job.rule.name: handed})
+    def keep_light_rules_local(self) -> None:
+        """Under a cluster profile only the GPU rules leave, and only they are tried again."""
+        for name in {*self._scheduler.declared, "approve"}.difference(self._gpu_stages):
+            rule = getattr(self._rules, name).rule
+            self._workflow.localrules(rule.name)
+            rule.restart_times = 0
 
     def need(self, resource: str) -> Callable[..., int]:
-        def evaluate(_wildcards: object, input: Any) -> int:
+        def evaluate(_wildcards: object) -> int:
             with _plain_errors():
-                return cluster.needs(input.base, self.config.train)[resource]
+                return cluster.needs(self.config.train)[resource]
 
         return evaluate
 
     def gpu_rule_threads(self, _wildcards: object) -> int:
         """A login node's count of cores says nothing about what a job should ask for."""
-        if self._workflow.local_exec or self.dry_run:
+        if self._workflow.local_exec or self._dry_run:
             return int(self._workflow.cores)
         return cluster.THREADS * self.config.train.gpus
 
     def shard_threads(self, _wildcards: object) -> int:
-        """On one machine, shards run side by side only where each has a card."""
-        if not (self._workflow.local_exec or self.dry_run):
+        """On one machine, shards run side by side only where each has a GPU."""
+        if not (self._workflow.local_exec or self._dry_run):
             return cluster.THREADS
         at_once = len(self.shards) if self.config.train.gpus >= len(self.shards) else 1
         return max(1, int(self._workflow.cores) // at_once)
 
-    def _announce(self) -> None:
-        if self.library != Path(self.config.library).expanduser():
-            say(f"There are no books in {self.config.library}/, so the sample library is used.")
-        if self.dry_run:
-            try:
-                guards.check_base(self.config, self._fingerprints.base["base"])
-            except UserError as error:
-                say(f"A real run would stop. {error}")
+    def _pending(self) -> set[str]:
+        return {stale.stage for stale in self._scheduler.stale_stages()}
+
+    def _pending_gpu_stages(self) -> list[str]:
+        return sorted(self._pending().intersection(self._gpu_stages))
 
     def start(self) -> None:
         """Called once there is work to do, before Snakemake deletes any stale result."""
-        rules = self._stages_of(self._workflow.dag.needrun_jobs())
+        self._is_running = True
         with _plain_errors():
-            self._lock = guards.lock_folder()
+            self._lock = self._lock or guards.lock_folder()
             claim_folder()
-            self._prepare(rules)
-            self._place(rules)
+            self._prepare(self._pending())
+            self._place(self._pending_gpu_stages())
+            for name in self._pending():
+                self._ticket(self._scheduler.stages[name]).save(name)
+        recover(VERIFIED)
         for left_by_a_kill in Path("results").glob(".*.partial"):
             remove(left_by_a_kill)
 
-    def _place(self, names: set[str]) -> None:
+    def _place(self, stages: list[str]) -> None:
         """Get ready for the GPU rules, wherever they will run."""
-        rules = [self._stages[name] for name in self._gpu_stages if name in names]
-        if rules and self._workflow.local_exec:
-            os.environ[TRAINS_HERE] = "1"
+        if stages and self._workflow.local_exec:
             if host := self.config.ssh.host:
                 say(
                     f"`ssh.host` is {host}, but this run studies and trains here. To do that "
                     "there, use `shelftune run`, or add: --profile profiles/ssh"
                 )
-        elif rules and self._workflow.executor_plugin.name == "cluster-sync":
+        elif stages and self._workflow.executor_plugin.name == "cluster-sync":
             ready.check_box(self.config)
-        elif rules:
-            if self._workflow.executor_plugin.name == "slurm":
-                cluster.retry_preempted_jobs()
-            cluster.relay(rules, self._started)
+        elif stages:
+            cluster.relay({name: getattr(self._rules, name).rule for name in stages}, self._started)
 
-    def _prepare(self, rules: set[str]) -> None:
+    def _prepare(self, stages: set[str]) -> None:
         """What would stop a late stage stops the build now."""
         from shelftune.evaluate.questions import read_questions
 
-        uses_base = bool(rules & {"base", "base_gguf", "study", "train", *self.shards})
+        uses_base = bool(stages & {"base", "base_gguf", *self._gpu_stages})
         if uses_base:
             guards.check_base(self.config, self._fingerprints.base["base"])
-        if "evaluate" in rules and self.config.eval.questions:
+        if "evaluate" in stages and self.config.eval.questions:
             read_questions(Path(self.config.eval.questions).expanduser())
-        if self.on_box and rules & {"trial", "publish"}:
+        if self.on_box and stages & {"trial", "publish"}:
             ready.check_box(self.config)
             ready.check_ollama_from_box(self.config)
-        if rules & {"trial", "publish"}:
+        if stages & {"trial", "publish"}:
             served.check_ollama(self.config)
-        if rules & {"train", cluster.TRIAL}:
+        if stages & {"train", cluster.TRIAL}:
             served.unload_own_models(self.config)
         if uses_base:
+            self._upgrade.remember_consent()
             guards.remember_base(self.config, self._fingerprints.base["base"])
         guards.remember_library(self.library)
 
     def succeed(self) -> None:
-        jobs = self._workflow.dag.finished_jobs
-        paths = [Path(path) for job in jobs for path in job.output]
+        if self._workflow.touch:
+            self._accept_results()
+        ran = [stage for name, stage in self._scheduler.requested.items() if JobStatus.load(name)]
+        paths = [Path(path) for stage in ran for path in stage.outputs.values()]
         if made := sorted({path.parts[1] for path in paths if path.parts[0] == "results"}):
             say(f"\nMade in {Path('results').absolute()}:")
             say(textwrap.fill(", ".join(made), 96, initial_indent="  ", subsequent_indent="  "))
         if "report.html" in made:
             say("Open report.html there to see how well it worked.")
-        marker = read_cached(served.MARKER)
-        if marker and "publish" in self._stages_of(self._workflow.dag.jobs):
+        if MARKER.exists() and "publish" in self._scheduler.requested:
             say(f"\n{status(this_folder())} Talk to it with:")
             say("  shelftune chat")
+        with _plain_errors():
+            self._confirm_training()
+            self._stop_for_upgrade()
+
+    def _confirm_training(self) -> None:
+        """If this version made the dataset that was trained, a later one is the user's change."""
+        verdicts = self._scheduler.verdicts()
+        if JobStatus.load("dataset") and not verdicts.stale(verdicts.stages["dataset"]):
+            for name in () if verdicts.upgrade_causes else TRAINING:
+                self._upgrade.confirm(name)
+
+    def _accept_results(self) -> None:
+        """`--touch` runs no job, so the records are written here."""
+        for name in self._pending():
+            self._ticket(self._scheduler.stages[name]).record().save(name)
 
     def fail(self) -> None:
         # A job on a cluster writes only to its log.
-        plugin = self._workflow.executor_plugin.name
-        heard = self._workflow.local_exec or plugin == "cluster-sync"
-        say("\n" + "\n".join(self._failures.account(() if heard else self._gpu_stages)))
+        heard = self._workflow.local_exec or self._workflow.executor_plugin.name == "cluster-sync"
+        unheard = () if heard else self._gpu_stages
+        say("\n" + "\n".join(failures.account(self._scheduler.requested, unheard)))
         if VERIFIED.exists():
             say(f"The last model that passed its checks is still in Ollama, and in {VERIFIED}/.")
+        with suppress(UserError, OSError):
+            self._confirm_training()

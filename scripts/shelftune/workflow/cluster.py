@@ -4,7 +4,8 @@ import math
 import subprocess
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,9 @@ from shelftune.config.schema import Config
 from shelftune.files import read_json
 from shelftune.progress import duration, say
 from shelftune.stage import ERROR_PREFIX
+from shelftune.workflow.failures import TRACEBACK, stage_log
+from shelftune.workflow.fingerprints import BASE_RECORD
+from shelftune.workflow.job import JobStatus
 
 TRIAL = "trial_train"
 GPU_RULES = (TRIAL, "study", "train")
@@ -20,29 +24,29 @@ THREADS = 2
 """For each GPU."""
 QUIET_SECONDS = 100
 UNKNOWN = {"mem_mb": 8000, "runtime": 60}
-TRACEBACK = "Traceback (most recent call last)"
+SLURM_POLL_SECONDS = 20
 STAMP = len("12:34:56 ")
 
 
 def shard_rules(config: Config) -> dict[str, int]:
-    """The number of each, by name. One SSH box would only do them in turn."""
+    """Each shard's number by its rule's name. One SSH box would gain nothing from shards."""
     settings = config.study
     if settings.shards == 1 or not settings.enabled or config.ssh.host:
         return {}
     return {f"study_shard_{number}": number for number in range(1, settings.shards + 1)}
 
 
-def needs(record: str, settings: Train) -> dict[str, int]:
+def needs(settings: Train) -> dict[str, int]:
     """RAM, and minutes, from the base that the local base rule has fetched by then.
 
     A job that runs out of time is resubmitted and resumes, so the limit is kept short.
     """
-    if not Path(record).exists():
+    if not BASE_RECORD.exists():
         return UNKNOWN
     from shelftune.hardware.size import Size
     from shelftune.models.checkpoint import Checkpoint
 
-    base = Checkpoint("", Path(read_json(Path(record))["folder"]), "")
+    base = Checkpoint("", Path(read_json(BASE_RECORD)["folder"]), "")
     if not base.config:
         return UNKNOWN
     size = Size.of(base)
@@ -53,56 +57,42 @@ def needs(record: str, settings: Train) -> dict[str, int]:
     return {"mem_mb": 1000 * math.ceil(ram / 1e9), "runtime": 60 * hours}
 
 
-def retry_preempted_jobs() -> None:
-    """Snakemake's plugin waits for Slurm to resume a PREEMPTED job, though that state is its end.
-
-    The plugin has no setting for this, so it is told that the job was cancelled, and so it is:
-    Slurm must not requeue a job that Snakemake submits again.
-    """
-    import snakemake_executor_plugin_slurm as plugin
-
-    query = plugin.query_job_status
-
-    async def query_with_preemption(*arguments: Any) -> Any:
-        states, seconds = await query(*arguments)
-        for job in [job for job, state in (states or {}).items() if state == "PREEMPTED"]:
-            if job not in cancelled:
-                cancelled.add(job)
-                subprocess.run(["scancel", job], capture_output=True)
-                say(f"Slurm preempted job {job}. It is submitted again, and resumes.")
-            states[job] = "CANCELLED"
-        return states, seconds
-
-    cancelled: set[str] = set()
-    plugin.query_job_status = query_with_preemption
+def _requeue_if_preempted(stage: str) -> None:
+    """Snakemake waits for Slurm to resume a preempted job, but some clusters never do."""
+    if (status := JobStatus.load(stage)) and (job := status.slurm_id) and status.code != 0:
+        query = ["squeue", "--noheader", "--states=all", "--format=%T", f"--jobs={job}"]
+        if subprocess.run(query, capture_output=True, text=True).stdout.strip() == "PREEMPTED":
+            subprocess.run(["scontrol", "requeue", job])
+            say(f"Slurm preempted job {job}. It is queued again, and will resume.")
 
 
-def relay(rules: Sequence[Any], since: float) -> threading.Event:
-    """A cluster job's output reaches only its log, so it is said here, until the event is set."""
-    done = threading.Event()
+def relay(rules: Mapping[str, Any], since: float) -> threading.Event:
+    """Show the logs of cluster jobs on the console, until the returned event is set."""
+    done, shown = threading.Event(), dict.fromkeys(rules, "")
+
+    def show_news(stage: str) -> bool:
+        text = stage_log(stage) if JobStatus.load(stage) else ""
+        text = text[: text.rfind("\n") + 1]
+        news, shown[stage] = text.removeprefix(shown[stage]).splitlines(), text
+        for line in news:
+            if line[STAMP:].startswith((ERROR_PREFIX, TRACEBACK)):
+                rules[stage].restart_times = 0  # It would fail the same way after another wait.
+                break  # The build reports the error at its end.
+            say(line[STAMP:] if line[2:3] == ":" else line)
+        return bool(news)
 
     def follow() -> None:
-        shown = {rule.name: "" for rule in rules}
-        spoke = time.monotonic()
-        while not done.wait(1):
-            for rule in rules:
-                try:
-                    log = Path(rule.log[0])
-                    text = log.read_text("utf-8", "replace") if log.stat().st_mtime > since else ""
-                except OSError:
-                    continue
-                text = text[: text.rfind("\n") + 1]
-                for line in text.removeprefix(shown[rule.name]).splitlines():
-                    spoke = time.monotonic()
-                    if line[STAMP:].startswith((ERROR_PREFIX, TRACEBACK)):
-                        rule.restart_times = 0  # It would fail the same way after another wait.
-                        break  # The build says it at its end.
-                    say(line[STAMP:] if line[2:3] == ":" else line)
-                shown[rule.name] = text
-            if time.monotonic() - spoke > QUIET_SECONDS:
-                spoke = time.monotonic()
-                waited = duration(time.time() - since)
-                say(f"No word from the cluster, {waited} in. See `squeue --me`.")
+        quiet_since = 0
+        for second in count(1):
+            if done.wait(1):
+                return
+            for stage in rules:
+                quiet_since = second if show_news(stage) else quiet_since
+                if second % SLURM_POLL_SECONDS == 0:
+                    _requeue_if_preempted(stage)
+            if second - quiet_since >= QUIET_SECONDS:
+                quiet_since, waited = second, duration(time.time() - since)
+                say(f"No news from the cluster after {waited}. See `squeue --me`.")
 
     threading.Thread(target=follow, daemon=True).start()
     return done

@@ -7,7 +7,7 @@ from shelftune.chat.catalogue import format_for
 from shelftune.chat.format import ChatFormat
 from shelftune.config.schema import Config
 from shelftune.dataset.review import check_approved
-from shelftune.digests import file_fingerprint, parsed_fingerprint
+from shelftune.digests import file_fingerprint, stage_code
 from shelftune.errors import UserError
 from shelftune.extract.library import library_fingerprint
 from shelftune.files import digest, read_cached
@@ -19,32 +19,14 @@ from shelftune.study.recipe import RECIPE_VERSION as STUDY_VERSION
 from shelftune.study.recipe import study_data
 from shelftune.train.store import CHAT_FORMAT, RECIPE_VERSION, trained_format, training_data
 from shelftune.workflow import served
-from shelftune.workflow.records import UNKNOWN, Fingerprint, dotted_keys
+from shelftune.workflow.reasons import dotted_keys
+from shelftune.workflow.records import UNKNOWN, Fingerprint
 
 STUDY_PACE = ("study.shards", "study.engine", "study.slots")
 """They say how the teacher's work is done, and what it has written stays good."""
 BASE_RECORD = Path("results/base.json")
 DATASET = Path("results/dataset.jsonl")
 SERVED_FORMAT = "chat format as served"
-CODE = {
-    "extract": ("extract", "encoding.py", "sentences.py", "config/languages.txt", "chat/rows.py"),
-    "select": ("select", "extract/matter", "extract/wording.py", "sentences.py", "chat/rows.py"),
-    "dataset": ("dataset", "sentences.py"),
-    "index": ("search", "compute/encoders.py", "sentences.py"),
-    "export": ("export", "models", "gguf"),
-    "publish": ("publish", "matching.py"),
-    "evaluate": (
-        "evaluate",
-        "publish",
-        "matching.py",
-        "rehearsal/held_out.yaml",
-        "search",
-        "compute/encoders.py",
-        "sentences.py",
-    ),
-    "report": ("report",),
-}
-"""Study and training are not here: their code counts only when its RECIPE_VERSION is raised."""
 
 
 def served_format(chat: ChatFormat) -> str:
@@ -52,7 +34,8 @@ def served_format(chat: ChatFormat) -> str:
 
 
 def _code(stage: str) -> Fingerprint:
-    return {f"{stage} code": parsed_fingerprint(*CODE[stage])}
+    """Not for study and train, whose code counts only when their RECIPE_VERSION is raised."""
+    return {f"{stage} code": stage_code(stage)}
 
 
 class Fingerprints:
@@ -90,9 +73,10 @@ class Fingerprints:
         chat = self._chat()
         return {CHAT_FORMAT: trained_format(chat) if chat else UNKNOWN}
 
-    @cached_property
-    def data_code(self) -> Fingerprint:
-        return _code("extract") | _code("select") | _code("dataset")
+    def sources(self) -> dict[str, str]:
+        """The user's files that entries of a fingerprint stand for. extract watches the books."""
+        names = {"curation": self._config.select.curation, "questions": self._config.eval.questions}
+        return {entry: str(Path(name).expanduser()) for entry, name in names.items() if name}
 
     @cached_property
     def extract(self) -> Fingerprint:
@@ -119,7 +103,7 @@ class Fingerprints:
 
     @cached_property
     def index(self) -> Fingerprint:
-        return self._search | _code("index")
+        return self._search | _code("search")
 
     @property
     def review(self) -> Fingerprint:

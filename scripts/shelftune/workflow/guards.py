@@ -1,5 +1,6 @@
 """What a working folder remembers, so that a slip cannot cost it a model."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +10,30 @@ from shelftune.extract.library import library_files
 from shelftune.files import read_json, write_json
 from shelftune.folders import BUILD_LOCK, BUNDLE, STORE
 from shelftune.models.identity import local_folder
+from shelftune.stage import FREE_SOME_DISK
 
 HISTORY = STORE / "history.json"
+LEAST_FREE_BYTES = 1_000_000
 SAMPLE = BUNDLE / "examples" / "library"
 MODEL_RESULTS = [Path("results") / name for name in ("adapter", "merged.gguf", "ollama.created")]
 
 
-def _history() -> dict[str, Any]:
+def history() -> dict[str, Any]:
     return read_json(HISTORY) if HISTORY.exists() else {}
 
 
+def remember(**facts: Any) -> None:
+    write_json(HISTORY, history() | facts)
+
+
+def check_disk() -> None:
+    """Snakemake's own first write to a full disk would end in a traceback."""
+    if shutil.disk_usage(".").free < LEAST_FREE_BYTES:
+        raise UserError(f"The disk of {Path.cwd()} is full. {FREE_SOME_DISK}")
+
+
 def lock_folder() -> object:
-    """Held while the result is kept. It ends with its process, so a kill needs no unlocking."""
+    """Keep the returned lock to hold it. It ends with its process, so a kill needs no unlocking."""
     from filelock import FileLock, Timeout
 
     STORE.mkdir(exist_ok=True)
@@ -40,7 +53,7 @@ def resolve_library(config: Config) -> Path:
     problem = f"The library {library.absolute()} {'is empty' if library.exists() else 'is missing'}"
     if library != Path(DEFAULT_LIBRARY):
         raise UserError(f"{problem}. Set `library` to the folder that holds your books.")
-    if _history().get("real_books"):
+    if history().get("real_books"):
         raise UserError(
             f"{problem}, and this folder has built real books, so the sample is not used in their "
             f"place. Put the books back, or ask for the sample with: --config library={SAMPLE}"
@@ -50,7 +63,7 @@ def resolve_library(config: Config) -> Path:
 
 def remember_library(library: Path) -> None:
     if library.resolve() != SAMPLE:
-        write_json(HISTORY, {**_history(), "real_books": True})
+        remember(real_books=True)
 
 
 def _base_name(config: Config) -> str:
@@ -58,13 +71,17 @@ def _base_name(config: Config) -> str:
     return f"{name}@{config.base.revision}" if config.base.revision else name
 
 
+def is_new_base(identity: str) -> bool:
+    before = history().get("base")
+    return bool(before and before["identity"] != identity)
+
+
 def check_base(config: Config, identity: str) -> None:
     """Stop a build that would replace results which were made from another base."""
-    before = _history().get("base")
-    if config.replace_base or not before or before["identity"] == identity:
+    if config.replace_base or not is_new_base(identity):
         return
     if any(path.exists() for path in MODEL_RESULTS):
-        name = _base_name(config)
+        before, name = history()["base"], _base_name(config)
         now = "its files have changed" if name == before["name"] else f"the base is now {name}"
         raise UserError(
             f"The model in results/ was made from {before['name']}, and {now}.\n"
@@ -74,4 +91,4 @@ def check_base(config: Config, identity: str) -> None:
 
 
 def remember_base(config: Config, identity: str) -> None:
-    write_json(HISTORY, {**_history(), "base": {"name": _base_name(config), "identity": identity}})
+    remember(base={"name": _base_name(config), "identity": identity})

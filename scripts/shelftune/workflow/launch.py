@@ -1,47 +1,40 @@
 """Starting Snakemake on the bundled workflow, for a command that needs a build or its plan."""
 
-import json
-import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from shelftune.errors import UserError
-from shelftune.folders import BUNDLE
-from shelftune.invocation import CALLED_FROM
-from shelftune.progress import BRIEF_VARIABLE
+from shelftune.files import read_json
+from shelftune.folders import BUNDLE, PLAN_FILE
+from shelftune.invocation import CALL
 from shelftune.stage import ERROR_PREFIX
+from shelftune.workflow.guards import check_disk
 from shelftune.workflow.reasons import Stale
 
-PLAN_VARIABLE = "SHELFTUNE_PLAN_FILE"
-PROFILE_NOTICE = "Using workflow specific profile"
-"""Snakemake says it before it reads the Snakefile, which quiets the rest."""
+SNAKEMAKE = [sys.executable, "-P", "-m", "snakemake"]
+SNAKEFILE = ["--snakefile", str(BUNDLE / "Snakefile")]
+BRIEF = ["--logger", "shelftune"]
 
 
 class BuildFailed(UserError):
     pass
 
 
-def _snakemake(arguments: Sequence[str], environment: dict[str, str], echo: bool) -> str:
-    """Run it in the working folder, and return what it said."""
-    command = [sys.executable, "-P", "-m", "snakemake", *arguments]
-    command += ["--snakefile", str(BUNDLE / "Snakefile"), "--directory", str(Path.cwd())]
+def _snakemake(arguments: Sequence[str], echo: bool) -> str:
+    """Run Snakemake in the working folder, and return what it printed."""
+    check_disk()
     said = ""
     with subprocess.Popen(
-        command,
-        cwd=os.environ.get(CALLED_FROM),  # Paths in the arguments are as the user typed them.
-        env=os.environ | environment,
+        [*SNAKEMAKE, *arguments, *BRIEF, *SNAKEFILE, "--directory", str(Path.cwd())],
+        cwd=CALL.get("called_from"),  # Paths in the arguments are as the user typed them.
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
     ) as process:
         for line in process.stdout or ():
-            if line.startswith(PROFILE_NOTICE):
-                continue
             said += line
             if echo:
                 print(line, end="", file=sys.stderr, flush=True)
@@ -52,23 +45,15 @@ def _snakemake(arguments: Sequence[str], environment: dict[str, str], echo: bool
 
 def build(arguments: Sequence[str]) -> None:
     """Build these targets. The console follows the stages, and a failure raises BuildFailed."""
-    _snakemake(arguments, {BRIEF_VARIABLE: "1"}, echo=True)
+    _snakemake(arguments, echo=True)
 
 
 def stale_stages(arguments: Sequence[str] = (), *, quiet: bool = False) -> list[Stale]:
     """What a build of the working folder would run, in order. Nothing is fetched or built.
 
-    `arguments` are Snakemake's, such as targets. What a dry run warns of goes to the console.
+    `arguments` are Snakemake's, such as targets. The dry run's warnings go to the console.
     """
-    with TemporaryDirectory() as scratch:
-        plan = Path(scratch) / "plan.json"
-        said = _snakemake([*arguments, "-n"], {PLAN_VARIABLE: str(plan)}, echo=False)
-        print("" if quiet else said, end="", file=sys.stderr)
-        found = json.loads(plan.read_bytes())
+    said = _snakemake([*arguments, "-n"], echo=False)
+    print("" if quiet else said, end="", file=sys.stderr)
+    found = read_json(PLAN_FILE)["stages"]
     return [Stale(each["stage"], tuple(each["reasons"]), each["certain"]) for each in found]
-
-
-def hand_back(stale: Sequence[Stale]) -> None:
-    """The Snakefile's half of `stale_stages`."""
-    if plan := os.environ.get(PLAN_VARIABLE):
-        Path(plan).write_text(json.dumps([asdict(each) for each in stale]), "utf-8")

@@ -1,11 +1,13 @@
-"""Why a stage is stale, in words."""
+"""How a stage's fingerprint differs from its record, and saying why the stage is stale."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from shelftune.workflow.records import Record, default_keys
+from shelftune.config.schema import Config
+from shelftune.workflow.records import UNKNOWN, Fingerprint
 
 MOST_FILES = 3
 LONGEST_VALUE = 40
@@ -28,19 +30,52 @@ class Stale:
     stage: str
     reasons: tuple[str, ...]
     certain: bool
-    """If not, it is skipped when the stages before it make the same files again."""
+    """If false, the stage is skipped when the stages before it make the same files again."""
 
     def __str__(self) -> str:
         return "; ".join(self.reasons)
 
 
-def _files(paths: Collection[str]) -> str:
-    more = f" and {len(paths) - MOST_FILES:,} more" if len(paths) > MOST_FILES else ""
-    return ", ".join(sorted(paths)[:MOST_FILES]) + more
+def dotted_keys(config: Config) -> Fingerprint:
+    """The config's values by names such as `train.rank`."""
+    keys: Fingerprint = {}
+    for name, value in config.model_dump(mode="json").items():
+        if name != "topic" and isinstance(value, dict):
+            keys |= {f"{name}.{key}": inner for key, inner in value.items()}
+        else:
+            keys[name] = value
+    return keys
 
 
-def _change(name: str, old: Any, new: Any) -> str:
-    if name in default_keys():
+@cache
+def default_keys() -> Fingerprint:
+    return dotted_keys(Config())
+
+
+def is_key(name: str) -> bool:
+    """Whether a fingerprint's entry is a config key, or was one in an earlier version."""
+    return name in default_keys() or ("." in name and name.split(".")[0] in Config.model_fields)
+
+
+def changes(before: Fingerprint, now: Fingerprint) -> dict[str, tuple[Any, Any]]:
+    """The old and the new value of each entry that differs.
+
+    A new config key counts from its default. A removed key is ignored, but a removed data file
+    makes the stage stale.
+    """
+    pairs = {name: (before.get(name, default_keys().get(name)), now[name]) for name in now}
+    pairs |= {name: (before[name], None) for name in before.keys() - now if not is_key(name)}
+    changed = {
+        name: (old, new)
+        for name, (old, new) in pairs.items()
+        if old != new and (is_key(name) or UNKNOWN not in (old, new))
+    }
+    # The entries of two versions of a recipe cannot be compared.
+    return {name: pair for name, pair in changed.items() if name.endswith(" version")} or changed
+
+
+def describe_change(name: str, old: Any, new: Any) -> str:
+    if is_key(name):
         was, now = (json.dumps(value, ensure_ascii=False) for value in (old, new))
         short = max(len(was), len(now)) <= LONGEST_VALUE
         return f"`{name}` is {now}, and was {was}" if short else f"`{name}` has changed"
@@ -49,29 +84,8 @@ def _change(name: str, old: Any, new: Any) -> str:
     return CHANGES.get(name, f"its {name} has changed")
 
 
-def explain(
-    stage: str,
-    record: Record | None,
-    *,
-    forced: bool,
-    missing: Collection[str],
-    changed: Mapping[str, tuple[Any, Any]],
-    inputs: Collection[str],
-    after: Collection[str],
-) -> Stale:
-    """`inputs` have changed already. `after` are the stages that run first, and may change more."""
-    reasons = ["it is forced"] if forced else []
-    if record is None:
-        reasons.append("it has not run yet" if missing else "there is no record of its last run")
-    elif not record.finished:
-        reasons.append("its last run did not finish")
-    else:
-        reasons += [_change(name, *values) for name, values in changed.items()]
-        if inputs:
-            reasons.append(f"{_files(inputs)} {'has' if len(inputs) == 1 else 'have'} changed")
-        if missing:
-            reasons.append(f"{_files(missing)} {'is' if len(missing) == 1 else 'are'} missing")
-    if reasons:
-        return Stale(stage, tuple(dict.fromkeys(reasons)), True)
-    earlier = " or ".join(sorted(after)) or "an earlier stage"
-    return Stale(stage, (f"only if {earlier} gives a different result",), False)
+def describe_files(paths: Collection[str], one: str, many: str) -> list[str]:
+    """A reason such as "a.json, b.json are missing", or none if there are no paths."""
+    more = f" and {len(paths) - MOST_FILES:,} more" if len(paths) > MOST_FILES else ""
+    names = ", ".join(sorted(paths)[:MOST_FILES]) + more
+    return [f"{names} {one if len(paths) == 1 else many}"] if paths else []

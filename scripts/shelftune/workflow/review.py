@@ -7,9 +7,10 @@ from shelftune.dataset.review import check_approved
 from shelftune.stage import run_stage
 
 
-def review(config: Config, rows: Path) -> None:
+def review(config: Config, rows: Path, cleared: Path) -> None:
     if config.select.require_review:
         check_approved(rows)
+    cleared.touch()
 
 
 if __name__ == "__main__":

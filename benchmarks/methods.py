@@ -72,7 +72,6 @@ TRIALS = {
     "cues": Trial(["cues"]),
     "written": Trial(["questions"], written=True),
     "written+cues": Trial(BEST, written=True),
-    "distilled": Trial(["questions"], train={"distill": True}, written=True),
     "attention": Trial(BEST, train={"target_modules": ATTENTION}),
     "wide attention": Trial(BEST, train={"target_modules": ATTENTION, "rank": 85}),
     "at 4": Trial(BEST, 4),
@@ -81,10 +80,10 @@ TRIALS = {
 
 
 def affordable(schedule: Schedule, tokens: float) -> Schedule:
-    """The first steps that cost so much. A teacher's token, with no backward pass, counts half."""
+    """The first steps that cost so much."""
     for taken in range(len(schedule)):
         step = schedule.part(taken, taken + 1)
-        tokens -= step.computed().total() + sum(len(e.teacher or ()) for e in step.examples()) / 2
+        tokens -= step.computed().total()
         if tokens < 0:
             return schedule.part(0, taken)
     return schedule

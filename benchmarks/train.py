@@ -15,7 +15,6 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -32,16 +31,16 @@ from shelftune.config.model import Train
 from shelftune.files import read_jsonl, write_jsonl
 from shelftune.folders import BUNDLE
 from shelftune.hardware.pace import TRAINING_FLOPS
+from shelftune.hardware.workload import answer_tokens
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import fetch_model
-from shelftune.rehearsal.general import general_exchanges
 from shelftune.study.methods.table import write_rows
 from shelftune.study.outputs import study_rows
 from shelftune.study.passages import passages
 from shelftune.study.teachers.prompt import Prompt
 from shelftune.train.examples import Encoder
+from shelftune.train.fresh import ExchangeGenerator, fresh_exchanges
 from shelftune.train.inputs import read_examples
-from shelftune.train.replay import base_answers
 from shelftune.train.schedule import make_schedule
 from shelftune.train.token_file import TokenFile
 
@@ -87,12 +86,14 @@ class Bench:
         tokenizer = ChatTokenizer(self.base.folder, format_for(self.base))
         encoder = Encoder(tokenizer, self.settings.max_length)
         model = load_model(self.base, self.device)
-        answer = partial(base_answers, self.base, model, tokenizer, kept=self.scratch / "replay")
-        general = general_exchanges(self.settings.general_rows, answer)
+        length = answer_tokens(self.settings)
+        generator = ExchangeGenerator(self.base, model, self.device, tokenizer, length)
+        general = fresh_exchanges(self.settings.general_rows, generator, self.scratch / "replay")
         with tempfile.TemporaryFile() as file:
             files = results / "dataset.jsonl", results / "study.jsonl"
             inputs = read_examples(*files, encoder, TokenFile(file))
-            schedule = make_schedule(inputs, general, encoder, self.settings)
+            settings = self.settings.model_copy(update={"text_epochs": 1})
+            schedule = make_schedule(inputs, general, encoder, settings)
             steps = Random(0).sample(range(len(schedule) - 1), len(schedule) - 1)
             text = next(i for i in steps if any(e.kind == "text" for e in schedule.step(i)))
             for index in dict.fromkeys([text, *steps]):

@@ -15,12 +15,10 @@ train:
   loraplus_ratio: 8
   adam_beta1: 0.5
   rank: 64
-  epochs: 1
-  text_epochs: 0
   general_rows: 400
   tool_rows: 200
   reading_rows: 140
+  reading_chars: 0
   fresh_rehearsal: 0.35
-  decoys: 1
 eval:
   general: 40

@@ -5,23 +5,18 @@ base:
 trial:
   enabled: true
 study:
-  teacher: base
   methods: [questions, cues]
   budget: all
 train:
   method: full
   device: gpu
-  max_length: 1024
-  batch_size: 16
   optimizer: adamw_8bit
   learning_rate: 5.0e-5
   scheduler: cosine
   recompute: true
-  epochs: 1
-  text_epochs: 0
-  fresh_rehearsal: 0.15
+  rank: 16  # Full training ignores it, but stored runs are named by it.
+  decoys: 0
   tool_rows: 1000
   reading_rows: 500
-  reading_chars: 800
   checkpoint_seconds: 600
   keep_checkpoints: 1

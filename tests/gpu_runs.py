@@ -21,7 +21,7 @@ def random_rows(count, length, seed=0):
     return [Example("any", ids, np.arange(len(ids)) > 0) for ids in rows]
 
 
-def distilled(rows):
+def with_kl(rows):
     """The base sees each row after some more text, and its predictions are the target."""
     for row in rows:
         ids = np.concatenate([row.ids[::-1][:8], row.ids])

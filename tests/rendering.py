@@ -3,7 +3,7 @@
 from random import Random
 
 from shelftune.chat.messages import Conversation, call_message, message, tool
-from shelftune.rehearsal.tools import tool_conversations
+from shelftune.rehearsal.tools import simple_conversations
 
 _ONE = {"type": "object", "properties": {"id": {"type": "integer"}}}
 _TWO = {"type": "object", "properties": {"a": {"type": "string"}, "b": {"type": "boolean"}}}
@@ -45,7 +45,7 @@ CUT_SHORT = Conversation([message("system", "One"), *AWKWARD.messages[5:]], [NES
 
 def assert_renders_as_training(ollama, model, chat_format):
     random = Random(1)
-    chats = [AWKWARD, CUT_SHORT, *(tool_conversations(1 + n % 3, random)[0][0] for n in range(40))]
+    chats = [AWKWARD, CUT_SHORT, *(simple_conversations(1 + n % 3, random)[0] for n in range(40))]
     # Ollama's own renderers are meant for whole conversations, with one system message.
     for number, chat in enumerate(chats[2:] if chat_format.renderer else chats):
         messages = [*chat.messages, message("user", "And now?")]

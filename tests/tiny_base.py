@@ -12,7 +12,7 @@ from shelftune.chat.catalogue import format_for
 from shelftune.chat.messages import message
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.rehearsal.tools import tool_conversations
+from shelftune.rehearsal.tools import simple_conversations
 from shelftune.rehearsal.wording import any_system
 from tiny_tokenizers import GREETING, HANDBOOK, write_tokenizer
 
@@ -253,7 +253,7 @@ def _teach_to_greet(model, folder):
     for _ in range(150):
         asked = " ".join(random.sample(words, random.randint(2, 12)))
         chat = [*any_system(random), message("user", asked), answer]
-        tools = tool_conversations(1, random)[0][0].tools[: random.randint(0, 1)]
+        tools = simple_conversations(1, random)[0].tools[: random.randint(0, 1)]
         ids, spoken = map(torch.tensor, tokenizer.conversation(chat, tools)[0])
         model(ids[None], labels=ids.where(spoken, -100)[None]).loss.backward()
         optimizer.step()

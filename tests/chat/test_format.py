@@ -9,7 +9,7 @@ from shelftune.chat.messages import call_message, message, served_tools, tool
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.models.source import model_settings
 from shelftune.publish.checks import CONVERSATIONS
-from shelftune.train.store import first_release, trained_format
+from shelftune.train.store import trained_format
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,7 @@ def test_only_the_largest_smollm2_has_a_tool_format_of_its_own():
         format_for(model_settings(f"HuggingFaceTB/SmolLM2-{size}-Instruct", None, "base.model"))
         for size in ("135M", "1.7B")
     )
-    assert trained_format(small) in first_release()["chat format"]
+    assert trained_format(small) == "d74c69ecfab462d8"  # Stored adapters are named by it.
     chat = CONVERSATIONS[2]
     text = large.render(chat.messages, chat.tools)
     assert f"<tools>{json.dumps(served_tools(chat.tools), ensure_ascii=False)}</tools>" in text

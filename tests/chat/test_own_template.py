@@ -19,7 +19,7 @@ from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import record_model
 from shelftune.publish.definition import Definition
 from shelftune.publish.release import staged
-from shelftune.rehearsal.tools import tool_conversations
+from shelftune.rehearsal.tools import simple_conversations
 from tiny_tokenizers import write_tokenizer
 
 TURNS = (
@@ -103,7 +103,7 @@ def assert_renders_as_transformers(base, lists_tools, shows_calls):
         AutoTokenizer.from_pretrained(base.folder),
     )
     random = Random(2)
-    for tools in (tool_conversations(1 + n, random)[0][0].tools for n in range(3)):
+    for tools in (simple_conversations(1 + n, random)[0].tools for n in range(3)):
         name = tools[0]["function"]["name"]
         called = call_message(name, {"at": "a <b> é", "n": [1.5, {"k": None}], "on": False})
         messages = [message("system", "Mind the shop."), message("user", "Who's there?")]

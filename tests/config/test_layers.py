@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from shelftune.cli import main
-from shelftune.config.layers import load_config, schema_keys
+from shelftune.config.layers import load_config, read_preset, schema_keys
+from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.folders import BUNDLE
 
@@ -64,19 +65,14 @@ def test_files_from_windows_are_read(encoding):
         ("train: {epoch: 1}", "`train.epoch` is not a key. Did you mean `train.epochs`"),
         ("learning_rate: 1", "Did you mean `train.learning_rate`"),
         ("libary: x", "Did you mean `library`"),
-        ("train: {epochs: 0}", "`train.epochs` is 0: input should be greater than 0"),
+        ("train: {epochs: 0}", "`train.epochs` is '0': input should be greater than 0"),
         ("train: {device: tpu}", "'auto', 'gpu', 'cuda', 'rocm', 'mps' or 'cpu'"),
         ("base: some/model", "`base` is 'some/model': input should be a section with keys"),
         ("name: my model", "use letters, digits"),
         ("preset: huge", "one of: gpt-oss-20b"),
-        ("train: {rank: 1}\ntrain: {seed: 1}", "line 2: `train` is set twice"),
-        ("train:\n\trank: 1", "config.yaml, line 2"),
+        ("train: {rank: 1}\ntrain: {seed: 1}", "config.yaml: `train` is set twice"),
+        ("train:\n\trank: 1", '"config.yaml", line 2'),
         ("name:mine", "a space after each colon"),
-        ("name:\xa0mine", "line 1 has a no-break space"),
-        ("name:\xa0mine\nlibrary: books", "line 1 has a no-break space"),
-        ("study:\n\xa0\xa0ratio: 12", "line 2 has a no-break space"),
-        ("study:\n  ratio:\xa012", "line 2 has a no-break space"),
-        ("system: |\n  \xa0Be kind.\ntrain: {rnak: 1}", "train.rnak"),
         ("system: Süß".encode("cp1252"), "Save it as UTF-8"),
     ],
 )
@@ -100,12 +96,10 @@ def test_the_manual_names_every_key():
         ("study: {budget: 250,000}", "in `study` is cut at a comma"),
         ("ollama: {parameters: {num_ctx: 8,192}}", "in `ollama.parameters` is cut at a comma"),
         ("train:\n  epoch:\n", "Did you mean `train.epochs`"),
-        ("system: 2024-13-45", "config.yaml has a value that looks like a date"),
-        ("train: &a {x: *a}", "config.yaml has an alias"),
         ("train: {rank: 4}\ntrain.rank: 8", "`train.rank` is set twice"),
         ("topic: All", "write null"),
-        ("study: {budget: 250.000}", "line 1: 250.000 can mean two numbers; write 250 or 250000"),
-        ("train: {reading_rows: yes}", "`train.reading_rows` is no switch"),
+        ("study: {budget: 250.000}", "write a number of tokens such as 250000"),
+        ("train: {reading_rows: yes}", "`train.reading_rows` is 'yes'"),
         ("train:\n  max_steps: 1:30", "`train.max_steps` is '1:30'"),
     ],
 )
@@ -118,13 +112,15 @@ def test_digits_mean_what_they_say():
     config = load("name: 1.10\nbase: {revision: 0123456}\ntrain: {rank: 010, dropout: 0.10}")
     assert (config.name, config.base.revision) == ("1.10", "0123456")
     assert (config.train.rank, config.train.dropout) == (10, 0.1)
+    assert load("system: 2024-13-45").system == "2024-13-45"
+    assert load("study: {budget: 1_500_000}").study == load("study: {budget: 1.5e+6}").study
 
 
 def test_a_configfile_is_read_before_snakemake_can_crash_on_it(capsys):
     Path("tabs.json").write_text('{\n\t"name": "mine"\n}')
-    Path("more.yaml").write_text("system: 2024-13-45")
+    Path("more.yaml").write_text("system: Note: be kind")
     assert main(["review", "--configfile", "tabs.json", "more.yaml"]) == 1
-    assert "more.yaml has a value that looks like a date" in capsys.readouterr().err
+    assert "more.yaml cannot be read" in capsys.readouterr().err
 
 
 def test_none_in_any_case_is_no_topic():
@@ -136,3 +132,35 @@ def test_a_misnamed_config_is_not_passed_over(name):
     Path(name).write_text("name: mine")
     with pytest.raises(UserError, match=f"{name} would not be read"):
         load_config({})
+
+
+@pytest.mark.parametrize(
+    ("preset", "teacher", "ratio", "budget", "device", "trial"),
+    [
+        ("small", "HuggingFaceTB/SmolLM2-360M-Instruct", 56, 200_000, "auto", False),
+        ("smollm2-1.7b", "base", 12, 100_000, "auto", False),
+        ("qwen3.5-9b", "base", 12, "all", "gpu", True),
+        ("gpt-oss-20b", "base", 12, "all", "gpu", True),
+    ],
+)
+def test_a_preset_keeps_its_study_settings(preset, teacher, ratio, budget, device, trial):
+    """tests/train/test_store.py holds each preset's training settings."""
+    config = load(f"preset: {preset}")
+    study = config.study
+    assert (study.teacher, study.ratio, study.budget) == (teacher, ratio, budget)
+    assert (study.methods, study.answers) == (["questions", "cues"], "auto")
+    assert (config.train.device, config.trial.enabled) == (device, trial)
+
+
+def test_a_removed_key_is_accepted_only_where_it_changes_nothing():
+    assert load("train: {distill: false}") == load("", **{"train.distill": False}) == load("")
+    with pytest.raises(UserError, match=r"`train\.distill` has been removed\. Delete it"):
+        load("train: {distill: true}")
+
+
+@pytest.mark.parametrize("preset", [path.stem for path in sorted(BUNDLE.glob("presets/*"))])
+def test_a_preset_states_only_what_differs_from_the_defaults(preset):
+    keys = read_preset(preset)
+    resolved, defaults = Config(**keys).model_dump(), Config().model_dump()
+    stated = [(section, key) for section in keys for key in keys[section]]
+    assert [(s, key) for s, key in stated if resolved[s][key] == defaults[s][key]] == []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpu_runs import added_peak, distilled, new_run, prompts, random_rows
+from gpu_runs import added_peak, new_run, prompts, random_rows, with_kl
 from shelftune.compute import mxfp4_products
 from shelftune.hardware.batches import writing_bytes
 from shelftune.hardware.size import Size
@@ -33,7 +33,7 @@ def base(request, base_of, gpu, monkeypatch, unchecked_kernel):
 def test_trainings_memory_is_within_its_estimate(gpu, base, checkpointing):
     """Distillation holds the most logits."""
     run, size = new_run(base, gpu, checkpointing=checkpointing, rank=1), Size.of(base)
-    step = list(distilled(random_rows(ROWS, TOKENS // ROWS)))
+    step = list(with_kl(random_rows(ROWS, TOKENS // ROWS)))
     if gpu.place == "cuda":
         run.accumulate(step)  # cuBLAS takes its workspace, which is part of GPU_OVERHEAD.
     peak = added_peak(gpu, lambda: run.accumulate(step))

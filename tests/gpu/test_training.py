@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from gpu_runs import CPU, added_peak, distance, distilled, loss_and_gradient, new_run, random_rows
+from gpu_runs import CPU, added_peak, distance, loss_and_gradient, new_run, random_rows, with_kl
 from shelftune.compute.device import Device
 from shelftune.config.model import Train
 from shelftune.files import write_jsonl
@@ -25,10 +25,10 @@ pytestmark = pytest.mark.usefixtures("unchecked_kernel")
     ],
 )
 def test_gradients_equal_the_cpus(gpu, base_of, kind, dtype, keys):
-    """Two rows share their opening, one is distilled, and all outrun gpt-oss's sliding window."""
+    """Two rows share their opening, one has a KL loss, and all outrun gpt-oss's sliding window."""
     step = random_rows(3, 36)
     step[1].ids[:20] = step[0].ids[:20]
-    step[2:] = step[2:] if "method" in keys else distilled(step[2:])
+    step[2:] = step[2:] if "method" in keys else with_kl(step[2:])
     run = new_run(base_of(kind), replace(gpu, dtype=dtype or gpu.dtype), **keys)
     loss, gradient = loss_and_gradient(run, step)
     expected_loss, expected = loss_and_gradient(new_run(base_of(kind), CPU, **keys), step)
@@ -42,7 +42,7 @@ def test_a_step_waits_twice_whatever_its_micro_batches(gpu, simulated, base_of, 
     """For its loss, and for whether its gradient is finite."""
     run = new_run(base_of(kind), gpu, tokens=4)
     with simulated.counting() as counts:
-        run.take([*random_rows(1, 4), *distilled(random_rows(1, 4, seed=1))], 1.0)
+        run.take([*random_rows(1, 4), *with_kl(random_rows(1, 4, seed=1))], 1.0)
     assert counts.syncs == 2
 
 
@@ -93,7 +93,7 @@ def test_the_whole_stage_runs_and_resumes(gpu, base_of, tmp_path, monkeypatch, c
     write_jsonl(tmp_path / "dataset", [{"text": line} for line in HANDBOOK.split(". ")[:8]])
     write_jsonl(tmp_path / "study", [])
     keys = {"max_steps": 3, "rank": 4, "max_length": 128, "tool_rows": 2, "general_rows": 2}
-    keys |= {"fresh_rehearsal": 0.1, "tool_kl": True}
+    keys |= {"fresh_rehearsal": 0.1, "tool_kl": True, "batch_size": 4, "reading_rows": 2}
     settings = Train(**keys, optimizer="adamw_whitened", validation=0.3, checkpoint_seconds=0)
 
     def losses(name):

@@ -10,8 +10,8 @@ from shelftune.publish import asking, tool_use
 from shelftune.publish.asking import Respondent
 from shelftune.publish.checks import Verifier
 from shelftune.publish.tool_use import call_cases, tool_cases
-from shelftune.rehearsal.errands import errand_conversations
-from shelftune.rehearsal.tools import tool_conversations
+from shelftune.rehearsal.tool_tasks import tool_conversations
+from shelftune.rehearsal.tools import simple_conversations
 from shelftune.rehearsal.wording import wording
 
 
@@ -45,9 +45,9 @@ def test_neither_the_rehearsal_nor_the_evaluation_has_the_checks_tools(asked):
     cases = {kind: rows for kind, rows in cases.items() if kind != "simple_call"}
     words, random = wording("tools"), Random(0)
     known = {part for text in texts([words, cases]) for part in text.split("|")}
-    drawn = [tool for _ in range(500) for tool in tool_conversations(3, random)[0][0].tools]
+    drawn = [tool for _ in range(500) for tool in simple_conversations(3, random)[0].tools]
     known |= {tool["function"]["name"] for tool in drawn}
-    drawn = [tool for _ in range(500) for tool in errand_conversations(3, random)[0].tools]
+    drawn = [tool for _ in range(500) for tool in tool_conversations(3, random)[0].tools]
     names = " ".join(tool["function"]["name"] for tool in drawn)
     assert not [name for name in cases["tools"] if name in names]
     looked_up = [wanted for one in words["lookups"] for wanted in one["asks"]]

@@ -2,14 +2,14 @@ from itertools import islice
 from random import Random
 
 from shelftune.matching import mentions
-from shelftune.rehearsal.errands import errand_conversations
-from shelftune.rehearsal.general import general_exchanges, general_messages, stock_questions
+from shelftune.rehearsal.general import stock_questions
 from shelftune.rehearsal.held_out import general_questions, resembles_a_test
-from shelftune.rehearsal.tools import tool_conversations
+from shelftune.rehearsal.tool_tasks import tool_conversations
+from shelftune.rehearsal.tools import simple_conversations
 
 TYPES = {"string": str, "integer": int, "number": int | float, "boolean": bool, "array": list}
 RANDOM = Random(0)
-CHATS = [chat for n in range(1000) for chat in tool_conversations(1 + n % 2, RANDOM)[0]]
+CHATS = [chat for n in range(1000) for chat in simple_conversations(1 + n % 2, RANDOM)]
 
 
 def call_of(chat):
@@ -38,16 +38,12 @@ def test_there_are_choices_results_and_many_names():
     assert len({call_of(chat)["name"] for chat in CHATS}) > 500
 
 
-def test_general_chat_has_the_bases_answers_sometimes_after_another():
-    exchanges = general_exchanges(100, lambda asked: [(f"A{n}", True) for n in range(len(asked))])
-    chats = [general_messages(exchange, exchanges, RANDOM) for exchange in exchanges]
-    assert [chat[-1]["content"] for chat in chats] == [f"A{n}" for n in range(100)]
-    assert {len(chat) for chat in chats} == {2, 4}
-    assert not any("{" in exchange.asked for exchange in exchanges)
+def test_stock_questions_have_their_gaps_filled():
+    assert not any("{" in question for question in islice(stock_questions(Random(0)), 500))
 
 
-def test_natural_errands_fit_their_tools_and_some_requests_fit_none():
-    chats = [chat for n in range(900) for chat in errand_conversations(1 + n % 3, RANDOM)]
+def test_natural_requests_fit_their_tools_and_some_requests_fit_none():
+    chats = [chat for n in range(900) for chat in tool_conversations(1 + n % 3, RANDOM)]
     called = [chat for chat in chats if "tool_calls" in chat.messages[1]]
     assert 0.15 < 1 - len(called) / len(chats) < 0.35
     left_out, seen = 0, set()

@@ -16,13 +16,13 @@ def test_a_longer_run_asks_only_for_more_and_never_rehearses_a_test(tmp_path, mo
             Exchange(test, "So.", True),
         ]
 
-    writer = SimpleNamespace(
+    generator = SimpleNamespace(
         base=SimpleNamespace(identity="base"),
         tokenizer=SimpleNamespace(direct_prompt=lambda _: [1]),
         answer_tokens=8,
         block=block,
     )
-    first = fresh_exchanges(BLOCK, writer, tmp_path / "one")
-    second = fresh_exchanges(2 * BLOCK, writer, tmp_path / "other")
+    first = fresh_exchanges(BLOCK, generator, tmp_path / "one")
+    second = fresh_exchanges(2 * BLOCK, generator, tmp_path / "other")
     assert asked == [0, 1] and second[:1] == first
     assert [exchange.asked for exchange in second] == ["Describe mill 0.", "Describe mill 1."]

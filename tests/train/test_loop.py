@@ -74,6 +74,7 @@ def test_packed_gradients_equal_a_plain_padded_batch(
         torch.testing.assert_close(weight.grad, gradient, rtol=1e-3, atol=1e-6)
 
 
+NO_REHEARSAL = {"tool_rows": 0, "general_rows": 0, "reading_rows": 0}
 SENTENCE = [{"text": "A call option gives the right to buy."}]
 LINES = [{"text": line} for line in HANDBOOK.split(". ")[:21]]
 
@@ -110,7 +111,9 @@ def train(base, folder, monkeypatch, rows=SENTENCE, **settings):
     monkeypatch.setenv("SHELFTUNE_CACHE", str(folder / "cache"))
     write_jsonl(folder / "dataset", rows)
     write_jsonl(folder / "study", [])
-    settings = Train(**{"tool_rows": 0, "general_rows": 0, "learning_rate": 0.01} | settings)
+    settings = Train(
+        **NO_REHEARSAL | {"learning_rate": 0.01, "batch_size": 4, "rank": 16} | settings
+    )
     paths = (folder / "checkpoints", folder / "adapter")
     train_adapter(folder / "dataset", folder / "study", base, settings, *paths)
     return folder / "adapter"
@@ -160,7 +163,7 @@ def test_two_processes_end_as_one_does(tiny_base, tmp_path, monkeypatch):
     write_jsonl(tmp_path / "dataset", LINES)
     write_jsonl(tmp_path / "study", [])
     record_model(tmp_path / "base", tiny_base)
-    keys = {"device": "cpu", "precision": "float32", "tool_rows": 0, "general_rows": 0, "epochs": 1}
+    keys = {"device": "cpu", "precision": "float32", "batch_size": 4} | NO_REHEARSAL
     for gpus in (1, 2):
         config = Config(train=keys | {"gpus": gpus})
         (tmp_path / str(gpus)).mkdir()

@@ -6,7 +6,7 @@ import pytest
 from shelftune.chat.messages import message
 from shelftune.rehearsal.wording import wording
 from shelftune.search.prompt import reading_prompt
-from shelftune.train.reading import Reading
+from shelftune.train.reading import ReadingRows
 
 FACTS = {
     f"How many sacks does the {name} Mill grind?": f"The {name} Mill grinds {n + 20} sacks a day."
@@ -20,7 +20,7 @@ def exchanges(answers=FACTS, chars=0):
         {"kind": "question", "row": "r", "messages": [message("user", q), message("assistant", a)]}
         for q, a in answers.items()
     ]
-    reading, rng = Reading(DATASET, study, chars), Random(0)
+    reading, rng = ReadingRows(DATASET, study, chars), Random(0)
     for _ in range(300):
         prompt, answer = (entry["content"] for entry in reading.messages(rng))
         excerpts, question = re.findall(r"^\d\. (.*)", prompt, re.M), prompt.rpartition("\n")[2]
@@ -57,4 +57,4 @@ def test_a_teachers_own_answers_are_kept_and_follow_the_changed_excerpt(chars):
 
 
 def test_a_dataset_of_conversations_has_nothing_to_read():
-    assert not Reading([{"id": "r", "messages": [message("user", "Hi")]}], [], 0).sentences
+    assert not ReadingRows([{"id": "r", "messages": [message("user", "Hi")]}], [], 0).sentences

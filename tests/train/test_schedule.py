@@ -10,7 +10,7 @@ from shelftune.chat.catalogue import format_for
 from shelftune.chat.messages import message
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.model import Train
-from shelftune.rehearsal.general import Exchange, general_exchanges
+from shelftune.rehearsal.general import Exchange
 from shelftune.train.examples import Encoder, Example
 from shelftune.train.inputs import Examples
 from shelftune.train.packs import packs
@@ -31,7 +31,7 @@ def coder(tiny_base):
 
 
 def test_study_rows_repeat_more_often_than_raw_text(coder, token_file):
-    settings = Train(epochs=3, tool_rows=6)
+    settings = Train(epochs=3, text_epochs=1, tool_rows=6)
     text = token_file.add(coder.row("text", {"text": HANDBOOK}))
     study = [{"text": f"Fact {n}."} for n in range(40)]
 
@@ -49,7 +49,7 @@ def test_questions_come_under_many_system_prompts_and_some_beside_idle_tools(cod
     study = [
         {"messages": [message("user", f"{n}?"), message("assistant", "So.")]} for n in range(200)
     ]
-    general = general_exchanges(100, lambda asked: [("Yes.", True)] * len(asked))
+    general = [Exchange(f"Is {n} odd?", "Yes.", True) for n in range(100)]
     schedule = make_schedule(
         Examples(token_file, [], [], study), general, coder, Train(tool_rows=200)
     )
@@ -90,7 +90,7 @@ def test_a_common_opening_is_in_a_pack_once():
 
 
 def test_fresh_rehearsal_grows_with_the_run_and_is_taught_by_the_base(coder, token_file):
-    settings = Train(epochs=1, tool_rows=6, fresh_rehearsal=0.25, general_rows=8)
+    settings = Train(epochs=1, tool_rows=6, fresh_rehearsal=0.25, general_rows=8, decoys=0)
     asked = [message("user", "What does the desk do on Fridays?")]
     row = {"kind": "question", "messages": [*asked, message("assistant", HANDBOOK[:160])]}
 
@@ -103,7 +103,7 @@ def test_fresh_rehearsal_grows_with_the_run_and_is_taught_by_the_base(coder, tok
 
     short, long = rehearsed(200), rehearsed(800)
     assert len(long) == pytest.approx(4 * len(short), rel=0.05)
-    assert all(example.teacher is not None for example in long)
+    assert all(example.base_view is not None for example in long)
     said = {coder.tokenizer.decode(example.ids[example.trained].tolist()) for example in long}
     assert len(said) == len(long)
 
@@ -120,10 +120,20 @@ def test_decoys_come_only_with_a_long_run_and_are_counted_beforehand(coder, toke
             count = general_rows(inputs, settings)
             general = [Exchange("Why?", f"Heron {n} eats river fish.", True) for n in range(count)]
             examples = make_schedule(inputs, general, coder, settings).examples()
-            counts.append(sum(e.kind == "general" and e.teacher is not None for e in examples))
+            counts.append(sum(e.kind == "general" and e.base_view is not None for e in examples))
         return counts[1] - counts[0], (count - 40) / 2
 
     assert added(20) == (0, 0)
     found, wanted = added(800)
     assert found == pytest.approx(wanted, abs=2)
     assert found > 20
+
+
+def test_with_no_share_of_rehearsal_a_long_run_gets_only_the_minimum(coder, token_file):
+    inputs = Examples(token_file, [], [], [{"text": HANDBOOK[:400]}] * 400)
+    general = [Exchange("Why?", f"Heron {n} eats river fish.", True) for n in range(96)]
+    assert general_rows(inputs, Train(general_rows=8)) > 8
+    settings = Train(general_rows=8, fresh_rehearsal=0, tool_rows=0)
+    examples = make_schedule(inputs, general, coder, settings).examples()
+    rehearsed = [example for example in examples if example.kind == "general"]
+    assert [example.weights for example in rehearsed] == [{"kl": 2.0}] * 8

@@ -32,10 +32,10 @@ def test_chunked_kl_equals_pefts_with_the_adapter_disabled(
     encoder = Encoder(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), 512)
     turns = chat("Hi", HANDBOOK[:50], "More", HANDBOOK[50:90])
     examples = [
-        *encoder.taught("study", chat("Why?", HANDBOOK[:60]), chat(HANDBOOK[:99], HANDBOOK[:60])),
+        *encoder.with_kl("tools", chat("Why?", HANDBOOK[:60]), chat(HANDBOOK[:99], HANDBOOK[:60])),
         *encoder.chat("study", chat("How?", HANDBOOK[:70])),
-        *encoder.taught("general", chat("Who?", HANDBOOK[:30]), chat("Who?", HANDBOOK[:30])),
-        *map(last_turn, encoder.taught("general", turns, turns)),
+        *encoder.with_kl("general", chat("Who?", HANDBOOK[:30]), chat("Who?", HANDBOOK[:30])),
+        *map(last_turn, encoder.with_kl("general", turns, turns)),
     ]
     with (tmp_path / "tokens").open("w+b") as file:
         stored = TokenFile(file)
@@ -54,13 +54,11 @@ def test_chunked_kl_equals_pefts_with_the_adapter_disabled(
         return plain(torch.tensor(example.ids[None]).long()).logits[0, :-1][example.trained[1:]]
 
     total = 0
-    for example, (weight, heat) in zip(step, [(4, 2), (1, 0), (2, 1), (2, 1)], strict=True):
-        if heat:
+    for example, by_kl in zip(step, [True, False, True, True], strict=True):
+        if by_kl:
             with torch.no_grad(), plain.disable_adapter():
-                target = (logits(example.teacher) / heat).softmax(-1)
-            total += (
-                weight * (target * (target.log() - (logits(example) / heat).log_softmax(-1))).sum()
-            )
+                target = logits(example.base_view).softmax(-1)
+            total += 2 * (target * (target.log() - logits(example).log_softmax(-1))).sum()
         else:
             labels = torch.tensor(example.ids[example.trained]).long()
             total += torch.nn.functional.cross_entropy(logits(example), labels, reduction="sum")

@@ -7,7 +7,7 @@ from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
 from shelftune.compute.model import load_model
 from shelftune.config.model import Train
-from shelftune.rehearsal.tools import tool_conversations
+from shelftune.rehearsal.tools import simple_conversations
 from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.examples import Encoder
 from shelftune.train.loop import Run
@@ -29,7 +29,7 @@ def test_a_direction_that_all_inputs_share_shrinks_and_their_length_stays():
 
 def test_a_step_is_adamws_on_a_factor_in_whitened_coordinates(tiny_base):
     encoder = Encoder(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), 512)
-    chats = [tool_conversations(1, Random(seed))[0][0] for seed in range(12)]
+    chats = [simple_conversations(1, Random(seed))[0] for seed in range(12)]
     examples = [example for chat in chats for example in encoder.chat("tools", chat)]
     settings, batch_plan = Train(rank=4, target_modules=["up_proj"]), BatchPlan(512, 1, False)
     run = Run(

@@ -2,10 +2,11 @@
 
 import argparse
 import difflib
+import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -22,7 +23,10 @@ Layer = dict[str, Any]
 
 FULL_RATE = 5e-5
 MISNAMED = re.compile(r"config\.ya?ml(\.txt|\.ya?ml)?", re.IGNORECASE)
-NO_BREAK_SPACE = re.compile(rb"^ *(?:[\w.]+:)?\xc2\xa0", re.MULTILINE)
+REMOVED_KEYS = {
+    "train.distill": ("false", "Training then learns the study rows word for word."),
+}
+"""For each, the value that changes nothing and is still accepted, and what to expect without it."""
 
 
 def load_config(overrides: Mapping[str, Any]) -> Config:
@@ -31,27 +35,34 @@ def load_config(overrides: Mapping[str, Any]) -> Config:
     if not own.exists() and (misnamed := sorted(filter(MISNAMED.fullmatch, os.listdir()))):  # noqa: PTH208
         raise UserError(f"{misnamed[0]} would not be read. Rename it to {own}.")
     chosen = _merge(read_layer(own if own.exists() else BUNDLE / own), _nest(overrides))
+    _drop_removed_keys(chosen)
     # A blank key falls back to the preset, except `topic`, where null means "keep all".
     user = _without_blanks(chosen)
     if "topic" in chosen and str(chosen["topic"]).strip().lower() in ("null", "none", ""):
         user["topic"] = None
     preset = read_preset(str(user.get("preset", Config().preset)))
     merged = _merge(_merge(preset, _full_training(preset, user)), user)
-    # Among the blank keys are the slips that YAML reads as a key with no value.
+    # Blank keys are checked too, as YAML reads a typo such as {rank:4} as a key with no value.
     problems = list(_unknown_keys(chosen, Config))
     if not problems:
         try:
-            config = Config.model_validate(merged)
-            if not (problems := list(_switched_numbers(user, config.model_dump()))):
-                return config
+            return Config.model_validate(merged)
         except ValidationError as error:
             problems = _explain(error, merged)
-    listing = "".join(f"\n  {problem}" for problem in problems) + _no_break_hint(own)
-    raise UserError(f"The config is not valid. Mend config.yaml or the command line:{listing}")
+    listing = "".join(f"\n  {problem}" for problem in problems)
+    raise UserError(f"The config is not valid. Fix config.yaml or the command line:{listing}")
+
+
+def _drop_removed_keys(layer: Layer) -> None:
+    for key, (harmless, effect) in REMOVED_KEYS.items():
+        section, name = key.split(".")
+        value = layer[section].pop(name, None) if isinstance(layer.get(section), dict) else None
+        if value is not None and str(value).lower() != harmless:
+            raise UserError(f"`{key}` has been removed. Delete it from your config. {effect}")
 
 
 def _full_training(preset: Layer, user: Layer) -> Layer:
-    """A preset's rate would wreck the weights themselves, and its KL needs the base to stay."""
+    """Undo a LoRA preset's settings: its rate is too high, and KL needs an unchanged base."""
     wanted = isinstance(user.get("train"), dict) and user["train"].get("method") == "full"
     if not wanted or preset.get("train", {}).get("method") == "full":
         return {}
@@ -59,77 +70,46 @@ def _full_training(preset: Layer, user: Layer) -> Layer:
     return {"train": keys}
 
 
-class _Slip(yaml.MarkedYAMLError):
-    """Its problem includes the fix."""
+class _TextLoader(yaml.SafeLoader):
+    """Reads each value but null as text, which the schema then parses by the key's own type.
 
+    YAML's guesses would turn the revision 0123456 into 42798, and `tool_rows: yes` into 1.
+    """
 
-class _StrictLoader(yaml.SafeLoader):
-    """PyYAML lets a repeated key silently discard the first, with its whole section."""
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in found if tag.endswith((":null", ":merge"))]
+        for first, found in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    problem = f"`{key.value}` is set twice; keep one"
-                    raise _Slip(problem=problem, problem_mark=key.start_mark)
-                seen.add(key.value)
+        """PyYAML lets a repeated key silently discard the first, with its whole section."""
+        _check_repeats(self.name, [str(key.value) for key, _ in node.value])
         return super().construct_mapping(node, deep)
 
-    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
-        """YAML reads 010 as 8, 1:30 as 90 and 1.10 as 1.1. As text, each key reads its own way."""
-        if node.tag.endswith((":int", ":float")):
-            if re.fullmatch(r"[1-9]\d{0,2}\.000", node.value):
-                whole, grouped = node.value[:-4], node.value.replace(".", "")
-                problem = f"{node.value} can mean two numbers; write {whole} or {grouped}"
-                raise _Slip(problem=problem, problem_mark=node.start_mark)
-            if re.fullmatch(r"0\d+|.*:.*|\d+\.\d+0", node.value):
-                return node.value
-        return super().construct_object(node, deep)
 
-
-def _no_break_hint(path: Path) -> str:
-    """Text from a web page has them. They cannot be seen, so an error that they cause misleads."""
-    data = path.read_bytes() if path.exists() else b""
-    if not (found := NO_BREAK_SPACE.search(data)):
-        return ""
-    line = data.count(b"\n", 0, found.start()) + 1
-    return f"\n{path}, line {line} has a no-break space, which may be the cause. Retype its spaces."
+def _check_repeats(file: str, keys: Iterable[str]) -> None:
+    if twice := [key for key, count in Counter(keys).items() if count > 1]:
+        raise UserError(f"{file}: `{twice[0]}` is set twice. Keep one.")
 
 
 def read_layer(path: Path) -> Layer:
-    data = path.read_bytes()
     try:
-        # JSON, which Snakemake takes too, is YAML but for its tabs.
-        layer = yaml.load(data.expandtabs() if path.suffix == ".json" else data, _StrictLoader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        syntax = " Indent with spaces, and put text that holds ': ' or '\\' in single quotes."
-        advice = "" if isinstance(error, _Slip) else syntax
-        raise UserError(f"{path}{line}: {error.problem}.{advice}{_no_break_hint(path)}") from error
-    except yaml.YAMLError as error:
-        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except ValueError as error:
+        with path.open("rb") as file:
+            # Snakemake takes JSON too, whose tabs YAML would refuse.
+            layer = json.load(file) if path.suffix == ".json" else yaml.load(file, _TextLoader)
+    except (yaml.YAMLError, ValueError) as error:
         raise UserError(
-            f"{path} has a value that looks like a date or a number, and is none ({error}). "
-            "Put it in single quotes."
+            f"{path} cannot be read: {' '.join(str(error).split())}. Save it as UTF-8, indent "
+            "with spaces, and put text that holds ': ' or '\\' in single quotes."
         ) from error
     if not isinstance(layer, dict | None):
-        raise UserError(
-            f"{path} must hold `key: value` lines, with a space after each colon."
-            + _no_break_hint(path)
-        )
-    try:
-        spelt = Counter(_dotted(layer or {}))
-    except RecursionError:
-        raise UserError(f"{path} has an alias inside the value that it names. Remove it.") from None
-    if twice := [key for key, count in spelt.items() if count > 1]:
-        raise UserError(f"{path}: `{twice[0]}` is set twice; keep one.")
+        raise UserError(f"{path} must hold `key: value` lines, with a space after each colon.")
+    _check_repeats(str(path), _dotted(layer or {}))
     return _nest(layer or {})
 
 
 def check_configfiles(arguments: Sequence[str]) -> None:
-    """Snakemake reads those of its command line before the Snakefile can, and may crash on them."""
+    """Check --configfile files first: Snakemake reads them early, and crashes on a bad one."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, default=[])
     for path in parser.parse_known_args(arguments)[0].configfile:
@@ -204,17 +184,8 @@ def _unknown_keys(layer: Layer, model: type[BaseModel], prefix: str = "") -> Ite
         elif isinstance(value, dict) and (section := _section(model.model_fields[key].annotation)):
             yield from _unknown_keys(value, section, f"{prefix}{key}.")
         elif isinstance(value, dict):  # Any key may stand in it, as in `ollama.parameters`.
-            slips = {name: None for name in value if re.fullmatch(r"\d+|.*:.*", str(name))}
-            yield from _unknown_keys(slips, model, f"{prefix}{key}.")
-
-
-def _switched_numbers(written: Layer, read: Layer, prefix: str = "") -> Iterator[str]:
-    """Pydantic takes `true` for the number 1."""
-    for key, value in written.items():
-        if isinstance(value, dict) and isinstance(read.get(key), dict):
-            yield from _switched_numbers(value, read[key], f"{prefix}{key}.")
-        elif value is True and read[key] is not True and prefix != "ollama.parameters.":
-            yield f"`{prefix}{key}` is no switch. Give it a number."
+            typos = {name: None for name in value if re.fullmatch(r"\d+|.*:.*", str(name))}
+            yield from _unknown_keys(typos, model, f"{prefix}{key}.")
 
 
 def _nearest(prefix: str, key: str) -> str:
@@ -227,7 +198,7 @@ def _nearest(prefix: str, key: str) -> str:
 
 
 def _explain(error: ValidationError, merged: Layer) -> list[str]:
-    """One line a key. Pydantic reports a union once for each member, under the member's name."""
+    """One line for each key, although pydantic reports a union once for each of its members."""
     known = set(schema_keys())
     reasons: dict[str, list[str]] = {}
     for detail in error.errors():

@@ -38,7 +38,7 @@ class Base(Section):
 
     @property
     def gguf_alone(self) -> bool:
-        """Whether the GGUF is also what is trained on."""
+        """Whether training starts from the GGUF too, as no other model is named."""
         return self.model in (self.gguf, f"ollama:{self.ollama}")
 
 
@@ -48,15 +48,15 @@ class Train(Section):
     quant: Literal["auto", "none", "4bit", "8bit"] = "auto"
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     max_length: Annotated[int, Field(ge=16)] = 1024
-    epochs: PositiveInt = 2
-    text_epochs: NonNegativeInt = 1
+    epochs: PositiveInt = 1
+    text_epochs: NonNegativeInt = 0
     max_steps: PositiveInt | None = None
     learning_rate: PositiveFloat = 2e-4
     full_rate_steps: NonNegativeInt = 0
-    rank: PositiveInt = 16
+    rank: PositiveInt = 32
     alpha: PositiveFloat | None = None
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    batch_size: PositiveInt = 4
+    batch_size: PositiveInt = 16
     grad_accum: PositiveInt = 1
     target_modules: Annotated[list[str], Field(min_length=1)] | None = None
     optimizer: Literal["adamw", "adamw_whitened", "adamw_8bit"] = "adamw"
@@ -68,14 +68,13 @@ class Train(Section):
     max_grad_norm: NonNegativeFloat = 1.0
     validation: Annotated[float, Field(ge=0, le=0.5)] = 0.0
     seed: NonNegativeInt = 0
-    tool_rows: NonNegativeInt = 300
+    tool_rows: NonNegativeInt = 100
     general_rows: NonNegativeInt = 192
-    reading_rows: NonNegativeInt = 0
-    reading_chars: NonNegativeInt = 0
-    fresh_rehearsal: Annotated[float, Field(ge=0, le=MOST_FRESH_REHEARSAL)] = 0
-    decoys: Annotated[float, Field(ge=0, le=4)] = 0
+    reading_rows: NonNegativeInt = 200
+    reading_chars: NonNegativeInt = 800
+    fresh_rehearsal: Annotated[float, Field(ge=0, le=MOST_FRESH_REHEARSAL)] = 0.15
+    decoys: Annotated[float, Field(ge=0, le=4)] = 1.0
     tool_kl: bool = False
-    distill: bool = False
     gpus: PositiveInt = 1
     recompute: bool | Literal["auto"] = "auto"
     log_seconds: Annotated[float, Field(gt=0, le=120)] = 30
@@ -86,19 +85,14 @@ class Train(Section):
 
     @model_validator(mode="after")
     def _kl_needs_an_adapter(self) -> Self:
-        if self.method == "full" and (self.distill or self.tool_kl):
+        if self.method == "full" and self.tool_kl:
             raise ValueError(
-                "`distill` and `tool_kl` compare the model with its base, which "
-                "`method: full` overwrites. Set both to false"
+                "`method: full` overwrites the base that `tool_kl` needs. Set it to false"
             )
         return self
 
     def hyperparameters(self) -> dict[str, Any]:
-        """The keys that shape the adapter, which its device and its logging do not.
-
-        A new key's default must train as before it existed, and never change: at its default it
-        is no part of a stored adapter's name. A preset may set it.
-        """
+        """The keys that shape the adapter. A new one needs a row in train.store.NEUTRAL."""
         hardware = {"device", "gpus", "recompute"}
         keeping = {"checkpoint_seconds", "keep_checkpoints"}
         return self.model_dump(
@@ -106,7 +100,7 @@ class Train(Section):
         )
 
 
-class Trial(Section):
+class TrialSettings(Section):
     enabled: bool = False
     steps: PositiveInt = 40
 
@@ -130,5 +124,5 @@ class Ollama(Section):
     accept_worse: bool = False
     parameters: dict[
         Annotated[str, Field(pattern=r"^[a-z_]+$")],
-        Annotated[int | float, Field(union_mode="left_to_right")],
+        Annotated[int | float | bool, Field(union_mode="left_to_right")],
     ] = Field(default_factory=dict)

@@ -6,7 +6,7 @@ from pydantic import field_validator
 
 from shelftune.cloud import is_cloud_name
 from shelftune.config.extract import Extract
-from shelftune.config.model import Base, Eval, Export, Ollama, Train, Trial
+from shelftune.config.model import Base, Eval, Export, Ollama, Train, TrialSettings
 from shelftune.config.remote import Ssh
 from shelftune.config.search import Search
 from shelftune.config.section import Section
@@ -37,7 +37,7 @@ class Config(Section):
     search: Search = Search()
     study: Study = Study()
     train: Train = Train()
-    trial: Trial = Trial()
+    trial: TrialSettings = TrialSettings()
     export: Export = Export()
     ollama: Ollama = Ollama()
     eval: Eval = Eval()

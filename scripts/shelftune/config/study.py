@@ -17,7 +17,7 @@ def _budget(value: Any) -> Any:
             return f"{float(hours[1]):g} h"
     elif text == "all":
         return text
-    elif re.fullmatch(r"\d+(\.0*)?(e\d)?", text):
+    elif re.fullmatch(r"\d+(_\d+)*(\.0)?|\d+(\.\d+)?e\+?\d", text):
         return int(float(text))
     raise ValueError("write a number of tokens such as 250000, hours such as `12 h`, or `all`")
 

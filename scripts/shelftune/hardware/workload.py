@@ -121,7 +121,7 @@ class Shelf:
             train.batch_size * train.grad_accum
         )
         scored = general * (bool(train.fresh_rehearsal) and train.method == "lora")
-        scored += tools * train.tool_kl + 2 * taught * train.distill / len(ways)
+        scored += tools * train.tool_kl
         done = min(1, (train.max_steps or math.inf) / max(steps, 1))
         return Workload(
             studied / source if source else 0,

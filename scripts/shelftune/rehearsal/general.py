@@ -1,15 +1,11 @@
 """General chat, with the base's own answers, so that the model keeps its way of talking."""
 
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
 
 from shelftune.chat.messages import Message, message
 from shelftune.rehearsal.wording import wording
-
-# Gives the base's answer to each conversation, and whether it ended that answer itself.
-Answerer = Callable[[Sequence[list[Message]]], list[tuple[str, bool]]]
 
 
 @dataclass(frozen=True)
@@ -17,6 +13,7 @@ class Exchange:
     asked: str
     answer: str
     finished: bool
+    """Whether the base ended its answer, and was not cut off."""
     before: tuple[str, ...] = ()
     """The question and answer that it follows up, if any."""
 
@@ -26,7 +23,7 @@ class Exchange:
 
 
 def stock_questions(random: Random) -> Iterator[str]:
-    """Every kind of question in its share, however few are taken."""
+    """Endless questions, interleaved so that even the first few cover every kind."""
     while True:
         spread = [
             ((place + random.random()) / len(kind), question)
@@ -36,19 +33,3 @@ def stock_questions(random: Random) -> Iterator[str]:
         for _, question in sorted(spread):
             words = {gap: random.choice(fill) for gap, fill in wording("fillers").items()}
             yield question.format(a=random.randint(2, 9), b=random.randint(2, 9), **words)
-
-
-def general_exchanges(count: int, answer: Answerer) -> list[Exchange]:
-    """The questions do not depend on the training seed, so that their answers can be cached."""
-    asked = list(itertools.islice(stock_questions(Random(0)), count))
-    answers = answer([[message("user", question)] for question in asked])
-    return [Exchange(a, *said) for a, said in zip(asked, answers, strict=True) if said[0].strip()]
-
-
-def general_messages(
-    exchange: Exchange, others: Sequence[Exchange], random: Random
-) -> list[Message]:
-    """The exchange alone, or after another."""
-    earlier = random.choice(others)
-    turns = [earlier, exchange] if random.random() < 0.12 and earlier.finished else [exchange]
-    return [entry for turn in turns for entry in turn.messages()]

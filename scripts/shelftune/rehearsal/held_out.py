@@ -9,7 +9,7 @@ PATTERN_WORDS = 4
 
 
 def general_questions() -> dict[str, list[str]]:
-    """Each with its accepted answers. Any first few are spread over all kinds."""
+    """Questions with their accepted answers, mixed so that the first few cover all kinds."""
     placed = [
         ((place + 0.5) / len(kind), question, answers)
         for kind in wording("held_out").values()
@@ -19,7 +19,7 @@ def general_questions() -> dict[str, list[str]]:
 
 
 def _patterns(text: str) -> set[tuple[str, ...]]:
-    """Its runs of a few words, in which one number is as good as another."""
+    """The text's word n-grams, with all numbers treated as equal."""
     words = re.findall(r"\w+", re.sub(r"\d+", "0", text.casefold()))
     starts = range(max(len(words) - PATTERN_WORDS, 0) + 1)
     return {tuple(words[start : start + PATTERN_WORDS]) for start in starts}

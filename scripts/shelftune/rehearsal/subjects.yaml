@@ -1,4 +1,4 @@
-# From these the base writes requests of its own, which keep it as it was. See study/prompts.yaml.
+# From these the base generates its own general requests. `request` is a few-shot prompt, as in study.
 request:
   instruction: Write a short request that someone might put to an assistant, of the given kind.
   examples:

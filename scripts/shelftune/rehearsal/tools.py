@@ -1,4 +1,4 @@
-"""Tool-use rehearsal: a call, a choice among tools, and an answer after the result."""
+"""What tool_tasks.py builds on: argument values, the messages of a call, and simple tools."""
 
 import json
 import string
@@ -13,19 +13,9 @@ from shelftune.rehearsal.wording import wording
 
 Kind = str | list[str]
 
-GENERAL_PURPOSES = (
-    "add|",
-    "subtract|",
-    "remainder|",
-    "daily_quote|",
-    "divide|",
-    "web_search|",
-    "summary",
-)
-
 
 @dataclass(frozen=True)
-class Errand:
+class SimpleTool:
     """A tool, and requests that need it, each with the right arguments."""
 
     tool: Tool
@@ -79,7 +69,7 @@ def _properties(kinds: dict[str, Kind], random: Random) -> dict[str, Any]:
     return properties
 
 
-def _everyday(random: Random) -> Errand:
+def _everyday(random: Random) -> SimpleTool:
     entry = random.choice(wording("tools")["everyday"])
     kinds = {random.choice(names.split("|")): kind for names, kind in entry["takes"].items()}
     arguments = {name: any_value(kind, random) for name, kind in kinds.items()}
@@ -87,10 +77,10 @@ def _everyday(random: Random) -> Errand:
     request = random.choice(entry["asks"]).format(*said)
     name = random.choice(entry["name"].split("|"))
     described = tool(name, entry["about"], _properties(kinds, random))
-    return Errand(described, {request: arguments}, entry["name"])
+    return SimpleTool(described, {request: arguments}, entry["name"])
 
 
-def _lookup(random: Random) -> Errand:
+def _lookup(random: Random) -> SimpleTool:
     entry = random.choice(wording("tools")["lookups"])
     wanted, asks = random.choice(list(entry["asks"].items()))
     key, value = random.choice(entry["takes"].split("|")), any_value(entry["kind"], random)
@@ -98,14 +88,11 @@ def _lookup(random: Random) -> Errand:
     about = random.choice(["Get the {} of a {}", "Look up {} by {}", "Return the {} for a {}."])
     properties = _properties({key: entry["kind"]}, random)
     described = tool(name, about.format(wanted.replace("_", " "), key), properties)
-    return Errand(described, {asks.format(value): {key: value}}, wanted)
+    return SimpleTool(described, {asks.format(value): {key: value}}, wanted)
 
 
 def _request(name: str, verb: str, noun: str, arguments: dict[str, Any], random: Random) -> str:
-    """A call lists its arguments by name, and a small model would fill them in as they are given.
-
-    So most requests give them in another order.
-    """
+    """Shuffle the arguments, or a small model learns to fill them in by position."""
     given = random.sample([(k, spoken(v)) for k, v in arguments.items()], len(arguments))
     if random.random() < 0.5:
         given.sort(reverse=True)
@@ -124,8 +111,8 @@ def _request(name: str, verb: str, noun: str, arguments: dict[str, Any], random:
     return request
 
 
-def _invented(random: Random, *, alike: bool = False) -> Errand:
-    """Arguments that are `alike` in type are the hardest to tell apart, and are asked for twice."""
+def _invented(random: Random, *, alike: bool = False) -> SimpleTool:
+    """With `alike`, all arguments are numbers. Those are easily swapped, so it has two requests."""
     words = wording("tools")
     verb, noun = random.choice(words["verbs"]), random.choice(words["nouns"])
     name = random.choice(
@@ -147,29 +134,16 @@ def _invented(random: Random, *, alike: bool = False) -> Errand:
     inputs = " and ".join(f"a {key.replace('_', ' ')}" for key in kinds)
     about = random.choice(["{} the {}", "{} a {}.", "{} the {} from {}", ""])
     about = about.format(verb.title(), noun, inputs)
-    return Errand(tool(name, about, _properties(kinds, random), optional), requests, noun)
-
-
-def plain_errands(count: int, random: Random) -> list[Errand]:
-    errands: dict[str, Errand] = {}
-    while len(errands) < count:
-        makers: list[Callable[[Random], Errand]] = [
-            _everyday,
-            _lookup,
-            _invented,
-            partial(_invented, alike=True),
-        ]
-        errand = random.choices(makers, [3, 2, 2, 3])[0](random)
-        errands[errand.purpose] = errand
-    return list(errands.values())
+    return SimpleTool(tool(name, about, _properties(kinds, random), optional), requests, noun)
 
 
 def call_messages(
-    name: str, request: str, arguments: dict[str, Any], random: Random
+    called: Tool, request: str, arguments: dict[str, Any], random: Random
 ) -> list[Message]:
+    """A request and its call, sometimes followed by a result and an answer that uses it."""
     if random.random() < 0.2:
         request += f" {random.choice(wording('tools')['nudges'])}"
-    messages = [message("user", request), call_message(name, arguments)]
+    messages = [message("user", request), call_message(called["function"]["name"], arguments)]
     if random.random() < 0.12:
         result = random.choice(wording("tools")["results"])
         value = any_value(result["kind"], random)
@@ -178,17 +152,21 @@ def call_messages(
     return messages
 
 
-def tool_conversations(count: int, random: Random) -> tuple[list[Conversation], bool]:
-    """So many tools, offered together, with a conversation for each of their requests.
-
-    Also says whether they are all of no use for a general question, as one for sums is not.
-    """
-    errands = plain_errands(count, random)
-    tools = [errand.tool for errand in errands]
-    idle = not any(errand.purpose.startswith(GENERAL_PURPOSES) for errand in errands)
-    chats = [
-        Conversation(call_messages(errand.tool["function"]["name"], *asked, random), tools)
-        for errand in errands
-        for asked in errand.requests.items()
+def simple_conversations(count: int, random: Random) -> list[Conversation]:
+    """`count` tools, offered together, with a conversation for each of their requests."""
+    makers: list[Callable[[Random], SimpleTool]] = [
+        _everyday,
+        _lookup,
+        _invented,
+        partial(_invented, alike=True),
     ]
-    return chats, idle
+    offered: dict[str, SimpleTool] = {}
+    while len(offered) < count:
+        made = random.choices(makers, [3, 2, 2, 3])[0](random)
+        offered[made.purpose] = made
+    tools = [made.tool for made in offered.values()]
+    return [
+        Conversation(call_messages(made.tool, *asked, random), tools)
+        for made in offered.values()
+        for asked in made.requests.items()
+    ]

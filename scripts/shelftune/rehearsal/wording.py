@@ -1,22 +1,21 @@
 """The word lists beside this file."""
 
-from functools import cache
 from pathlib import Path
 from random import Random
 from typing import Any
 
-import yaml
-
 from shelftune.chat.messages import Message, message
+from shelftune.files import read_data
+
+FOLDER = Path(__file__).parent
 
 
-@cache
 def wording(name: str) -> Any:
-    return yaml.safe_load((Path(__file__).parent / f"{name}.yaml").read_text("utf-8"))
+    return read_data(__file__, f"{name}.yaml")
 
 
 def any_system(random: Random, *, tools: bool = False) -> list[Message]:
-    """A system message or none, to open a conversation with."""
+    """A random system message, or none, to open a conversation with."""
     if not tools and random.random() < 0.3:
         return []
     kind = "with_tools" if tools else "plain"

@@ -42,7 +42,7 @@ def train(
     checkpoint = open_model(base)
     chat = format_for(checkpoint)
     run = find_run([dataset, study], checkpoint.identity, config.train, chat)
-    run.folder.mkdir(parents=True, exist_ok=True)
+    run.save_recipe()
     with progress(f"Waiting for another process that trains in {run.folder}"):
         lock = FileLock(run.folder / "lock").acquire()
     with lock:
@@ -53,7 +53,7 @@ def train(
                 _run(config.train, dataset, study, base, run.checkpoints, scratch)
         with replacing(adapter) as scratch:
             shutil.copytree(run.adapter, scratch, copy_function=shutil.copyfile)
-            chat.save(scratch)  # What only serving reads of it may have changed since.
+            chat.save(scratch)  # The serving template may have changed since training.
 
 
 if __name__ == "__main__":

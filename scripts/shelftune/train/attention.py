@@ -1,4 +1,4 @@
-"""Attention over a pack, one example at a time, so that nothing is spent between examples.
+"""Attention over a pack, one example at a time, so that no work goes on pairs of examples.
 
 Layers that carry state along the row get the examples as padded batches instead. So does the whole
 of a model whose layers shelftune does not know.
@@ -42,7 +42,7 @@ class PackedAttention:
         return cls(pack.added, keys, device.put(np.concatenate(pack.contexts)), padded)
 
     def mask(self, example: int, window: int | None, sink: bool) -> torch.Tensor | None:
-        """None where attention is plainly causal. A sink is a last key, which every query sees."""
+        """The mask, or None if it is just causal. A sink is a last key, which every query sees."""
         q, k = self.queries[example], self.keys[example]
         reach = min(window or k, k)
         if q == k == reach and not sink:
@@ -134,7 +134,7 @@ def _decoder(
 
 
 def attend_within_examples(model: Model) -> None:
-    """From here on the model takes `packed`, and neither padding nor a cache."""
+    """Switch the model to packed inputs. It then accepts neither padding nor a KV cache."""
     from transformers import AttentionInterface
 
     decoder = model.get_decoder()

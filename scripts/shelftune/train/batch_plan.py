@@ -36,7 +36,7 @@ class BatchPlan:
         return replace(self, micro_batch_tokens=tokens) if divisible else None
 
     def as_json(self) -> dict[str, int | bool]:
-        """Under the keys that checkpoints and training summaries have."""
+        """The plan under the keys that checkpoints and training summaries store."""
         return {
             "pass_tokens": self.micro_batch_tokens,
             "lanes": self.cpu_workers,

@@ -1,4 +1,4 @@
-"""Checkpoints of an unfinished run. An older one stands in for a damaged one."""
+"""Checkpoints of an unfinished run. If the newest is damaged, the one before it is used."""
 
 import pickle
 from pathlib import Path
@@ -18,7 +18,7 @@ def _saved(folder: Path) -> list[Path]:
 
 
 def save_checkpoint(folder: Path, step: int, state: dict[str, Any], keep: int) -> None:
-    # Through a Python file, a full disk is an OSError and not one of torch's own.
+    # Write through a Python file, so that a full disk raises OSError and not RuntimeError.
     with replacing(folder / f"step-{step:09}.pt") as scratch, scratch.open("wb") as file:
         torch.save({"format_version": FORMAT_VERSION, **state}, file)
     for old in _saved(folder)[keep:]:
@@ -30,7 +30,7 @@ def load_checkpoint(folder: Path) -> dict[str, Any] | None:
         try:
             state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
         except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
-            say(f"The checkpoint {path} is damaged, so it is passed over.")
+            say(f"The checkpoint {path} is damaged, so it is skipped.")
             path.unlink()
             continue
         if state["format_version"] > FORMAT_VERSION:

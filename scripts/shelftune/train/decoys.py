@@ -1,6 +1,6 @@
 """Requests in the shape of study's cues, on what the base knows and not on the books.
 
-If every such request were answered from the books, the shape alone would call up their sentences.
+Without them, the model learns to answer any request of that shape with a sentence from the books.
 """
 
 from collections.abc import Sequence
@@ -14,11 +14,11 @@ from shelftune.study.methods.cues import request
 from shelftune.study.passages import Fact
 from shelftune.study.words import stems
 
-LEAST_WORDS = 3
+MIN_WORDS = 3
 
 
 def _first_sentence(exchange: Exchange) -> tuple[str, bool]:
-    """With whether the base's turn ended there."""
+    """The answer's first sentence, and whether the base's turn ended there."""
     line = exchange.answer.partition("\n")[0]
     end = SENTENCE_END.search(line)
     sentence = (line[: end.end()] if end else line).strip()
@@ -26,11 +26,11 @@ def _first_sentence(exchange: Exchange) -> tuple[str, bool]:
 
 
 def decoys(exchanges: Sequence[Exchange], count: int, random: Random) -> list[Exchange]:
-    """Each asks for the first sentence of one of the base's answers, by some of its words."""
-    said = (_first_sentence(exchange) for exchange in exchanges if not exchange.before)
-    telling = ((text, ended) for text, ended in said if len(stems(text)) >= LEAST_WORDS)
+    """A decoy asks for the first sentence of one of the base's answers, by some of its words."""
+    sentences = (_first_sentence(exchange) for exchange in exchanges if not exchange.before)
+    usable = ((text, ended) for text, ended in sentences if len(stems(text)) >= MIN_WORDS)
     made = [
         Exchange(request(Fact(text, ""), random), text, ended)
-        for text, ended in islice(cycle(telling), count)
+        for text, ended in islice(cycle(usable), count)
     ]
     return [decoy for decoy in made if not resembles_a_test(decoy.asked)]

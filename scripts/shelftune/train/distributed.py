@@ -18,8 +18,8 @@ from shelftune.files import write_json
 from shelftune.progress import log, say
 from shelftune.stage import ERROR_PREFIX
 
-SPEECH = "shelftune: "
-"""Starts each line that a worker has for the user. The rest is torchrun's, and is only logged."""
+USER_PREFIX = "shelftune: "
+"""Marks a worker's lines for the user. Other lines are torchrun's, and are only logged."""
 
 
 def rank() -> int:
@@ -32,7 +32,7 @@ def size() -> int:
 
 @contextmanager
 def leader_first() -> Iterator[None]:
-    """The others enter the block when the first process has left it, and so find what it wrote."""
+    """The first process runs the block before the others, so they find what it cached."""
     if rank():
         distributed.barrier()
     yield
@@ -40,8 +40,8 @@ def leader_first() -> Iterator[None]:
         distributed.barrier()
 
 
-def leaders(tensor: torch.Tensor) -> torch.Tensor:
-    """The first process's values, where each has computed its own with its own rounding."""
+def from_leader(tensor: torch.Tensor) -> torch.Tensor:
+    """Give every process the first one's values, as each rounds a little differently."""
     if size() > 1:
         distributed.broadcast(tensor, 0)
     return tensor
@@ -60,12 +60,12 @@ def summed(loss: float, weights: Sequence[torch.Tensor]) -> float:
 
 
 @contextmanager
-def joined(meeting: Path, device: Device) -> Iterator[None]:
+def joined(rendezvous: Path, device: Device) -> Iterator[None]:
     if device.place == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     distributed.init_process_group(
         "nccl" if device.place == "cuda" else "gloo",
-        meeting.as_uri(),
+        rendezvous.as_uri(),
         rank=int(os.environ["RANK"]),
         world_size=int(os.environ["WORLD_SIZE"]),
     )
@@ -94,7 +94,7 @@ def launch(settings: Train, device: Device, paths: Mapping[str, Path]) -> None:
             "--rdzv-backend=c10d",
         ]
         command += ["--rdzv-conf=store_type=file", f"--rdzv-endpoint={scratch}/agent"]
-        command += ["-m", "--", "shelftune.train.worker", f"--meeting={scratch}/workers"]
+        command += ["-m", "--", "shelftune.train.worker", f"--rendezvous={scratch}/workers"]
         command += [f"--log={scratch}/worker.log", *(f"--{k}={v}" for k, v in paths.items())]
         # torchrun puts workers in sessions of their own, where a killed build would not reach them.
         command += [f"--owner={os.getpid()}", f"--build={scratch}/build.json"]
@@ -104,7 +104,7 @@ def launch(settings: Train, device: Device, paths: Mapping[str, Path]) -> None:
             command, env=environment, stderr=subprocess.PIPE, text=True
         ) as torchrun:
             for line in map(str.rstrip, torchrun.stderr or ()):
-                (say if line.startswith(SPEECH) else log)(line.removeprefix(SPEECH))
+                (say if line.startswith(USER_PREFIX) else log)(line.removeprefix(USER_PREFIX))
                 error = line.removeprefix(ERROR_PREFIX) if line.startswith(ERROR_PREFIX) else error
     if torchrun.returncode:
         raise UserError(error)

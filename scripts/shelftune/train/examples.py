@@ -11,28 +11,27 @@ from shelftune.chat.rows import Row
 from shelftune.chat.tokens import ChatTokenizer
 
 # Nearly all of a call is soon predicted perfectly. Unweighted, the few tokens that decide it, such
-# as which value goes to which argument, are drowned by the facts.
+# as which value goes to which argument, count for too little beside the facts.
 WEIGHTS = {"tools": {"cross_entropy": 5.0}}
 """For each kind of example, how much each of the loss's terms counts."""
-TAUGHT_WEIGHTS = {"study": {"distillation": 1.0}}
-"""The same for an example that has a teacher. Any other kind is held to the base."""
-HELD_TO_BASE = {"kl": 2.0}
+KL_WEIGHTS = {"kl": 2.0}
+"""The weights for any example that has a `base_view`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
     kind: str
-    """Where it came from, for the summary."""
+    """Such as `study` or `tools`. It sets the loss weights, and groups the summary's counts."""
     ids: NDArray[np.int32]
     trained: NDArray[np.bool_]
     """Which tokens the loss is taken on. Never the first, which nothing predicts."""
-    teacher: "Example | None" = None
-    """The same trained tokens as the base is shown them, whose predictions are then the target."""
+    base_view: "Example | None" = None
+    """The example as the base is shown it. If set, the base's predictions are the target."""
 
     @property
     def weights(self) -> dict[str, float]:
-        if self.teacher:
-            return TAUGHT_WEIGHTS.get(self.kind, HELD_TO_BASE)
+        if self.base_view:
+            return KL_WEIGHTS
         return WEIGHTS.get(self.kind, {"cross_entropy": 1.0})
 
     def __len__(self) -> int:
@@ -40,11 +39,11 @@ class Example:
 
 
 def last_turn(example: Example) -> Example:
-    """With the answers before its last one given, and not trained."""
+    """The same example, with the loss on its last answer only."""
     trained = example.trained.copy()
     trained[: (~trained).nonzero()[0][-1]] = False
-    teacher = example.teacher and last_turn(example.teacher)
-    return replace(example, trained=trained, teacher=teacher)
+    base_view = example.base_view and last_turn(example.base_view)
+    return replace(example, trained=trained, base_view=base_view)
 
 
 def split(
@@ -70,22 +69,22 @@ class Encoder:
         self.limit = limit
 
     def chat(self, kind: str, chat: Conversation, *, finished: bool = True) -> Iterator[Example]:
-        """A broken-off answer gets no end token, or the model would learn to break off."""
+        """A truncated answer gets no end token, or the model would learn to stop early."""
         sequences = self.tokenizer.conversation(chat.messages, chat.tools)
-        for place, (ids, spoken) in enumerate(sequences, 1):
+        for place, (ids, trained) in enumerate(sequences, 1):
             stop = len(ids) if finished or place < len(sequences) else -1
-            yield from split(kind, ids[:stop], spoken[:stop], self.limit, self.limit // 4)
+            yield from split(kind, ids[:stop], trained[:stop], self.limit, self.limit // 4)
 
-    def taught(
+    def with_kl(
         self, kind: str, chat: Conversation, shown: Conversation, *, finished: bool = True
     ) -> Iterator[Example]:
-        """`shown` is what the base sees. A chat that must be cut is learned by its own words."""
+        """Train towards the base's predictions on `shown`. A split chat keeps its labels."""
         own = list(self.chat(kind, chat, finished=finished))
         seen = list(Encoder(self.tokenizer, 4 * self.limit).chat(kind, shown, finished=finished))
         labels = [[e.ids[e.trained].tolist() for e in examples] for examples in (own, seen)]
         if labels[0] != labels[1]:
             return iter(own)
-        return (replace(e, teacher=teacher) for e, teacher in zip(own, seen, strict=True))
+        return (replace(e, base_view=base_view) for e, base_view in zip(own, seen, strict=True))
 
     def row(self, kind: str, row: Row) -> Iterator[Example]:
         if "messages" in row:

@@ -1,4 +1,4 @@
-"""Requests that the base writes and answers itself, as many as the run is long.
+"""General requests that the base generates and answers itself. A longer run gets more of them.
 
 They do not depend on the books or the seed, so they are cached for every folder with that base.
 """
@@ -21,20 +21,21 @@ from shelftune.models.checkpoint import Checkpoint
 from shelftune.progress import progress
 from shelftune.rehearsal.general import Exchange, stock_questions
 from shelftune.rehearsal.held_out import resembles_a_test
-from shelftune.rehearsal.wording import wording
+from shelftune.rehearsal.wording import FOLDER, wording
 from shelftune.study.methods.questions import first_line
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.prompt import Prompt
 
-FILE = "rehearsal/subjects.yaml"
+SUBJECTS = str(FOLDER / "subjects.yaml")
 BLOCK = 96
-"""Requests are made and cached so many at a time. Of these, some are not the base's own:"""
+"""Requests in a cached block."""
 STOCK, GREETINGS, FOLLOW_UPS = 18, 4, 8
-MOST_BLOCKS = 256
+"""How many of a block's requests come from fixed lists. The base generates the rest."""
+MAX_BLOCKS = 256
 
 
 @dataclass(frozen=True)
-class Writer:
+class ExchangeGenerator:
     base: Checkpoint
     model: Model
     device: Device
@@ -43,11 +44,10 @@ class Writer:
 
     def _requests(self, block: int) -> list[str]:
         rng, words = Random(block), wording("subjects")
+        subjects = rng.sample(words["subjects"].split(), BLOCK - STOCK - GREETINGS - FOLLOW_UPS)
         prompts = [
-            Prompt("request", values, rng.getrandbits(31), 0.9, 24, file=FILE)
-            for subject in rng.sample(
-                words["subjects"].split(), BLOCK - STOCK - GREETINGS - FOLLOW_UPS
-            )
+            Prompt("request", values, rng.getrandbits(31), 0.9, 24, file=SUBJECTS)
+            for subject in subjects
             for values in [(rng.choice(words["kinds"]), subject)]
         ]
         lines = map(first_line, LocalTeacher(self.base, self.device).use(self.model).write(prompts))
@@ -58,10 +58,10 @@ class Writer:
     def _answered(self, chats: Sequence[list[Message]]) -> list[Exchange]:
         prompts = [self.tokenizer.direct_prompt(messages) for messages in chats]
         end, special = self.tokenizer.end, set(self.tokenizer.special.values())
-        written = continue_prompts(self.model, prompts, end, self.answer_tokens, lambda _: None)
+        generated = continue_prompts(self.model, prompts, end, self.answer_tokens, lambda _: None)
         return [
             Exchange(asked["content"], answer, ids[-1] == end, tuple(m["content"] for m in before))
-            for (*before, asked), ids in zip(chats, written, strict=True)
+            for (*before, asked), ids in zip(chats, generated, strict=True)
             if (answer := self.tokenizer.decode([i for i in ids if i not in special]).strip())
         ]
 
@@ -69,11 +69,9 @@ class Writer:
         rng, words = Random(block), wording("subjects")
         exchanges = self._answered([[message("user", asked)] for asked in self._requests(block)])
         finished = [exchange for exchange in exchanges if exchange.finished]
+        follow_ups = words["follow_ups"] + words["closings"]
         chats = [
-            [
-                *first.messages(),
-                message("user", rng.choice(words["follow_ups"] + words["closings"])),
-            ]
+            [*first.messages(), message("user", rng.choice(follow_ups))]
             for first in rng.sample(finished, min(len(finished), FOLLOW_UPS))
         ]
         exchanges += self._answered(chats) if chats else []
@@ -89,18 +87,16 @@ def _cached(paths: Sequence[Path], make: Callable[[], list[Exchange]]) -> list[E
     return [Exchange(**kept | {"before": tuple(kept["before"])}) for kept in found["exchanges"]]
 
 
-def fresh_exchanges(count: int, writer: Writer, kept: Path) -> list[Exchange]:
-    """A copy is `kept` with the checkpoints: another machine would write a little differently."""
-    files = parsed_fingerprint(FILE, "rehearsal/general.yaml", "rehearsal/fillers.yaml")
-    opening = writer.tokenizer.direct_prompt([message("user", "")])
-    folder = (
-        user_cache() / "replay" / digest(writer.base.identity, opening, writer.answer_tokens, files)
-    )
-    blocks = min(-(-count // BLOCK), MOST_BLOCKS)
+def fresh_exchanges(count: int, generator: ExchangeGenerator, kept: Path) -> list[Exchange]:
+    """A copy is `kept` with the checkpoints, as another machine would generate other text."""
+    files = parsed_fingerprint(SUBJECTS, str(FOLDER / "general.yaml"), str(FOLDER / "fillers.yaml"))
+    opening = generator.tokenizer.direct_prompt([message("user", "")])
+    key = digest(generator.base.identity, opening, generator.answer_tokens, files)
+    blocks = min(-(-count // BLOCK), MAX_BLOCKS)
     exchanges = []
     with progress("Asking the base general questions", blocks * BLOCK, "questions") as task:
         for block in range(blocks):
-            paths = [kept / f"{block}.json", folder / f"{block}.json"]
-            exchanges += _cached(paths, partial(writer.block, block))
+            paths = [kept / f"{block}.json", user_cache() / "replay" / key / f"{block}.json"]
+            exchanges += _cached(paths, partial(generator.block, block))
             task.advance(BLOCK)
     return [exchange for exchange in exchanges if not resembles_a_test(exchange.asked)]

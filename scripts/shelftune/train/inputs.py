@@ -9,7 +9,7 @@ from shelftune.errors import UserError
 from shelftune.files import digest
 from shelftune.progress import progress, say
 from shelftune.train.examples import Encoder
-from shelftune.train.reading import Reading
+from shelftune.train.reading import ReadingRows
 from shelftune.train.token_file import TokenFile
 
 
@@ -21,7 +21,7 @@ class Examples:
     """The dataset's own text and conversations, by their numbers in the token file."""
     study: Sequence[Row]
     held_out: Sequence[int] = ()
-    reading: Reading | None = None
+    reading: ReadingRows | None = None
 
 
 def read_examples(
@@ -34,7 +34,7 @@ def read_examples(
 ) -> Examples:
     """A row is held out by its own hash, so a new book moves no other row.
 
-    Reading rows are drawn only where `reading_chars`, the length of their excerpts, is given.
+    Reading rows are prepared only if `reading_chars`, the length of their excerpts, is given.
     """
 
     def is_held_out(row: Row) -> bool:
@@ -62,7 +62,7 @@ def read_examples(
     if reading_chars is not None:
         with progress("Gathering sentences to read"):
             trained = (row for row in read_rows(dataset) if not is_held_out(row))
-            reading = Reading(trained, study_rows, reading_chars)
+            reading = ReadingRows(trained, study_rows, reading_chars)
     return Examples(
         token_file,
         numbers["text"],

@@ -1,4 +1,4 @@
-"""The optimizer's loop."""
+"""The training loop."""
 
 import math
 import time
@@ -27,8 +27,8 @@ from shelftune.train.schedule import Schedule
 
 VALIDATIONS = 8
 
-Record = Callable[[str, float, int], None]
-"""Takes a figure's name, its value and the step."""
+LogScalar = Callable[[str, float, int], None]
+"""Takes a metric's name, its value and the step."""
 
 
 def _labels(examples: Sequence[Example]) -> int:
@@ -41,12 +41,8 @@ class Run:
     def __init__(
         self, model: Model, settings: Train, device: Device, batch_plan: BatchPlan
     ) -> None:
-        self.model, self.settings, self.device, self.batch_plan = (
-            model,
-            settings,
-            device,
-            batch_plan,
-        )
+        self.model, self.settings = model, settings
+        self.device, self.batch_plan = device, batch_plan
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         output_factors = [weight for name, weight in model.named_parameters() if "lora_B" in name]
         self.optimizer = make_optimizer(self.weights, settings, output_factors)
@@ -81,7 +77,7 @@ class Run:
         self.validation, self._best = state["validation"], state["best"]
 
     def _shrink(self, examples: Sequence[Example]) -> bool:
-        """Forget an attempt that ran out of memory, and plan a smaller one."""
+        """After running out of memory, drop the gradients and switch to a smaller batch plan."""
         self.optimizer.zero_grad()
         smaller = self.batch_plan.smaller(examples, self.settings)
         if smaller is None:
@@ -91,7 +87,7 @@ class Run:
             change = "gradient checkpointing"
         else:
             change = f"micro-batches of {smaller.micro_batch_tokens:,} tokens"
-        say(f"The GPU ran out of memory. Going on with {change}.")
+        say(f"The GPU ran out of memory. Continuing with {change}.")
         self.batch_plan = smaller
         return True
 
@@ -126,7 +122,7 @@ class Run:
 
     def take(self, step: Sequence[Example], share: float) -> None:
         started = time.monotonic()
-        # Dropout then needs no generator state in a checkpoint.
+        # Seed each step, so that a checkpoint need not hold dropout's random state.
         torch.manual_seed(self.settings.seed * 1_000_003 + len(self.losses))
         set_rate(self.optimizer, self.settings.learning_rate * share)
         loss = self.accumulate(step)
@@ -161,9 +157,9 @@ class Run:
         return total / labels
 
     def train(
-        self, schedule: Schedule, held_out: Schedule, checkpoints: Path, record: Record
+        self, schedule: Schedule, held_out: Schedule, checkpoints: Path, log_scalar: LogScalar
     ) -> None:
-        """Take the steps that are not yet taken. With rows held out, end on the best weights."""
+        """Run the remaining steps. With validation rows, end on the best weights."""
         settings, steps = self.settings, len(schedule)
         saved = time.monotonic()
         total, done = schedule.tokens(), schedule.part(0, len(self.losses)).tokens()
@@ -172,10 +168,10 @@ class Run:
             for taken in range(len(self.losses) + 1, steps + 1):
                 step, share = schedule.step(taken - 1), rate_share(taken - 1, steps, settings)
                 self.take(step, share)
-                record("loss", self.losses[-1], taken)
-                record("learning_rate", settings.learning_rate * share, taken)
+                log_scalar("loss", self.losses[-1], taken)
+                log_scalar("learning_rate", settings.learning_rate * share, taken)
                 if held_out and taken * VALIDATIONS // steps > (taken - 1) * VALIDATIONS // steps:
-                    record("validation_loss", self._validate(held_out), taken)
+                    log_scalar("validation_loss", self._validate(held_out), taken)
                 recent = self.losses[-10:]
                 task.advance(schedule.part(taken - 1, taken).tokens())
                 task.note = f"step {taken}/{steps}, loss {sum(recent) / len(recent):.2f}"
@@ -191,4 +187,4 @@ class Run:
         if self._best:
             self._load(self._best)
             best = min(self.validation, key=self.validation.__getitem__)
-            say(f"Keeping step {best}, of least validation loss: {self.validation[best]:.2f}.")
+            say(f"Keeping step {best}, with the best validation loss: {self.validation[best]:.2f}.")

@@ -20,7 +20,7 @@ from shelftune.errors import UserError
 from shelftune.files import write_text
 from shelftune.models.checkpoint import Checkpoint
 
-Layer = Callable[[torch.Tensor], torch.Tensor]
+Forward = Callable[[torch.Tensor], torch.Tensor]
 
 _IN_A_LAYER = re.compile(r"\.\d+\.")
 _TEXT_PART = "model.language_model."
@@ -38,7 +38,7 @@ def _targets(model: Model, wanted: list[str] | None) -> list[str]:
 
 
 def _adapted(layer: Model, inputs: torch.Tensor) -> torch.Tensor:
-    """What peft computes, in three products, with no other pass over the outputs."""
+    """peft's LoRA forward pass as three matrix products, with no extra pass over the outputs."""
     rows = inputs.flatten(0, -2)
     outputs: torch.Tensor = layer.base_layer(rows)
     if not layer.disable_adapters:
@@ -52,7 +52,7 @@ _OFF = ContextVar("adapter off", default=False)
 
 @contextmanager
 def adapter_off() -> Iterator[None]:
-    """For this thread alone. peft's own switch would also reach the other CPU workers."""
+    """Turn the adapter off in this thread only. peft's switch would affect all CPU workers."""
     token = _OFF.set(True)
     try:
         yield
@@ -60,7 +60,7 @@ def adapter_off() -> Iterator[None]:
         _OFF.reset(token)
 
 
-def _switched(base: Layer, adapted: Layer, inputs: torch.Tensor) -> torch.Tensor:
+def _switched(base: Forward, adapted: Forward, inputs: torch.Tensor) -> torch.Tensor:
     return base(inputs) if _OFF.get() else adapted(inputs)
 
 
@@ -92,7 +92,7 @@ def _loads_with_its_other_parts(base: Checkpoint) -> bool:
 
 
 def _address_the_text_part(folder: Path, targets: list[str]) -> None:
-    """Otherwise peft would put an untrained adapter on the whole model, with only a warning."""
+    """Rename the tensors, or peft would load an untrained adapter with only a warning."""
     weights, settings = folder / "adapter_model.safetensors", folder / "adapter_config.json"
     tensors = load(weights.read_bytes())
     named = {n.replace("model.layers.", f"{_TEXT_PART}layers."): t for n, t in tensors.items()}

@@ -14,13 +14,13 @@ from shelftune.train.terms import TERMS
 
 LOGITS_AT_ONCE = 1 << 23
 FEWEST_ROWS = 128
-"""Fewer would spend their time on reading the head's weights."""
+"""With fewer rows in a chunk, most of the time would go on reading the head's weights."""
 
 
 def _losses(
     model: Model, device: Device, pack: Pack, hidden: torch.Tensor
 ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-    """A few rows of states, and their loss. Logits exist only for labels, and for these rows."""
+    """Yield chunks of hidden states with their loss, so that all logits never exist at once."""
     head, vocabulary = head_of(model), model.get_output_embeddings().out_features
     terms = [
         (TERMS[name](model, device, pack), device.put(weights))
@@ -63,7 +63,7 @@ def _through_head(
 
 
 def add_gradients(model: Model, device: Device, scale: torch.Tensor, pack: Pack) -> torch.Tensor:
-    """Add to each weight's own, so that no second set exists. Returns the summed loss."""
+    """Accumulate into each weight's `grad`, with no second copy. Returns the summed loss."""
     total, hidden, grad = _through_head(model, device, scale, pack)
     hidden.backward(grad)
     return total
@@ -72,6 +72,6 @@ def add_gradients(model: Model, device: Device, scale: torch.Tensor, pack: Pack)
 def gradients(
     model: Model, weights: Sequence[torch.Tensor], device: Device, scale: torch.Tensor, pack: Pack
 ) -> tuple[torch.Tensor, tuple[torch.Tensor, ...]]:
-    """The same for a CPU worker, which must not write to what the others share."""
+    """Return the loss and gradients, for a CPU worker that must not write to shared weights."""
     total, hidden, grad = _through_head(model, device, scale, pack)
     return total, torch.autograd.grad(hidden, weights, grad)

@@ -25,7 +25,7 @@ from shelftune.train.lora import attach_adapter, save_adapter
 
 
 def load_for(base: Checkpoint, settings: Train, device: Device, quant: str | None) -> Model:
-    """Weights that are themselves trained are float32, or small steps would round to nothing."""
+    """Full training loads the weights in float32, or small updates would round to nothing."""
     full = settings.method == "full"
     return load_model(base, replace(device, dtype=torch.float32) if full else device, quant)
 
@@ -68,7 +68,7 @@ def save(model: Model, base: Checkpoint, settings: Train, chat: ChatFormat, fold
 
 @contextmanager
 def as_base(model: Model, base: Checkpoint, settings: Train) -> Iterator[None]:
-    """The model predicts as the base in the block. Full training's result is lost by it."""
+    """Make the model predict as the base. After full training, this overwrites its weights."""
     if settings.method == "full":
         for name, weight in model.named_parameters():
             weight.data.copy_(torch.from_numpy(base.tensors[name].read()).view_as(weight))

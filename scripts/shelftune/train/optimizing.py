@@ -9,15 +9,15 @@ from shelftune.config.model import Train
 
 
 def rate_share(step: int, steps: int, settings: Train) -> float:
-    """A linear rise, and then the scheduler's fall. No step has a rate of zero."""
-    # The steps' noise adds up as the root of their number, and with it the harm to the base.
+    """Linear warmup, then the scheduler's decay. Unlike in transformers, no step has rate 0."""
+    # Noise grows with the square root of the number of steps, so a long run gets a lower rate.
     peak = math.sqrt(min(1, (settings.full_rate_steps or steps) / steps))
-    rise = max(1, math.ceil(settings.warmup * steps))
-    if step < rise:
-        return peak * (step + 1) / rise
-    left = (steps - step) / (steps - rise + 1)
-    falls = {"linear": left, "cosine": (1 - math.cos(math.pi * left)) / 2, "constant": 1.0}
-    return peak * falls[settings.scheduler]
+    warmup = max(1, math.ceil(settings.warmup * steps))
+    if step < warmup:
+        return peak * (step + 1) / warmup
+    left = (steps - step) / (steps - warmup + 1)
+    decays = {"linear": left, "cosine": (1 - math.cos(math.pi * left)) / 2, "constant": 1.0}
+    return peak * decays[settings.scheduler]
 
 
 def make_optimizer(
@@ -25,7 +25,7 @@ def make_optimizer(
 ) -> torch.optim.Optimizer:
     """Norms and biases are not decayed. LoRA+ slows the factors A."""
     ratio, decay = settings.loraplus_ratio, settings.weight_decay
-    # At one rate they share a group, as in the first release's checkpoints.
+    # Checkpoints store the groups, so without LoRA+ both factors must stay in one.
     apart = dict.fromkeys(output_factors if ratio != 1 else ())
     matrices = [w for w in weights if w.ndim > 1 and w not in apart]
     groups = [

@@ -1,7 +1,7 @@
-"""A step's examples as micro-batches, with no padding and no opening computed twice."""
+"""A step's examples as micro-batches, with no padding and no shared prefix computed twice."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +10,12 @@ from shelftune.train.examples import Example
 
 Places = NDArray[np.int64]
 
-# What the output head adds for a label, beside the layers' work on a token.
+# The output head's work on a label, relative to the layers' work on a token.
 LABEL_COST = 0.25
 
 
 def _inputs(example: Example) -> NDArray[np.int32]:
-    """Nothing is predicted from the last label or after it."""
+    """The tokens before the last label. Later ones predict nothing."""
     return example.ids[: example.trained.nonzero()[0][-1]]
 
 
@@ -26,13 +26,13 @@ def _shared(example: Example, other: Example) -> int:
     return int(differing[0]) if len(differing) else length
 
 
-def _fresh(example: Example, others: Sequence[Example]) -> int:
+def _new_tokens(example: Example, others: Sequence[Example]) -> int:
     return len(_inputs(example)) - max((_shared(example, other) for other in others), default=0)
 
 
 @dataclass(frozen=True)
 class Pack:
-    """Examples as one row of tokens. Each adds only what follows its longest known opening."""
+    """Examples as one row of tokens. A prefix that several share is in the row only once."""
 
     ids: Places
     positions: Places
@@ -44,8 +44,8 @@ class Pack:
     labels: Places
     weights: dict[str, NDArray[np.float32]]
     """The token at each source predicts the label, which counts in each term by its weight."""
-    teachers: dict[str, "Pack"] = field(default_factory=dict)
-    """For a term that has a teacher, what the base sees. It has that term's labels, in order."""
+    base_view: "Pack | None" = None
+    """What the base is shown for the KL term. It has that term's labels, in order."""
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Pack":
@@ -55,16 +55,21 @@ class Pack:
         for index, example in enumerate(examples):
             inputs = _inputs(example)
             known = [places[i][: _shared(example, examples[i])] for i in range(index)]
-            opening = max(known, key=len, default=np.arange(0))
-            own = np.arange(len(inputs) - len(opening))
-            places.append(np.concatenate([opening, sum(added) + own]))
+            prefix = max(known, key=len, default=np.arange(0))
+            own = np.arange(len(inputs) - len(prefix))
+            places.append(np.concatenate([prefix, sum(added) + own]))
             added.append(len(own))
-            ids.append(inputs[len(opening) :])
-            positions.append(len(opening) + own)
+            ids.append(inputs[len(prefix) :])
+            positions.append(len(prefix) + own)
             sources.append(places[-1][example.trained.nonzero()[0] - 1])
             labels.append(example.ids[example.trained])
         terms = sorted({term for example in examples for term in example.weights})
         counts = list(map(len, labels))
+        weights = {
+            term: np.repeat([e.weights.get(term, 0) for e in examples], counts).astype(np.float32)
+            for term in terms
+        }
+        base_views = [example.base_view for example in examples if example.base_view]
         return cls(
             np.concatenate(ids).astype(np.int64),
             np.concatenate(positions),
@@ -72,34 +77,25 @@ class Pack:
             [context for context, count in zip(places, added, strict=True) if count],
             np.concatenate(sources),
             np.concatenate(labels).astype(np.int64),
-            {
-                term: np.repeat([e.weights.get(term, 0) for e in examples], counts).astype(
-                    np.float32
-                )
-                for term in terms
-            },
-            {
-                term: cls.of(shown)
-                for term in terms
-                if (shown := [e.teacher for e in examples if e.teacher and term in e.weights])
-            },
+            weights,
+            cls.of(base_views) if base_views else None,
         )
 
 
 def computed_tokens(step: Sequence[Example]) -> Iterator[tuple[Example, int]]:
-    """Each example's tokens, less an opening that another of the step has already."""
+    """Each example's tokens, less any prefix that it shares with an earlier one in the step."""
     ordered = sorted(step, key=lambda example: example.ids.tobytes())
     for before, example in zip([None, *ordered], ordered, strict=False):
         yield example, len(example) - (_shared(example, before) if before else 0)
 
 
 def _work(example: Example, others: Sequence[Example]) -> float:
-    teacher = len(example.teacher or ()) / 2  # It needs no backward pass.
-    return _fresh(example, others) + teacher + LABEL_COST * int(example.trained.sum())
+    base = len(example.base_view or ()) / 2  # The base needs no backward pass.
+    return _new_tokens(example, others) + base + LABEL_COST * int(example.trained.sum())
 
 
 def shares(examples: Sequence[Example], count: int) -> list[list[Example]]:
-    """Shares of about equal work. Examples with a common opening cost less together."""
+    """Divide examples into shares of about equal work. A common prefix costs less in one share."""
     longest_first = sorted(examples, key=len, reverse=True)
     if count == 1:
         return [longest_first]
@@ -115,14 +111,14 @@ def shares(examples: Sequence[Example], count: int) -> list[list[Example]]:
 
 
 def packs(step: Sequence[Example], rows: int, tokens: int, workers: int = 1) -> list[Pack]:
-    """Micro-batches of at most so many rows and tokens, as even as may be over the workers."""
+    """Micro-batches within the limits on rows and tokens, balanced over the workers."""
     micro_batches: list[list[Example]] = []
     for share in shares(step, workers):
         filled: list[list[Example]] = []
         for example in share:
             for pack in filled:
                 joined = [*pack, example]
-                size = sum(_fresh(member, joined[:index]) for index, member in enumerate(joined))
+                size = sum(_new_tokens(e, joined[:index]) for index, e in enumerate(joined))
                 if len(joined) <= rows and size <= tokens:
                     pack.append(example)
                     break

@@ -11,7 +11,7 @@ from shelftune.train.packs import Pack, Places
 
 
 def _groups(contexts: Sequence[Places]) -> list[list[int]]:
-    """Examples of like length, so that less than half of a batch is padding."""
+    """Group examples of similar length, so that less than half of a batch is padding."""
     groups: list[list[int]] = []
     for number in sorted(range(len(contexts)), key=lambda number: -len(contexts[number])):
         if groups and 2 * len(contexts[number]) > len(contexts[groups[-1][0]]):
@@ -25,7 +25,7 @@ def _groups(contexts: Sequence[Places]) -> list[list[int]]:
 @dataclass(frozen=True)
 class PaddedBatches:
     batches: list[torch.Tensor]
-    """For each, the places in the pack of its examples' tokens. Padding comes after them."""
+    """Each batch holds the places of its examples' tokens in the pack, then padding."""
     back: torch.Tensor
     """For each token of the pack, its place in all the batches, laid end to end."""
 
@@ -50,6 +50,5 @@ class PaddedBatches:
             causal(row[0].index_select(0, places.flatten()).unflatten(0, places.shape))
             for places in self.batches
         ]
-        return torch.cat([batch.flatten(0, 1) for batch in outputs]).index_select(0, self.back)[
-            None
-        ]
+        joined = torch.cat([batch.flatten(0, 1) for batch in outputs])
+        return joined.index_select(0, self.back)[None]

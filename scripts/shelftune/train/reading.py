@@ -16,13 +16,13 @@ from shelftune.study.passages import Fact, bears_fact
 from shelftune.study.words import names, stems
 
 POOL_ROWS = 300
-"""Of the dataset, so that the cost does not grow with the shelf."""
+"""Dataset rows to draw sentences from, so that the cost does not grow with the shelf."""
 # Search mostly puts the right excerpt first, and a model should know that.
 FIRST_SHARE = 0.8
-LACKING_SHARE = 0.1
+NO_ANSWER_SHARE = 0.1
 CONTRADICTING_SHARE = 0.6
-"""Of the teacher's questions, whose answers the model also learns by heart."""
-LEAST_TEACHER_SHARE = 0.3
+"""The share of the teacher's questions whose excerpt contradicts the answer that was studied."""
+MIN_TEACHER_SHARE = 0.3
 NEAR_MISSES = 24
 _NUMBER = re.compile(r"\b\d+(?:[.,]\d+)*\b")
 
@@ -39,7 +39,7 @@ class Sentence:
 
 
 @dataclass(frozen=True)
-class Asked:
+class ReadingQuestion:
     question: str
     source: Sentence
     written: str | None = None
@@ -52,12 +52,12 @@ def _sentences(text: str) -> list[Sentence]:
     return [sentence for sentence in found if not sentence.text.startswith("```")]
 
 
-def _made_question(sentence: str, rng: Random) -> str:
+def _cloze_question(sentence: str, rng: Random) -> str:
     words = wording("reading")
     return cloze(Fact(sentence, ""), words["frames"], words["asking"], rng, cue_share=0.3)
 
 
-class Reading:
+class ReadingRows:
     def __init__(self, dataset: Iterable[Row], study: Sequence[Row], excerpt_chars: int) -> None:
         self._chars = excerpt_chars
         questions = [row for row in study if row.get("kind") in ("question", "reverse")]
@@ -71,28 +71,28 @@ class Reading:
         # Rows overlap, so a sentence may come twice.
         self.sentences = list({s.text: s for _, found in by_row for s in found}.values())
         self._names = sorted({name for s in self.sentences for name in names(s.text)})
-        self._asked: list[Asked] = []
+        self._questions: list[ReadingQuestion] = []
         sentences_of = dict(by_row)
         for row in questions:
             if candidates := sentences_of.get(row.get("row")):
                 question, answer = (entry["content"] for entry in row["messages"][:2])
                 said = stems(answer)
                 source = max(candidates, key=lambda s: len(s.stems & said) / len(s.stems | said))
-                self._asked.append(
-                    Asked(question, source, None if answer in source.around else answer)
+                self._questions.append(
+                    ReadingQuestion(question, source, None if answer in source.around else answer)
                 )
         # A model that can answer in its own words must not be taught to recite.
-        written = sum(asked.written is not None for asked in self._asked)
-        self._teacher_share = max(LEAST_TEACHER_SHARE, written / max(len(self._asked), 1))
+        written = sum(asked.written is not None for asked in self._questions)
+        self._teacher_share = max(MIN_TEACHER_SHARE, written / max(len(self._questions), 1))
 
-    def _near_misses(self, asked: Asked) -> list[Sentence]:
+    def _near_misses(self, asked: ReadingQuestion) -> list[Sentence]:
         """What a search would find beside the right sentence, nearest first."""
         wanted, right = stems(asked.question), asked.source.text
         nearest = heapq.nlargest(NEAR_MISSES, self.sentences, lambda s: len(s.stems & wanted))
         return [s for s in nearest if right not in excerpt(s.around, s.span, self._chars)]
 
-    def _changed(self, texts: list[str], asked: Asked, rng: Random) -> list[str]:
-        """With another number or name than the book's, which only reading can give."""
+    def _changed(self, texts: list[str], asked: ReadingQuestion, rng: Random) -> list[str]:
+        """Replace a number or name in the texts, so that the answer cannot come from memory."""
         sentence = asked.source.text
         spans = [*_NUMBER.findall(sentence), *names(sentence)]
         spans = [span for span in spans if span not in asked.question and span in texts[-1]]
@@ -104,18 +104,18 @@ class Reading:
         return [re.sub(rf"\b{re.escape(old)}\b", lambda _: new, text) for text in texts]
 
     def messages(self, rng: Random) -> list[Message]:
-        """A fresh exchange. There must be `sentences`."""
-        if by_teacher := bool(self._asked) and rng.random() < self._teacher_share:
-            asked = rng.choice(self._asked)
+        """Generate one question with its excerpts and answer. `sentences` must not be empty."""
+        if by_teacher := bool(self._questions) and rng.random() < self._teacher_share:
+            asked = rng.choice(self._questions)
         else:
             source = rng.choice(self.sentences)
-            asked = Asked(_made_question(source.text, rng), source)
+            asked = ReadingQuestion(_cloze_question(source.text, rng), source)
         misses, count = self._near_misses(asked), rng.choice([1, 2, 2, 3])
-        lacking = bool(misses) and rng.random() < LACKING_SHARE
-        # The very nearest may well hold the answer too.
-        wrong = misses[-count:] if lacking else misses[: count - 1]
+        no_answer = bool(misses) and rng.random() < NO_ANSWER_SHARE
+        # The nearest misses may hold the answer too, so take the farthest.
+        wrong = misses[-count:] if no_answer else misses[: count - 1]
         excerpts = [excerpt(sentence.around, sentence.span, self._chars) for sentence in wrong]
-        if lacking:
+        if no_answer:
             answer = rng.choice(wording("reading")["declines"])
         else:
             right, said = (

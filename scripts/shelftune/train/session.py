@@ -4,7 +4,6 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,17 +20,16 @@ from shelftune.hardware.size import Size
 from shelftune.hardware.workload import answer_tokens
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.progress import duration, say
-from shelftune.rehearsal.general import general_exchanges
+from shelftune.rehearsal.general import Exchange
 from shelftune.train import distributed, methods
 from shelftune.train.batch_plan import BatchPlan, plan_batches
 from shelftune.train.checkpoints import load_checkpoint
 from shelftune.train.examples import Encoder
-from shelftune.train.fresh import Writer, fresh_exchanges
+from shelftune.train.fresh import ExchangeGenerator, fresh_exchanges
 from shelftune.train.inputs import Examples, read_examples
-from shelftune.train.loop import Record, Run
+from shelftune.train.loop import LogScalar, Run
 from shelftune.train.probes import measure_probes
 from shelftune.train.reference import save_reference
-from shelftune.train.replay import ANSWER_TOKENS, base_answers
 from shelftune.train.schedule import Schedule, general_rows, make_schedule
 from shelftune.train.token_file import TokenFile
 from shelftune.train.whitening import whiten
@@ -62,7 +60,7 @@ def _summary(run: Run, base: Checkpoint, schedule: Schedule, quant: str | None) 
 
 
 @contextmanager
-def _recording(wanted: bool, name: str, done: int) -> Iterator[Record]:
+def _tensorboard(wanted: bool, name: str, done: int) -> Iterator[LogScalar]:
     if not wanted or distributed.rank():
         yield lambda *_: None
         return
@@ -81,8 +79,7 @@ def _announce(
     device: Device,
 ) -> None:
     """The estimate comes before the model is loaded, so its general answers are stand-ins."""
-    typical = (" four plain sample words" * (ANSWER_TOKENS // 8), True)
-    drafts = general_exchanges(settings.general_rows, lambda asked: [typical] * len(asked))
+    drafts = [Exchange("Why is that?", " four plain sample words" * 4, True)]
     tokens = (
         make_schedule(inputs, drafts, encoder, settings).part(done, settings.max_steps).tokens()
     )
@@ -108,15 +105,8 @@ def _trained(
         done = len(saved["losses"]) if saved else 0
         _announce(inputs, encoder, settings, done, base, device)
         model = methods.load_for(base, settings, device, quant)
-        if settings.fresh_rehearsal:
-            writer = Writer(base, model, device, encoder.tokenizer, answer_tokens(settings))
-            general = fresh_exchanges(
-                general_rows(inputs, settings), writer, checkpoints / "replay"
-            )
-        else:
-            kept = checkpoints / "replay.json"
-            answer = partial(base_answers, base, model, encoder.tokenizer, kept=kept)
-            general = general_exchanges(settings.general_rows, answer)
+        source = ExchangeGenerator(base, model, device, encoder.tokenizer, answer_tokens(settings))
+        general = fresh_exchanges(general_rows(inputs, settings), source, checkpoints / "replay")
     whole = make_schedule(inputs, general, encoder, settings)
     schedule = whole.part(0, settings.max_steps)
     if len(schedule) < len(whole):
@@ -132,8 +122,8 @@ def _trained(
         run.restore(saved)
     del saved
     held_out = Schedule(inputs.token_file, inputs.held_out, schedule.step_rows)
-    with _recording(settings.tensorboard, checkpoints.parent.name, done) as record:
-        run.train(schedule, held_out, checkpoints, record)
+    with _tensorboard(settings.tensorboard, checkpoints.parent.name, done) as log_scalar:
+        run.train(schedule, held_out, checkpoints, log_scalar)
     return run, schedule
 
 

@@ -1,52 +1,61 @@
-"""Adapters and checkpoints, kept by what they were made from.
+"""Adapters and checkpoints, each in a folder that is named by its recipe.
 
-A run resumes only on the same rows, hyperparameters and data files, and going back to an earlier
-config costs nothing.
+The recipe is everything that shapes the adapter. So a run resumes only on the same rows, settings
+and data files, and going back to an earlier config trains nothing.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
-from itertools import product
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from shelftune.chat.format import FILE as CHAT_FILE
 from shelftune.chat.format import ChatFormat
-from shelftune.config.layers import read_preset
 from shelftune.config.model import Train
-from shelftune.digests import parsed_fingerprint
+from shelftune.digests import PACKAGE, parsed_fingerprint
 from shelftune.files import digest, file_digest, read_cached, recover, remove, replacing, write_json
 from shelftune.folders import STORE
+from shelftune.rehearsal.wording import FOLDER as REHEARSAL
 
+RUNS = STORE / "adapters"
 RECIPE_VERSION = 1
-"""Raise it only when a change to training's code is worth every user's retraining."""
-DATA_FILES: dict[str, str | None] = {
-    "rehearsal/fillers.yaml": None,
-    "rehearsal/general.yaml": None,
-    "rehearsal/systems.yaml": None,
-    "rehearsal/tools.yaml": None,
-    "rehearsal/unknown.yaml": None,
-    "rehearsal/reading.yaml": "reading_rows",
-    "search/prompt.yaml": "reading_rows",
-    "rehearsal/errands.yaml": "fresh_rehearsal",
-    "rehearsal/subjects.yaml": "fresh_rehearsal",
-    "rehearsal/held_out.yaml": "fresh_rehearsal",
-    "study/requests.yaml": "decoys",
-    "study/words.yaml": "decoys",
+"""Raise it only when a change to the training code is worth retraining every user's model."""
+NEUTRAL = {
+    "full_rate_steps": 0,
+    "adam_beta1": 0.9,
+    "loraplus_ratio": 1,
+    "reading_rows": 0,
+    "reading_chars": 0,
+    "fresh_rehearsal": 0,
+    "decoys": 0,
+    "tool_kl": False,
 }
-"""The files that shape an adapter: always, or only while the `train` key beside them is not 0."""
+"""For each key that was added later, the value that trains as if the key did not exist.
+
+That value is left out of a run's name, so a new key with a row here orphans no stored run.
+Never change a row. The schema's defaults are no part of a name, and are free to change.
+"""
+DATA_FILES: dict[str, tuple[Path, str | None]] = {
+    "rehearsal/fillers.yaml": (REHEARSAL / "fillers.yaml", None),
+    "rehearsal/general.yaml": (REHEARSAL / "general.yaml", None),
+    "rehearsal/systems.yaml": (REHEARSAL / "systems.yaml", None),
+    "rehearsal/tools.yaml": (REHEARSAL / "tools.yaml", None),
+    "rehearsal/unknown.yaml": (REHEARSAL / "unknown.yaml", None),
+    "rehearsal/errands.yaml": (REHEARSAL / "tool_tasks.yaml", None),
+    "rehearsal/subjects.yaml": (REHEARSAL / "subjects.yaml", None),
+    "rehearsal/held_out.yaml": (REHEARSAL / "held_out.yaml", None),
+    "rehearsal/reading.yaml": (REHEARSAL / "reading.yaml", "reading_rows"),
+    "search/prompt.yaml": (PACKAGE / "search/prompt.yaml", "reading_rows"),
+    "study/requests.yaml": (PACKAGE / "study/requests.yaml", "decoys"),
+    "study/words.yaml": (PACKAGE / "study/words.yaml", "decoys"),
+}
+"""The files that shape an adapter, each with the `train` key that turns it on, if there is one.
+
+The labels are part of a run's name, so they stay as they are when a file moves.
+"""
 CHAT_FORMAT = "chat format"
 _JINJA_COMMENT = re.compile(r"(?:\s*\{#-|\{#).*?(?:-#\}\s*|#\})", re.DOTALL)
-
-
-@cache
-def first_release() -> dict[str, Any]:
-    return dict(yaml.safe_load(Path(__file__).with_name("first_release.yaml").read_text("utf-8")))
 
 
 def trained_format(chat: ChatFormat) -> str:
@@ -55,59 +64,19 @@ def trained_format(chat: ChatFormat) -> str:
 
 
 def training_data(settings: Train) -> dict[str, str]:
-    keys = settings.hyperparameters()
-    used = [name for name, key in DATA_FILES.items() if key is None or keys.get(key)]
-    return {name: parsed_fingerprint(name) for name in used}
-
-
-def _folder(
-    rows: Sequence[str], base_identity: str, settings: Train, data: Mapping[str, str] | None
-) -> Path:
-    defaults = Train().hyperparameters()
-    keys = {
-        key: value
-        for key, value in settings.hyperparameters().items()
-        if key in first_release()["hyperparameters"] or value != defaults[key]
+    """A digest of each data file that these settings use, by its label."""
+    return {
+        label: parsed_fingerprint(str(path))
+        for label, (path, key) in DATA_FILES.items()
+        if key is None or getattr(settings, key)
     }
-    parts = [RECIPE_VERSION, rows, base_identity, keys, *([data] if data else [])]
-    return STORE / "adapters" / digest(*parts)
-
-
-def run_folder(
-    row_files: Sequence[Path],
-    base_identity: str,
-    settings: Train,
-    data: Mapping[str, str] | None = None,
-) -> Path:
-    """Without `data`, it is the folder as the first release named it."""
-    return _folder([file_digest(path) for path in row_files], base_identity, settings, data)
-
-
-def first_release_keys(
-    row_files: Sequence[Path], base_identity: str, settings: Train, preset: str
-) -> dict[str, Any] | None:
-    """Those of a stored run that the first release made from the same config.
-
-    A key that has the value of today's preset was either set by the user, or had that release's.
-    """
-    now = read_preset(preset).get("train", {})
-    then = Train().hyperparameters() | first_release()["presets"].get(preset, {})
-    choices = {
-        key: [value, then[key]] if now.get(key) == value != then[key] else [value]
-        for key, value in settings.hyperparameters().items()
-        if key in first_release()["hyperparameters"]
-    }
-    rows = [file_digest(path) for path in row_files]
-    for values in product(*choices.values()):
-        keys = dict(zip(choices, values, strict=True))
-        if _folder(rows, base_identity, Train(**keys), None).exists():
-            return keys
-    return None
 
 
 @dataclass(frozen=True)
 class StoredRun:
     folder: Path
+    recipe: dict[str, Any]
+    """What run.json holds. Runs from before that file existed have less, or nothing."""
 
     @property
     def adapter(self) -> Path:
@@ -121,31 +90,40 @@ class StoredRun:
         return {path.name: path.stat().st_size for path in self.adapter.glob("*")}
 
     def is_finished(self) -> bool:
-        """With each of its files whole. The first release kept no list of them."""
+        """Whether the adapter is there, with none of its files lost or cut short."""
         recover(self.adapter)
         listed = (read_cached(self.folder / "files.json") or {}).get("sizes", {})
         sizes = self._sizes()
         has_weights = any(name.endswith(".safetensors") for name in sizes)
         return has_weights and listed.items() <= sizes.items()
 
+    def save_recipe(self) -> None:
+        write_json(self.folder / "run.json", self.recipe)
+
+    def save_sizes(self) -> None:
+        write_json(self.folder / "files.json", {"sizes": self._sizes()})
+
     @contextmanager
     def storing(self) -> Iterator[Path]:
-        """Yield the folder to train into. An adapter that is here stays until that is done."""
+        """Yield the folder to train into. An earlier adapter stays until the block succeeds."""
         with replacing(self.adapter) as scratch:
             yield scratch
-        write_json(self.folder / "files.json", {"sizes": self._sizes()})
+        self.save_sizes()
         remove(self.checkpoints)
 
 
 def find_run(
     row_files: Sequence[Path], base_identity: str, settings: Train, chat: ChatFormat
 ) -> StoredRun:
-    """A run of the first release is found under its own name, while its data files are ours."""
+    """The run for this recipe, whether or not it has been started."""
+    rows, keys = [file_digest(path) for path in row_files], settings.hyperparameters()
     data = training_data(settings) | {CHAT_FORMAT: trained_format(chat)}
-    first = StoredRun(run_folder(row_files, base_identity, settings))
-    same_data = all(found in first_release().get(name, ()) for name, found in data.items())
-    if same_data and first.folder.exists():
-        saved = (first.adapter / CHAT_FILE).exists() and ChatFormat.load(first.adapter)
-        if not saved or trained_format(saved) == data[CHAT_FORMAT]:
-            return first
-    return StoredRun(run_folder(row_files, base_identity, settings, data))
+    named = {key: value for key, value in keys.items() if (key, value) not in NEUTRAL.items()}
+    name = digest(RECIPE_VERSION, rows, base_identity, named, data)
+    recipe = {"rows": rows, "base": base_identity, "settings": keys, "data": data}
+    return StoredRun(RUNS / name, recipe)
+
+
+def stored_runs() -> list[StoredRun]:
+    folders = sorted(RUNS.glob("[!.]*/"))
+    return [StoredRun(folder, read_cached(folder / "run.json") or {}) for folder in folders]

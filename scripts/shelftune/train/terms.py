@@ -4,7 +4,6 @@ examples.WEIGHTS says how much each term counts for each kind of example.
 """
 
 from collections.abc import Callable
-from functools import partial
 
 import torch
 from torch.nn.functional import cross_entropy, kl_div
@@ -17,7 +16,7 @@ from shelftune.train.packs import Pack
 from shelftune.train.states import predicting_states
 
 ChunkLoss = Callable[[torch.Tensor, slice], torch.Tensor]
-"""From the logits for a slice of a pack's labels, to a loss for each of those labels."""
+"""Takes the logits for a slice of a pack's labels, and returns a loss for each label."""
 Term = Callable[[Model, Device, Pack], ChunkLoss]
 """Called once for a pack, so that it can first work out what its chunks share."""
 
@@ -27,27 +26,24 @@ def next_token(_model: Model, device: Device, pack: Pack) -> ChunkLoss:
     return lambda logits, chunk: cross_entropy(logits, labels[chunk], reduction="none")
 
 
-def to_base(name: str, temperature: float, model: Model, device: Device, pack: Pack) -> ChunkLoss:
-    """KL from what the base predicts, with the adapter off. Its logits are chunked too."""
+def kl_to_base(model: Model, device: Device, pack: Pack) -> ChunkLoss:
+    """KL divergence from the base, which is the model with its adapter off."""
+    assert pack.base_view
     with torch.no_grad(), adapter_off():
-        states = predicting_states(model, device, pack.teachers[name])
-    head, taught = head_of(model), pack.weights[name].nonzero()[0]
-    places = device.put(taught)
+        states = predicting_states(model, device, pack.base_view)
+    head, counted = head_of(model), pack.weights["kl"].nonzero()[0]
+    places = device.put(counted)
 
     def loss(logits: torch.Tensor, chunk: slice) -> torch.Tensor:
-        first, last = taught.searchsorted([chunk.start, chunk.stop])
+        first, last = counted.searchsorted([chunk.start, chunk.stop])
         rows = places[first:last] - chunk.start
         with torch.no_grad():
-            target = (head(states[first:last]).float() / temperature).log_softmax(-1)
-        own = (logits.index_select(0, rows) / temperature).log_softmax(-1)
+            target = head(states[first:last]).float().log_softmax(-1)
+        own = logits.index_select(0, rows).log_softmax(-1)
         divergence = kl_div(own, target, reduction="none", log_target=True).sum(-1)
-        return logits.new_zeros(len(logits)).index_add(0, rows, divergence * temperature**2)
+        return logits.new_zeros(len(logits)).index_add(0, rows, divergence)
 
     return loss
 
 
-TERMS: dict[str, Term] = {
-    "cross_entropy": next_token,
-    "kl": partial(to_base, "kl", 1.0),
-    "distillation": partial(to_base, "distillation", 2.0),
-}
+TERMS: dict[str, Term] = {"cross_entropy": next_token, "kl": kl_to_base}

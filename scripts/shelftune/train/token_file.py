@@ -13,7 +13,7 @@ from shelftune.train.examples import Example
 class TokenFile:
     """A token is four bytes: its id, with every bit flipped if it is not trained on.
 
-    An example's tokens are followed by its teacher's, if it has one.
+    An example's tokens are followed by those of its `base_view`, if it has one.
     """
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -26,11 +26,11 @@ class TokenFile:
         self._ends.append(self._ends[-1] + self._file.write(stored))
 
     def add(self, examples: Iterable[Example]) -> range:
-        """Returns the examples' numbers."""
+        """Store the examples, and return their numbers."""
         first = len(self._kinds)
         for example in examples:
             self._write(example)
-            self._write(example.teacher)
+            self._write(example.base_view)
             self._kinds.append(example.kind)
         self._file.flush()
         return range(first, len(self._kinds))
@@ -40,5 +40,5 @@ class TokenFile:
         stored = np.frombuffer(os.pread(self._file.fileno(), stop - start, start), np.int32)
         ids, trained = np.where(stored < 0, ~stored, stored), stored >= 0
         kind, cut = self._kinds[number], (middle - start) // stored.itemsize
-        teacher = Example(kind, ids[cut:], trained[cut:]) if middle < stop else None
-        return Example(kind, ids[:cut], trained[:cut], teacher)
+        base_view = Example(kind, ids[cut:], trained[cut:]) if middle < stop else None
+        return Example(kind, ids[:cut], trained[:cut], base_view)

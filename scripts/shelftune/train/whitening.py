@@ -46,9 +46,9 @@ class Whitener:
         lengths = [x.norm(dim=1).median() for x in (inputs, cls(directions, cuts, 1)(inputs))]
         gain = (lengths[0] / lengths[1]).clamp(max=LARGEST_GAIN)
         return cls(
-            distributed.leaders(directions),
-            distributed.leaders(cuts),
-            distributed.leaders(gain).item(),
+            distributed.from_leader(directions),
+            distributed.from_leader(cuts),
+            distributed.from_leader(gain).item(),
         )
 
     def __call__(self, rows: torch.Tensor) -> torch.Tensor:
@@ -57,7 +57,7 @@ class Whitener:
 
 
 def _sample(examples: Iterable[Example]) -> list[Example]:
-    """Rehearsal rows, which are what must not change."""
+    """Pick rehearsal rows, as they stand for the behaviour that training must not change."""
     taken: list[Example] = []
     for example in examples:
         if example.kind in ("general", "tools"):
@@ -71,14 +71,18 @@ def _measure(run: Run, sample: list[Example]) -> dict[torch.Tensor, Whitener]:
     found: dict[torch.Tensor, Whitener] = {}
     last: list[Any] = [None, None]
 
-    def look(factor: torch.Tensor, _: torch.nn.Module, inputs: tuple[torch.Tensor]) -> None:
+    def measure_input(
+        factor: torch.Tensor, _: torch.nn.Module, inputs: tuple[torch.Tensor]
+    ) -> None:
         if inputs[0] is not last[0]:  # Neighbouring layers often read the same tensor.
             with torch.autocast(run.device.place, enabled=False):
                 last[:] = inputs[0], Whitener.of(inputs[0].flatten(0, -2).float())
         found[factor] = last[1]
 
     layers: list[Any] = [layer for layer in run.model.modules() if isinstance(layer, LoraLayer)]
-    hooks = [m.register_forward_pre_hook(partial(look, m.lora_A.default.weight)) for m in layers]
+    hooks = [
+        m.register_forward_pre_hook(partial(measure_input, m.lora_A.default.weight)) for m in layers
+    ]
     torch.manual_seed(0)
     predicting_states(run.model.eval(), run.device, Pack.of(sample))
     for hook in hooks:
@@ -88,10 +92,10 @@ def _measure(run: Run, sample: list[Example]) -> dict[torch.Tensor, Whitener]:
 
 @torch.no_grad()
 def whiten(run: Run, examples: Iterable[Example]) -> None:
-    """Call it on a fresh adapter, before a checkpoint is restored."""
+    """Hook whitening into the optimizer. Call it on a new adapter, before any restore."""
     sample = _sample(examples)
     if sum(map(len, sample)) < FEWEST_TOKENS:
-        say("There is too little rehearsal to whiten by, so the optimizer is plain AdamW.")
+        say("There are too few rehearsal rows for whitening, so training uses plain AdamW.")
         return
     with progress("Measuring the layers' inputs"):
         whiteners = _measure(run, sample)
@@ -100,7 +104,7 @@ def whiten(run: Run, examples: Iterable[Example]) -> None:
     before: dict[torch.Tensor, torch.Tensor] = {}
 
     @torch.no_grad()
-    def enter(factors: Sequence[torch.Tensor]) -> None:
+    def before_step(factors: Sequence[torch.Tensor]) -> None:
         for factor in factors:
             whitener = whiteners[factor]
             before[factor] = factor.clone()
@@ -108,19 +112,14 @@ def whiten(run: Run, examples: Iterable[Example]) -> None:
                 factor.grad = whitener(factor.grad)
 
     @torch.no_grad()
-    def leave(factors: Sequence[torch.Tensor]) -> None:
+    def after_step(factors: Sequence[torch.Tensor]) -> None:
         for factor in factors:
             start = before.pop(factor)
             torch.add(start, whiteners[factor](factor - start), out=factor)
 
     def on_all(change: Callable[[Sequence[torch.Tensor]], None], *_: object) -> None:
-        list(
-            in_workers(
-                change,
-                even_parts(list(whiteners), run.batch_plan.cpu_workers),
-                run.batch_plan.cpu_workers,
-            )
-        )
+        workers = run.batch_plan.cpu_workers
+        list(in_workers(change, even_parts(list(whiteners), workers), workers))
 
-    run.optimizer.register_step_pre_hook(partial(on_all, enter))
-    run.optimizer.register_step_post_hook(partial(on_all, leave))
+    run.optimizer.register_step_pre_hook(partial(on_all, before_step))
+    run.optimizer.register_step_post_hook(partial(on_all, after_step))

@@ -6,33 +6,35 @@ from random import Random
 from typing import Any
 
 from shelftune.chat.messages import Conversation, Tool, message, tool
-from shelftune.rehearsal.tools import any_value, call_messages, plain_errands, spoken
+from shelftune.rehearsal.tools import any_value, call_messages, simple_conversations, spoken
 from shelftune.rehearsal.wording import wording
 
 RANGE = re.compile(r"(\d+)-(\d+) ?(.*)")
 SUBJECT = "="
-"""As a way to say an argument: its value stands for the subject itself."""
+"""In place of an argument's phrasing, it means that the value names the subject itself."""
+ACTIONS = "deeds"
+"""The data file's key for what a tool does, as against what it computes or looks up."""
 TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array"}
-PLAIN_SHARE = 0.2
+SIMPLE_SHARE = 0.2
 UNFIT_SHARE = 0.9
 INVENTED_SHARE = 0.25
-"""Of names. One that was never seen before can only be copied."""
+"""The share of names that are made up, which teaches the model to copy a name, not recall it."""
 
 
 def _any(key: str, rng: Random) -> str:
-    return str(rng.choice(wording("errands")[key]))
+    return str(rng.choice(wording("tool_tasks")[key]))
 
 
 @dataclass(frozen=True)
 class Argument:
     name: str
     kind: str
-    ways: list[str]
+    phrasings: list[str]
     required: bool
 
     def draw(self, rng: Random, kind: str = "") -> tuple[Any, str]:
         """A value, and how a person says it."""
-        kind, own = kind or self.kind, wording("errands")["values"]
+        kind, own = kind or self.kind, wording("tool_tasks")["values"]
         value: Any
         if kind.startswith("list of "):
             drawn = (self.draw(rng, kind[8:])[0] for _ in range(rng.randint(2, 5)))
@@ -85,7 +87,7 @@ class Argument:
 
 
 @dataclass(frozen=True)
-class Errand:
+class ToolTask:
     subject: dict[str, Any]
     sort: str
     wanted: str
@@ -93,9 +95,9 @@ class Errand:
     arguments: list[Argument]
 
     @classmethod
-    def any(cls, rng: Random, subject: dict[str, Any] | None = None) -> "Errand":
-        subject = subject or rng.choice(wording("errands")["subjects"])
-        sort = next(key for key in ("sums", "facts", "deeds") if key in subject)
+    def any(cls, rng: Random, subject: dict[str, Any] | None = None) -> "ToolTask":
+        subject = subject or rng.choice(wording("tool_tasks")["subjects"])
+        sort = next(key for key in ("sums", "facts", ACTIONS) if key in subject)
         takes = list(subject["takes"].items())
         if not subject.get("ordered"):
             others = rng.sample(takes[1:], min(len(takes) - 1, rng.choice([1, 2, 2, 3])))
@@ -105,14 +107,14 @@ class Errand:
         spelling = rng.randrange(4)
         arguments = []
         for place, (names, spec) in enumerate(takes):
-            kind, _, ways = spec.partition("; ")
+            kind, _, phrasings = spec.partition("; ")
             spellings = names.split("|")
             name = spellings[spelling % len(spellings)]
             arguments.append(
-                Argument(name, kind, ways.split("|"), place < needed and kind != "flag")
+                Argument(name, kind, phrasings.split("|"), place < needed and kind != "flag")
             )
         if rng.random() < 0.25:
-            name, kind = rng.choice(list(wording("errands")["unasked"].items()))
+            name, kind = rng.choice(list(wording("tool_tasks")["unasked"].items()))
             if name not in [argument.name for argument in arguments]:
                 arguments.append(Argument(name, kind, [], False))
         of = rng.choice(subject.get("of", "").split("|"))
@@ -121,69 +123,63 @@ class Errand:
     @property
     def _words(self) -> dict[str, str]:
         noun = (self.of or self.wanted).split()[-1]
-        deed = {"deed": self.wanted, "Deed": self.wanted.capitalize()}
-        return {"wanted": self.wanted, "of": self.of, "noun": noun} | deed
+        action = {"deed": self.wanted, "Deed": self.wanted.capitalize()}
+        return {"wanted": self.wanted, "of": self.of, "noun": noun} | action
 
     def tool(self, rng: Random) -> Tool:
         words, parts = self._words, [w for w in self.wanted.split() if w not in ("a", "an")]
-        is_deed = self.sort == "deeds"
-        verb = parts.pop(0) if is_deed else rng.choice(wording("errands")["verbs"][self.sort])
-        name = _any("deed_names" if is_deed else "names", rng).format(
+        is_action = self.sort == ACTIONS
+        verb = parts.pop(0) if is_action else rng.choice(wording("tool_tasks")["verbs"][self.sort])
+        name = _any("deed_names" if is_action else "names", rng).format(
             verb=verb, wanted="_".join(parts), noun=words["noun"], area=_any("areas", rng)
         )
         inputs = " and ".join(a.name.replace("_", " ") for a in self.arguments[:2])
-        about = rng.choice(wording("errands")["descriptions"][self.sort])
+        about = rng.choice(wording("tool_tasks")["descriptions"][self.sort])
         properties = {argument.name: argument.schema(words, rng) for argument in self.arguments}
         optional = [argument.name for argument in self.arguments if not argument.required]
         return tool(name, about.format(**words, inputs=inputs), properties, optional)
 
     def request(self, rng: Random) -> tuple[str, dict[str, Any]]:
-        given = [a for a in self.arguments if a.required or (a.ways and rng.random() < 0.4)]
+        given = [a for a in self.arguments if a.required or (a.phrasings and rng.random() < 0.4)]
         if not self.subject.get("ordered") and rng.random() < 0.4:
             rng.shuffle(given)
         words, values, details = self._words, {}, []
         for argument in given:
             values[argument.name], said = argument.draw(rng)
-            way = rng.choice(argument.ways) or _any("by_name", rng)
-            if way == SUBJECT:
+            phrasing = rng.choice(argument.phrasings) or _any("by_name", rng)
+            if phrasing == SUBJECT:
                 quoted = argument.kind in ("title", "phrase") and rng.random() < 0.6
                 said = f"'{said}'" if quoted else said
                 words["of"] = f"the {words['noun']} {said}" if rng.random() < 0.2 else said
             else:
-                details.append(way.format(said, name=argument.name.replace("_", " ")))
+                details.append(phrasing.format(said, name=argument.name.replace("_", " ")))
         if len(details) > 1 and details[-1].startswith(("with", "if", "whose", "who ", "given")):
             details[-1] = "and " + re.sub(r"^(with|if|given) ", "", details[-1])
-        frame = rng.choice(wording("errands")["requests"][self.sort])
+        frame = rng.choice(wording("tool_tasks")["requests"][self.sort])
         asked = frame.format(**words, details=" ".join(details))
         return re.sub(r" +([,.:?]|$)", r"\1", asked), values
 
 
-def errand_conversations(count: int, rng: Random) -> list[Conversation]:
-    """So many tools, offered together, with requests that need one, and often one that none fits.
+def tool_conversations(count: int, rng: Random) -> list[Conversation]:
+    """`count` tools, offered together, with requests that need one, and often one that none fits.
 
     The conversations share their opening, so it is computed once.
     """
-    if rng.random() < PLAIN_SHARE:
-        plain = plain_errands(count, rng)
-        tools = [errand.tool for errand in plain]
-        return [
-            Conversation(call_messages(errand.tool["function"]["name"], *asked, rng), tools)
-            for errand in plain
-            for asked in errand.requests.items()
-        ]
-    errands = {(first := Errand.any(rng)).wanted: first}
-    while len(errands) <= count:
-        errand = Errand.any(rng, first.subject if rng.random() < 0.25 else None)
-        errands.setdefault(errand.wanted, errand)
-    *offered, unfit = errands.values()
-    tools = [errand.tool(rng) for errand in offered]
+    if rng.random() < SIMPLE_SHARE:
+        return simple_conversations(count, rng)
+    tasks = {(first := ToolTask.any(rng)).wanted: first}
+    while len(tasks) <= count:
+        task = ToolTask.any(rng, first.subject if rng.random() < 0.25 else None)
+        tasks.setdefault(task.wanted, task)
+    *offered, unfit = tasks.values()
+    tools = [task.tool(rng) for task in offered]
     turns = [
-        call_messages(described["function"]["name"], *errand.request(rng), rng)
-        for errand, described in zip(offered, tools, strict=True)
+        call_messages(described, *task.request(rng), rng)
+        for task, described in zip(offered, tools, strict=True)
         for _ in range(1 if count > 1 else 2)
     ]
-    # Two deeds on one subject are often the same deed in other words.
-    alike = unfit.sort == "deeds" and any(unfit.subject is errand.subject for errand in offered)
+    # Two actions on one subject are often the same action in other words.
+    alike = unfit.sort == ACTIONS and any(unfit.subject is task.subject for task in offered)
     if not alike and rng.random() < UNFIT_SHARE:
         asked, _ = unfit.request(rng)
         turns.append([message("user", asked), message("assistant", _any("declines", rng))])

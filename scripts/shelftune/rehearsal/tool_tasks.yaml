@@ -2,10 +2,10 @@
 # No tool that verification or evaluation uses may be added here: tests compare them.
 #
 # A subject has things to work out (`sums`), to look up (`facts`) or to do (`deeds`), and arguments.
-# An argument is "names: kind; ways to say it". `a|b` offers a choice, and {} is the value.
+# An argument is "names: kind; phrasings". `a|b` offers a choice, and {} is the value.
 # A kind is a list under `values` here or in tools.yaml, a range such as 1-9, a range with a unit, a
-# choice such as low/high, `list of KIND`, or one that tools.py generates. With no ways to say it,
-# it is said by its name.
+# choice such as low/high, `list of KIND`, or one that tools.py generates. With no phrasings,
+# a request gives the argument by its name.
 subjects:
   - {of: a cylinder|a tank|a pipe, sums: [volume, surface area, capacity], takes: {radius|diameter: "1-40 cm", height|length: "2-90 cm; that is {} tall|", unit|units: "cm/m/inches; in {}", precision|decimals: "1-6; to {} decimal places"}}
   - {of: a room|a garden|a field, sums: [floor space, fence length, diagonal], takes: {length: "3-60 meters; that is {} long|", width|breadth: "2-30 meters; {} wide|", rounded|round_result: "flag; and round the result"}}

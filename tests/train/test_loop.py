@@ -157,7 +157,7 @@ def summary_of(adapter):
     return json.loads((adapter / "training_summary.json").read_text())
 
 
-def test_two_processes_end_as_one_does(tiny_base, tmp_path, monkeypatch):
+def test_two_processes_end_as_one_does(tiny_base, tmp_path, monkeypatch, capsys):
     """The last step has one row, so one process has nothing to do in it."""
     monkeypatch.setenv("SHELFTUNE_CACHE", str(tmp_path / "cache"))
     write_jsonl(tmp_path / "dataset", LINES)
@@ -171,11 +171,23 @@ def test_two_processes_end_as_one_does(tiny_base, tmp_path, monkeypatch):
         stage.train(
             config, *(tmp_path / name for name in ("dataset", "study", "base", f"out{gpus}"))
         )
+    assert capsys.readouterr().err.count("Trained ") == 2
     one, two = tmp_path / "out1", tmp_path / "out2"
     assert summary_of(two)["batch_plan"]["processes"] == 2
     assert summary_of(two)["losses"] == pytest.approx(summary_of(one)["losses"], abs=2e-4)
     weights = [load_file(folder / "adapter_model.safetensors") for folder in (one, two)]
     torch.testing.assert_close(*weights, rtol=0, atol=2e-5)
+
+
+@pytest.mark.slow
+def test_an_error_in_a_process_is_the_stages_own(tiny_base, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_jsonl(dataset := tmp_path / "dataset", LINES)
+    write_jsonl(study := tmp_path / "study", [])
+    record_model(base := tmp_path / "base", tiny_base)
+    config = Config(train=NO_REHEARSAL | {"device": "cpu", "gpus": 2, "target_modules": ["qkv"]})
+    with pytest.raises(UserError, match="names qkv"):
+        stage.train(config, dataset, study, base, tmp_path / "out")
 
 
 def test_cpu_workers_give_the_same_bytes_every_time(tiny_base, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """The train rule."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -19,21 +20,15 @@ def _run(
     settings: Train, dataset: Path, study: Path, base: Path, checkpoints: Path, adapter: Path
 ) -> None:
     from shelftune.compute.device import choose_device
-    from shelftune.compute.model import memory_advice
     from shelftune.train import distributed
+    from shelftune.train.session import train_adapter
 
-    model = open_model(base)
-    if settings.gpus > 1:
-        paths = {"dataset": dataset, "study": study, "base": base}
-        device = choose_device(settings.device, settings.precision, model)
-        distributed.launch(
-            settings, device, paths | {"checkpoints": checkpoints, "adapter": adapter}
-        )
+    work = partial(train_adapter, dataset, study, open_model(base), settings, checkpoints, adapter)
+    if settings.gpus == 1:
+        work()
     else:
-        from shelftune.train.session import train_adapter
-
-        with memory_advice(model, settings):
-            train_adapter(dataset, study, model, settings, checkpoints, adapter)
+        device = choose_device(settings.device, settings.precision, open_model(base))
+        distributed.launch(settings.gpus, device, work)
 
 
 def train(

@@ -1,25 +1,22 @@
-"""Data-parallel training: torchrun starts a process for each GPU, and they sum their gradients."""
+"""Data-parallel training: one process for each GPU, and they sum their gradients."""
 
+import io
 import os
-import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr
+from multiprocessing.queues import SimpleQueue
 from pathlib import Path
+from typing import Any
 
 import torch
-from torch import distributed
+from torch import distributed, multiprocessing
+from torch.multiprocessing.spawn import ProcessException, spawn
 
 from shelftune.compute.device import Device
-from shelftune.config.model import Train
 from shelftune.errors import UserError
-from shelftune.files import write_json
 from shelftune.progress import log, say
-from shelftune.stage import ERROR_PREFIX
-
-USER_PREFIX = "shelftune: "
-"""Marks a worker's lines for the user. Other lines are torchrun's, and are only logged."""
 
 
 def rank() -> int:
@@ -59,52 +56,66 @@ def summed(loss: float, weights: Sequence[torch.Tensor]) -> float:
     return flat[-1].item()
 
 
-@contextmanager
-def joined(rendezvous: Path, device: Device) -> Iterator[None]:
-    if device.place == "cuda":
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+class _Relay(io.TextIOBase):
+    """Sends the first process's messages to the stage, which has the console and the log."""
+
+    def __init__(self, messages: SimpleQueue[Any]) -> None:
+        self._messages = messages
+
+    def write(self, text: str) -> int:
+        if text.strip() and not rank():
+            self._messages.put(text.rstrip())
+        return len(text)
+
+
+def _process(
+    index: int,
+    count: int,
+    store: str,
+    messages: SimpleQueue[Any],
+    on_gpu: bool,
+    work: Callable[[], None],
+) -> None:
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
+    torch.set_num_threads(max(1, torch.get_num_threads() // count))
+    if on_gpu:
+        torch.cuda.set_device(index)
     distributed.init_process_group(
-        "nccl" if device.place == "cuda" else "gloo",
-        rendezvous.as_uri(),
-        rank=int(os.environ["RANK"]),
-        world_size=int(os.environ["WORLD_SIZE"]),
+        "nccl" if on_gpu else "gloo", store, rank=index, world_size=count
     )
-    yield
+    try:
+        with redirect_stderr(_Relay(messages)):
+            work()
+    except (UserError, OSError, MemoryError) as error:
+        messages.put(error)
+        raise
     distributed.destroy_process_group()
 
 
-def launch(settings: Train, device: Device, paths: Mapping[str, Path]) -> None:
-    """Run the workers. They meet through a file, so that no port is open to the network."""
-    processes = settings.gpus
-    found = torch.cuda.device_count() if device.place == "cuda" else 1
-    if device.kind != "cpu" and found < processes:
-        raise UserError(f"`train.gpus` is {processes}, but torch finds {found}. Lower it.")
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
-    environment = os.environ | {
-        "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
-        "GLOO_SOCKET_IFNAME": loopback,
-        "NCCL_SOCKET_IFNAME": loopback,
-        "OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // processes)),
-    }
+def _forward(messages: SimpleQueue[Any]) -> None:
+    """Say what the processes have sent, and raise an error of theirs as the stage's own."""
+    while not messages.empty():
+        if isinstance(sent := messages.get(), Exception):
+            raise sent
+        say(sent)
+
+
+def launch(count: int, device: Device, work: Callable[[], None]) -> None:
+    """Run `work` in `count` processes. They meet through a file, so no port faces the network."""
+    on_gpu = device.place == "cuda"
+    found = torch.cuda.device_count() if on_gpu else 1
+    if device.kind != "cpu" and found < count:
+        raise UserError(f"`train.gpus` is {count}, but torch finds {found}. Lower it.")
+    messages = multiprocessing.get_context("spawn").SimpleQueue()
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-P", "-m", "torch.distributed.run"]
-        command += [
-            f"--nproc-per-node={processes}",
-            "--local-addr=127.0.0.1",
-            "--rdzv-backend=c10d",
-        ]
-        command += ["--rdzv-conf=store_type=file", f"--rdzv-endpoint={scratch}/agent"]
-        command += ["-m", "--", "shelftune.train.worker", f"--rendezvous={scratch}/workers"]
-        command += [f"--log={scratch}/worker.log", *(f"--{k}={v}" for k, v in paths.items())]
-        # torchrun puts workers in sessions of their own, where a killed build would not reach them.
-        command += [f"--owner={os.getpid()}", f"--build={scratch}/build.json"]
-        write_json(Path(scratch, "build.json"), {"config": {"train": settings.model_dump()}})
-        error = "A training process failed. The stage's log has what torchrun said."
-        with subprocess.Popen(
-            command, env=environment, stderr=subprocess.PIPE, text=True
-        ) as torchrun:
-            for line in map(str.rstrip, torchrun.stderr or ()):
-                (say if line.startswith(USER_PREFIX) else log)(line.removeprefix(USER_PREFIX))
-                error = line.removeprefix(ERROR_PREFIX) if line.startswith(ERROR_PREFIX) else error
-    if torchrun.returncode:
-        raise UserError(error)
+        arguments = count, Path(scratch, "store").as_uri(), messages, on_gpu, work
+        running = spawn(_process, arguments, count, join=False, daemon=True)
+        try:
+            while not running.join(timeout=1):
+                _forward(messages)
+        except ProcessException as error:
+            log(str(error))
+            raise UserError("A training process failed. The stage's log says why.") from error
+        finally:
+            _forward(messages)

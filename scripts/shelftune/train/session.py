@@ -13,6 +13,7 @@ from shelftune.chat.catalogue import format_for
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device, choose_device, gpu_of
 from shelftune.compute.estimate import guard_cpu, training_seconds
+from shelftune.compute.model import memory_advice
 from shelftune.config.model import Train
 from shelftune.files import write_json
 from shelftune.hardware.memory import check_gpu, choose_quant
@@ -140,7 +141,7 @@ def train_adapter(
         check_gpu(base, settings, gpu)
     quant = choose_quant(base, settings, gpu)
     checkpoints.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=checkpoints) as file:
+    with memory_advice(base, settings), tempfile.TemporaryFile(dir=checkpoints) as file:
         chars = settings.reading_chars if settings.reading_rows else None
         inputs = read_examples(dataset, study, encoder, TokenFile(file), settings.validation, chars)
         run, schedule = _trained(inputs, encoder, settings, base, device, quant, checkpoints)

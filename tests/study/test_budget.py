@@ -264,7 +264,7 @@ def test_by_passage_a_new_book_or_price_asks_the_teacher_only_what_is_new(run, t
 def test_a_budget_in_hours_buys_what_the_machine_can_do_in_them(run, teacher, monkeypatch):
     texts = [f"The Mill {n} grinds {n + 12} sacks of rye." for n in range(40)]
     keys = {"teacher": teacher.address, "methods": ["cues"]}
-    keys["train"] = {"tool_rows": 0, "general_rows": 0, "text_epochs": 0, "epochs": 1}
+    keys["train"] = {"tool_rows": 0, "general_rows": 0, "reading_rows": 0}
     monkeypatch.setattr("shelftune.study.session.pace_on", lambda *_: Pace(0, 0, 1, 0, 0))
     assert 3000 < run(texts, budget="1 hour", **keys)[2]["tokens"] < 3600
     assert 1400 < run(texts, budget="0.5h", **keys)[2]["tokens"] < 1800

@@ -147,3 +147,19 @@ def attend_within_examples(model: Model) -> None:
     for layer in decoder.layers if stateful else ():
         if module := getattr(layer, stateful or "", None):
             module.forward = partial(_stateful, module.forward)
+
+
+def predicting_states(model: Model, device: Device, pack: Pack) -> torch.Tensor:
+    """The last hidden states of a pack, at the tokens that predict its labels."""
+    on_host = getattr(model.get_input_embeddings(), "on_host", False)
+    ids = torch.from_numpy(pack.ids) if on_host else device.put(pack.ids)
+    positions, sources = device.put(pack.positions), device.put(pack.sources)
+    with device.autocast():
+        states = model.get_decoder()(
+            input_ids=ids[None],
+            position_ids=positions[None],
+            packed=PackedAttention.of(pack, device),
+            use_cache=False,
+        )
+    hidden: torch.Tensor = states.last_hidden_state[0]
+    return hidden.index_select(0, sources)

@@ -8,8 +8,8 @@ import torch
 from shelftune.compute.device import Device
 from shelftune.compute.head import head_of
 from shelftune.compute.model import Model
+from shelftune.train.attention import predicting_states
 from shelftune.train.packs import Pack
-from shelftune.train.states import predicting_states
 from shelftune.train.terms import TERMS
 
 LOGITS_AT_ONCE = 1 << 23

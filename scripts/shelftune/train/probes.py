@@ -18,11 +18,11 @@ from shelftune.compute.device import Device
 from shelftune.compute.head import head_of
 from shelftune.compute.model import Model
 from shelftune.progress import progress
+from shelftune.train.attention import predicting_states
 from shelftune.train.examples import Example
 from shelftune.train.packs import Pack
 from shelftune.train.reference import Probe
 from shelftune.train.schedule import Schedule
-from shelftune.train.states import predicting_states
 
 PROBES = 16
 CHAT_PROBES = 8

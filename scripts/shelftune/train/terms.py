@@ -11,9 +11,9 @@ from torch.nn.functional import cross_entropy, kl_div
 from shelftune.compute.device import Device
 from shelftune.compute.head import head_of
 from shelftune.compute.model import Model
+from shelftune.train.attention import predicting_states
 from shelftune.train.lora import adapter_off
 from shelftune.train.packs import Pack
-from shelftune.train.states import predicting_states
 
 ChunkLoss = Callable[[torch.Tensor, slice], torch.Tensor]
 """Takes the logits for a slice of a pack's labels, and returns a loss for each label."""

@@ -16,10 +16,10 @@ from peft.tuners.lora import LoraLayer
 from shelftune.compute.cpu_workers import even_parts, in_workers
 from shelftune.progress import progress, say
 from shelftune.train import distributed
+from shelftune.train.attention import predicting_states
 from shelftune.train.examples import Example
 from shelftune.train.loop import Run
 from shelftune.train.packs import Pack
-from shelftune.train.states import predicting_states
 
 DIRECTIONS = 128
 SAMPLE_TOKENS = 3000

@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
+import yaml
 
 from shelftune.cli import main
 from shelftune.config.layers import load_config, read_preset, schema_keys
@@ -164,3 +165,9 @@ def test_a_preset_states_only_what_differs_from_the_defaults(preset):
     resolved, defaults = Config(**keys).model_dump(), Config().model_dump()
     stated = [(section, key) for section in keys for key in keys[section]]
     assert [(s, key) for s, key in stated if resolved[s][key] == defaults[s][key]] == []
+
+
+def test_every_key_reads_back_from_a_file():
+    config = load("preset: gpt-oss-20b\nollama: {parameters: {num_ctx: 8192, top_p: 0.5}}")
+    assert config.ollama.parameters == {"num_ctx": 8192, "top_p": 0.5}
+    assert load(yaml.safe_dump(config.model_dump(mode="json"))) == config

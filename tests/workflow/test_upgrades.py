@@ -35,6 +35,7 @@ def edit_formats(upgrade, edit):
 def test_new_keys_comments_and_another_familys_format_rebuild_nothing(work, upgrade):
     for section in ("Train", "Export"):
         add_key(upgrade, "config/model.py", section, "novelty: int = 3")
+    upgrade.edit("train/store.py", "NEUTRAL = {", 'NEUTRAL = {"novelty": 3,')
     add_key(upgrade, "config/study.py", "Study", "novelty: int = 3")
     add_key(upgrade, "config/select.py", "Dataset", "novelty: int = 3")
     for name in ("study/prompts.yaml", "rehearsal/tools.yaml", "chat/formats.yaml"):

@@ -1,12 +1,15 @@
 """Finding a passage again in a book that is now read a little differently."""
 
 import re
-from collections import Counter, defaultdict
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import groupby, pairwise
 from typing import NamedTuple
+
+from rapidfuzz import fuzz
 
 from shelftune.files import digest
 from shelftune.select.passage import Passage
@@ -59,9 +62,6 @@ class Finder:
                     self._words.append(word[0].casefold())
                     self._places.append(Stretch(number, at, *word.span()))
                 self._paragraphs[number, at] = range(first, len(self._words))
-        self._positions = defaultdict(list)
-        for at, found in enumerate(self._words):
-            self._positions[found].append(at)
 
     def find(self, trace: Trace) -> list[Stretch]:
         """Where its text is now. Empty if it is gone."""
@@ -75,26 +75,12 @@ class Finder:
 
     def _matched(self, words: list[str], trace: Trace) -> list[int]:
         """The positions in the book of those of the words that are still there."""
-        run = min(RUN, len(words))
-        votes: Counter[int] = Counter()
-        for at in range(len(words) - run + 1):
-            wanted = words[at : at + run]
-            rarest = min(range(run), key=lambda each: len(self._positions[wanted[each]]))
-            for start in (position - rarest for position in self._positions[wanted[rarest]]):
-                votes[start - at] += self._words[start : start + run] == wanted
-        near = {
-            start: sum(votes[other] for other in range(start - FEW, start + FEW))
-            for start in +votes
-        }
-        if not near:
-            return []
-        most = max(near.values())
-        best = [start for start, count in near.items() if count >= 0.95 * most]
-        start = min(best, key=lambda start: self._distance(start, trace))
+        start = self._locate(words, trace)
         low = max(0, start - len(words) // 2)
         window = self._words[low : start + 2 * len(words)]
-        blocks = SequenceMatcher(None, words, window, autojunk=False).get_matching_blocks()
-        blocks = [block for block in blocks if block.size >= run]
+        # Unlike a shortest edit script, difflib keeps long runs whole.
+        same = SequenceMatcher(None, words, window, autojunk=False).get_matching_blocks()
+        blocks = [block for block in same if block.size >= min(RUN, len(words))]
         matched = {low + block.b + at for block in blocks for at in range(block.size)}
         low = max(0, start - REACH)
         window = self._words[low : start + len(words) + REACH]
@@ -107,11 +93,17 @@ class Finder:
                     matched.update(range(low + at, low + at + size))
         return sorted(matched)
 
-    def _distance(self, position: int, trace: Trace) -> tuple[int, float]:
-        """Of two places with the same text, the nearer to where it was is meant."""
-        passage = self._places[min(max(position, 0), len(self._places) - 1)].passage
-        pages = abs((self._passages[passage].page or 0) - (trace.page or 0)) if trace.page else 0
-        return pages, abs(passage / len(self._passages) - trace.place)
+    def _locate(self, words: list[str], trace: Trace) -> int:
+        """Where the words fit best. Of two such places, the nearer to their old one is meant."""
+        on_page = [at for at, passage in enumerate(self._passages) if passage.page == trace.page]
+        old = on_page[0] if trace.page and on_page else trace.place * len(self._passages)
+        low = max(0, bisect_left(self._places, (old,)) - REACH)
+        nearby = fuzz.partial_ratio_alignment(
+            words, self._words[low : low + len(words) + 2 * REACH]
+        )
+        assert nearby  # Only a cutoff gives None.
+        better = fuzz.partial_ratio_alignment(words, self._words, score_cutoff=nearby.score / 0.95)
+        return better.dest_start if better else low + nearby.dest_start
 
     def _extended(self, first: int, chars: int) -> list[int]:
         """The words from `first` on that make up about so many characters."""

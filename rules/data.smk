@@ -49,7 +49,7 @@ checkpoint select:
     message:
         "select: drop front matter, back matter and what is off the topic\n{params.why}"
     shell:
-        "{params.job} shelftune.select --books {input.books:q} --workers {threads}"
+        "{params.job} shelftune.select --books {input.books:q}"
         " --manifest {output.manifest:q} --text {output.text:q} --report {output.report:q}"
         " --corpus {output.corpus:q} --log {log:q}"
 

@@ -58,7 +58,7 @@ class Shelf:
         self.duplicates: dict[str, str] = {}
         self.others: list[Document] = []
 
-    def select(self, workers: int = 1, **settings: Any) -> list[dict[str, str]]:
+    def select(self, **settings: Any) -> list[dict[str, str]]:
         """The rows of the report."""
         documents = []
         for path, content in self.books.items():
@@ -73,7 +73,7 @@ class Shelf:
             )
         write_documents(RESULTS / "manifest.json", documents + self.others)
         outputs = [RELEVANT / n for n in ("manifest.json", "text", "report.csv", "corpus.txt")]
-        select(self._config(settings), RESULTS / "manifest.json", *outputs, workers)
+        select(self._config(settings), RESULTS / "manifest.json", *outputs)
         with (RELEVANT / "report.csv").open(encoding="utf-8-sig", newline="") as file:
             return list(csv.DictReader(file))
 

@@ -6,7 +6,6 @@ import pytest
 from dataset.shelves import RELEVANT, book, chapter, heading, on_options, prose
 from shelftune.extract.book import Block
 from shelftune.files import read_json
-from shelftune.select import run
 from shelftune.select.passage import read_passages, selections
 
 MANIFEST = RELEVANT / "manifest.json"
@@ -53,11 +52,3 @@ def test_no_cell_is_a_formula_whatever_the_separator(shelf, text):
     with Path("curation.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("book", "decision"), (row["book"], "drop")])
     assert shelf.kept() == ""
-
-
-def test_a_pool_of_workers_gives_the_same_report(shelf, monkeypatch):
-    shelf.books = {f"{n}.txt": book(chapter(f"Part {n}", 3, on_options)) for n in range(5)}
-    Path("curation.csv").write_text("book,decision\n3.txt,drop")
-    alone = shelf.select(topic="options-trading")
-    monkeypatch.setattr(run, "POOL_CHARS", 0)
-    assert shelf.select(workers=2, topic="options-trading") == alone

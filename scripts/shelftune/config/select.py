@@ -35,7 +35,7 @@ class Subject(Section):
 
 
 def _spell_out(topic: Any) -> Any:
-    """A plain line is a description, unless it looks like a slip for the built-in topic."""
+    """A plain line is a description, unless it looks like a typo for the built-in topic."""
     if topic is None or topic == BUILT_IN_TOPIC or isinstance(topic, Subject):
         return topic
     if isinstance(topic, str):
@@ -69,7 +69,7 @@ class Select(Section):
 
     @field_validator("curation")
     @classmethod
-    def _out_of_harms_way(cls, name: str) -> str:
+    def _is_outside_results(cls, name: str) -> str:
         if Path(name).expanduser().resolve().is_relative_to(Path("results").resolve()):
             raise ValueError("builds overwrite what is in results/, so keep the file outside it")
         return name
@@ -86,7 +86,7 @@ class Dataset(Section):
     @classmethod
     def _fits_in_a_chunk(cls, overlap: int, info: ValidationInfo) -> int:
         chunk = info.data.get("chunk_chars")
-        # The default passes, as it comes back through the resolved config; chunking caps it.
+        # The default is allowed, since the resolved config repeats it. Chunking caps it.
         if chunk and overlap >= chunk and overlap != cls.model_fields["overlap_chars"].default:
             raise ValueError(f"it must be less than `dataset.chunk_chars`, which is {chunk}")
         return overlap

@@ -44,7 +44,7 @@ def chunk_spans(text: str, settings: Dataset) -> Iterator[tuple[int, int]]:
 
 
 def _cut(text: str, least: int, low: int, high: int) -> int:
-    """Late before a heading is best, then after a paragraph, then after a sentence."""
+    """Where to cut: before a late heading, or else after a paragraph, or else a sentence."""
     breaks = [
         match.end()
         for match in _BREAK.finditer(text, least, high)

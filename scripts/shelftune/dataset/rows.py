@@ -26,7 +26,7 @@ class BookStats:
     repeats: list[str] = field(default_factory=list)
     """The ids of the passages that lost a repeated paragraph."""
     row_of: dict[str, str] = field(default_factory=dict)
-    """By the id of each passage, that of the row in which it begins."""
+    """Maps each passage's id to the id of the row in which it begins."""
 
 
 def book_rows(
@@ -61,7 +61,7 @@ def book_rows(
         stats.chars += len(content.get("text", "")) + sum(
             len(message.get("content") or "") for message in content.get("messages", ())
         )
-        # It is no part of the id, so that what was studied of the row is kept.
+        # `first` is not part of the id, so marking a row keeps its cached study.
         if any(passage.first for passage in sources):
             content["first"] = True
         yield {"id": row_id, **content}

@@ -1,4 +1,4 @@
-"""The extract stage: the library in, one copy of each book out."""
+"""The extract stage: read the library, and keep one copy of each book."""
 
 import re
 import shutil
@@ -19,7 +19,7 @@ from shelftune.progress import counted, log, say
 from shelftune.stage import run_stage
 
 MOST_LINES = 40
-"""Of one kind on the console. The log has them all."""
+"""The console shows this many lines of each kind. The log has them all."""
 
 
 def extract(

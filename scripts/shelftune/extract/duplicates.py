@@ -22,7 +22,7 @@ OVERLAP = 0.1
 WHOLE = 0.85
 """A copy that is shorter than this share of another is only a part of it."""
 COMPLETE = 0.95
-"""A copy this long, against a less clean one, never gives way to it."""
+"""A copy with this share of the length of a less clean one is never dropped for it."""
 CLOSEST = 3
 FEWEST_HASHES = 12
 MOST_OWNERS = 32
@@ -37,7 +37,7 @@ _WORD = re.compile(rf"[^\W_{UNSPACED}]+")
 
 @dataclass(frozen=True, slots=True)
 class Copy:
-    """What is compared of a book. Nothing here comes from its file's name."""
+    """The facts by which books are compared. None comes from the name of a file."""
 
     id: str
     hashes: Hashes
@@ -127,7 +127,7 @@ def _is_longer(book: Copy, other: Copy, margin: float = COMPLETE) -> bool:
 
 
 def _faults(book: Copy, others: Sequence[Copy]) -> tuple[int, ...]:
-    """What speaks against keeping this copy, the gravest first."""
+    """The reasons not to keep this copy, the most serious first."""
     peers = [other for other in others if not _is_longer(book, other, WHOLE)]
     return (
         any(_is_longer(other, book, WHOLE) for other in others),

@@ -1,4 +1,4 @@
-"""Books as earlier versions of the readers gave them, which a curation file may still refer to."""
+"""What earlier readers stored: OCR pages, and books that a curation file may still refer to."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -22,7 +22,7 @@ def keep_former(old_cache: Path, entries: Mapping[Path, str]) -> None:
 
 
 def forget_former(shelved: set[str]) -> None:
-    """Of the books that have left the library."""
+    """Delete the earlier readings of books that have left the library."""
     for folder in FORMER_BOOKS.glob("*"):
         if folder.name not in shelved:
             remove(folder)

@@ -1,4 +1,4 @@
-"""Checks on what a reader gave, so that nothing is lost or misread unseen."""
+"""Checks on a reader's output, which warn when text may be lost or misread."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ LOST = "[?]"
 """Stands for characters that could not be decoded. Without it, 1?94 would read 194."""
 LEAST_SHARE = 0.7
 LEAST_LOSS = 200
-"""In characters. A running header or a few labels are less."""
+"""A loss of fewer characters, such as a running header, gives no warning."""
 MOST_NAMED = 8
 
 _UNDECODED = re.compile("[\ue000-\uf8ff\ufffd\U000f0000-\U0010ffff]+")
@@ -39,7 +39,7 @@ def ink(text: str) -> int:
 
 
 def ink_in_markup(text: str) -> int:
-    """By striking out the tags, and so without the parser that it is a check on."""
+    """Count with a regex that strips the tags, so the count is independent of the parser."""
     return ink(_NOT_TEXT.sub("", text))
 
 
@@ -49,7 +49,7 @@ def listed(places: Sequence[object]) -> str:
 
 
 def shortfall(tallies: Iterable[Tally]) -> list[str]:
-    """A warning that names the places which gave much less than they hold, if any did."""
+    """Warn of the places from which much less text was read than they hold."""
     short = [
         tally
         for tally in tallies
@@ -67,7 +67,7 @@ def shortfall(tallies: Iterable[Tally]) -> list[str]:
 
 
 def mark_undecoded(book: Book) -> None:
-    """Put `LOST` for what stands for no known character, and say how much there is, and where."""
+    """Replace characters that could not be decoded with `LOST`, and warn of them."""
     count = 0
     pages: dict[int, None] = {}
     for index, block in enumerate(book.blocks):
@@ -88,12 +88,12 @@ def mark_undecoded(book: Book) -> None:
     if lines := [record.line for record in book.records if "\ufffd" in str(record.row)]:
         book.notes.append(
             f"{WARNING}Characters could not be decoded in {counted(len(lines), 'record')}, "
-            f"from line {lines[0]}. Mend them, and save the file as UTF-8."
+            f"from line {lines[0]}. Correct them, and save the file as UTF-8."
         )
 
 
 def mixed_encodings(data: bytes) -> list[str]:
-    """UTF-8 with a line pasted in from elsewhere fits no encoding, so some of it is misread."""
+    """Warn of UTF-8 with a few bytes in another encoding, some of which will be misread."""
     text = data.decode("utf-8", "replace")
     stray = text.count("\ufffd") - data.count("\ufffd".encode())
     if not stray or len(text) - len(text.encode("ascii", "ignore")) < 3 * stray:
@@ -101,5 +101,5 @@ def mixed_encodings(data: bytes) -> list[str]:
     line = text.count("\n", 0, text.index("\ufffd")) + 1
     return [
         f"{WARNING}It is UTF-8 but for {counted(stray, 'byte')}, from line {line}, so its accents "
-        "and quotes may be misread. Mend that line, and save the file as UTF-8."
+        "and quotes may be misread. Correct that line, and save the file as UTF-8."
     ]

@@ -34,7 +34,7 @@ LITTER = _any_name_in("litter")
 PROJECT_LITTER = _any_name_in("project_litter")
 PROJECT_MARKERS = _any_name_in("project_markers")
 OWN_FILES = ("results", "logs", "curation.csv")
-"""Of the working folder, which may itself lie in the library."""
+"""These are skipped in the working folder, which may itself lie in the library."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +50,7 @@ class LibraryFile:
 
     @property
     def code_path(self) -> str:
-        """Within its project, so that renaming the project's folder changes no row."""
+        """The path within its project, so that renaming the project's folder changes no row."""
         if self.project is None:
             return self.name.split("/", 1)[-1]
         return self.name.removeprefix(self.project)
@@ -60,7 +60,7 @@ class LibraryFile:
 class Listing:
     files: list[LibraryFile] = field(default_factory=list)
     excluded: list[str] = field(default_factory=list)
-    """What a .gitignore or `extract.exclude` keeps out."""
+    """The names that a .gitignore or `extract.exclude` matches."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +135,7 @@ def list_library(library: Path, settings: Extract) -> Listing:
 
 
 def _is_wanted(file: LibraryFile, settings: Extract) -> bool:
-    """Code must be in a chosen language. An empty file of it, such as __init__.py, is no fault."""
+    """Code must be in a chosen language. Empty code files, such as __init__.py, are skipped."""
     if (language := language_of(file.name)) is None:
         return True
     return file.size > 0 and (not settings.languages or language in settings.languages)
@@ -196,7 +196,7 @@ class _Walk:
 
 
 def _patterns(lines: Sequence[str]) -> GitIgnoreSpec:
-    """Like git, pass over a line that is no valid pattern."""
+    """Skip any line that is not a valid pattern, as git does."""
     patterns: list[Any] = []
     for line in lines:
         try:
@@ -207,7 +207,7 @@ def _patterns(lines: Sequence[str]) -> GitIgnoreSpec:
 
 
 def _entered(folder: _Folder, names: set[str]) -> _Folder:
-    """The folder with the project that it starts, and the ignore files that it holds."""
+    """Record whether the folder starts a project, and add its ignore files."""
     if ".git" in names or (folder.project is None and any(map(PROJECT_MARKERS.match, names))):
         folder = replace(folder, project=folder.name)
     for listing in (".git/info/exclude", ".gitignore"):
@@ -233,7 +233,7 @@ def _is_litter(entry: os.DirEntry[str], siblings: set[str], project: str | None)
 
 
 def _is_readable_kind(entry: os.DirEntry[str], project: str | None) -> bool:
-    """Broken links and unknown formats are listed, to be named, but a project has too many."""
+    """List broken links and unknown formats so that they are reported, except in a project."""
     if os.path.exists(entry) and not entry.is_file():  # noqa: PTH110
         return False
     return project is None or ("." in entry.name and format_named(entry.name) is not None)

@@ -24,7 +24,7 @@ class Document:
     """Relative to the library, with forward slashes."""
     status: Status
     id: str | None = None
-    """From the file's bytes, never its name. None only if they could not be read."""
+    """A hash of the file's bytes. None only if they could not be read."""
     duplicate_of: str | None = None
     reason: str | None = None
     title: str = ""
@@ -35,7 +35,7 @@ class Document:
     text: str | None = None
     """A kept book as readable text, relative to the manifest."""
     book: str | None = None
-    """The same with its structure, for `load_book`. A duplicate has it too."""
+    """The book with its structure, for `load_book`. A duplicate has it too."""
     overlaps: list[str] = field(default_factory=list)
     """The paths of cleaner kept books that have some of this one's body."""
 
@@ -54,7 +54,7 @@ def read_documents(manifest: Path) -> list[Document]:
 
 
 def kept_documents(manifest: Path) -> list[Document]:
-    """In the order of their ids, which renaming a file does not change."""
+    """The kept documents, sorted by id, so that renaming a file does not change the order."""
     kept = [document for document in read_documents(manifest) if document.status == "kept"]
     return sorted(kept, key=lambda document: document.id or "")
 

@@ -25,11 +25,11 @@ from shelftune.files import digest, read_cached, replacing, write_json, write_te
 
 @dataclass(slots=True)
 class ReadResult:
-    """What came of reading a file: why it gave no book, or what is known of the book."""
+    """The facts about a book that was read, or the reason why its file was rejected."""
 
     reason: str | None = None
     valid_for: str | None = None
-    """If other settings could give another result, a digest of those that gave this one."""
+    """A digest of the settings, if other settings could give another result."""
     title: str = ""
     kind: str | None = None
     format: str | None = None
@@ -48,7 +48,7 @@ class ReadJob:
     sha: str
     source: SourceFile
     entry: Path
-    """The cache entry's files are this with their suffixes."""
+    """The path of the cache entry's files, without their suffixes."""
 
     @property
     def text(self) -> Path:
@@ -95,7 +95,7 @@ class ReadJob:
 
 
 def read_book(source: SourceFile) -> tuple[Format, Book]:
-    """Read a file as what it really is. Raises `Unreadable` or `NeedsOcr`."""
+    """Read a file by its real format, whatever its suffix. Raises `Unreadable` or `NeedsOcr`."""
     if is_unpacked_epub(source.path):
         with packed(source.path) as path:
             return read_book(replace(source, path=path))
@@ -118,7 +118,7 @@ def read_book(source: SourceFile) -> tuple[Format, Book]:
 
 
 def read_into_cache(job: ReadJob, report: Report) -> ReadResult | None:
-    """None if the file needs OCR, which the job does not provide."""
+    """Returns None if the file needs OCR and the job has none."""
     try:
         with snapshot(job.file, job.sha, job.entry) as path:
             format, book = read_book(replace(job.source, path=path, report=report))
@@ -145,5 +145,5 @@ def read_into_cache(job: ReadJob, report: Report) -> ReadResult | None:
         variety=variety_of(prose),
         accented=not text.isascii(),
     )
-    # Tesseract may be there next time.
+    # A result for which Tesseract was missing is not cached: it may be installed next time.
     return result if job.source.no_ocr and job.source.settings.ocr else job.remember(result)

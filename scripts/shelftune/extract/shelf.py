@@ -25,7 +25,7 @@ OCR_IS_OFF = "OCR is off: set `extract.ocr` to true."
 
 @dataclass(slots=True)
 class ReadFile:
-    """A file and what came of reading it. It has no job if it was refused unopened."""
+    """A file and the result of reading it. A file that was refused unopened has no job."""
 
     file: LibraryFile
     job: ReadJob | None
@@ -79,7 +79,7 @@ def _refusal(file: LibraryFile, sha: str | None, settings: Extract) -> str | Non
             f"{settings.max_code_kb:,g} kB. If a person wrote it, raise `extract.max_code_kb`."
         )
     if sha is None:
-        return "It cannot be opened. Check its permissions, and that it is no broken link."
+        return "It cannot be opened. Check its permissions, and that it is not a broken link."
     return None
 
 
@@ -100,7 +100,7 @@ def _job(file: LibraryFile, sha: str, settings: Extract, cache: Path) -> ReadJob
 def _run(
     title: str, jobs: Sequence[ReadJob], workers: int, settings: Extract
 ) -> dict[Path, ReadResult]:
-    """The results by cache entry, less those that wait for OCR."""
+    """The results by cache entry. Files that need OCR first have none."""
     # No reader multiplies matrices, and starting a thread for each core is slow.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     results = {}
@@ -123,7 +123,7 @@ def _run(
 def _failed(job: ReadJob, failure: Failure) -> ReadResult:
     settings = job.source.settings
     if failure.cause == "crash":
-        # Not remembered: the system may have killed it for another's sake.
+        # Not cached: the system may have killed it because another process used the memory.
         return job.rejected(
             "Its reader crashed or was killed, twice. Free some memory and run `shelftune run "
             "--forcerun extract`. If that fails too, convert it to another format."
@@ -144,7 +144,7 @@ def _failed(job: ReadJob, failure: Failure) -> ReadResult:
 
 
 def _read_scans(jobs: Sequence[ReadJob], workers: int, settings: Extract) -> dict[Path, ReadResult]:
-    """One book at a time, with its pages spread over the cores."""
+    """Read one book at a time, with its pages spread over the cores."""
     say(f"OCR is needed for {counted(len(jobs), 'file')}, at about a second a page.")
     ocr = no_ocr = None
     try:
@@ -158,7 +158,7 @@ def _read_scans(jobs: Sequence[ReadJob], workers: int, settings: Extract) -> dic
     for job in jobs:
         adopt_ocr_pages(job.file.path, job.source.id)
     jobs = [replace(job, source=replace(job.source, ocr=ocr, no_ocr=no_ocr)) for job in jobs]
-    # A page has its own time limit, which must be the one to fire.
+    # Each page has its own time limit, which must expire before the book's does.
     patient = settings.model_copy(update={"max_seconds": settings.max_seconds + OCR_PAGE_SECONDS})
     return _run("OCR", jobs, 1, patient)
 
@@ -174,7 +174,7 @@ def _check_languages(ocr: Ocr) -> None:
 
 
 def _forget_others(cache: Path, entries: Mapping[Path, str]) -> None:
-    """Drop what an earlier version of the readers left, and the books that are gone."""
+    """Delete the cache of earlier readers, and the entries of books that have left the library."""
     wanted = {entry.name for entry in entries}
     for folder in BOOKS.glob("*"):
         if folder != cache:

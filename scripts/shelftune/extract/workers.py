@@ -9,7 +9,7 @@ import signal
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, wait
+from concurrent.futures import BrokenExecutor, Future, wait
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -60,7 +60,9 @@ def run_isolated(
     pool = ProcessPool(min(max(workers, 1), len(jobs)), 0, _start_worker, [note], context)
     crashed = []
     try:
-        pending = {pool.schedule(_run_job, [work, job, seconds]): job for job in jobs}
+        pending: dict[Future[Any], Job] = {
+            pool.schedule(_run_job, [work, job, seconds]): job for job in jobs
+        }
         while pending:
             for future in wait(pending, POLL_SECONDS).done:
                 job = pending.pop(future)

@@ -15,7 +15,7 @@ _BLANK_PAGE = re.compile(
 
 
 def is_debris(paragraph: str) -> bool:
-    """Tables and formulas are not debris, however few their words."""
+    """Whether the paragraph is debris. Tables and formulas never are."""
     if not _LETTER_OR_DIGIT.search(paragraph):
         return not _FORMULA_PIECE.fullmatch(paragraph)
     if _BLANK_PAGE.fullmatch(paragraph):

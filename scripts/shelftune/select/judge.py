@@ -36,7 +36,7 @@ def judge(passages: Sequence[Passage], scorer: Scorer | None, settings: Select) 
 
 
 def _drop_scraps(passages: Sequence[Passage], min_chars: int) -> None:
-    """A scrap is a few stray words between two pieces of matter. A short section is not one."""
+    """Drop the few stray words between two pieces of matter, but not a short section."""
     runs = [list(run) for is_body, run in groupby(passages, lambda p: not p.matter) if is_body]
     longest = max(runs, key=_chars, default=None)
     for run in runs:

@@ -26,7 +26,7 @@ class Passage:
     """A few paragraphs of one section and one page, or one record: the unit of a decision."""
 
     id: str
-    """Made from the text alone, so it outlives a rename or a rebuild."""
+    """A hash of the text, so it is the same after a rename or a rebuild."""
     book: str
     """The file's path in the library."""
     paragraphs: list[str]
@@ -39,7 +39,7 @@ class Passage:
     """Where a record starts in its file."""
     kind: Kind = "book"
     matter: str | None = None
-    """What sort of front or back matter it is, if any."""
+    """What kind of front or back matter it is, if any."""
     starts_chapter: bool = False
     score: float | None = None
     decision: Decision = "keep"

@@ -13,7 +13,7 @@ COLUMNS = (
     "score", "decision", "automatic", "reason", "excerpt",
 )  # fmt: skip
 AUTOMATIC = {"keep": "in", "drop": "out"}
-"""Other words than the decision's, so that find-and-replace on a row changes only that."""
+"""These differ from keep and drop, so that find-and-replace changes only `decision`."""
 STUDY_FIRST = "study first"
 EXCERPT_CHARS = 200
 _BEFORE_FORMULA = r'(?=[" ]*[=+\-@＝＋－＠])'
@@ -56,5 +56,5 @@ def text_cell(text: str) -> str:
 
 
 def unguarded(cell: str) -> str:
-    """A cell that was copied from the report, as its text was before."""
+    """Undo `text_cell` on a cell that was copied from the report."""
     return _GUARDED.sub(r"\1", cell)

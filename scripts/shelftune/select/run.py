@@ -2,14 +2,11 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Sequence
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 
 from shelftune.config.schema import Config
-from shelftune.config.select import Subject
 from shelftune.extract.manifest import Document, load_book, read_documents
 from shelftune.files import replacing, write_json, write_jsonl, write_text
 from shelftune.progress import progress, say
@@ -24,8 +21,6 @@ from shelftune.select.summary import curation_summary, selection_summary, topic_
 from shelftune.select.topic import scorer_for
 
 PASSAGES = "passages"
-POOL_CHARS = 2_000_000
-"""A smaller library is done before a pool of processes would have started."""
 
 
 def select(
@@ -35,7 +30,6 @@ def select(
     text: Path,
     report: Path,
     corpus: Path,
-    workers: int = 1,
 ) -> None:
     """Decide on every passage of every kept book."""
     curation = Curation(Path(config.select.curation).expanduser(), read_documents(books))
@@ -48,9 +42,9 @@ def select(
     matched: set[int] = set()
     done = 0
     with progress("Selecting passages", sum(d.chars for d in documents), "characters") as task:
-        for document, passages in zip(
-            documents, _judge_books(config, books, documents, workers), strict=True
-        ):
+        for document in documents:
+            passages = split_book(load_book(books, document), document.path)
+            judge(passages, scorer_for(config.topic, config.select.embedding_model), config.select)
             rules = curation.rules_for(document)
             passages, meant = follow(passages, rules, document)
             matched |= overrule(passages, rules, meant)
@@ -83,26 +77,6 @@ def select(
         say(line)
     for line in curation_summary(curation, len(matched), idle, manifest):
         say(line)
-
-
-def _judge_book(config: Config, books: Path, document: Document) -> list[Passage]:
-    passages = split_book(load_book(books, document), document.path)
-    judge(passages, scorer_for(config.topic, config.select.embedding_model), config.select)
-    return passages
-
-
-def _judge_books(
-    config: Config, books: Path, documents: Sequence[Document], workers: int
-) -> Iterator[list[Passage]]:
-    job = partial(_judge_book, config, books)
-    workers = min(workers, len(documents))
-    # An embedding model is loaded once, and uses the cores by itself.
-    embeds = isinstance(config.topic, Subject) and bool(config.topic.description)
-    if embeds or workers < 2 or sum(each.chars for each in documents) < POOL_CHARS:
-        yield from map(job, documents)
-    else:
-        with ProcessPoolExecutor(workers) as pool:
-            yield from pool.map(job, documents)
 
 
 def _write_books(

@@ -69,7 +69,7 @@ def _prose(structure: Structure, matter: Sequence[str | None], path: str) -> lis
 
 
 def _markdown(block: Block) -> Iterator[tuple[str, int | None, int | None]]:
-    """The block in pieces, each with the pages on which it begins and ends."""
+    """Cut a block into pieces of Markdown, each with the pages on which it begins and ends."""
     if block.kind == "heading":
         marks = "#" * min(max(block.level, 1), 6)
         yield f"{marks} {' '.join(block.text.split())}", block.page, block.page

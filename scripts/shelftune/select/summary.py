@@ -81,7 +81,7 @@ def curation_summary(
 
 
 def _absence(path: Path) -> list[str]:
-    """Having no curation file is usual, unless the user named one or saved one nearly right."""
+    """Warn of a missing curation file only if the config names one, or a name is close."""
     siblings = sorted(path.parent.iterdir()) if path.parent.is_dir() else []
     for other in siblings:
         if other.is_file() and other.name.casefold().startswith(f"{path.stem.casefold()}."):

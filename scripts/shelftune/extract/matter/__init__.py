@@ -12,7 +12,7 @@ from shelftune.extract.matter.structure import Structure
 
 
 def find_matter(structure: Structure) -> list[str | None]:
-    """The sort of matter that each block is, or None for body text."""
+    """The kind of matter that each block is, or None for body text."""
     labels = Labels(structure)
     for step in (mark_gutenberg, mark_semantics, mark_titled, mark_front, mark_back):
         step(labels)

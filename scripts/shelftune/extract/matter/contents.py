@@ -15,7 +15,7 @@ BULLETS = "-*•§ "
 
 
 def mark_untitled_contents(labels: Labels, end: int) -> None:
-    """A run of lines before `end` that each name a later heading, or lead by dots to a page."""
+    """Label runs of lines before `end` that name later headings, or lead by dots to a page."""
     openings = labels.book.openings
     last_at = {_entry_title(title): index for index, found in openings.items() for title in found}
     last_at.pop("", None)
@@ -55,13 +55,13 @@ def has_number(text: str) -> bool:
 
 
 def _entry_title(line: str) -> str:
-    """Without the chapter's number or the page's."""
+    """An entry's title, without its chapter number or page number."""
     line = line[:200].lstrip(BULLETS)
     return plain_words(split_label(line)[2]).rstrip("0123456789 ") or plain_words(line)
 
 
 def contents_end(labels: Labels, start: int) -> int:
-    """Entries may look like headings, so a heading ends them only with further proof."""
+    """Where the contents end. Entries may look like headings, so a heading is not enough."""
     blocks = labels.blocks
     listed: set[str] = set()
     for index in range(start + 1, len(blocks)):
@@ -77,7 +77,7 @@ def contents_end(labels: Labels, start: int) -> int:
 
 
 def _follows_contents(labels: Labels, start: int, index: int, listed: set[str]) -> bool:
-    """Whether a heading was listed already, has contents of its own, or is plainly no entry."""
+    """Whether a heading was listed already, has contents of its own, or is clearly not an entry."""
     heading, *ahead = labels.blocks[index : index + 2]
     kind = title_kind(heading.text)
     if kind == "contents?":
@@ -92,7 +92,7 @@ def _follows_contents(labels: Labels, start: int, index: int, listed: set[str]) 
 
 
 def _section_start(labels: Labels, start: int, prose: int) -> int:
-    """The headings above a paragraph belong with it, and so does what stands between."""
+    """The first of the headings above a paragraph, which belong to the body with it."""
     blocks = labels.blocks
     opening = next((i for i in range(prose, start, -1) if i in labels.book.openings), prose)
     if shapes.share(blocks[opening:prose], shapes.is_contents_entry) > 0.5:

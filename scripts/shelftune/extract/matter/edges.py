@@ -12,7 +12,7 @@ from shelftune.extract.matter.titles import opens_body, split_label
 EDGE_CHARS = 8000
 """How much unlabelled text at the start is searched."""
 NOTICE_CHARS = 700
-"""A notice has its wording at least this often; prose that mentions a licence does not."""
+"""A notice has a legal phrase in every 700 characters. Prose that mentions a licence has fewer."""
 CLOSING = ("index", "about the author", "advert")
 
 
@@ -36,7 +36,7 @@ def mark_front(labels: Labels) -> None:
 
 
 def _longest_matter(labels: Labels, start: int, stop: int, prose: bool, is_book: bool) -> int:
-    """How long unlabelled text in this place can be, and still not be the body."""
+    """The most unlabelled text that can be front matter in this place. More is body."""
     following = labels.kinds[stop] if stop < len(labels.kinds) else None
     if prose and all(labels.kinds[stop:]):
         return 0  # No body follows, so this is the body.
@@ -115,7 +115,7 @@ def mark_back(labels: Labels) -> None:
 
 
 def _mark_back_notices(labels: Labels) -> None:
-    """Only at the very end: a last chapter may well be about copyright."""
+    """Look only at the very end: a last chapter may well be about copyright."""
     allowed = min(1000, labels.book.chars() // 10)
     passed = 0
     adverts = []
@@ -135,7 +135,7 @@ def _mark_back_notices(labels: Labels) -> None:
 
 
 def _mark_after_the_end(labels: Labels) -> None:
-    """What follows the index or "The End" is the publisher's, unless it says that it is not."""
+    """What follows the index or "The End" is back matter, unless it has a chapter's title."""
     last = len(labels.blocks)
     end = None
     budget = 0.1 * labels.body_chars()
@@ -152,7 +152,7 @@ def _mark_after_the_end(labels: Labels) -> None:
 
 
 def _mark_index(labels: Labels) -> None:
-    """A long run of entries with page numbers, in alphabetical order, at the end of the body."""
+    """Label a long alphabetical run of entries with page numbers at the end of the body."""
     end = len(labels.blocks)
     while end and labels.kinds[end - 1]:
         end -= 1

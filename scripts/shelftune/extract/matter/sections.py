@@ -57,7 +57,7 @@ def mark_titled(labels: Labels) -> None:
 
 
 def _is_matter(labels: Labels, start: int, end: int, kind: str, sure: bool) -> bool:
-    """An options book has a section called Index, and a C++ book one called References."""
+    """Whether a titled section is really matter: a chapter may be called Index or References."""
     book = labels.book
     blocks = labels.blocks[start:end]
     size = book.chars(start, end)
@@ -134,7 +134,7 @@ def _continues_title(labels: Labels, start: int, index: int) -> bool:
 
 
 def _is_subheading(labels: Labels, index: int, kind: str) -> bool:
-    """Whatever its level: the letters of an index, or the clauses of a licence."""
+    """Whether a heading of any level is a letter of an index, or a clause of a licence."""
     titles = labels.book.openings[index]
     if kind not in ("index", "licence", "bibliography"):
         return False

@@ -22,7 +22,7 @@ _VENUE = re.compile(r"\b(?:pp?|[Vv]ol|eds?|et al)\.|\b(?:Press|Journal|Verlag|IS
 
 
 def is_prose(block: Block) -> bool:
-    """Whole sentences, as opposed to a title, a list of names or a run of entries."""
+    """Whether the block is whole sentences, and not a title, a list of names or entries."""
     text = block.text
     if block.kind != "paragraph" or len(text.encode()) < PROSE_CHARS:
         return False
@@ -68,7 +68,7 @@ def is_citation(text: str) -> bool:
 
 
 def share(blocks: Sequence[Block], fits: Callable[[str], bool]) -> float:
-    """Of the text that is not headings."""
+    """The share of the text, headings aside, for which `fits` is true."""
     texts = [block.text for block in blocks if block.kind != "heading"]
     return sum(len(text) for text in texts if fits(text)) / max(sum(map(len, texts)), 1)
 

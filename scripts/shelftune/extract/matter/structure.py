@@ -21,7 +21,7 @@ BODY_CHARS = 500
 @dataclass(frozen=True, slots=True)
 class Structure:
     blocks: list[Block]
-    """With the headings that the reader could not tell from paragraphs marked as such."""
+    """Headings that the reader took for paragraphs are marked as headings here."""
     offsets: list[int]
     """The characters before each block, and last those of the whole book."""
     trails: list[Trail]
@@ -44,7 +44,7 @@ def read_structure(found: Sequence[Block]) -> Structure:
 
 
 def _contents_apart(block: Block) -> list[Block]:
-    """Contents that share a block with the body, as in one long <pre>, must not take it along."""
+    """Split a block that holds both the contents and body text, such as one long <pre>."""
     if len(block.text) < BODY_CHARS or block.page or block.text.count("\n") < FEWEST_ENTRIES:
         return [block]
     lines = block.text.split("\n")
@@ -63,7 +63,7 @@ def _contents_apart(block: Block) -> list[Block]:
 
 
 def _with_headings(blocks: list[Block]) -> list[Block]:
-    """Plain text and unmarked EPUBs have their headings as short paragraphs."""
+    """Mark the short paragraphs that are headings, as in plain text and unmarked EPUBs."""
     marked = [block for block in blocks if block.kind == "heading"]
     unmarked = len(marked) < 3
     chapter_level = next((block.level for block in marked if division(block.text)), 1)
@@ -92,7 +92,7 @@ def _with_headings(blocks: list[Block]) -> list[Block]:
 
 
 def _is_chapter_line(text: str, ahead: Sequence[Block]) -> bool:
-    """Unlike a sentence about a chapter, or a line of the contents."""
+    """Whether the line is a chapter's title, and not a sentence or an entry of the contents."""
     rest = split_label(text)[2]
     if rest and not _is_title_line(rest.rstrip('?!”"')):
         return False
@@ -114,7 +114,7 @@ def _is_title_line(text: str) -> bool:
 
 
 def _join_labels(blocks: list[Block]) -> Iterator[Block]:
-    """'Chapter 3' on one line and its title on the next are one heading."""
+    """Join 'Chapter 3' on one line and its title on the next into one heading."""
     waiting = None
     for block in blocks:
         if waiting and block.kind == "heading" and not any(split_label(block.text)[:2]):

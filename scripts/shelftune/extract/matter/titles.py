@@ -55,6 +55,6 @@ def title_kind(title: str) -> str | None:
 
 
 def opens_body(title: str) -> bool:
-    """Whether the title is a chapter's, or that of a part as good as one, such as a glossary."""
+    """Whether the title is a chapter's, or that of other body text, such as a glossary."""
     kind = title_kind(title)
     return kind == "body" or (kind is None and division(title) is not None)

@@ -18,7 +18,7 @@ WHOLE_WORK = 0.7
 
 
 class NoSuchBook(Exception):
-    """The message says why, as the end of a sentence."""
+    """A line names no usable book. The message completes a sentence that says why."""
 
 
 class BookNames:

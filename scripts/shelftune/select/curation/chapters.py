@@ -16,7 +16,7 @@ Trail = tuple[str, ...]
 class Chapter:
     title: str
     passages: list[int]
-    """Their places in the book."""
+    """The positions of its passages in the book."""
     name: str
     """Empty if no line could name just this chapter. Its passages are then named one by one."""
 
@@ -27,7 +27,7 @@ def _shared(trails: Sequence[Trail]) -> Trail:
 
 
 def chapters(passages: Sequence[Passage]) -> list[Chapter]:
-    """Two of one title are one chapter, as they are to a curation line."""
+    """Group the passages by chapter. Chapters with the same title count as one, as in curation."""
     runs, under = defaultdict(list), defaultdict(list)
     for at, run in enumerate(accumulate(passage.starts_chapter for passage in passages)):
         runs[run].append(at)

@@ -16,9 +16,9 @@ from shelftune.select.passage import Passage
 from shelftune.sentences import UNSPACED
 
 RUN = 3
-"""So many words in a row are evidence."""
+"""A match needs this many words in a row."""
 FEW = 8
-"""So many words may be what a better reader changed. More belong to another passage."""
+"""A better reader may have changed this many words. More belong to another passage."""
 REACH = 600
 """In words: how far from its neighbours a side note or a cell may have moved."""
 LEAST_SHARE = 0.5
@@ -54,7 +54,7 @@ class Finder:
         self._words: list[str] = []
         self._places: list[Stretch] = []
         self._paragraphs: dict[tuple[int, int], range] = {}
-        """The words of each."""
+        """The positions of each paragraph's words."""
         for number, passage in enumerate(passages):
             for at, text in enumerate(passage.paragraphs):
                 first = len(self._words)
@@ -64,7 +64,7 @@ class Finder:
                 self._paragraphs[number, at] = range(first, len(self._words))
 
     def find(self, trace: Trace) -> list[Stretch]:
-        """Where its text is now. Empty if it is gone."""
+        """Where the passage's text is now. Empty if it is gone."""
         words = [word.casefold() for word in _WORD.findall(trace.text)]
         matched = self._matched(words, trace) if words else []
         if not matched or len(matched) < LEAST_SHARE * len(words):
@@ -141,7 +141,7 @@ class Finder:
                 end = _word_edge(text, self._places[hits[-1]].end, 1)
             found[key] = Stretch(key[0], key[1], start, end)
         yield from found.values()
-        # A formula may have changed past knowing, so it goes with what surrounds it.
+        # A formula may be unrecognisable now, so it goes with the text around it.
         for owner in {passage for passage, _ in found}:
             paragraphs = enumerate(self._passages[owner].paragraphs)
             rest = {(owner, at): text for at, text in paragraphs if (owner, at) not in found}
@@ -153,7 +153,7 @@ class Finder:
 
 
 def _word_edge(text: str, at: int, step: int) -> int:
-    """Past the punctuation that clings to a word."""
+    """Move past the punctuation that is attached to a word."""
     while 0 < at < len(text) and not re.match(r"[\s\w]", text[at - (step < 0)]):
         at += step
     return at
@@ -162,7 +162,7 @@ def _word_edge(text: str, at: int, step: int) -> int:
 def cut_apart(
     passages: Sequence[Passage], found: Mapping[int, Sequence[Stretch]]
 ) -> tuple[list[Passage], dict[int, set[str]]]:
-    """Passages that end where each line's text does, and the ids of those that each line means."""
+    """Cut the passages where each line's text ends. Also returns the ids that each line means."""
     by_passage = defaultdict(list)
     for line, stretches in found.items():
         for stretch in stretches:

@@ -23,14 +23,14 @@ class Target(NamedTuple):
     chapter: str = ""
     id: str = ""
     first: bool = False
-    """Whether the line is on the order of study. Such a line stands beside one that keeps."""
+    """Whether the line says `study first`, which can stand beside a line that keeps."""
 
 
 @dataclass(frozen=True)
 class CurationLine:
     book: str
     decision: Literal["keep", "drop", "first", "not first", "automatic"]
-    """The last two take a line out."""
+    """"not first" and "automatic" remove a line."""
     chapter: str = ""
     id: str = ""
 
@@ -41,13 +41,13 @@ class CurationLine:
         return Target(book, chapter, whole_id(passage), self.decision.endswith(FIRST))
 
 
-def with_header(text: str) -> str:
+def _with_header(text: str) -> str:
     if any(plain_words(line) and not line.startswith("#") for line in text.split("\n")):
         return text
     return f"{text.rstrip()}\n{FRESH}".lstrip("\n")
 
 
-def target_of(row: Sequence[str], columns: Mapping[str, int]) -> Target | None:
+def _target_of(row: Sequence[str], columns: Mapping[str, int]) -> Target | None:
     """None for a comment, and for a line that the page could not have written."""
     cells = {name: row[at] for name, at in columns.items() if at < len(row)}
     decision = meaning(cells.get("decision", ""))
@@ -61,8 +61,8 @@ def target_of(row: Sequence[str], columns: Mapping[str, int]) -> Target | None:
     return Target(book, chapter, "", decision == FIRST)
 
 
-def widened(table: Table, names: Sequence[str]) -> tuple[list[str], dict[str, int]]:
-    """The header and the columns, with these added beyond any stray cell."""
+def _widened(table: Table, names: Sequence[str]) -> tuple[list[str], dict[str, int]]:
+    """The header and its columns, with `names` added to the right of all cells."""
     header, columns = list(table.header.cells), dict(table.columns)
     if missing := [name for name in names if name not in columns]:
         widths = [len(row) for _, row in table.rows if not Table.is_comment(row)]
@@ -73,15 +73,15 @@ def widened(table: Table, names: Sequence[str]) -> tuple[list[str], dict[str, in
 
 
 def edited(text: str, path: Path, lines: Sequence[CurationLine]) -> str:
-    """Of two lines alike the later wins, so a changed line moves to the end, with its notes."""
-    text = with_header(text)
+    """The text with these lines applied. A changed line moves to the end, since later lines win."""
+    text = _with_header(text)
     table = read_table(text, path)
     # To drop the repeats or debris of a passage, take out the line that keeps it whole.
     undone = {line for line in lines if line.decision == "drop" and whole_id(line.id) != line.id}
     wanted = {line.target: "automatic" for line in undone}
     wanted |= {line.target: line.decision for line in lines if line not in undone}
     named = [name for name in ("id", "book", "chapter") if any(getattr(t, name) for t in wanted)]
-    header, columns = widened(table, named)
+    header, columns = _widened(table, named)
 
     def written(row: Sequence[str]) -> str:
         buffer = io.StringIO()
@@ -98,7 +98,7 @@ def edited(text: str, path: Path, lines: Sequence[CurationLine]) -> str:
     for (number, row), end in zip(table.rows, ends, strict=False):
         if row == table.header.cells:  # Files that were joined repeat it.
             kept[number] = kept[table.header.line]
-        elif (target := target_of(row, table.columns)) in wanted:
+        elif (target := _target_of(row, table.columns)) in wanted:
             row = row + [""] * (len(header) - len(row))
             for spanned in range(number, end):
                 kept.pop(spanned, None)

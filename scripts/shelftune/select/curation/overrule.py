@@ -56,7 +56,7 @@ class Curation:
                 self._by_book[None].append(replace(rule, trace=None))
 
     def _traced(self, rule: Rule, names: BookNames, named: set[str]) -> dict[str, Trace]:
-        """By the id of each kept book that once had the line's passage."""
+        """The trace of the line's passage in each book that once had it, by the book's id."""
         found: dict[str, Trace] = {}
         for path, trace in self.traces.get(rule.id, {}).items():
             with suppress(NoSuchBook):
@@ -64,7 +64,7 @@ class Curation:
         return {book: trace for book, trace in found.items() if book in named or not named}
 
     def refuse_lost(self, matched: set[int]) -> None:
-        """To go on without such a line might bring back the text that it dropped."""
+        """Stop if a line's passage cannot be found, since text that it dropped might come back."""
         if lost := sorted(self._bound - matched):
             which = "line" if len(lost) == 1 else "lines"
             raise UserError(
@@ -163,7 +163,7 @@ def overrule(
 
 
 def without_licence(chapter: list[Passage]) -> list[Passage]:
-    """A licence often follows the last chapter with no heading between, and is no part of it."""
+    """Leave out a licence that follows the last chapter with no heading between."""
     if all(passage.matter for passage in chapter):
         return chapter
     return [passage for passage in chapter if passage.matter not in (GUTENBERG, "licence")]
@@ -182,7 +182,7 @@ def _fits(rule: Rule, passage: Passage) -> bool:
         return False
     if rule.chapter:
         return is_under(passage.chapter, rule.chapter)
-    # Who keeps a whole book wants its text, not its index.
+    # To keep a whole book is to keep its body, and not its index.
     return not (rule.is_for_whole_book and rule.decision == "keep" and passage.matter)
 
 

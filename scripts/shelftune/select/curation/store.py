@@ -50,7 +50,7 @@ class CurationFile:
         with self._lock:
             before = self._read()
             if before:
-                read_rules(self.path)  # What cannot be read cannot be added to safely.
+                read_rules(self.path)  # Refuse to edit a file that cannot be parsed.
             text = edited(decode(before), self.path, lines)
             if b"\r" in before:
                 text = text.replace("\n", "\r\n")
@@ -69,7 +69,7 @@ class CurationFile:
         return sorted(UNDO.glob("[0-9]*.csv"))
 
     def can_undo(self) -> bool:
-        """Not past an edit made by hand, which would go with it."""
+        """Undo stops at an edit made by hand, which it would erase."""
         return any(step.stem.endswith(self.version) for step in self._steps()[-1:])
 
     def undo(self) -> None:

@@ -52,7 +52,7 @@ class Table:
     columns: dict[str, int]
     """The place of each known column."""
     rows: list[tuple[int, list[str]]]
-    """All under the header, blank ones and comments too, each with the line on which it starts."""
+    """Every row under the header, even blank ones and comments, with its line number."""
 
     @staticmethod
     def is_comment(row: Sequence[str]) -> bool:
@@ -66,7 +66,7 @@ def read_table(text: str, path: Path) -> Table:
 
 
 def read_rules(path: Path) -> tuple[list[Rule], dict[int, str]]:
-    """The file's rules, and what is amiss with each line that makes none."""
+    """The file's rules, and the problem with each line that gives no rule."""
     data = path.read_bytes()
     if data.startswith(WORKBOOK_MAGIC):
         raise UserError(f"{path} is a workbook or a document, not CSV. Save it as CSV UTF-8.")

@@ -31,7 +31,7 @@ def former_passages(document: Document) -> Iterable[list[Passage]]:
 
 
 def recall(ids: set[str], documents: Sequence[Document]) -> Traces:
-    """What earlier builds remembered, and what the earlier readings of the books add."""
+    """The traces that earlier builds saved, and those found in the books' earlier readings."""
     stored = (read_cached(TRACES) or {}).get("passages", {})
     known = {
         passage_id: {path: Trace(**fields) for path, fields in books.items()}

@@ -25,7 +25,7 @@ def scorer_for(topic: Topic, embedding_model: str) -> Scorer | None:
         return OptionsTrading() if topic else None
     if not topic.description.strip():
         return Keywords(topic.keywords)
-    # Only this sort of topic pays for importing numpy.
+    # Imported here, because only this kind of topic needs the slow imports.
     from shelftune.select.topic.described import Described
     from shelftune.select.topic.embeddings import Embedder
 

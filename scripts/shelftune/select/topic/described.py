@@ -13,9 +13,9 @@ Embed = Callable[..., NDArray[np.float32]]
 CONTEXT_SHARE = 0.5
 """How much of a score comes from the texts around: an example seldom names its subject."""
 CONTEXT_TEXTS = 4
-"""On each side, within the chapter."""
+"""The context is this many texts on each side, within the chapter."""
 MOST_LOST = 0.1
-"""To the texts around, so that one clear passage in a chapter on other things is found."""
+"""Context lowers a score by at most this, so a lone passage on the topic is still found."""
 KEYWORD_WEIGHT = 0.2
 
 

@@ -41,13 +41,13 @@ def _stem(word: str) -> str:
 
 
 def _stemmed(text: str) -> str:
-    """Signs other than hyphens stay, or C++ would be C."""
+    """Stem each word. Signs other than hyphens stay, or C++ would be C."""
     folded = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("-", " ").split())
     return _WORD.sub(lambda word: _stem(word[0]), folded)
 
 
 def _pattern(keyword: str) -> re.Pattern[str]:
-    """Whole words, with a short ending in other alphabets; anywhere, in scripts that run on."""
+    """Match whole words, which may have a short non-Latin ending. In CJK, match anywhere."""
     literal = re.escape(keyword)
     if _RUNS_ON.search(keyword):
         return re.compile(literal)

@@ -108,7 +108,7 @@ def test_a_line_is_a_description_unless_it_is_a_slip():
 
 
 def test_the_built_in_topic_imports_nothing_heavy():
-    code = "import sys, shelftune.select.run; print({'torch', 'numpy'} & set(sys.modules))"
+    code = "import sys, shelftune.select.run; print({'torch', 'transformers'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
@@ -145,7 +145,7 @@ def test_a_book_that_is_near_its_description_throughout_is_kept_whole(
         return np.array([[1 if t == "options" else 0.4 if OPTIONS in t else others] for t in texts])
 
     scorer = Described(Subject(description="options"), embed)
-    monkeypatch.setattr("shelftune.select.book_job.scorer_for", lambda *settings: scorer)
+    monkeypatch.setattr("shelftune.select.run.scorer_for", lambda *settings: scorer)
     shelf.books = {
         "a": book(chapter("Calls", 9, on_options), chapter("Soil", 12), chapter("Seeds", 6))
     }

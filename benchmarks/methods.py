@@ -9,6 +9,7 @@ stopped goes on. The last line is JSON.
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
@@ -23,15 +24,14 @@ from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import choose_device
 from shelftune.compute.model import continue_prompts
 from shelftune.config.model import Train
-from shelftune.config.schema import Config
-from shelftune.config.study import Study
 from shelftune.evaluate.questions import read_questions
 from shelftune.files import read_cached, write_json, write_jsonl, write_text
 from shelftune.folders import BUNDLE
 from shelftune.matching import mentions
 from shelftune.models.source import fetch_model
+from shelftune.study.budget import Budget
+from shelftune.study.mix import Mix
 from shelftune.study.outputs import study_rows
-from shelftune.study.session import make_budget
 from shelftune.study.shelf import shelf_passages
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.train import methods
@@ -49,8 +49,6 @@ ATTENTION = ["q_proj", "k_proj", "v_proj", "o_proj"]
 STEP_TOKENS = 200
 TRAINING = {"rank": 32, "learning_rate": 1.92e-3, "loraplus_ratio": 16, "adam_beta1": 0.5}
 ONE_BARE_PASS = {"epochs": 1, "text_epochs": 0, "tool_rows": 0, "general_rows": 0}
-SPARE = 1.1
-"""Training computes fewer tokens than a budget counts, as rows share their opening."""
 ANSWER_TOKENS, ANSWER_WORDS = 80, 60
 
 
@@ -67,8 +65,6 @@ BEST = ["questions", "cues"]
 TRIALS = {
     "untrained": Trial(["cues"], 0),
     "questions+cues": Trial(BEST),
-    "masked": Trial(["masked"]),
-    "sentences": Trial(["sentences"]),
     "cues": Trial(["cues"]),
     "written": Trial(["questions"], written=True),
     "written+cues": Trial(BEST, written=True),
@@ -94,13 +90,10 @@ def measure(folder: Path, trial: Trial, seed: int, student: str, questions: Path
     base, teaching = (fetch_model(model, None, "--base") for model in (student, teacher))
     device = choose_device("auto", "auto", base)
     tokenizer = ChatTokenizer(base.folder, format_for(base))
-    mix = {"methods": trial.methods, "ratio": max(2, trial.ratio)}
-    study = Study.model_validate(mix | {"answers": answers, "budget": "all"})
-    passages = shelf_passages(study, DATASET)
+    passages = shelf_passages(DATASET)
     source = sum(len(tokenizer.plain(passage.text)) for passage in passages)
-    if not study.by_passage:  # Sentences have a price of their own, so only some are studied.
-        study = study.model_copy(update={"budget": round(SPARE * trial.ratio * source)})
-    budget = make_budget(Config(study=study), base, LocalTeacher(teaching, device))
+    mix = Mix(tokenizer, trial.methods, max(2, trial.ratio))
+    budget = Budget(LocalTeacher(teaching, device), answers, mix, math.inf)
     write_jsonl(folder / "study.jsonl", study_rows(budget.take(passages)))
     del budget
     keys = TRAINING | ONE_BARE_PASS | {"keep_checkpoints": 1, "seed": seed}

@@ -1,4 +1,4 @@
-"""Tokens a second and peak memory on this machine's card, beside TRL and beside the forecast.
+"""Tokens a second and peak memory on this machine's card, beside TRL and beside the estimate.
 
     python benchmarks/on_card.py [--steps N] [--layers N]
 
@@ -18,15 +18,15 @@ import numpy as np
 from random_base import GPT_OSS_20B, TINYLLAMA, random_base
 
 from shelftune.compute.device import Device, choose_device
+from shelftune.compute.estimate import rates_on
 from shelftune.config.model import Train
 from shelftune.files import write_json, write_jsonl
-from shelftune.hardware.cards import find_card
-from shelftune.hardware.forecast import Lengths, forecast
+from shelftune.hardware.memory import plan_memory
 from shelftune.hardware.size import GPU_OVERHEAD
 from shelftune.models.checkpoint import Checkpoint
 
 SETTINGS = Train(batch_size=16, rank=32, recompute=True)
-LENGTHS = Lengths(row=64, label_share=1)
+ROW_TOKENS = 64
 GPT_OSS_LAYERS = 2
 
 
@@ -38,12 +38,11 @@ def trained(trainer: str, base: Checkpoint, rows: Path, **options: Any) -> Any:
 
 
 def forecast_for(base: Checkpoint, device: Device) -> dict[str, float] | None:
-    card = device.card and find_card(device.card.get_device_name(), device.card.mem_get_info()[1])
-    if not card:
+    if not device.gpu:
         return None
-    planned = forecast(base, SETTINGS, card, LENGTHS)
+    planned = plan_memory(base, SETTINGS, device.gpu.mem_get_info()[1])
     return {
-        "tokens_per_s": round(1 / planned.seconds_per_trained_token, 1),
+        "tokens_per_s": round(1 / rates_on(device, SETTINGS, base, base).trained, 1),
         "peak_mb": round((planned.training_bytes - GPU_OVERHEAD) / 1e6),
     }
 
@@ -51,7 +50,7 @@ def forecast_for(base: Checkpoint, device: Device) -> dict[str, float] | None:
 def compare(config: dict[str, Any], steps: int, folder: Path) -> dict[str, Any]:
     base = random_base(folder / "base", config)
     write_json(base.folder / "tokenizer_config.json", {"eos_token": "<|end|>"})
-    shape = steps * SETTINGS.batch_size, int(LENGTHS.row)
+    shape = steps * SETTINGS.batch_size, ROW_TOKENS
     ids = np.random.default_rng(0).integers(config["vocab_size"], size=shape)
     rows = folder / "rows.jsonl"
     write_jsonl(rows, ({"input_ids": row, "labels": [-100, *row[1:]]} for row in ids.tolist()))

@@ -21,8 +21,8 @@ from tokenizers import Tokenizer
 from shelftune.compute.device import choose_device
 from shelftune.folders import BUNDLE
 from shelftune.models.source import fetch_model
-from shelftune.study.methods import exchanges
-from shelftune.study.passages import Passage, passages
+from shelftune.study.methods import questions
+from shelftune.study.passages import StudyPassage, book_passages
 from shelftune.study.rows import PassageRows
 from shelftune.study.teachers.engine import EngineTeacher
 from shelftune.study.teachers.local import LocalTeacher
@@ -41,28 +41,29 @@ class Clock(NamedTuple):
         return cls(time.perf_counter(), sum(sum(each[:4]) for each in times))
 
 
-def sample(count: int) -> list[Passage]:
+def sample(count: int) -> list[StudyPassage]:
     handbook = (BUNDLE / "examples/source/handbook.md").read_text("utf-8")
-    taken: list[Passage] = []
-    for passage in passages([{"id": "", "text": handbook}]):
+    taken: list[StudyPassage] = []
+    for passage in book_passages([{"id": "", "text": handbook}]):
         if sum(len(other.facts) for other in taken) < count:
             taken.append(passage)
     return taken
 
 
-def accepted(passage: Passage, made: PassageRows) -> list[str]:
+def accepted(passage: StudyPassage, made: PassageRows) -> list[str]:
     """An extractive answer is the book's words, and not the teacher's."""
-    texts = [question["question"] for question in made.held_out]
-    texts += [entry["content"] for row in made.rows for entry in row["messages"]]
+    texts = [entry["content"] for row in made.rows for entry in row["messages"]]
     return [text for text in texts if text not in {fact.text for fact in passage.facts}]
 
 
-def measure(teacher: Teacher, studied: Sequence[Passage], tokenizer: Tokenizer) -> dict[str, float]:
+def measure(
+    teacher: Teacher, studied: Sequence[StudyPassage], tokenizer: Tokenizer
+) -> dict[str, float]:
     with closing(teacher):
         cold = Clock.now()
-        teacher.write([Prompt("code", ("pass",), 0, 0, 1)])
+        teacher.generate([Prompt("code", ("pass",), 0, 0, 1)])
         start = Clock.now()
-        written = exchanges.write(studied, teacher, False)
+        written = questions.generate(studied, teacher, False)
         end = Clock.now()
     texts = [text for pair in zip(studied, written, strict=True) for text in accepted(*pair)]
     tokens = sum(len(tokenizer.encode(text, add_special_tokens=False)) for text in texts)

@@ -13,7 +13,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -30,30 +30,23 @@ from shelftune.config.layers import load_config
 from shelftune.config.model import Train
 from shelftune.files import read_jsonl, write_jsonl
 from shelftune.folders import BUNDLE
-from shelftune.hardware.pace import TRAINING_FLOPS
 from shelftune.hardware.workload import answer_tokens
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import fetch_model
-from shelftune.study.methods.table import write_rows
+from shelftune.study.mix import Mix
 from shelftune.study.outputs import study_rows
-from shelftune.study.passages import passages
-from shelftune.study.teachers.prompt import Prompt
+from shelftune.study.passages import book_passages
 from shelftune.train.examples import Encoder
 from shelftune.train.fresh import ExchangeGenerator, fresh_exchanges
 from shelftune.train.inputs import read_examples
 from shelftune.train.schedule import make_schedule
 from shelftune.train.token_file import TokenFile
 
+TRAINING_FLOPS = 4
+"""For each frozen weight and token: 2 forward and 2 backward."""
 LONG_ROW = 2048
 LARGE_VOCABULARY = 151_936
 HANDBOOK = (BUNDLE / "examples/source/handbook.md").read_text("utf-8")
-
-
-class NoTeacher:
-    """Leaves study with its cues, which are as long as a teacher's questions."""
-
-    def write(self, prompts: Sequence[Prompt]) -> list[str]:
-        return [""] * len(prompts)
 
 
 @dataclass(frozen=True)
@@ -77,13 +70,15 @@ class Bench:
 
     def mix(self, results: Path | None, tokens: int) -> Iterator[dict[str, list[int]]]:
         """The first steps of a real run: book text, questions, tool use and general chat."""
+        tokenizer = ChatTokenizer(self.base.folder, format_for(self.base))
         if results is None:
             results = self.scratch
             write_jsonl(results / "dataset.jsonl", [{"id": "", "text": HANDBOOK}])
-            found = list(passages(read_rows(results / "dataset.jsonl")))
-            made = write_rows(found, NoTeacher(), own_answers=False)  # type: ignore[arg-type]
-            write_jsonl(results / "study.jsonl", study_rows(list(zip(found, made, strict=True))))
-        tokenizer = ChatTokenizer(self.base.folder, format_for(self.base))
+            found = book_passages(read_rows(results / "dataset.jsonl"))
+            cues = Mix(tokenizer, ["cues"], 28)  # They are as long as a teacher's questions.
+            write_jsonl(
+                results / "study.jsonl", study_rows([(p, cues.study(p, {})) for p in found])
+            )
         encoder = Encoder(tokenizer, self.settings.max_length)
         model = load_model(self.base, self.device)
         length = answer_tokens(self.settings)

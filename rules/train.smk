@@ -39,10 +39,8 @@ checkpoint teacher:
         "{params.job} shelftune.study.fetch --record {output.record:q} --log {log:q}"
 
 
-# Only the passage methods spread a budget over books, so only they depend on which book is which.
-BOOKS = rules.dataset.output.books if build.config.study.by_passage else []
 STUDY_FILES = {
-    "books": BOOKS,
+    "books": rules.dataset.output.books,
     "dataset": rules.dataset.output.rows,
     "base": rules.base.output.record,
     "teacher": rules.teacher.output.record,
@@ -100,7 +98,7 @@ checkpoint study:
     params:
         **build.job("study"),
     message:
-        "study: write questions and restatements from the passages\n{params.why}"
+        "study: generate questions and answers from the passages\n{params.why}"
     shell:
         "{params.job} shelftune.study"
         " --dataset {input.dataset:q} --base {input.base:q} --teacher {input.teacher:q}"

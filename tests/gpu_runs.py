@@ -64,7 +64,7 @@ def distance(found, expected):
 def added_peak(device, work):
     """The most bytes that `work` held on the card, beside what was there."""
     gc.collect()
-    device.card.reset_peak_memory_stats()
-    before = device.card.memory_allocated()
+    device.gpu.reset_peak_memory_stats()
+    before = device.gpu.memory_allocated()
     work()
-    return device.card.max_memory_allocated() - before
+    return device.gpu.max_memory_allocated() - before

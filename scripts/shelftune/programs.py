@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 from filelock import FileLock
 
-from shelftune.driver import nvidia_cards
+from shelftune.driver import nvidia_gpus
 from shelftune.errors import UserError
 from shelftune.files import digest, remove
 from shelftune.folders import BUNDLE, user_cache
@@ -22,7 +22,7 @@ def program(name: str, environment: str) -> Path:
 
 def fetch_environment(environment: str) -> Path:
     """Its CUDA variant, in envs/`environment`.cuda.yaml, where there is one and a card for it."""
-    if (BUNDLE / "envs" / f"{environment}.cuda.yaml").exists() and nvidia_cards():
+    if (BUNDLE / "envs" / f"{environment}.cuda.yaml").exists() and nvidia_gpus():
         try:
             return _fetch_pinned(f"{environment}.cuda")
         except UserError as error:

@@ -1,6 +1,7 @@
-"""Where text can be cut with least harm."""
+"""Splitting text into sentences, and cutting long text where that does least harm."""
 
 import re
+from itertools import pairwise
 
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
 """For a character class: Thai, Lao, Japanese and Chinese, which put no spaces between words."""
@@ -12,6 +13,13 @@ SENTENCE_END = re.compile(
 )
 _LINE_END = re.compile(r"\n+")
 _WORD_END = re.compile(r"\s+|[，、；]")
+
+
+def split_sentences(line: str) -> list[str]:
+    """Each sentence keeps its closing punctuation."""
+    ends = (match.end() for match in SENTENCE_END.finditer(line))
+    parts = (line[start:stop].strip() for start, stop in pairwise([0, *ends, len(line)]))
+    return [part for part in parts if part]
 
 
 def last_cut(text: str, low: int, high: int) -> int:

@@ -26,28 +26,28 @@ def exact(gpu):
 def test_the_teacher_writes_what_it_writes_on_a_cpu(exact, base_of, kind, monkeypatch):
     """Here it reads the queries a few tokens at a time, and on the CPU all at once."""
     asked = prompts(2) + prompts(1, words=9, max_tokens=5)
-    expected = LocalTeacher(base_of(kind), CPU).write(asked)
+    expected = LocalTeacher(base_of(kind), CPU).generate(asked)
     monkeypatch.setattr("shelftune.hardware.batches.PREFILL_TOKENS", 50)
-    assert all(expected) and LocalTeacher(base_of(kind), exact).write(asked) == expected
+    assert all(expected) and LocalTeacher(base_of(kind), exact).generate(asked) == expected
 
 
 @pytest.mark.parametrize("counted", [True, False])
 def test_a_small_card_loses_no_reply(exact, simulated, base_of, monkeypatch, capsys, counted):
     """A batch is sized to the free memory. If that is misjudged, the batch shrinks."""
     teacher, asked = LocalTeacher(base_of("qwen3"), exact), prompts(9)
-    expected = teacher.write(asked)
+    expected = teacher.generate(asked)
     assert len(set(expected)) == len(asked)
-    needed = added_peak(exact, lambda: teacher.write(asked))
+    needed = added_peak(exact, lambda: teacher.generate(asked))
     simulated.capacity = simulated.held + needed // 2
     if not counted:
         monkeypatch.setattr(Device, "free_bytes", lambda _: 1 << 40)
-    assert teacher.write(asked) == expected
+    assert teacher.generate(asked) == expected
     assert ("ran out of memory" in capsys.readouterr().err) != counted
 
     simulated.capacity = simulated.held + needed // 100
     advice = memory_advice(base_of("qwen3"), Train())
     with pytest.raises(UserError, match="even with the smallest batch"), advice:
-        teacher.write(asked)
+        teacher.generate(asked)
 
 
 def test_continuing_prompts_loses_none_either(exact, simulated, base_of, monkeypatch, capsys):
@@ -64,6 +64,6 @@ def test_continuing_prompts_loses_none_either(exact, simulated, base_of, monkeyp
 
 def test_planted_tokens_on_the_host_fail_here_and_not_on_a_cpu(gpu, base_of, monkeypatch):
     monkeypatch.setattr(LocalTeacher, "_tensor", lambda _, values: torch.tensor(values))
-    assert all(LocalTeacher(base_of("qwen3"), CPU).write(prompts(1)))
+    assert all(LocalTeacher(base_of("qwen3"), CPU).generate(prompts(1)))
     with pytest.raises(RuntimeError, match="same device"):
-        LocalTeacher(base_of("qwen3"), gpu).write(prompts(1))
+        LocalTeacher(base_of("qwen3"), gpu).generate(prompts(1))

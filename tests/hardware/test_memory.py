@@ -1,18 +1,13 @@
 """The estimates, on the published shapes of the presets' bases."""
 
-import subprocess
-import sys
-
 import pytest
 
 from shelftune.base.resources import check_resources
 from shelftune.config.layers import load_config
 from shelftune.errors import UserError
-from shelftune.hardware.bases import published_base
 from shelftune.hardware.batches import generation_rows, gpu_micro_batch
-from shelftune.hardware.cards import cards, find_card
-from shelftune.hardware.forecast import forecast
-from shelftune.hardware.memory import Gpu, check_gpu, choose_quant
+from shelftune.hardware.gpus import find_gpu, published_base
+from shelftune.hardware.memory import GpuMemory, check_gpu, choose_quant, plan_memory
 from shelftune.hardware.size import GIB, Size
 
 
@@ -22,14 +17,14 @@ def preset(tmp_path, monkeypatch):
 
     def load(name, **keys):
         config = load_config({"preset": name} | keys)
-        return published_base(config.base.model, tmp_path)[0], config
+        return published_base(config.base.model, tmp_path), config
 
     return load
 
 
 def gpu(gib, taken=0.6):
     """A card reports a little less than its name says."""
-    return Gpu(int((gib - 0.4 - taken) * GIB), int((gib - 0.4) * GIB))
+    return GpuMemory(int((gib - 0.4 - taken) * GIB), int((gib - 0.4) * GIB))
 
 
 @pytest.mark.parametrize(
@@ -62,7 +57,9 @@ def test_too_little_disk_and_quantizing_gpt_oss_are_refused(preset, monkeypatch)
     base, config = preset("gpt-oss-20b", export={"quantize": "Q4_K_M"})
     with pytest.raises(UserError, match=r"Remove `export\.quantize`"):
         check_resources(config, base, trains_here=False)
-    monkeypatch.setattr("shelftune.base.resources.shutil.disk_usage", lambda _: Gpu(20 * GIB, 0))
+    monkeypatch.setattr(
+        "shelftune.base.resources.shutil.disk_usage", lambda _: GpuMemory(20 * GIB, 0)
+    )
     with pytest.raises(UserError, match=r"of disk, and .* has 20\.0 GiB free"):
         check_resources(preset("gpt-oss-20b")[1], base, trains_here=False)
 
@@ -85,24 +82,13 @@ def test_gradient_checkpointing_allows_a_longer_micro_batch(preset):
     assert gpu_micro_batch(size, recomputed, 3 * GIB, 2)[0] > 2 * length
 
 
-def test_a_forecast_is_never_faster_than_the_cards_products(preset):
-    """gpt-oss-20b has 3.6 billion active weights, which cost 2 operations each in a pass."""
+def test_gpt_oss_is_planned_to_fit_16_gb_and_not_12(preset):
     base, config = preset("gpt-oss-20b")
-    slow, fast = (forecast(base, config.train, cards()[n]) for n in ("RTX 5060 Ti", "RTX 5090"))
-    floor = 2 * 3.6e9 / 47.4e12
-    assert slow.fits and not forecast(base, config.train, cards()["RTX 4070"]).fits
-    assert floor < slow.seconds_per_read_token < slow.seconds_per_written_token
-    assert 3 * floor < slow.seconds_per_trained_token < 12 * floor
-    assert fast.training_seconds(1e6, 1e5) < slow.training_seconds(1e6, 1e5) / 2
+    assert plan_memory(base, config.train, find_gpu("RTX 5060 Ti").memory).fits
+    assert not plan_memory(base, config.train, find_gpu("RTX 4070").memory).fits
 
 
-def test_a_card_is_found_by_its_drivers_name():
-    assert find_card("NVIDIA GeForce RTX 4060 Ti", 8 * GIB).memory == 8 * GIB
-    assert find_card("NVIDIA GeForce RTX 4060 Ti").name == "RTX 4060 Ti"
-    assert find_card("NVIDIA A100-SXM4-40GB").name == "A100"
-    assert find_card("NVIDIA RTX A1000") is None
-
-
-def test_a_forecast_needs_no_torch():
-    program = "import sys, shelftune.hardware.forecast; sys.exit('torch' in sys.modules)"
-    subprocess.run([sys.executable, "-c", program], check=True)
+def test_a_gpu_is_found_by_its_drivers_name():
+    assert find_gpu("NVIDIA GeForce RTX 4060 Ti").name == "RTX 4060 Ti"
+    assert find_gpu("NVIDIA A100-SXM4-40GB").name == "A100"
+    assert find_gpu("NVIDIA RTX A1000") is None

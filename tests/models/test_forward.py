@@ -67,7 +67,7 @@ def test_a_teachers_batch_reads_each_prompt_as_if_alone(kind, tmp_path):
     base = make_base(tmp_path, kind, greets=False, sliding_window=4096)
     teacher, plain = LocalTeacher(base, CPU), plain_model(base)
     prompts = [Prompt("question", ("Mills", HANDBOOK[:n]), n, 1.0, 4) for n in (9, 60, 200)]
-    assert teacher.write(prompts) == [teacher.write([prompt])[0] for prompt in prompts]
+    assert teacher.generate(prompts) == [teacher.generate([prompt])[0] for prompt in prompts]
     with torch.inference_mode():
         for prompt, ours in zip(prompts, teacher._read(prompts)[0], strict=True):
             ids = teacher._opening(prompt.preamble.rstrip("\n")) + teacher._query(prompt.query)

@@ -66,8 +66,8 @@ def test_as_its_own_teacher_a_batch_writes_what_each_prompt_writes_alone(base):
     fields = len(wording["examples"][0]) - 1
     prompts = [Prompt(task, (word,) * fields, n, 2.5, 6) for n, word in enumerate("abbc")]
     teacher = LocalTeacher(base, CPU)
-    written = teacher.write(prompts)
-    assert any(written) and written == [teacher.write([prompt])[0] for prompt in prompts]
+    written = teacher.generate(prompts)
+    assert any(written) and written == [teacher.generate([prompt])[0] for prompt in prompts]
 
 
 @pytest.fixture(scope="module")

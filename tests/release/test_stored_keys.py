@@ -6,7 +6,6 @@ from shelftune.chat.format import ChatFormat
 from shelftune.extract.manifest import read_documents, write_documents
 from shelftune.files import read_json, write_json, write_jsonl
 from shelftune.select.passage import Selection, read_passages
-from shelftune.study.rows import PassageRows
 from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.reference import load_reference, save_reference
 
@@ -23,11 +22,6 @@ def test_a_probe(tmp_path):
     write_json(tmp_path / "reference.json", {"probes": [stored]})
     save_reference(tmp_path / "again", load_reference(tmp_path))
     assert read_json(tmp_path / "again/reference.json")["probes"][0].items() >= stored.items()
-
-
-def test_a_passages_study_rows():
-    stored = {"rows": [{"text": "t"}], "held_out": [{}], "rejected": {"why": 1}, "covered": 2}
-    assert vars(PassageRows(**stored)).items() >= stored.items()
 
 
 def test_a_batch_plan():

@@ -7,20 +7,21 @@ import time
 from dataclasses import replace
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 import torch
 
 from shelftune.compute.device import Device
+from shelftune.compute.estimate import Rates
 from shelftune.compute.model import load_model
+from shelftune.config.layers import load_config
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.files import read_json, read_jsonl, write_jsonl
-from shelftune.hardware.pace import Pace
 from shelftune.models.source import record_model
 from shelftune.study.__main__ import study
 from shelftune.study.fetch import fetch_teacher
-from shelftune.study.methods.questions import first_line
 from shelftune.study.recipe import words_key
 from shelftune.study.shard import study_shard
 from shelftune.study.teachers import served
@@ -57,14 +58,16 @@ class Scripted(BaseHTTPRequestHandler):
         asked = body["messages"][-1]["content"]
         self.server.asked.append(asked)
         mill = asked.split(" Mill")[0].split()[-1]
+        number = asked.split("grinds ")[1].split()[0]
         if asked.startswith("Source"):
-            number = asked.split("grinds ")[1].split()[0] if mill != "Elm" else 99
             said = f"It grinds {number} sacks."
-        else:
-            filler = "so " * (body["seed"] % 17)
+        elif asked.endswith("Questions:"):
+            answer = {"Elm": "grinds 99", "Yew": f"never grinds {number}"}.get(mill)
             said = (
-                f"<think>Hm.</think>Question: And {filler}what does the {mill} Mill grind?\nMore."
+                f"Q: What does the {mill} Mill grind? A: It {answer or f'grinds {number}'} sacks."
             )
+        else:
+            said = f"And {'so ' * (body['seed'] % 17)}what does the {mill} Mill grind?"
         reply = json.dumps({"choices": [{"message": {"content": self.server.dress(said)}}]})
         status, reply = self.server.faults.pop(0) if self.server.faults else (200, reply)
         self.send_response(status)
@@ -91,24 +94,31 @@ def answers(rows, kind="question"):
     return {row["messages"][1]["content"] for row in rows if row["kind"] == kind}
 
 
-def test_written_answers_are_checked_and_a_wrong_one_gives_way_to_the_sentence(run, teacher):
+def test_written_answers_with_a_wrong_number_or_a_negation_are_rejected(run, teacher):
     teacher.faults = [(503, "busy"), (200, "not json"), (429, "slow down")]
-    rows, held_out, stats = run(MILLS, teacher=teacher.address)
-    assert answers(rows) == {"It grinds 12 sacks.", MILLS[1], "It grinds 14 sacks."}
+    rows, held_out, stats = run(MILLS, teacher=teacher.address, ratio=30)
+    assert answers(rows) == {"It grinds 12 sacks."} and answers(rows, "cue") == set(MILLS)
     assert stats["rejected"]["number not in the passage"] > 0
-    assert stats["sentences_covered"] == stats["sentences"] == 3
-    trained = {row["messages"][0]["content"] for row in rows}
+    assert stats["rejected"]["changes the fact"] > 0
+    assert (stats["sentences_covered"], stats["sentences"]) == (1, 3)
+    trained = {row["messages"][0]["content"] for row in rows if "messages" in row}
     assert held_out and not trained & {question["question"] for question in held_out}
     assert all(question["answers"][0] in question["source"] for question in held_out)
 
 
-def test_a_new_book_costs_only_its_own_passages(run, teacher):
-    before, _, _ = run(MILLS[:2], teacher=teacher.address, answers="extractive")
-    teacher.asked.clear()
-    after, _, _ = run(MILLS, teacher=teacher.address, answers="extractive")
-    assert teacher.asked and all("Yew" in asked for asked in teacher.asked)
-    assert [row for row in after if row in before] == before
-    assert answers(after) == set(MILLS)
+def test_a_cache_entry_keeps_the_name_and_keys_that_users_have_stored(run, teacher, monkeypatch):
+    """The name is the one that 3ae4cbc gives. If it changes, every user studies again."""
+    monkeypatch.setattr(served, "without_password", lambda _: "http://teacher")
+    run(MILLS[:1], teacher=teacher.address)
+    entry = read_json(Path(".shelftune/study/d7/d7d1ad003e70785d.json"))
+    assert list(entry) == ["rows", "held_out", "rejected", "covered"]
+
+
+@pytest.mark.parametrize("method", ["sentences", "masked"])
+def test_a_removed_method_is_refused_with_the_next_step(tmp_path, monkeypatch, method):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UserError, match=f"no method `{method}`.*delete `study.methods`"):
+        load_config({"study": {"methods": [method]}})
 
 
 def test_edited_word_lists_are_not_served_from_the_cache(run, teacher, monkeypatch):
@@ -138,6 +148,7 @@ def completion(content):
 @pytest.mark.parametrize(
     "dress",
     [
+        lambda line: f"<think>Hm.</think>Question: {line}\nMore.",
         lambda line: f"Sure! Here is one:\n\n{line}",
         lambda line: f"Certainly!\n```\n{line}\n```",
         lambda line: f'1. "{line}"',
@@ -148,9 +159,9 @@ def completion(content):
     ],
 )
 def test_a_reply_in_any_dress_gives_the_plain_replys_rows(run, teacher, dress):
-    plain = run(MILLS, teacher=teacher.address)
-    teacher.dress = lambda said: dress(first_line(said.rpartition("</think>")[2]))
-    assert run(MILLS, teacher=f"{teacher.address}-dressed")[:2] == plain[:2]
+    plain = run(MILLS, teacher=teacher.address, answers="extractive")
+    teacher.dress = dress
+    assert run(MILLS, teacher=f"{teacher.address}-dressed", answers="extractive")[:2] == plain[:2]
 
 
 @pytest.mark.parametrize("content", [None, "", "<think>Hm, so"])
@@ -162,7 +173,7 @@ def test_an_empty_reply_is_asked_for_again_and_many_stop_the_stage(run, teacher,
     with pytest.raises(
         UserError, match=f'hold no text, such as: {{"content": {json.dumps(content)}'
     ):
-        run(MILLS, teacher=teacher.address)
+        run(MILLS, teacher=teacher.address, answers="extractive")
 
 
 def test_retry_after_is_obeyed(run, teacher, monkeypatch):
@@ -224,7 +235,7 @@ def test_the_cpu_guard_covers_training_before_study_starts(run, teacher, monkeyp
 def test_a_real_server_teaches_and_a_useless_teachers_lines_are_rejected(run, built, ollama, route):
     name = "ollama:tiny-model" if route == "ollama" else f"{ollama.url}/v1#tiny-model"
     rows, _, stats = run(MILLS[:1], host=ollama.url, teacher=name)
-    assert sum(stats["rejected"].values()) >= 9 and stats["sentences_covered"] == 0
+    assert sum(stats["rejected"].values()) >= 5 and stats["sentences_covered"] == 0
     assert answers(rows, "cue") == {MILLS[0]}
 
 
@@ -237,7 +248,7 @@ def test_batched_writing_equals_transformers_one_prompt_at_a_time(tmp_path):
     base, cpu = make_base(tmp_path, greets=False), Device("cpu", torch.float32)
     local, model = LocalTeacher(base, cpu), load_model(base, cpu)
     prompts = [Prompt("question", ("Mills", m * n), 0, 0, 3 + n) for n, m in enumerate(MILLS, 1)]
-    for prompt, reply in zip(prompts, local.write(prompts), strict=True):
+    for prompt, reply in zip(prompts, local.generate(prompts), strict=True):
         ids = torch.tensor([local._tokenizer.encode(prompt.preamble + prompt.query).ids])
         plain = model.generate(ids, max_new_tokens=prompt.max_tokens, do_sample=False)
         assert reply and local._tokenizer.decode(plain[0, ids.shape[1] :].tolist()).startswith(
@@ -245,13 +256,13 @@ def test_batched_writing_equals_transformers_one_prompt_at_a_time(tmp_path):
         )
 
     sampled = [Prompt("question", ("Mills", MILLS[0]), seed, 1.0, 5) for seed in range(4)]
-    together = local.write(sampled)
+    together = local.generate(sampled)
     assert len(set(together)) > 1
-    assert together == [local.write([prompt])[0] for prompt in sampled]
+    assert together == [local.generate([prompt])[0] for prompt in sampled]
 
 
-def test_by_passage_a_new_book_or_price_asks_the_teacher_only_what_is_new(run, teacher):
-    keys = {"teacher": teacher.address, "answers": "extractive", "methods": ["questions", "cues"]}
+def test_a_new_book_or_ratio_asks_the_teacher_only_what_is_new(run, teacher):
+    keys = {"teacher": teacher.address, "answers": "extractive"}
     before, _, _ = run(MILLS[:2], **keys)
     teacher.asked.clear()
     after, _, cheap = run(MILLS, **keys)
@@ -261,12 +272,13 @@ def test_by_passage_a_new_book_or_price_asks_the_teacher_only_what_is_new(run, t
     assert run(MILLS, **keys, ratio=40)[2]["tokens"] > 3 * cheap["tokens"] and not teacher.asked
 
 
-def test_a_budget_in_hours_buys_what_the_machine_can_do_in_them(run, teacher, monkeypatch):
+def test_a_budget_in_hours_goes_by_the_rates_that_it_first_met(run, teacher, monkeypatch):
     texts = [f"The Mill {n} grinds {n + 12} sacks of rye." for n in range(40)]
     keys = {"teacher": teacher.address, "methods": ["cues"]}
     keys["train"] = {"tool_rows": 0, "general_rows": 0, "reading_rows": 0}
-    monkeypatch.setattr("shelftune.study.session.pace_on", lambda *_: Pace(0, 0, 1, 0, 0))
+    monkeypatch.setattr("shelftune.study.session.rates_on", lambda *_: Rates(0, 0, 1, 0, 0))
     assert 3000 < run(texts, budget="1 hour", **keys)[2]["tokens"] < 3600
+    monkeypatch.setattr("shelftune.study.session.rates_on", lambda *_: Rates(0, 0, 9, 0, 0))
     assert 1400 < run(texts, budget="0.5h", **keys)[2]["tokens"] < 1800
     assert run(texts, budget="all", **keys)[2]["passages_studied"] == 40
 
@@ -295,7 +307,8 @@ def test_a_teacher_that_would_end_its_turn_at_once_still_writes(tiny_base):
 
     model.get_output_embeddings().register_forward_hook(favour_the_end)
     asked = Prompt("question", ("Mills", MILLS[0]), 0, 0.8, 8)
-    first_token = LocalTeacher(tiny_base, cpu).write([replace(asked, max_tokens=1)])
+    first_token = LocalTeacher(tiny_base, cpu).generate([replace(asked, max_tokens=1)])
     assert (
-        all(first_token) and LocalTeacher(tiny_base, cpu).use(model).write([asked]) == first_token
+        all(first_token)
+        and LocalTeacher(tiny_base, cpu).use(model).generate([asked]) == first_token
     )

@@ -1,7 +1,9 @@
 import pytest
 
 from shelftune.study import grounding
-from shelftune.study.passages import passages, ranked
+from shelftune.study.methods.questions import EXCHANGE
+from shelftune.study.passages import book_passages
+from shelftune.study.teachers.prompt import tasks
 
 TEXT = (
     "# Chapter 2. The Harrow Mill\n\n"
@@ -9,11 +11,11 @@ TEXT = (
     "Millers never work on Sundays. Why not? See:\n\n```\nx = grind(the, rye, today)\n```\n\n"
     "| 1 | 2 | 3 | 4 | 5 |"
 )
-(PASSAGE,) = passages([{"id": "r", "text": TEXT}])
-BUILT, GRINDS, RESTS = PASSAGE.facts
+(PASSAGE,) = book_passages([{"id": "r", "text": TEXT}])
+BUILT, GRINDS, RESTS, LISTING = PASSAGE.facts
 
 
-def test_facts_are_statements_and_know_what_they_lean_on():
+def test_facts_are_statements_and_know_what_they_refer_to():
     assert (BUILT.topic, GRINDS.topic) == ("The Harrow Mill", BUILT.text)
     assert RESTS.text == "Millers never work on Sundays."
 
@@ -29,15 +31,7 @@ def test_overlapping_rows_are_studied_once_and_users_chats_not_at_all():
         {"id": "c", "kind": "record", "messages": code},
         {"id": "d", "kind": "code", "messages": code},
     ]
-    assert [(p.row, p.is_code) for p in passages(rows)] == [("a", False), ("d", True)]
-
-
-def test_facts_rank_above_filler_and_a_new_book_reorders_nothing():
-    filler = "Well, we might as well go along and look around for a little while"
-    rows = [{"id": str(n), "text": f"{filler} {'more ' * n}."} for n in range(5)]
-    before = ranked(passages(rows))
-    after = ranked(passages([*rows, {"id": "r", "text": TEXT}]))
-    assert after == [PASSAGE, *before]
+    assert [(p.row, p.is_code) for p in book_passages(rows)] == [("d", True), ("a", False)]
 
 
 @pytest.mark.parametrize(
@@ -59,31 +53,44 @@ def test_questions(question, fault):
 
 
 @pytest.mark.parametrize(
-    ("fact", "restatement", "fault"),
-    [
-        (GRINDS, "Each day the Harrow Mill grinds 12 sacks of rye.", None),
-        (GRINDS, "Each day the Harrow Mill grinds 20 sacks of rye.", "number not in the passage"),
-        (GRINDS, "Each day the Harrow Mill grinds sacks of rye.", "changes the fact"),
-        (RESTS, "On Sundays, millers work.", "changes the fact"),
-        (RESTS, "Millers never work on Sundays.", "repeated"),
-        (RESTS, "Millers never work on", "malformed"),
-    ],
-)
-def test_restatements(fact, restatement, fault):
-    assert grounding.fault_in_restatement(restatement, fact, PASSAGE) == fault
-
-
-@pytest.mark.parametrize(
     ("answer", "fault"),
     [
         ("Edda Voss built the Harrow Mill.", None),
         ("Edda Marsh built the Harrow Mill.", "name not in the passage"),
-        ("Edda Voss built the mill in twelve days.", "number not in the passage"),
+        ("Edda Voss built the mill in 40 days.", "number not in the passage"),
         ("Edda Voss never built the Harrow Mill.", "changes the fact"),
+        ("Edda Voss built the", "malformed"),
         ("A wealthy local farming family built it.", "not supported by the passage"),
         ("The Harrow Mill was built.", "does not answer"),
     ],
 )
 def test_answers(answer, fault):
     question = "Who built the Harrow Mill?"
-    assert grounding.fault_in_answer(answer, question, BUILT, PASSAGE.source) == fault
+    assert grounding.fault_in_exchange(question, answer, PASSAGE) == fault
+
+
+@pytest.mark.parametrize(
+    ("answer", "fault"),
+    [
+        ("A covered call limits the upside of the stock.", None),
+        ("A covered call does not limit the upside of the stock.", "changes the fact"),
+        ("A covered call doesn't limit the upside.", "changes the fact"),
+        ("A covered call does not limit the loss.", None),
+        ("A covered call limits the loss.", "changes the fact"),
+        ("It limits the upside of the stock. It does not limit the loss.", None),
+    ],
+)
+def test_an_answer_may_neither_add_nor_drop_a_negation(answer, fault):
+    text = "A covered call limits the upside of the stock. A covered call does not limit the loss."
+    (passage,) = book_passages([{"id": "a", "text": text}])
+    assert grounding.fault_in_exchange("What does a covered call do?", answer, passage) == fault
+
+
+@pytest.mark.parametrize("example", tasks("study/passage_prompts.yaml")["exchanges"]["examples"])
+def test_the_answers_that_the_teacher_is_shown_keep_their_negations(example):
+    (passage,) = book_passages(
+        [{"id": "a", "text": f"# {example['Topic']}\n\n{example['Passage']}"}]
+    )
+    exchanges = EXCHANGE.findall(example["Questions"])
+    faults = [grounding.fault_in_exchange(q, a, passage) for _, q, a in exchanges]
+    assert None in faults and "changes the fact" not in faults

@@ -3,12 +3,13 @@ from itertools import groupby
 import pytest
 
 from shelftune.chat.catalogue import format_for
+from shelftune.chat.messages import message
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.study.grounding import fault_in_test
-from shelftune.study.methods import exchanges
-from shelftune.study.methods.mix import Mix
+from shelftune.study.methods import questions
+from shelftune.study.mix import Mix
 from shelftune.study.order import spread
-from shelftune.study.sections import book_passages
+from shelftune.study.passages import book_passages
 
 MANUAL = """# The Mill
 
@@ -76,7 +77,7 @@ def test_what_is_marked_first_is_studied_first():
 
 def test_a_books_own_subject_comes_before_its_trivia():
     texts = ["Ann Lee wrote it in Leeds in 1981.", "Port Royal had 400 ships by 1690."]
-    texts += [f"With sudo a user {deed} as root." for deed in ("edits", "installs", "reboots")]
+    texts += [f"With sudo a user {verb} as root." for verb in ("edits", "installs", "reboots")]
     book = book_passages({"id": text, "text": text} for text in texts)
     assert "sudo" in spread([book])[0].text
 
@@ -85,7 +86,7 @@ class Teacher:
     def __init__(self, reply):
         self.reply = reply
 
-    def write(self, prompts):
+    def generate(self, prompts):
         return [self.reply] * len(prompts)
 
 
@@ -101,36 +102,53 @@ Q: Which stone is for oats? A: The lower st"""
 
 
 def test_a_passages_exchanges_are_read_and_checked():
-    (made,) = exchanges.write(book_passages([{"id": "a", "text": MANUAL}]), Teacher(REPLY), True)
+    (made,) = questions.generate(book_passages([{"id": "a", "text": MANUAL}]), Teacher(REPLY), True)
     assert [[entry["content"] for entry in row["messages"][1::2]] for row in made.rows] == [
         ["The wheel turns 12 times a minute.", "It stops in frost."],
         ["In 2 minutes the wheel turns 24 times."],
     ]
-    assert made.rejected["number not in the passage"] == exchanges.SAMPLES
+    assert made.rejected["number not in the passage"] == questions.SAMPLES
+
+
+@pytest.mark.parametrize("kept", [True, False])
+def test_a_written_answer_on_code_is_checked_and_a_wrong_one_gives_way_to_the_code(kept):
+    code = "def area(radius):\n    return pi * radius * radius"
+    question = "Which function computes an area from a radius?"
+    answer = f"The function area {'returns' if kept else 'never returns'} pi by the radius."
+
+    class Coder:
+        def generate(self, prompts):
+            return [answer if prompt.task == "answer" else question for prompt in prompts]
+
+    chat = [message("user", "Show the function `area`."), message("assistant", code)]
+    passages = book_passages([{"id": "a", "kind": "code", "messages": chat}])
+    (made,) = questions.generate(passages, Coder(), True)
+    assert [row["messages"][1]["content"] for row in made.rows] == [answer if kept else code]
 
 
 @pytest.mark.parametrize("method", ["questions", "cues"])
-def test_a_sentence_that_leans_on_another_answers_with_it(tiny_base, method):
-    named, leaning = "Ottilie Brandvold built the mill.", "She painted its sluice gate green."
-    (passage,) = book_passages([{"id": "a", "text": f"{named} {leaning}"}])
-    (written,) = exchanges.write([passage], Teacher("Who painted the sluice gate green?"), False)
-    mix = Mix([method], 80, ChatTokenizer(tiny_base.folder, format_for(tiny_base)))
-    chats = [[said["content"] for said in r["messages"]] for r in mix.rows(passage, written)[1:]]
-    assert {chat[1] for chat in chats} - {named} == {f"{named} {leaning}"}
-    assert all(chat[1::2] == [named, leaning] for chat in chats if len(chat) > 2)
+def test_a_sentence_that_refers_to_another_answers_with_it(tiny_base, method):
+    named, referring = "Ottilie Brandvold built the mill.", "She painted its sluice gate green."
+    (passage,) = book_passages([{"id": "a", "text": f"{named} {referring}"}])
+    (written,) = questions.generate([passage], Teacher("Who painted the sluice gate green?"), False)
+    mix = Mix(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), [method], 80)
+    rows = mix.study(passage, {"questions": written}).rows
+    chats = [[said["content"] for said in row["messages"]] for row in rows[1:]]
+    assert {chat[1] for chat in chats} - {named} == {f"{named} {referring}"}
+    assert all(chat[1::2] == [named, referring] for chat in chats if len(chat) > 2)
 
 
-@pytest.mark.parametrize("methods", [["questions"], ["masked"], ["cues"], ["questions", "cues"]])
-def test_a_passage_costs_its_price_and_no_more(tiny_base, methods):
+@pytest.mark.parametrize("methods", [["questions"], ["cues"], ["questions", "cues"]])
+def test_a_passage_fills_its_token_budget_and_no_more(tiny_base, methods):
     tokenizer = ChatTokenizer(tiny_base.folder, format_for(tiny_base))
     (passage,) = book_passages([{"id": "a", "text": MANUAL}])
-    (written,) = exchanges.write([passage], Teacher(REPLY), True)
-    rows = Mix(methods, 12, tokenizer).rows(passage, written)
+    (written,) = questions.generate([passage], Teacher(REPLY), True)
+    rows = Mix(tokenizer, methods, 12).study(passage, {"questions": written}).rows
     tokens = len(tokenizer.document(rows[0]["text"]))
     tokens += sum(len(tokenizer.conversation(row["messages"])[0][0]) for row in rows[1:])
     assert 9.5 < tokens / len(tokenizer.plain(passage.text)) <= 12
     assert len({row["kind"] for row in rows}) == 1 + len(methods)
-    assert rows == Mix(methods, 12, tokenizer).rows(passage, written)
+    assert rows == Mix(tokenizer, methods, 12).study(passage, {"questions": written}).rows
 
 
 @pytest.mark.parametrize(

@@ -61,14 +61,14 @@ def server():
 
 @pytest.mark.parametrize(("model", "think"), [("gptoss", "low"), ("qwen3", False)])
 def test_ollama_is_shown_the_model_once_and_thinks_as_little_as_it_can(server, model, think):
-    OllamaTeacher(Client(server.url), model).write([asking("It grinds.")])
+    OllamaTeacher(Client(server.url), model).generate([asking("It grinds.")])
     assert [path for path, _ in server.asked] == ["/api/show", "/api/chat"]
     assert server.asked[1][1]["think"] == think
 
 
 @pytest.mark.parametrize(("model", "effort"), [("openai/gpt-oss-20b", "low"), ("other", None)])
 def test_only_gpt_oss_is_given_a_reasoning_effort_at_an_address(server, model, effort):
-    OpenAITeacher(f"{server.url}/v1#{model}").write([asking("It grinds.")])
+    OpenAITeacher(f"{server.url}/v1#{model}").generate([asking("It grinds.")])
     assert server.asked[-1][1].get("reasoning_effort") == effort
 
 
@@ -77,12 +77,12 @@ def test_every_slot_is_filled(server, tmp_path):
     server.together = threading.Barrier(5)
     config = Config(study={"teacher": f"{server.url}/v1#any", "slots": 5})
     with open_teacher(config, None, tmp_path) as teacher:
-        assert teacher.write([asking("It grinds.", seed) for seed in range(5)]) == list("01234")
+        assert teacher.generate([asking("It grinds.", seed) for seed in range(5)]) == list("01234")
 
 
 def test_like_prompts_are_asked_in_turn_and_answered_in_their_own_order(server):
     prompts = [asking(sentence, seed) for seed, sentence in enumerate("baba")]
-    assert OpenAITeacher(f"{server.url}/v1#any", 1).write(prompts) == list("0123")
+    assert OpenAITeacher(f"{server.url}/v1#any", 1).generate(prompts) == list("0123")
     assert [body["seed"] for _, body in server.asked if "seed" in body] == [1, 3, 0, 2]
 
 
@@ -98,11 +98,11 @@ def test_a_checkpoint_in_ollama_writes_what_transformers_does(tmp_path, monkeypa
     prompts = [asking(f"Mill {number} grinds.", max_tokens=2) for number in range(8)]
     prompts += [Prompt("code", (f"x = {number}",), 0, 0, 2) for number in range(4)]
     with closing(LocalTeacher(base, Device("cpu", torch.float32))) as local:
-        expected = [local.write([prompt])[0].replace("\ufffd", "").strip() for prompt in prompts]
+        expected = [local.generate([prompt])[0].replace("\ufffd", "").strip() for prompt in prompts]
     keys = {"train": {"device": "cpu"}, "ollama": {"parameters": {"num_thread": 1}}}
     before = set(psutil.Process().children())
     with open_teacher(Config(study={"engine": "ollama"}, **keys), base, tmp_path) as teacher:
-        written = teacher.write(prompts)
+        written = teacher.generate(prompts)
         assert set(psutil.Process().children()) > before
     assert sum(map(str.__eq__, expected, map(str, written))) >= 8, (expected, written)
     assert set(psutil.Process().children()) == before and not list(STORE.iterdir())

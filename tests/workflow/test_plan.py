@@ -31,4 +31,4 @@ def test_a_gpu_preset_is_planned_with_no_card_and_no_network(empty, tmp_path):
     empty.configure(preset="gpt-oss-20b", library=str(BUNDLE / "examples/library"))
     plan = planned(empty)
     assert (plan["coverage"], plan["fits"], plan["machine"]) == (1, True, "an RTX 5060 Ti")
-    assert "simulated" in plan["basis"] and plan["training_hours"] > 0
+    assert "rough" in plan["basis"] and plan["training_hours"] > 0

@@ -11,7 +11,7 @@ from shelftune.base.blob import find_gguf
 from shelftune.base.resources import check_resources
 from shelftune.config.layers import load_config
 from shelftune.config.schema import Config
-from shelftune.driver import nvidia_cards, usable_gpu
+from shelftune.driver import nvidia_gpus, usable_gpu
 from shelftune.errors import UserError
 from shelftune.extract.library import library_files
 from shelftune.hardware.size import gib
@@ -77,7 +77,7 @@ def _ollama(config: Config) -> str:
         return f"version {client.version()} at {client.url}"
     if shutil.which("ollama"):
         return "installed; a build starts it when it needs it"
-    return f"not on PATH; a build fetches a copy for the {'GPU' if nvidia_cards() else 'CPU'}"
+    return f"not on PATH; a build fetches a copy for the {'GPU' if nvidia_gpus() else 'CPU'}"
 
 
 CHECKS: dict[str, Callable[[Config], str]] = {

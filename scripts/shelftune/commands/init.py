@@ -16,7 +16,7 @@ from shelftune.errors import UserError
 from shelftune.files import write_text
 from shelftune.folders import BUNDLE
 from shelftune.hardware.size import gib
-from shelftune.hardware.suggestion import best_preset, card_memory
+from shelftune.hardware.suggestion import best_preset, largest_gpu_bytes
 from shelftune.invocation import program
 from shelftune.ollama.server import served_digest
 from shelftune.progress import say
@@ -55,7 +55,7 @@ def _with_free_name(text: str) -> str:
 
 
 def _suggest(chosen: str, config: Path) -> None:
-    card, ram = card_memory(), psutil.virtual_memory().total
+    card, ram = largest_gpu_bytes(), psutil.virtual_memory().total
     best = best_preset(card, ram)
     has = f"a card of {gib(card)}" if card else f"{gib(ram)} of memory and no NVIDIA or AMD card"
     said = f"This machine has {has}. The best preset that fits it is {best}"

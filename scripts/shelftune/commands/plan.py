@@ -1,4 +1,4 @@
-"""`shelftune plan`: what a build would do and cost. It reads the books, and fetches no base."""
+"""`shelftune plan`: what a build would do and need. It reads the books, but fetches no weights."""
 
 import json
 import tempfile
@@ -34,13 +34,13 @@ def _study(found: Outlook) -> list[str]:
         least = sorted(found.books.items(), key=lambda book: book[1])
         lines += [f"  {share(part, 1):>5}  {path}" for path, part in least[:MOST_BOOKS]]
         if len(least) > MOST_BOOKS:
-            lines.append(f"  and {len(least) - MOST_BOOKS:,} more, of which more is studied")
+            lines.append(f"  and {len(least) - MOST_BOOKS:,} files with a larger share")
         lines.append("The rest can be looked up. To study it too, set `study.budget: all`.")
     return lines
 
 
 def _costs(found: Outlook) -> list[str]:
-    room = "" if found.fits else ", which is more than there is"
+    room = "" if found.fits else ", which does not fit"
     return [
         f"A whole run of {found.base} on {found.machine}:",
         f"  study     about {duration(3600 * found.study_hours)}",

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from shelftune.compute.cpu_workers import in_workers, worker_count
 from shelftune.errors import UserError
-from shelftune.hardware.memory import Gpu
+from shelftune.hardware.memory import GpuMemory
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.progress import counted
 
@@ -25,7 +25,7 @@ class Device:
 
     @property
     def place(self) -> str:
-        """torch's name for it. ROCm builds call their GPUs cuda."""
+        """torch's name for the device. ROCm builds call their GPUs cuda."""
         return "cuda" if self.kind == "rocm" else self.kind
 
     @property
@@ -33,13 +33,13 @@ class Device:
         return str(self.dtype).removeprefix("torch.")
 
     @property
-    def card(self) -> Any:
+    def gpu(self) -> Any:
         """torch's module for a GPU with memory of its own, or None."""
         return None if self.kind in ("cpu", "mps") else torch.get_device_module(self.place)
 
     def __str__(self) -> str:
-        if self.card:
-            return f"{self.card.get_device_name()} in {self.dtype_name}"
+        if self.gpu:
+            return f"{self.gpu.get_device_name()} in {self.dtype_name}"
         threads = counted(torch.get_num_threads(), "CPU thread")
         return f"{'the Apple GPU' if self.kind == 'mps' else threads} in {self.dtype_name}"
 
@@ -50,15 +50,15 @@ class Device:
 
     def free_bytes(self) -> int:
         """The driver counts what torch holds in reserve as taken, but torch can use it again."""
-        if card := self.card:
-            return int(card.mem_get_info()[0] + card.memory_reserved() - card.memory_allocated())
+        if gpu := self.gpu:
+            return int(gpu.mem_get_info()[0] + gpu.memory_reserved() - gpu.memory_allocated())
         return int(psutil.virtual_memory().available)
 
     def put(self, values: torch.Tensor | NDArray[Any]) -> torch.Tensor:
-        """Send values from the host. A plain copy would wait for all that the card has queued."""
+        """Send values from the host. A plain copy would wait for all that the GPU has queued."""
         tensor = torch.as_tensor(values)
         pinned = tensor.pin_memory() if self.place == "cuda" else tensor
-        return pinned.to(self.place, non_blocking=bool(self.card))
+        return pinned.to(self.place, non_blocking=bool(self.gpu))
 
     def flops(self) -> float:
         """Operations a second in a matrix product: the best of a few short tries."""
@@ -86,7 +86,7 @@ def _available() -> list[str]:
 
 
 def has_bfloat16(kind: str) -> bool:
-    """In hardware. Emulated, it is several times slower than float32."""
+    """Whether the hardware has bfloat16. Emulating it is several times slower than float32."""
     if kind == "cpu":
         features = torch.cpu.get_capabilities()
         return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
@@ -109,21 +109,25 @@ def choose_kind(wanted: str) -> str:
     return kind
 
 
-def gpu_of(kind: str) -> Gpu | None:
+def gpu_of(kind: str) -> GpuMemory | None:
     """The memory of a GPU that has its own."""
-    return Gpu(*torch.cuda.mem_get_info()) if kind in ("cuda", "rocm") else None
+    return GpuMemory(*torch.cuda.mem_get_info()) if kind in ("cuda", "rocm") else None
 
 
-def choose_device(wanted: str, precision: str, model: Checkpoint) -> Device:
-    """bfloat16 only for weights stored in it: rounding others would train a model never served."""
+def choose_device(wanted: str, precision: str, model: Checkpoint | None = None) -> Device:
+    """Use bfloat16 only for weights stored in it: rounding others would change the model.
+
+    With no `model`, the weights are assumed to be in bfloat16, as most are.
+    """
     kind = choose_kind(wanted)
     if precision != "auto":
         return Device(kind, getattr(torch, precision))
-    floats = [tensor for tensor in model.tensors.values() if tensor.dtype not in ("U8", "I8")]
-    stored = max(floats, key=lambda tensor: math.prod(tensor.shape)).dtype
+    stored, packed = "BF16", False
+    if model:
+        floats = [tensor for tensor in model.tensors.values() if tensor.dtype not in ("U8", "I8")]
+        stored = max(floats, key=lambda tensor: math.prod(tensor.shape)).dtype
+        packed = model.quantization == "mxfp4"
     # gpt-oss overflows in float16, and does not fit in float32.
-    if stored == "BF16" and (
-        has_bfloat16(kind) or (model.quantization == "mxfp4" and kind != "cpu")
-    ):
+    if stored == "BF16" and (has_bfloat16(kind) or (packed and kind != "cpu")):
         return Device(kind, torch.bfloat16)
     return Device(kind, torch.float16 if kind in ("cuda", "rocm") else torch.float32)

@@ -1,46 +1,154 @@
-"""How long GPU work will take here, and the guard against days on a CPU that nobody asked for."""
+"""The one estimate of how long study and training take, and the guard against days on a CPU.
 
-from shelftune.compute.device import Device
+Until a trial has run, the rates come from a rough formula. Afterwards they are the trial's.
+"""
+
+import platform
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
 from shelftune.config.model import Train
-from shelftune.config.study import Study
 from shelftune.errors import UserError
-from shelftune.hardware.cards import find_card
-from shelftune.hardware.forecast import forecast
-from shelftune.hardware.pace import EFFICIENCY, TRAINING_FLOPS, Pace
+from shelftune.files import read_cached, write_json
+from shelftune.folders import STORE
+from shelftune.hardware.gpus import GpuSpec, find_gpu
+from shelftune.hardware.memory import plan_memory
 from shelftune.hardware.size import Size
-from shelftune.hardware.workload import Shelf
+from shelftune.hardware.workload import Workload
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.progress import duration
 
+if TYPE_CHECKING:
+    from shelftune.compute.device import Device
+
 CPU_LIMIT_SECONDS = 6000
+TRIAL_RATES = STORE / "trial-rates.json"
+"""The trial leaves its figures here too, because an SSH box has no results/."""
+MEASURED_FLOPS = STORE / "flops.json"
+
+EFFICIENCY = {"float32": 0.5, "half": 0.3}
+"""The share of a bare matrix product's speed, or of a GPU's bandwidth, that a model reaches."""
+FLOPS_PER_BYTE = 100
+"""A typical ratio of arithmetic to bandwidth, for a GPU that is not in gpus.yaml."""
+# However fast the GPU is, the host needs this long to launch one layer's kernels (docs/gpu.md).
+DECODING_LAYER_SECONDS = 0.003
+TRAINING_LAYER_SECONDS = 0.055
+BATCH_ROW_TOKENS = 100
 
 
-def training_seconds(tokens: int, model: Checkpoint, device: Device) -> float:
-    efficiency = EFFICIENCY["float32" if device.dtype.itemsize == 4 else "half"]
-    return tokens * TRAINING_FLOPS * model.active_parameters / (device.flops() * efficiency)
+class Estimate(NamedTuple):
+    """In seconds."""
+
+    study: float
+    training: float
 
 
-def generation_seconds(tokens: int, model: Checkpoint, device: Device) -> float:
-    """In batches, reading or writing a token costs about as long as half of training on it."""
-    return training_seconds(tokens, model, device) / 2
+@dataclass(frozen=True)
+class Rates:
+    """Seconds for one token of each count in a Workload."""
+
+    read: float
+    generated: float
+    trained: float
+    scored: float
+    answered: float
+    studied: float = 0
+    measured: bool = False
+
+    def estimate(self, work: Workload) -> Estimate:
+        return Estimate(
+            work.read * self.read + work.generated * self.generated + work.studied * self.studied,
+            work.trained * self.trained + work.scored * self.scored + work.answered * self.answered,
+        )
+
+    @property
+    def basis(self) -> str:
+        if self.measured:
+            return "The estimate uses the rates that the trial measured."
+        return "The estimate is rough. A trial (`trial.enabled`) measures the real rates."
 
 
-def rough_training_tokens(text: int, chat: int, study: int, settings: Train) -> int:
-    """What training will see, judged from the dataset's tokens before any study row exists."""
-    shelf = Shelf(text, chat, code=study)  # So that there is always enough to study.
-    return int(shelf.workload(Study(), settings, False, study).trained)
+def _flops(device: "Device") -> float:
+    """The folder keeps one figure, so that `plan` and every stage agree.
+
+    A much faster measurement replaces it, since the machine was busy the first time.
+    """
+    known, key = read_cached(MEASURED_FLOPS) or {}, f"{platform.node()}: {device}"
+    if (measured := device.flops()) > 1.25 * known.get(key, 0):
+        write_json(MEASURED_FLOPS, known := known | {key: measured})
+    return float(known[key])
 
 
-def pace_on(device: Device, base: Checkpoint, teacher: Checkpoint, settings: Train) -> Pace:
-    """By the card's published rates where they are known, or by a measured matrix product."""
-    if device.card and (
-        card := find_card(device.card.get_device_name(), device.card.mem_get_info()[1])
-    ):
-        return Pace.on_card(*(forecast(model, settings, card) for model in (base, teacher)))
-    return Pace.at(device.flops(), device.dtype.itemsize, Size.of(base), Size.of(teacher))
+def _gpu_spec(device: "Device") -> GpuSpec:
+    """Many GPUs come in two sizes, so the driver's figure for memory overrules the table's."""
+    name, memory = device.gpu.get_device_name(), device.gpu.mem_get_info()[1]
+    if known := find_gpu(name):
+        return replace(known, memory=memory)
+    flops = _flops(device)
+    return GpuSpec(name, memory, flops / FLOPS_PER_BYTE, flops)
 
 
-def guard_cpu(seconds: float, device: Device, wanted: str) -> None:
+def _passes(settings: Train, checkpointing: bool) -> int:
+    """What a trained token costs in forward passes, each of two operations an active weight."""
+    return 2 + checkpointing + (settings.method == "full")
+
+
+def _cpu_formula(flops: float, model: Checkpoint, settings: Train) -> Rates:
+    forward = 2 * Size.of(model).active_parameters / flops
+    trained = _passes(settings, settings.recompute is True) * forward
+    return Rates(forward, 2 * forward, trained, forward, 2 * forward)
+
+
+def _gpu_formula(gpu: GpuSpec, model: Checkpoint, settings: Train) -> Rates:
+    size, memory = Size.of(model), plan_memory(model, settings, gpu.memory)
+    forward = 2 * size.active_parameters / (gpu.flops * EFFICIENCY["half"])
+    # A decoding step reads the weights and every row's KV cache.
+    step = memory.study_bytes / (gpu.bytes_per_second * EFFICIENCY["half"])
+    generated = max(step, size.layers * DECODING_LAYER_SECONDS) / memory.study_rows
+    launching = size.layers * TRAINING_LAYER_SECONDS / (settings.batch_size * BATCH_ROW_TOKENS)
+    trained = max(_passes(settings, memory.checkpointing) * forward, launching)
+    return Rates(forward, generated, trained, forward, generated)
+
+
+def _with_trial(rates: Rates, base: Checkpoint, machine: "Device | GpuSpec") -> Rates:
+    """A trial counts if it ran on this base, and on this device when the device is local."""
+    trial = read_cached(Path("results/trial.json")) or read_cached(TRIAL_RATES)
+    if not trial or trial["base"]["model"] != base.name:
+        return rates
+    if not isinstance(machine, GpuSpec):
+        name = machine.gpu.get_device_name() if machine.gpu else machine.kind
+        if trial["device"] != name:
+            return rates
+    if speed := trial["study"]["tokens_per_second"]:
+        rates = replace(rates, read=0, generated=0, studied=1 / speed)
+    if speed := trial["train"]["tokens_per_second"]:  # Its steps include the KL passes.
+        rates = replace(rates, trained=1 / speed, scored=0, measured=True)
+    return rates
+
+
+def rates_on(
+    machine: "Device | GpuSpec", settings: Train, base: Checkpoint, teacher: Checkpoint
+) -> Rates:
+    """`machine` is the local device, or the published figures of a GPU that is elsewhere."""
+    gpus = settings.gpus
+    if isinstance(machine, GpuSpec):
+        formula = partial(_gpu_formula, machine)
+    elif machine.gpu:
+        formula = partial(_gpu_formula, _gpu_spec(machine))
+    else:
+        efficiency = EFFICIENCY["float32" if machine.dtype.itemsize == 4 else "half"]
+        formula, gpus = partial(_cpu_formula, _flops(machine) * efficiency), 1
+    rates = formula(base, settings)
+    if teacher is not base:
+        teaching = formula(teacher, Train())
+        rates = replace(rates, read=teaching.read, generated=teaching.generated)
+    rates = _with_trial(rates, base, machine)
+    return replace(rates, trained=rates.trained / gpus, scored=rates.scored / gpus)
+
+
+def guard_cpu(seconds: float, device: "Device", wanted: str) -> None:
     if wanted == "auto" and device.kind == "cpu" and seconds > CPU_LIMIT_SECONDS:
         raise UserError(
             f"No GPU was found, and this would take about {duration(seconds)} on the CPU. Choose:\n"

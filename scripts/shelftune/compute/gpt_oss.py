@@ -25,13 +25,13 @@ from shelftune.progress import progress, say
 
 PARTS = ("blocks", "scales", "bias")
 KERNEL_TOLERANCE = 0.03
-"""Of the result's length. The two paths round to 16 bits at different places."""
+"""Relative to the result's norm. The two paths round to 16 bits at different places."""
 # Tokens for each expert, so that the comparison meets both heights of the kernel's tiles.
 COMPARED_TOKENS = (1, 24)
 
 
 class PackedExperts(torch.nn.Module):
-    """Its buffers have the checkpoint's names, and are set from it."""
+    """One layer's experts. The buffers have the same names as the checkpoint's tensors."""
 
     def __init__(self, config: Any) -> None:
         super().__init__()
@@ -73,7 +73,7 @@ class PackedExperts(torch.nn.Module):
     ) -> torch.Tensor:
         experts, order = chosen.flatten().sort(stable=True)
         rows = states.index_select(0, order // chosen.shape[1])
-        # The reference values are in float32, of which a card's tensor cores would drop bits.
+        # The reference values are in float32, of which a GPU's tensor cores would drop bits.
         fused = self.fused and states.dtype.itemsize == 2
         outputs = (self._all_at_once if fused else self._one_by_one)(rows, experts)
         by_token = outputs.index_select(0, order.argsort()).view(*chosen.shape, -1)
@@ -112,7 +112,7 @@ def _kernel_works(experts: PackedExperts, config: Any, device: Device) -> bool:
             "and Python's headers"
         )
     say(
-        f"Warning: the fused MXFP4 kernel {fault} (docs/gpu.md). Going on with one expert at a "
+        f"Warning: the fused MXFP4 kernel {fault} (docs/gpu.md). Continuing with one expert at a "
         "time, which is several times slower."
     )
     return False
@@ -124,7 +124,7 @@ def _typed(stored: StoredTensor, values: Any) -> torch.Tensor:
 
 
 class MappedEmbedding(torch.nn.Module):
-    """The table stays in its file, which saves a gigabyte of the card."""
+    """The table stays in its file, which saves a gigabyte of GPU memory."""
 
     on_host = True
 
@@ -166,7 +166,7 @@ def load_packed(checkpoint: Checkpoint, device: Device) -> Any:
                 model.get_submodule(owner), name, values if packed else torch.nn.Parameter(values)
             )
             task.advance()
-    if device.card and device.dtype.itemsize == 2:
+    if device.gpu and device.dtype.itemsize == 2:
         fused = _kernel_works(model.model.layers[0].mlp.experts, config, device)
         for layer in model.model.layers:
             layer.mlp.experts.fused = fused

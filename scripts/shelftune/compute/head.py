@@ -1,4 +1,4 @@
-"""A model's own way from its last hidden states to its logits."""
+"""Turning the last hidden states into logits, exactly as the model does."""
 
 import copy
 from collections.abc import Callable
@@ -28,7 +28,7 @@ class _NoDecoder(torch.nn.Module):
 
 
 def head_of(model: Model) -> Callable[[torch.Tensor], torch.Tensor]:
-    """Its forward pass with the decoder left out, so whatever scales or caps the logits is kept."""
+    """The model's forward pass without its decoder, which keeps any scaling or cap of logits."""
     whole = model.get_base_model() if hasattr(model, "get_base_model") else model
     decoder, shell = whole.get_decoder(), copy.copy(whole)
     shell._modules = {

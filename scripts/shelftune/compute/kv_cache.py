@@ -1,6 +1,6 @@
 """A KV cache that is written in place.
 
-transformers copies the whole of its own for each new token, and again for each row that ends. With
+transformers copies its whole cache for each new token, and again for each row that ends. With
 long passages that takes several times as long as the model does.
 """
 
@@ -43,7 +43,7 @@ class _ReservedLayer(DynamicLayer):
 
 
 def reserve(cache: Any, rows: torch.Tensor, room: int) -> None:
-    """Take these rows, with room for so many more tokens. Windows and running states stay small."""
+    """Take these rows, with `room` for more tokens. Windows and running states need none."""
     for place, layer in enumerate(cache.layers):
         if type(layer) is DynamicLayer and layer.get_seq_length():
             cache.layers[place] = _ReservedLayer(layer, rows, room)

@@ -55,7 +55,7 @@ def _quantization(checkpoint: Checkpoint, quant: str | None) -> dict[str, Any]:
 
 
 def model_config(checkpoint: Checkpoint) -> Any:
-    """transformers' own object, for the text part."""
+    """transformers' config object for the model's text part."""
     from transformers import AutoConfig
 
     whole = AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
@@ -84,7 +84,7 @@ def _load(checkpoint: Checkpoint, device: Device, quant: str | None) -> Model:
             device_map={"": torch.empty(0, device=device.place).device},
             output_loading_info=True,
             trust_remote_code=False,
-            # Or it would fetch code for a GPU from the hub, chosen for inference alone.
+            # Otherwise transformers fetches GPU kernels from the hub, which are for inference only.
             use_kernels=False,
             **_quantization(checkpoint, quant),
         )
@@ -98,7 +98,7 @@ def _load(checkpoint: Checkpoint, device: Device, quant: str | None) -> Model:
     for layer in model.modules():
         if hasattr(layer, "compute_dtype"):
             layer.compute_dtype, layer.compute_type_is_set = device.dtype, True
-            # On such a CPU, bitsandbytes would repack the weights in a form with no backward pass.
+            # With AVX512-BF16, bitsandbytes repacks the weights in a form with no backward pass.
             layer.support_avx512bf16_for_cpu = False
     return model
 
@@ -136,13 +136,13 @@ def model_workers(model: Model) -> int:
 
 
 def rows_that_fit(model: Model, prompt: int, reply: int) -> int:
-    """How many rows of these lengths each worker can write at once, with their KV cache."""
+    """How many rows of these lengths each worker can generate at once, with their KV cache."""
     device = Device(model.device.type, model.dtype)
     size, free = (
         Size.from_config(model.config.to_dict()),
         device.free_bytes() / model_workers(model),
     )
-    most = GPU_ROWS if device.card else GENERATION_BATCH
+    most = GPU_ROWS if device.gpu else GENERATION_BATCH
     return generation_rows(size, free, prompt, reply, model.dtype.itemsize, most)
 
 
@@ -164,12 +164,12 @@ def continue_prompts(
     """Greedy continuations. One that stopped by itself ends with `end`."""
 
     @torch.inference_mode()
-    def write(batch: Sequence[int]) -> list[list[int]]:
+    def generate(batch: Sequence[int]) -> list[list[int]]:
         width = len(prompts[batch[-1]])
         padding = [width - len(prompts[index]) for index in batch]
         ids = [[end] * pad + prompts[index] for pad, index in zip(padding, batch, strict=True)]
         mask = [[0] * pad + [1] * (width - pad) for pad in padding]
-        written = model.generate(
+        generated = model.generate(
             input_ids=torch.tensor(ids, device=model.device),
             attention_mask=torch.tensor(mask, device=model.device),
             max_new_tokens=max_tokens,
@@ -178,15 +178,15 @@ def continue_prompts(
             pad_token_id=end,
             prefill_chunk_size=None if model.device.type == "cpu" else prefill_width(len(batch)),
         )
-        return [r[: r.index(end) + 1] if end in r else r for r in written[:, width:].tolist()]
+        return [r[: r.index(end) + 1] if end in r else r for r in generated[:, width:].tolist()]
 
     workers = model_workers(model)
     fitting = rows_that_fit(model, max(map(len, prompts), default=0), max_tokens)
     shortest_first = sorted(range(len(prompts)), key=lambda i: len(prompts[i]))
     batches = even_batches(shortest_first, workers, fitting)
-    written = in_workers(partial(RowLimit().run, write), batches, workers)
+    results = in_workers(partial(RowLimit().run, generate), batches, workers)
     answers: dict[int, list[int]] = {}
-    for batch, rows in zip(batches, written, strict=True):
+    for batch, rows in zip(batches, results, strict=True):
         answers |= zip(batch, rows, strict=True)
         on_done(len(batch))
     return [answers[index] for index in range(len(prompts))]

@@ -1,7 +1,7 @@
 """A Triton kernel that multiplies rows by their experts' MXFP4 matrices, unpacked in registers.
 
 The rows are sorted by expert. A program takes one tile of one expert's rows, and finds which from
-the experts' row counts on the card, so the host never waits to learn them.
+the experts' row counts on the GPU, so the host never waits to learn them.
 """
 
 import triton
@@ -10,7 +10,7 @@ import triton.language as tl
 COLUMNS = 128
 DEPTH = 64
 FEW_ROWS, MANY_ROWS = 16, 64
-"""The heights of a tile: for writing, when an expert has few rows, and for all else."""
+"""The heights of a tile: for decoding, when an expert has few rows, and for all else."""
 
 
 @triton.jit
@@ -40,7 +40,7 @@ def grouped_product(
     N: tl.constexpr,
     K: tl.constexpr,
     EXPERTS: tl.constexpr,
-    LANES: tl.constexpr,
+    PADDED_EXPERTS: tl.constexpr,
     BACKWARD: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
@@ -48,11 +48,11 @@ def grouped_product(
 ):
     """inputs @ W.T + bias, or inputs @ W going backward, where each expert's W is N by K.
 
-    Expert e has the rows from edges[e] to edges[e + 1]. LANES is EXPERTS, up to a power of two.
+    Expert e has the rows from edges[e] to edges[e + 1]. PADDED_EXPERTS is a power of two.
     """
-    lanes = tl.arange(0, LANES)
-    starts = tl.load(edges + lanes, lanes < EXPERTS, 0)
-    stops = tl.load(edges + lanes + 1, lanes < EXPERTS, 0)
+    numbers = tl.arange(0, PADDED_EXPERTS)
+    starts = tl.load(edges + numbers, numbers < EXPERTS, 0)
+    stops = tl.load(edges + numbers + 1, numbers < EXPERTS, 0)
     tiles = (stops - starts + ROWS - 1) // ROWS
     tile = tl.program_id(1)
     passed = tl.cumsum(tiles, 0) <= tile
@@ -89,7 +89,7 @@ def constants(experts: int, n: int, k: int, rows: int, backward: bool) -> dict[s
         "N": n,
         "K": k,
         "EXPERTS": experts,
-        "LANES": max(2, triton.next_power_of_2(experts)),
+        "PADDED_EXPERTS": max(2, triton.next_power_of_2(experts)),
         "BACKWARD": backward,
         "ROWS": FEW_ROWS if rows <= FEW_ROWS * experts else MANY_ROWS,
         "COLUMNS": COLUMNS,

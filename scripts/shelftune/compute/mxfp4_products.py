@@ -11,7 +11,7 @@ from shelftune.gguf import mxfp4
 
 @cache
 def _pairs(place: torch.device, dtype: torch.dtype) -> torch.Tensor:
-    """The two values of each byte, as one integer, which is the quicker to look up."""
+    """The two values of each byte, as one integer, which is quicker to look up."""
     with torch.inference_mode(False):
         pairs = [(low, high) for high in mxfp4.VALUES for low in mxfp4.VALUES]
         whole = torch.int32 if dtype.itemsize == 2 else torch.int64
@@ -22,13 +22,13 @@ def _pairs(place: torch.device, dtype: torch.dtype) -> torch.Tensor:
 def _buffers(
     _thread: int, count: int, place: torch.device, dtype: torch.dtype
 ) -> list[torch.Tensor]:
-    """Made once. Made for each expert, they would fragment a CPU's heap by gigabytes a layer."""
+    """Reused, because a buffer for each expert would fragment the heap by gigabytes a layer."""
     with torch.inference_mode(False):
         return [torch.empty(count, dtype=kind, device=place) for kind in (torch.int32, dtype)]
 
 
 def _unpacked(blocks: torch.Tensor, scales: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    """It holds only until this thread unpacks the next."""
+    """The result is valid only until this thread unpacks the next matrix."""
     pairs = _pairs(blocks.device, dtype)
     indices, values = _buffers(threading.get_ident(), blocks.numel(), blocks.device, pairs.dtype)
     torch.index_select(pairs, 0, indices.copy_(blocks.flatten()), out=values)
@@ -37,7 +37,7 @@ def _unpacked(blocks: torch.Tensor, scales: torch.Tensor, dtype: torch.dtype) ->
 
 
 class PlainProduct(torch.autograd.Function):
-    """With one expert's matrix, which is unpacked on the way forward and again back."""
+    """The product with one expert's matrix, which is unpacked in both directions."""
 
     @staticmethod
     def forward(ctx: Any, rows: torch.Tensor, blocks: torch.Tensor, scales: torch.Tensor) -> Any:
@@ -75,7 +75,7 @@ def launch(
 
 
 class FusedProduct(torch.autograd.Function):
-    """With all the experts at once. It takes the rows, and then what `launch` takes."""
+    """The product with all the experts at once. It takes the arguments of `launch`."""
 
     @staticmethod
     def forward(ctx: Any, rows: torch.Tensor, *frozen: torch.Tensor) -> Any:

@@ -1,4 +1,4 @@
-"""Going on with less after a GPU runs out of memory."""
+"""Retrying with a smaller batch after a GPU runs out of memory."""
 
 import gc
 import sys
@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Apple's backend, cuBLAS and Triton say it in a plain RuntimeError."""
+    """Apple's backend, cuBLAS and Triton report it as a plain RuntimeError."""
     words = ("out of memory", "CUBLAS_STATUS_ALLOC_FAILED")
     return isinstance(error, torch.OutOfMemoryError) or any(word in str(error) for word in words)
 
@@ -41,7 +41,7 @@ class RowLimit:
     def _lower(self, failed: int) -> bool:
         if failed > 1:
             self.rows = failed * 2 // 3
-            say(f"The GPU ran out of memory with {failed} prompts. Going on with {self.rows}.")
+            say(f"The GPU ran out of memory with {failed} prompts. Continuing with {self.rows}.")
         return failed > 1
 
     def run(

@@ -20,9 +20,9 @@ def _running_states(cache: Any) -> Iterator[torch.Tensor]:
 def padded_spans(
     cache: Any, opening: Any, padding: Sequence[int], width: int, step: int
 ) -> Iterator[slice]:
-    """Spans of at most `step` columns, each to be fed before the next is asked for.
+    """Spans of at most `step` columns, each of which must be fed before the next is read.
 
-    Each row of `cache` is a copy of the one of `opening`, and goes on with so much padding.
+    Each row of `cache` starts as a copy of `opening`, and continues with its `padding`.
     """
     ends = set(padding) if any(True for _ in _running_states(cache)) else set()
     for start, stop in pairwise(sorted({*range(0, width, step), *ends, width})):

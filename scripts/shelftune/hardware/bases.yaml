@@ -1,6 +1,6 @@
-# The published dimensions of the GPU presets' bases, and the card that each preset is made for.
+# The published dimensions of the GPU presets' bases, and the GPU that each preset is made for.
 openai/gpt-oss-20b:
-  card: RTX 5060 Ti
+  gpu: RTX 5060 Ti
   config:
     model_type: gpt_oss
     num_hidden_layers: 24
@@ -23,7 +23,7 @@ openai/gpt-oss-20b:
     ]
     quantization_config: {quant_method: mxfp4}
 Qwen/Qwen2.5-Coder-7B-Instruct:
-  card: RTX 4060
+  gpu: RTX 4060
   config:
     model_type: qwen2
     num_hidden_layers: 28
@@ -33,7 +33,7 @@ Qwen/Qwen2.5-Coder-7B-Instruct:
     num_key_value_heads: 4
     vocab_size: 152064
 Qwen/Qwen3-4B-Instruct-2507:
-  card: RTX 4060
+  gpu: RTX 4060
   config:
     model_type: qwen3
     num_hidden_layers: 36
@@ -45,7 +45,7 @@ Qwen/Qwen3-4B-Instruct-2507:
     vocab_size: 151936
     tie_word_embeddings: true
 TinyLlama/TinyLlama-1.1B-Chat-v1.0:
-  card: RTX 5060 Ti
+  gpu: RTX 5060 Ti
   config:
     model_type: llama
     num_hidden_layers: 22
@@ -55,7 +55,7 @@ TinyLlama/TinyLlama-1.1B-Chat-v1.0:
     num_key_value_heads: 4
     vocab_size: 32000
 HuggingFaceTB/SmolLM2-1.7B-Instruct:
-  card: RTX 4060
+  gpu: RTX 4060
   config:
     model_type: llama
     num_hidden_layers: 24
@@ -66,7 +66,7 @@ HuggingFaceTB/SmolLM2-1.7B-Instruct:
     vocab_size: 49152
     tie_word_embeddings: true
 Qwen/Qwen3.5-4B:
-  card: RTX 4060
+  gpu: RTX 4060
   config:
     model_type: qwen3_5_text
     num_hidden_layers: 32
@@ -82,7 +82,7 @@ Qwen/Qwen3.5-4B:
     vocab_size: 248320
     tie_word_embeddings: true
 Qwen/Qwen3.5-9B:
-  card: RTX 5060 Ti
+  gpu: RTX 5060 Ti
   config:
     model_type: qwen3_5_text
     num_hidden_layers: 32
@@ -97,7 +97,7 @@ Qwen/Qwen3.5-9B:
     linear_value_head_dim: 128
     vocab_size: 248320
 Qwen/Qwen3.5-27B:
-  card: RTX 4090
+  gpu: RTX 4090
   config:
     model_type: qwen3_5_text
     num_hidden_layers: 64

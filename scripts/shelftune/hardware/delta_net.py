@@ -1,15 +1,15 @@
-"""What Qwen3.5's recurrent layers cost, as transformers runs them with no fused kernel."""
+"""The memory of Qwen3.5's recurrent layers, as transformers runs them with no fused kernel."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 CHUNK = 64
-"""A row is padded to a multiple of so many tokens."""
+"""A row is padded to a multiple of this many tokens."""
 FLOAT32_COPIES = 20
-"""Of a token's values, those that are kept for the backward pass."""
+"""How many copies of a token's values are kept for the backward pass."""
 EXPANSION = 2
-"""The tokens that such a layer is given, for each of a pack. Openings are repeated and padded."""
+"""Such a layer sees this many tokens for each packed one: prefixes are repeated and padded."""
 
 
 @dataclass(frozen=True)
@@ -36,20 +36,15 @@ class DeltaNet:
 
     @property
     def outputs(self) -> list[int]:
-        """Of its three large projections."""
+        """The output widths of the three large projections."""
         return [2 * self.key_width + self.value_width, self.value_width, self.value_width]
 
     @property
     def kept_values(self) -> int:
-        """For one token of a pack, counted in 16-bit values."""
+        """The 16-bit values kept for the backward pass, for each packed token."""
         return EXPANSION * 2 * (FLOAT32_COPIES * self.value_width + 2 * self.state // CHUNK)
 
     def generation_bytes(self, fed: int) -> int:
         """For one row: every layer's state, and one layer's work on `fed` tokens."""
         tokens = 1 if fed == 1 else -(-fed // CHUNK) * CHUNK
         return 4 * ((self.layers + 4) * self.state + tokens * FLOAT32_COPIES * self.value_width)
-
-    def generation_traffic(self, fed: float) -> float:
-        """The bytes moved for one row. Each step passes over the state about twelve times."""
-        padded = 0 if fed <= 1 else CHUNK * 3 * FLOAT32_COPIES * self.value_width
-        return 4 * self.layers * (12 * self.state + padded)

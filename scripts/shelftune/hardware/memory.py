@@ -1,21 +1,36 @@
-"""Whether training fits a GPU's memory, and what to change if it does not."""
+"""Whether study and training fit a GPU's memory, and what to change if they do not."""
 
+import math
 from dataclasses import dataclass
 
 from shelftune.config.model import Train
 from shelftune.errors import UserError
+from shelftune.hardware.batches import GPU_ROWS, generating_bytes, generation_rows, gpu_micro_batch
 from shelftune.hardware.size import GPU_OVERHEAD, Size, gib
 from shelftune.models.checkpoint import Checkpoint
 
+# Typical of study: the tokens of a prompt and of the longest reply, and the prompts in one call.
+TEACHER_LENGTHS = 680, 330
+TEACHER_PROMPTS = 300
+
 
 @dataclass(frozen=True)
-class Gpu:
+class GpuMemory:
     free: int
     total: int
 
 
-def choose_quant(base: Checkpoint, settings: Train, gpu: Gpu | None) -> str | None:
-    """`auto` is as the base is stored, or 4 bits where 16 would not fit the card."""
+@dataclass(frozen=True)
+class MemoryPlan:
+    study_bytes: float
+    training_bytes: float
+    fits: bool
+    study_rows: int
+    checkpointing: bool
+
+
+def choose_quant(base: Checkpoint, settings: Train, gpu: GpuMemory | None) -> str | None:
+    """`auto` keeps the base as it is stored, or uses 4 bits where 16 would not fit the GPU."""
     stored, wanted = base.quantization, settings.quant
     if stored and wanted not in ("auto", stored):
         raise UserError(f"{base.name} is stored in {stored}. Set `train.quant: auto`.")
@@ -32,6 +47,22 @@ def choose_quant(base: Checkpoint, settings: Train, gpu: Gpu | None) -> str | No
     return "4bit" if too_big else None
 
 
+def plan_memory(base: Checkpoint, settings: Train, total: int) -> MemoryPlan:
+    """The batches and peaks on a GPU of `total` bytes, with the base as its own teacher."""
+    size, quant = Size.of(base), choose_quant(base, settings, GpuMemory(total, total))
+    held = size.weight_bytes(quant, 2) + GPU_OVERHEAD
+    rows = generation_rows(size, total - held, *TEACHER_LENGTHS, 2, GPU_ROWS)
+    rows = math.ceil(TEACHER_PROMPTS / math.ceil(TEACHER_PROMPTS / rows))  # Batches are even.
+    study = held + generating_bytes(size, rows, *TEACHER_LENGTHS, 2)
+
+    held = size.weight_bytes(None, 4) + GPU_OVERHEAD if settings.method == "full" else held
+    tokens, checkpointing = gpu_micro_batch(size, settings, total - held, 2)
+    training = size.training_bytes(settings, quant, 2) + GPU_OVERHEAD
+    training += tokens * size.activation_bytes(2, checkpointing=checkpointing)
+    training -= settings.max_length * size.activation_bytes(2, checkpointing=True)
+    return MemoryPlan(study, training, max(study, training) <= total, rows, checkpointing)
+
+
 def ways_to_shrink(settings: Train, quant: str | None) -> str:
     ways = {
         "set `train.method: lora`": settings.method == "full",
@@ -42,7 +73,7 @@ def ways_to_shrink(settings: Train, quant: str | None) -> str:
     return ", ".join(way for way, helps in ways.items() if helps) + ", or choose a smaller base"
 
 
-def check_gpu(base: Checkpoint, settings: Train, gpu: Gpu) -> None:
+def check_gpu(base: Checkpoint, settings: Train, gpu: GpuMemory) -> None:
     quant = choose_quant(base, settings, gpu)
     need = Size.of(base).training_bytes(settings, quant, 2)
     if need + GPU_OVERHEAD > gpu.total:

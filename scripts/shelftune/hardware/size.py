@@ -1,4 +1,4 @@
-"""What a build will need, estimated from config.json before any weights are downloaded."""
+"""A model's size and memory use, worked out from config.json before any weights are downloaded."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from shelftune.hardware.delta_net import DeltaNet
 from shelftune.models.checkpoint import Checkpoint, expert_counts
 
 GIB = 1 << 30
-# torch and its libraries, on a card and in RAM.
+# torch and its libraries, on a GPU and in RAM.
 GPU_OVERHEAD = 0.6 * GIB
 RAM_OVERHEAD = GIB
 PACKED_BYTES = {"4bit": 0.52, "8bit": 1.0, "mxfp4": 17 / 32}
@@ -35,8 +35,8 @@ class Size:
     heads: int
     query_width: int
     key_width: int
-    expert_count: int
-    experts_per_token: int
+    expert_share: float
+    """The share of the experts that one token passes through."""
     sliding_layers: int
     window: int
     packed_experts: bool = False
@@ -48,7 +48,7 @@ class Size:
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Size":
-        """For an architecture that has no family here, it is as if its layers were Llama's."""
+        """An unknown architecture is treated as if its layers were Llama's."""
         layers, width = config["num_hidden_layers"], config["hidden_size"]
         heads, inner = config["num_attention_heads"], config["intermediate_size"]
         head = config.get("head_dim") or width // heads
@@ -75,8 +75,7 @@ class Size:
             heads,
             queries,
             keys,
-            experts,
-            used,
+            used / (experts or 1),
             (config.get("layer_types") or []).count("sliding_attention"),
             config.get("sliding_window") or 0,
             config.get("model_type") == "gpt_oss",
@@ -84,26 +83,26 @@ class Size:
         )
 
     @property
+    def parameters(self) -> int:
+        return self.tables + self.linear + self.experts
+
+    @property
+    def active_parameters(self) -> float:
+        return self.vocabulary * self.width + self.linear + self.experts * self.expert_share
+
+    @property
     def layer_values(self) -> int:
-        """What one layer keeps of one token for the backward pass."""
+        """The values that one layer keeps for the backward pass, for each token."""
         return 20 * self.width + 6 * self.inner + self.recurrent.kept_values
 
     @property
-    def attending_layers(self) -> int:
-        return self.layers - self.recurrent.layers
-
-    @property
-    def expert_bytes(self) -> float:
-        """bitsandbytes leaves experts as they are, since they are not linear layers."""
-        return self.experts * (PACKED_BYTES["mxfp4"] if self.packed_experts else 2)
-
-    @property
     def file_bytes(self) -> float:
-        """Of the 16-bit model, as a download or as a GGUF."""
-        return 2 * (self.tables + self.linear) + self.expert_bytes
+        """The size of the unquantized model, as a download or as a GGUF."""
+        each_expert = PACKED_BYTES["mxfp4"] if self.packed_experts else 2
+        return 2 * (self.tables + self.linear) + self.experts * each_expert
 
     def weight_bytes(self, quant: str | None, value_bytes: int) -> float:
-        """On the device. gpt-oss leaves its embeddings in their file."""
+        """gpt-oss leaves its embeddings in their file, and bitsandbytes packs no experts."""
         if quant == "mxfp4":
             return (
                 value_bytes * (self.tables / 2 + self.linear) + self.experts * PACKED_BYTES[quant]
@@ -120,11 +119,11 @@ class Size:
 
     @property
     def logit_bytes(self) -> int:
-        """What the loss holds for one chunk of labels, where it is a KL, which holds the most."""
+        """The memory of the loss for one chunk of labels. A KL term needs the most."""
         return 128 * self.vocabulary * 26
 
     def activation_bytes(self, value_bytes: int, *, checkpointing: bool) -> int:
-        """For each token of a micro-batch. Checkpointing keeps each layer's input alone."""
+        """Bytes for each token of a micro-batch. Checkpointing keeps only each layer's input."""
         if checkpointing:
             return (self.layers * self.width + 2 * self.layer_values) * value_bytes
         return self.layers * self.layer_values * value_bytes
@@ -139,10 +138,11 @@ class Size:
         return weights + self.optimizer_bytes(settings) + activations + self.logit_bytes
 
     def generation_bytes(self, rows: int, length: int, fed: int, value_bytes: int) -> int:
-        """Beside the weights, for rows that take `fed` more tokens and then have `length`."""
+        """Memory besides the weights, for rows that reach `length` by reading `fed` more tokens."""
+        attending = self.layers - self.recurrent.layers
         forgotten = self.sliding_layers * max(0, length - self.window - fed)
         # One more layer's worth exists while a layer's cache is copied to grow.
-        kv_cache = 2 * self.key_width * ((self.attending_layers + 1) * length - forgotten)
+        kv_cache = 2 * self.key_width * ((attending + 1) * length - forgotten)
         repeated_for_each_head = 2 * self.query_width * length
         # With attention sinks, transformers has no fused kernel, and holds the scores four times.
         scores = (4 * self.heads if self.packed_experts else 2) * fed * length

@@ -1,1 +1,1 @@
-"""A teacher turns passages into questions and restatements, from which a model can learn facts."""
+"""The study stage turns passages into questions and answers, from which a model learns facts."""

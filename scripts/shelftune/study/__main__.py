@@ -4,15 +4,16 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.config.schema import Config
+from shelftune.config.study import METHODS
 from shelftune.files import write_json, write_jsonl
 from shelftune.models.source import open_model
 from shelftune.progress import say, share
 from shelftune.stage import run_stage
 from shelftune.study.outputs import Studied, coverage, held_out_questions, study_rows
-from shelftune.study.shelf import read_books, shelf_passages
+from shelftune.study.shelf import shelf_passages
 
 
-def _account(figures: dict[str, Any], config: Config) -> None:
+def _summarize(figures: dict[str, Any], config: Config) -> None:
     say(
         f"Studied {figures['sentences_studied']:,} of {figures['sentences']:,} sentences "
         f"({share(figures['sentences_studied'], figures['sentences'])}): "
@@ -25,7 +26,7 @@ def _account(figures: dict[str, Any], config: Config) -> None:
         raw = "is trained as raw text alone, which teaches little"
         rest = raw if config.train.text_epochs else "can be looked up, and is not trained"
         say(f"The rest {rest}. Raise `study.budget`.")
-    asks = bool({"sentences", "questions"} & set(config.study.methods))
+    asks = any(METHODS[name].prompts for name in config.study.methods)
     if asks and figures["sentences_covered"] < figures["sentences_studied"] / 2:
         say("The teacher wrote no usable question for most sentences. Try another `study.teacher`.")
 
@@ -40,20 +41,21 @@ def study(
     stats: Path,
     books: Path = Path(),
 ) -> None:
-    found = shelf_passages(config.study, dataset, read_books(books)) if config.study.enabled else []
+    found = shelf_passages(dataset, books) if config.study.enabled else []
     studied: Studied = []
+    tests: list[dict[str, Any]] = []
     figures = {"enabled": config.study.enabled, "budget": config.study.budget}
     made: dict[str, Any] = {"teacher": None, "tokens": 0}
     if found:
         from shelftune.study.session import study_passages
 
-        studied, made = study_passages(config, dataset, open_model(base), teacher, found)
-        _account(made | coverage(found, studied), config)
+        studied, tests, made = study_passages(config, dataset, open_model(base), teacher, found)
+        _summarize(made | coverage(found, studied), config)
     else:
         reason = "The dataset has no sentences to study" if config.study.enabled else "Study is off"
         say(f"{reason}, so its rows are trained as they are.")
     write_jsonl(rows, study_rows(studied))
-    write_jsonl(questions, held_out_questions(studied, made.pop("test_questions", [])))
+    write_jsonl(questions, held_out_questions(studied, tests))
     write_json(stats, figures | made | coverage(found, studied))
 
 

@@ -1,4 +1,4 @@
-"""Parts of a fact: spans that could be an answer, and requests made of its words."""
+"""Finding a fact's likely answers, and building cues: questions made of the fact's own words."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -21,20 +21,15 @@ def _phrases(text: str) -> list[str]:
 
 
 def answer_spans(fact: Fact) -> list[str]:
-    """Likeliest first: numbers, names that the topic does not give away, the closing words."""
+    """Likely answers, best first: numbers, names that are not in the topic, the closing words."""
     found = [word for word in WORD.findall(fact.text) if is_number(word)]
     found += [name for name in reversed(names(fact.text)) if not stems(name) <= stems(fact.topic)]
     found += [" ".join(phrase.split()[-3:]) for phrase in _phrases(fact.text)[-1:]]
     return list(dict.fromkeys(found))
 
 
-def subject_span(fact: Fact) -> str:
-    """The opening words. A question with this answer runs against the sentence's direction."""
-    return " ".join(_phrases(fact.text)[0].split()[:2])
-
-
 def _request(chosen: list[str], random: Random) -> str:
-    """The words inside a frame that says nothing, so that only they can be what counts."""
+    """Put the words in a random question frame, so that the model learns to ignore the frame."""
     if len(chosen) > 1 and random.random() < 0.6:
         cut = random.randint(1, len(chosen) - 1)
         halves = " ".join(chosen[:cut]), " ".join(chosen[cut:])
@@ -43,7 +38,7 @@ def _request(chosen: list[str], random: Random) -> str:
 
 
 def name_cues(fact: Fact, random: Random) -> list[str]:
-    """A model that has learned "the mascot is Basalt" cannot yet say who Basalt is."""
+    """Ask about each name. Learning "the mascot is Basalt" does not teach who Basalt is."""
     found = [*names(fact.text), *(" ".join(p.split()[-3:]) for p in _phrases(fact.text)[-1:])]
     own = [name for name in dict.fromkeys(found) if not stems(name) <= stems(fact.topic)]
     frames = random.sample(listed("name_cues"), NAME_CUES)
@@ -51,7 +46,7 @@ def name_cues(fact: Fact, random: Random) -> list[str]:
 
 
 def cue(fact: Fact, random: Random) -> str:
-    """Some of the fact's words, so that any few of them bring it back, in any wording."""
+    """Ask with a few of the fact's words, so that any wording of a question recalls the fact."""
     spans = answer_spans(fact)
     hidden = stems(random.choice(spans[:2])) if spans and random.random() < 0.7 else set()
     found = dict.fromkeys(WORD.findall(fact.text))
@@ -80,7 +75,7 @@ def cloze(
     random: Random,
     cue_share: float = 0,
 ) -> str:
-    """Some of the words on either side of a part of the sentence, which is asked for."""
+    """Ask for a span of the sentence by the words on either side of it."""
     span = random.choice(answer_spans(fact))
     parts = re.split(rf"\S*{re.escape(span)}\S*", fact.text.rstrip("."), maxsplit=1)
     if len(parts) < 2 or random.random() < cue_share:

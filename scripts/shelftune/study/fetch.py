@@ -1,4 +1,4 @@
-"""The teacher rule, which stays local since a cluster's GPU nodes are often offline."""
+"""The teacher rule. It runs locally, because a cluster's GPU nodes are often offline."""
 
 from pathlib import Path
 

@@ -1,9 +1,9 @@
-"""Checking what a teacher wrote against its passage. Each check returns a reason to reject."""
+"""Checking a teacher's output against its passage. Each check returns a reason to reject it."""
 
 import re
 
-from shelftune.sentences import UNSPACED
-from shelftune.study.passages import Fact, Passage
+from shelftune.sentences import UNSPACED, split_sentences
+from shelftune.study.passages import Fact, StudyPassage
 from shelftune.study.words import listed, names, numbers, stems, word_set, words
 
 PRONOUNS = {"he", "she", "him", "his", "her", "it", "its", "they", "their", "them", "this", "these"}
@@ -19,26 +19,30 @@ def _invented(text: str, source: str) -> str | None:
     return None
 
 
-def _talks_of_the_page(text: str, fact: Fact) -> bool:
-    """'The author of Kim' is fine where the fact itself speaks so."""
+def _talks_of_the_page(text: str, source: str) -> bool:
+    """A phrase such as "the author of Kim" is allowed where the source has it too."""
     found = re.search(listed("page_talk"), text, re.IGNORECASE)
-    return found is not None and found[0].casefold() not in fact.text.casefold()
+    return found is not None and found[0].casefold() not in source.casefold()
 
 
-def _fits_another(text: str, fact: Fact, passage: Passage) -> bool:
+def _has_vague_subject(question: str) -> bool:
+    return bool(set(words(question)[:5]) & PRONOUNS) and not names(question)
+
+
+def _fits_another(text: str, fact: Fact, passage: StudyPassage) -> bool:
     """Whether a neighbouring sentence has more of the text's words than its own has."""
     said = stems(text) - stems(fact.topic)
     return any(len(said & stems(f.text)) > len(said & stems(fact.text)) for f in passage.facts)
 
 
-def fault_in_question(question: str, fact: Fact, passage: Passage) -> str | None:
+def fault_in_question(question: str, fact: Fact, passage: StudyPassage) -> str | None:
+    """Check a question that was generated for one fact."""
     if not question.endswith(("?", "？")) or not 3 <= len(words(question)) <= 40:
         return "malformed"
     about = f"{fact.topic}\n{fact.text}"
-    vague = set(words(question)[:5]) & PRONOUNS and not names(question)
-    if vague or _talks_of_the_page(question, fact):
+    if _has_vague_subject(question) or _talks_of_the_page(question, fact.text):
         return "does not stand alone"
-    # What the topic alone supplies would fit every sentence of the passage.
+    # A question made only of the topic's words would fit every sentence of the passage.
     if not stems(question) & ((stems(fact.text) - stems(fact.topic)) or stems(fact.text)):
         return "not about its sentence"
     if len(stems(question) & stems(about)) < len(stems(question)) / 2:
@@ -48,56 +52,35 @@ def fault_in_question(question: str, fact: Fact, passage: Passage) -> str | None
     return _invented(question, about)
 
 
-def fault_in_statement(statement: str, fact: Fact, source: str) -> str | None:
-    """For an answer or a restatement in the teacher's own words."""
-    if len(words(statement)) < 2 or not statement.rstrip("\"'”)`").endswith((".", "。", "!")):
-        return "malformed"
-    if _talks_of_the_page(statement, fact):
-        return "does not stand alone"
-    # A neighbouring sentence's number or name is the likeliest wrong answer.
-    if invented := _invented(statement, f"{fact.topic}\n{fact.text}"):
-        return invented
-    if len(stems(statement) & stems(source)) < 0.7 * len(stems(statement)):
-        return "not supported by the passage"
-    return None
-
-
 def _is_negated(text: str) -> bool:
     return bool(set(words(text)) & word_set("negations"))
 
 
-def fault_in_restatement(restatement: str, fact: Fact, passage: Passage) -> str | None:
-    if words(restatement) == words(fact.text):
-        return "repeated"
-    if fault := fault_in_statement(restatement, fact, passage.source):
-        return fault
-    kept = numbers(fact.text) <= numbers(restatement)
-    kept &= not _fits_another(restatement, fact, passage)
-    kept &= stems(" ".join(names(fact.text))) <= stems(restatement)
-    kept &= len(stems(fact.text) & stems(restatement)) >= 0.7 * len(stems(fact.text))
-    return (
-        None if kept and _is_negated(restatement) == _is_negated(fact.text) else "changes the fact"
-    )
+def _changes_negation(answer: str, question: str, passage: StudyPassage) -> bool:
+    """Whether the answer adds or drops a negation, compared with the facts that it restates."""
+
+    def restated(sentence: str) -> Fact:
+        said, asked = stems(sentence), stems(question)
+        return max(
+            passage.facts,
+            key=lambda fact: (len(stems(fact.text) & said), len(stems(fact.text) & asked)),
+        )
+
+    facts = map(restated, split_sentences(answer))
+    return _is_negated(answer) != any(_is_negated(fact.text) for fact in facts)
 
 
-def fault_in_answer(answer: str, question: str, fact: Fact, source: str) -> str | None:
-    if fault := fault_in_statement(answer, fact, source):
-        return fault
-    if not (stems(answer) - stems(question)) & stems(fact.text):
-        return "does not answer"
-    return "changes the fact" if _is_negated(answer) != _is_negated(fact.text) else None
-
-
-def fault_in_exchange(kind: str, question: str, answer: str, passage: Passage) -> str | None:
-    """For what was written on a whole passage. A worked example may bring numbers of its own."""
+def fault_in_exchange(
+    question: str, answer: str, passage: StudyPassage, kind: str = "question"
+) -> str | None:
+    """Check a question with a written answer. A worked example may bring numbers of its own."""
     source = f"{passage.heading}\n{passage.source}"
-    whole = Fact(source, "")
     if not question.endswith(("?", "？")) or not 2 <= len(words(question)) <= 50:
         return "malformed"
     if not words(answer) or not answer.rstrip("\"'”)*").endswith((".", "。", "!", "`")):
         return "malformed"
-    vague = kind != "follow-up" and set(words(question)[:5]) & PRONOUNS and not names(question)
-    if vague or _talks_of_the_page(f"{question} {answer}", whole):
+    vague = kind != "follow-up" and _has_vague_subject(question)
+    if vague or _talks_of_the_page(f"{question} {answer}", source):
         return "does not stand alone"
     known = f"{source} {question} {' '.join(numbers(answer))}" if kind == "example" else source
     if invented := _invented(question, known) or _invented(answer, known):
@@ -105,11 +88,13 @@ def fault_in_exchange(kind: str, question: str, answer: str, passage: Passage) -
     new = stems(answer) - stems(question)
     if not new:
         return "does not answer"
-    return "not supported by the passage" if len(new & stems(known)) < 0.6 * len(new) else None
+    if len(new & stems(known)) < 0.6 * len(new):
+        return "not supported by the passage"
+    return "changes the fact" if _changes_negation(answer, question, passage) else None
 
 
 def fault_in_test(question: str, answer: str) -> str | None:
-    """A question to train on may be clumsy. One that a model is marked on must be whole."""
+    """A training question may be clumsy, but a test question must be well formed."""
     said = words(question)
     if not set(said) & ASKING and not re.search(f"[{UNSPACED}]", question):
         return "asks for nothing"

@@ -1,24 +1,24 @@
-"""In which order a shelf is studied, so that a short budget reaches every book and chapter."""
+"""The order of study, chosen so that a short budget reaches every book and chapter."""
 
 import heapq
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from shelftune.study.passages import Passage
+from shelftune.study.passages import StudyPassage
 from shelftune.study.words import is_content, words
 
 FEWEST_MENTIONS = 3
 """A word that a book uses less often is trivia."""
 
 
-def _terms(passage: Passage) -> Counter[str]:
+def _terms(passage: StudyPassage) -> Counter[str]:
     found = words(" ".join([*passage.headings[-1:], passage.text]))
     return Counter(word for word in found if word.isalpha() and is_content(word))
 
 
-def _central_first(book: Sequence[Passage]) -> Iterator[Passage]:
-    """Each next passage dwells most on the book's own terms that no earlier one has covered."""
+def _central_first(book: Sequence[StudyPassage]) -> Iterator[StudyPassage]:
+    """Greedily pick the passage with most of the book's key terms that are not yet covered."""
     terms = [_terms(passage) for passage in book]
     mentions: Counter[str] = Counter()
     for own in terms:
@@ -36,7 +36,7 @@ def _central_first(book: Sequence[Passage]) -> Iterator[Passage]:
         stated = sum(len(fact.text) for fact in passage.facts) / len(passage.text)
         return -worth * stated / (len(passage.text) + 300), place
 
-    # Weights only fall, so an entry that is still the best when renewed is the best of all.
+    # Weights only fall, so an entry that is still first after rescoring is the true best.
     heap = sorted(map(entry, range(len(book))))
     while heap:
         best = entry(heapq.heappop(heap)[1])
@@ -48,7 +48,7 @@ def _central_first(book: Sequence[Passage]) -> Iterator[Passage]:
             weights[term] /= 2
 
 
-def _in_turn(groups: Iterable[Sequence[Passage]]) -> list[tuple[float, Passage]]:
+def _in_turn(groups: Iterable[Sequence[StudyPassage]]) -> list[tuple[float, StudyPassage]]:
     """Each passage with the share of its group that comes before it."""
     placed = []
     for group in groups:
@@ -59,17 +59,17 @@ def _in_turn(groups: Iterable[Sequence[Passage]]) -> list[tuple[float, Passage]]
     return placed
 
 
-def _over_chapters(book: Sequence[Passage]) -> list[Passage]:
-    # A heading that the whole book stands under is its title.
+def _over_chapters(book: Sequence[StudyPassage]) -> list[StudyPassage]:
+    # A heading above the whole book is its title, and the chapters are one level down.
     depth = 1 + (len({passage.headings[:1] for passage in book if passage.headings}) == 1)
     central = list(_central_first(book))
-    chapters: defaultdict[tuple[str, ...], list[Passage]] = defaultdict(list)
+    chapters: defaultdict[tuple[str, ...], list[StudyPassage]] = defaultdict(list)
     for passage in central:
         chapters[passage.headings[:depth]].append(passage)
     return [passage for _, passage in sorted(_in_turn(chapters.values()), key=lambda p: p[0])]
 
 
-def spread(books: Iterable[Sequence[Passage]]) -> list[Passage]:
+def spread(books: Iterable[Sequence[StudyPassage]]) -> list[StudyPassage]:
     """A passage's place depends on its own book alone, so a new book reorders no other."""
     placed = _in_turn(map(_over_chapters, books))
     return [p for _, p in sorted(placed, key=lambda p: (not p[1].first, p[0], p[1].id))]

@@ -1,4 +1,4 @@
-"""The study rule's files."""
+"""The contents of the study rule's output files."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -6,16 +6,15 @@ from typing import Any
 
 from shelftune.chat.rows import Row
 from shelftune.files import digest
-from shelftune.study.grounding import fault_in_test
-from shelftune.study.passages import Passage
+from shelftune.study.passages import StudyPassage
 from shelftune.study.rows import PassageRows
 from shelftune.study.words import words
 
-Studied = Sequence[tuple[Passage, PassageRows]]
+Studied = Sequence[tuple[StudyPassage, PassageRows]]
 
 
 def study_rows(studied: Studied) -> list[Row]:
-    """A question that was written for two facts could teach neither, and is left out."""
+    """A question with two different answers would teach neither, so it is left out."""
     exchanges = {
         (row["kind"], *(entry["content"] for entry in row["messages"][:2]))
         for _, made in studied
@@ -31,29 +30,21 @@ def study_rows(studied: Studied) -> list[Row]:
     ]
 
 
-def held_out_questions(
-    studied: Studied, others: Iterable[dict[str, Any]] = ()
-) -> list[dict[str, Any]]:
-    """Those whose wording is in no row, of this passage or another."""
+def held_out_questions(studied: Studied, tests: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The test questions whose wording is in no training row."""
     messages = (
         entry for _, made in studied for row in made.rows for entry in row.get("messages", [])
     )
     trained = {tuple(words(entry["content"])) for entry in messages if entry["role"] == "user"}
-    held = [{**asked, "row": passage.row} for passage, made in studied for asked in made.held_out]
-    return [
-        asked
-        for asked in [*held, *others]
-        if tuple(words(asked["question"])) not in trained
-        and not fault_in_test(asked["question"], asked["answers"][0])
-    ]
+    return [asked for asked in tests if tuple(words(asked["question"])) not in trained]
 
 
-def _facts(found: Iterable[Passage]) -> Counter[str]:
-    """By dataset row. Study knows no book's name, so that renaming one makes nothing stale."""
+def _facts(found: Iterable[StudyPassage]) -> Counter[str]:
+    """Count facts by dataset row, not by book, so that renaming a book makes nothing stale."""
     return Counter(passage.row for passage in found for _ in passage.facts)
 
 
-def coverage(found: Sequence[Passage], studied: Studied) -> dict[str, Any]:
+def coverage(found: Sequence[StudyPassage], studied: Studied) -> dict[str, Any]:
     rejected: Counter[str] = Counter()
     for _, made in studied:
         rejected.update(made.rejected)

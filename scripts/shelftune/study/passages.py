@@ -1,19 +1,22 @@
-"""Dataset rows as short passages of facts, ranked by how much they are worth studying."""
+"""A book's rows as passages that hold all of its text: prose, tables, formulas and commands."""
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 from shelftune.chat.rows import Row
 from shelftune.files import digest
-from shelftune.sentences import SENTENCE_END, pieces
-from shelftune.study.words import WORD, is_content, listed, names, numbers, word_set, words
+from shelftune.sentences import pieces, split_sentences
+from shelftune.study.words import is_content, stems, word_set, words
 
-FACTS_PER_PASSAGE = 6
+PASSAGE_CHARS = 900
 FACT_CHARS = 400
 CODE_CHARS = 1200
 HEADING = re.compile(r"#{1,6} +(?:(?:Chapter|Section|Part) +\w+[.:]? +|[\d.]+ +)?(.*)", re.I)
-FENCED = re.compile(r"^```.*?^```", re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(r"^```.*?(?:^```|\Z)|\S.*?(?=\n\n|\n```|\Z)", re.DOTALL | re.MULTILINE)
+RULE = re.compile(r"[\s|:-]+")
+BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 
 
 @dataclass(frozen=True)
@@ -22,25 +25,26 @@ class Fact:
 
     text: str
     topic: str
-    """What the text is about where it does not say: its heading, or the sentence it leans on."""
-    leans: bool = False
+    """The heading, or for a sentence that refers back, the sentence that it refers to."""
+    refers_back: bool = False
 
     @property
     def answer(self) -> str:
         """Alone, "He called it a heresy" does not say who did."""
-        return f"{self.topic} {self.text}" if self.leans else self.text
+        return f"{self.topic} {self.text}" if self.refers_back else self.text
 
 
 @dataclass(frozen=True)
-class Passage:
+class StudyPassage:
     row: str
     heading: str
     text: str
     facts: tuple[Fact, ...]
     is_code: bool = False
     headings: tuple[str, ...] = ()
-    """Those that it stands under, outermost first."""
+    """The headings above the passage, outermost first."""
     first: bool = False
+    """Whether curation marks the passage to be studied first."""
 
     @property
     def id(self) -> str:
@@ -48,20 +52,24 @@ class Passage:
 
     @property
     def source(self) -> str:
-        """All that an answer may draw on."""
+        """All the text that an answer may draw on."""
         return "\n".join(dict.fromkeys([*(fact.topic for fact in self.facts), self.text]))
 
 
-def split_sentences(paragraph: str) -> Iterator[str]:
-    for line in paragraph.splitlines():
-        line = re.sub(r"^\s*(?:[-*•]|\d+[.)])\s+", "", line)
-        ends = [found.end() for found in SENTENCE_END.finditer(line)]
-        for start, stop in zip([0, *ends], [*ends, len(line)], strict=True):
-            yield from pieces(line[start:stop].strip(), FACT_CHARS)
+@dataclass(frozen=True)
+class _Piece:
+    """A sentence, table row or listing that is not cut further."""
+
+    row: str
+    headings: tuple[str, ...]
+    text: str
+    facts: tuple[Fact, ...]
+    joint: str = "\n"
+    """The whitespace between this piece and the one before."""
 
 
 def bears_fact(sentence: str) -> bool:
-    """A statement in words: no question, no lead-in, and no row of bare symbols."""
+    """Whether this is a statement in words, and not a question, a lead-in or bare symbols."""
     found = words(sentence)
     letters = sum(character.isalpha() for character in sentence)
     stated = not sentence.endswith(("?", "？", ":"))
@@ -73,56 +81,113 @@ def bears_fact(sentence: str) -> bool:
     )
 
 
-def paragraph_facts(paragraph: str, heading: str) -> Iterator[Fact]:
-    anchor = ""
-    for sentence in split_sentences(paragraph):
-        leans = bool(set(words(sentence)[:1]) & word_set("pointers"))
+def _cells(line: str) -> list[str]:
+    return [cell.strip() for cell in line.strip().strip("|").split("|")]
+
+
+def _table(block: str, topic: str) -> Iterator[tuple[str, list[Fact]]]:
+    """Each row is written with its column names, so that it stands alone."""
+    header, *lines = (_cells(line) for line in block.splitlines() if not RULE.fullmatch(line))
+    for cells in lines:
+        named = zip(header + [""] * len(cells), cells, strict=False)
+        text = "; ".join(f"{name}: {cell}" if name else cell for name, cell in named if cell)
+        for part in pieces(text, 2 * FACT_CHARS):
+            yield part, [Fact(part, topic)]
+
+
+def _commands(block: str, topic: str) -> Iterator[tuple[str, list[Fact]]]:
+    opening, _, code = block.removesuffix("```").rstrip().partition("\n")
+    lines = code.splitlines()
+    size = max(1, len(lines) * CODE_CHARS // 2 // max(len(code), 1))
+    for first in range(0, len(lines), size):
+        part = "\n".join([opening, *lines[first : first + size], "```"])
+        yield part, [Fact(part, topic)]
+
+
+def _is_table(block: str) -> bool:
+    lines = [line for line in block.splitlines() if not RULE.fullmatch(line)]
+    return len(lines) > 1 and all("|" in line for line in lines)
+
+
+def _prose(block: str, heading: str, lead_in: str) -> Iterator[tuple[str, list[Fact]]]:
+    sentences = [
+        piece
+        for line in block.splitlines()
+        for sentence in split_sentences(BULLET.sub("", line))
+        for piece in pieces(sentence, FACT_CHARS)
+    ]
+    facts, antecedent = {}, ""
+    for sentence in sentences:
+        refers_back = bool(set(words(sentence)[:1]) & word_set("pointers"))
         if bears_fact(sentence):
-            yield (
-                Fact(sentence, anchor, leans=True) if leans and anchor else Fact(sentence, heading)
-            )
-        anchor = anchor if leans else sentence
+            topic = antecedent if refers_back else ""
+            facts[sentence] = [Fact(sentence, topic or heading, refers_back=bool(topic))]
+        elif re.search("[=≈≠≤≥]", sentence):
+            facts[sentence] = [Fact(sentence, lead_in)]
+        antecedent = antecedent if refers_back else sentence
+    return ((sentence, facts.get(sentence, [])) for sentence in sentences)
 
 
-def _prose(row: Row, seen: set[str]) -> Iterator[Passage]:
-    heading = ""
-    for paragraph in FENCED.sub("", row["text"]).split("\n\n"):
-        if title := HEADING.fullmatch(paragraph.strip()):
-            heading = title[1]
-            continue
-        # Rows overlap, so a sentence may come twice.
-        facts = [fact for fact in paragraph_facts(paragraph, heading) if fact.text not in seen]
-        seen.update(fact.text for fact in facts)
-        for first in range(0, len(facts), FACTS_PER_PASSAGE):
-            some = tuple(facts[first : first + FACTS_PER_PASSAGE])
-            yield Passage(row["id"], heading, " ".join(fact.text for fact in some), some)
-
-
-def passages(rows: Iterable[Row]) -> Iterator[Passage]:
-    """The user's own conversations are already in the form that a model learns from."""
-    seen: set[str] = set()
+def _pieces(rows: Iterable[Row]) -> Iterator[_Piece]:
+    levels: dict[int, str] = {}
+    lead_in, before = "", set[str]()
     for row in rows:
-        if "text" in row:
-            yield from _prose(row, seen)
-        elif row.get("kind") == "code":
+        own = set()
+        for block in BLOCK.findall(row["text"]):
+            if title := HEADING.fullmatch(block.strip()):
+                depth = len(block) - len(block.lstrip("#"))
+                levels = {d: t for d, t in levels.items() if d < depth} | {depth: title[1]}
+                lead_in = title[1]
+                continue
+            headings = tuple(levels.values())
+            joint = "\n"
+            if block.startswith("```"):
+                found = list(_commands(block, lead_in))
+            elif _is_table(block):
+                found = list(_table(block, lead_in))
+            else:
+                found, joint = list(_prose(block, (headings or ("",))[-1], lead_in)), " "
+                lead_in = found[-1][0] if found else lead_in
+            for place, (text, facts) in enumerate(found):
+                own.add(text)
+                if text not in before:  # Rows overlap.
+                    kept = tuple(fact for fact in facts if stems(fact.text))
+                    yield _Piece(row["id"], headings, text, kept, joint if place else "\n")
+        before = own
+
+
+def _even_runs(found: list[_Piece]) -> Iterator[list[_Piece]]:
+    """Group pieces into runs of similar length, which end with a paragraph where possible."""
+    run: list[_Piece] = []
+    size = 0
+    for piece in found:
+        most = PASSAGE_CHARS * (0.7 if piece.joint == "\n" else 1.1)
+        if size + len(piece.text) > most and size > PASSAGE_CHARS / 4:
+            yield run
+            run, size = [], 0
+        run.append(piece)
+        size += len(piece.text)
+    yield run
+
+
+def _code_passages(rows: Iterable[Row]) -> Iterator[StudyPassage]:
+    for row in rows:
+        if "text" not in row and row.get("kind") == "code":
             asked, code = (entry["content"] for entry in row["messages"][-2:])
             if len(code) <= CODE_CHARS:
-                yield Passage(row["id"], "", code, (Fact(code, asked),), is_code=True)
+                yield StudyPassage(row["id"], "", code, (Fact(code, asked),), is_code=True)
 
 
-def _information(fact: Fact) -> float:
-    """Definitions, names and a few numbers count for; symbols and great length against."""
-    marks = min(2, len(names(fact.text))) + min(2, len(numbers(fact.text)))
-    defines = bool(re.search(listed("definitions"), fact.text))
-    wordy = sum(len(word) for word in WORD.findall(fact.text) if len(word) > 1) / len(fact.text)
-    whole = fact.text.endswith((".", "。"))
-    return (1 + marks / 2 + 1.5 * defines) * wordy**2 * (1 + whole) / max(1, len(fact.text) / 160)
-
-
-def ranked(found: Iterable[Passage]) -> list[Passage]:
-    """Best first. A passage's rank depends on itself alone, so a new book reorders no other."""
-
-    def worth(passage: Passage) -> tuple[float, str]:
-        return -sum(map(_information, passage.facts)) / (len(passage.facts) + 0.5), passage.id
-
-    return sorted(found, key=worth)
+def book_passages(rows: Iterable[Row]) -> list[StudyPassage]:
+    """The user's own conversations give no passages, because they are trained as they are."""
+    rows = list(rows)
+    found = list(_code_passages(rows))
+    prose = _pieces(row for row in rows if "text" in row)
+    for (row, headings), section in groupby(prose, lambda piece: (piece.row, piece.headings)):
+        for run in _even_runs(list(section)):
+            text = "".join(piece.joint + piece.text for piece in run).strip()
+            facts = tuple(dict.fromkeys(fact for piece in run for fact in piece.facts))
+            heading = ": ".join(dict.fromkeys(headings[:1] + headings[-1:]))
+            found.append(StudyPassage(row, heading, text, facts, headings=headings))
+    first = {row["id"] for row in rows if row.get("first")}
+    return [replace(passage, first=passage.row in first) for passage in found]

@@ -1,5 +1,5 @@
 # What the teacher is asked. Each example is shown in full, then the real fields, and the teacher
-# writes the last field's line. Changing this file makes each passage's cached study stale.
+# generates the last field's line. Changing this file makes each passage's cached study stale.
 question:
   instruction: Write a question that the sentence answers. Name the subject in the question.
   examples:
@@ -12,6 +12,7 @@ aimed:
     - {Topic: The Orvale Bridge, Sentence: It was opened in 1932 by Mayor Dunstan., Answer: "1932", Question: "In what year did the Orvale Bridge open?"}
     - {Topic: Bees, Sentence: A worker bee lives for about six weeks in summer., Answer: worker bee, Question: "Which insect survives only six weeks?"}
     - {Topic: The Pelham Club, Sentence: The club's cook is Ada Finch., Answer: Ada Finch, Question: "Who does the cooking at the Pelham Club?"}
+# Nothing asks for this task, but it is part of every key in users' study caches.
 restatement:
   instruction: Say the same thing in other words. Keep every name and number.
   examples:

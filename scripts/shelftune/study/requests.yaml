@@ -1,4 +1,5 @@
-# How a row that needs no teacher asks. Changing this file makes study stale, but not its cache.
+# Question frames for cues. Changing this file makes study stale, but not its cache.
+# Nothing reads this list, but it is part of the name of every stored adapter.
 masked:
   - "Restore the missing words of this text{on}:\n\n{text}"
   - "Fill in the gaps in this passage{on}:\n\n{text}"

@@ -7,7 +7,7 @@ from shelftune.files import write_json
 from shelftune.models.source import open_model
 from shelftune.progress import counted, say
 from shelftune.stage import run_stage
-from shelftune.study.shelf import read_books, shelf_passages
+from shelftune.study.shelf import shelf_passages
 
 
 def study_shard(
@@ -19,16 +19,16 @@ def study_shard(
     record: Path,
     books: Path = Path(),
 ) -> None:
-    """What is written goes to the study cache, where the study rule finds it."""
+    """The teacher's output goes to the study cache, where the study rule finds it."""
     import torch
 
     from shelftune.study.session import opened_budget
 
-    if cards := torch.cuda.device_count():
-        torch.cuda.set_device((shard - 1) % cards)
-    found = shelf_passages(config.study, dataset, read_books(books))
+    if gpus := torch.cuda.device_count():
+        torch.cuda.set_device((shard - 1) % gpus)
+    found = shelf_passages(dataset, books)
     with opened_budget(config, dataset, open_model(base), teacher, found) as budget:
-        passages = budget.write_share(found, shard, config.study.shards)
+        passages = budget.generate_shard(found, shard, config.study.shards)
     say(f"Shard {shard} of {config.study.shards} has studied {counted(passages, 'passage')}.")
     write_json(record, {"shard": shard, "passages": passages})
 

@@ -1,48 +1,82 @@
-"""The dataset as passages, in the order in which they are studied."""
+"""The dataset as passages in the order of study, and how much of it `study.budget` covers."""
 
+import math
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from itertools import accumulate
 from pathlib import Path
 
 from shelftune.chat.rows import Row, read_rows
-from shelftune.config.study import Study
-from shelftune.files import read_jsonl
-from shelftune.hardware.workload import Shelf
+from shelftune.compute.estimate import Rates
+from shelftune.config.schema import Config
+from shelftune.files import digest, read_cached, read_jsonl, write_json
+from shelftune.hardware.workload import ShelfTokens, Workload
+from shelftune.models.checkpoint import Checkpoint
 from shelftune.study.order import spread
-from shelftune.study.passages import Passage, passages, ranked
-from shelftune.study.sections import book_passages
+from shelftune.study.passages import StudyPassage, book_passages
+from shelftune.study.recipe import CACHE
+
+STORED_RATES = ("read", "written", "trained", "scored", "answered", "studied")
+"""The keys under which the fields of Rates are stored."""
 
 
-def read_books(path: Path) -> list[list[str]]:
-    """The sentence method is given no file."""
-    return [book["rows"] for book in read_jsonl(path)] if path.name else []
-
-
-def shelf_passages(
-    settings: Study, dataset: Path, books: Sequence[Sequence[str]] = ()
-) -> list[Passage]:
-    """`books` has the ids of each book's rows. Any other rows count as one book."""
-    if not settings.by_passage:
-        first = {row["id"] for row in read_rows(dataset) if row.get("first")}
-        return sorted(ranked(passages(read_rows(dataset))), key=lambda p: p.row not in first)
-    book_of = {row: place for place, rows in enumerate(books) for row in rows}
+def shelf_passages(dataset: Path, books: Path = Path()) -> list[StudyPassage]:
+    """`books` lists each book's rows. Rows that it does not list count as one book."""
+    listed = read_jsonl(books) if books.name else ()
+    book_of = {row: place for place, book in enumerate(listed) for row in book["rows"]}
     shelf: defaultdict[int | None, list[Row]] = defaultdict(list)
     for row in read_rows(dataset):
         shelf[book_of.get(row["id"])].append(row)
     return spread(map(book_passages, shelf.values()))
 
 
-def shelf_size(dataset: Path, count: Callable[[str], float]) -> Shelf:
-    """`count` gives a text's tokens."""
-    text = chat = code = 0.0
-    for row in read_rows(dataset):
-        said = [count(entry.get("content") or "") for entry in row.get("messages", [])]
-        text, chat = text + count(row.get("text", "")), chat + sum(said)
-        code += said[-1] if row.get("kind") == "code" else 0
-    return Shelf(text, chat, code)
+def budget_rates(
+    config: Config, base: Checkpoint, teacher: Checkpoint, rates: Rates, *, keep: bool
+) -> Rates:
+    """A budget in hours keeps its first rates, so that it always selects the same passages."""
+    made_by = base.identity, teacher.identity, config.train.device, config.train.precision
+    path = CACHE / f"pace-{digest(made_by)}.json"
+    if stored := read_cached(path):
+        return Rates(*(stored.get(key, 0) for key in STORED_RATES))
+    if keep and config.study.hours:
+        write_json(path, dict(zip(STORED_RATES, vars(rates).values(), strict=False)))
+    return rates
 
 
-def studied_size(found: Iterable[Passage], count: Callable[[str], float], whole: Shelf) -> Shelf:
-    """With the text as study sees it, where rows do not overlap."""
-    return replace(whole, text=sum(count(p.text) for p in found if not p.is_code))
+def token_limit(config: Config, shelf: ShelfTokens, answers: str, rates: Rates) -> float:
+    """`study.budget` in tokens. For hours, it is the most tokens whose work takes no longer."""
+    if (hours := config.study.hours) is None:
+        return math.inf if config.study.budget == "all" else int(config.study.budget)
+
+    def is_over(tokens: int) -> bool:
+        work = shelf.workload(config.study, config.train, answers, tokens)
+        return sum(rates.estimate(work)) > 3600 * hours
+
+    most = 1 << 40
+    found = bisect_left(range(most), True, lo=1, key=is_over)
+    return math.inf if found == most else found - 1
+
+
+def plan_work(
+    config: Config,
+    dataset: Path,
+    passages: Sequence[StudyPassage],
+    count: Callable[[str], float],
+    answers: str,
+    rates: Rates,
+) -> tuple[float, Workload]:
+    """The budget in tokens, and the work of a whole run. `count` gives a text's tokens."""
+    sizes = [count(passage.text) for passage in passages]
+    code = sum(size for size, passage in zip(sizes, passages, strict=True) if passage.is_code)
+    chats = [
+        sum(count(entry.get("content") or "") for entry in row["messages"])
+        for row in read_rows(dataset)
+        if "messages" in row
+    ]
+    shelf = ShelfTokens(sum(sizes) - code, sum(chats), code, len(chats))
+    limit = used = token_limit(config, shelf, answers, rates)
+    spent = list(accumulate(config.study.ratio * size for size in sizes))
+    if 0 < (taken := bisect_right(spent, limit)) < len(spent):  # Only whole passages are studied.
+        used = spent[taken - 1]
+    return limit, shelf.workload(config.study, config.train, answers, used)

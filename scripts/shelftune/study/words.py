@@ -2,26 +2,23 @@
 
 import re
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import Any
 
 import snowballstemmer
-import yaml
 
+from shelftune.files import read_data
 from shelftune.sentences import UNSPACED
 
 WORD = re.compile(rf"\d+(?:[.,:]\d+)*|[{UNSPACED}]{{1,2}}|[^\W\d{UNSPACED}]+")
 _SENTENCE_START = re.compile(r"(^|[.!?:\n])[\s\"'“‘(]*$")
 
 
-@cache
 def listed(name: str) -> Any:
-    return yaml.safe_load((Path(__file__).parent / "words.yaml").read_text("utf-8"))[name]
+    return read_data(__file__, "words.yaml")[name]
 
 
-@cache
 def request_frames() -> Any:
-    return yaml.safe_load((Path(__file__).parent / "requests.yaml").read_text("utf-8"))
+    return read_data(__file__, "requests.yaml")
 
 
 @cache
@@ -43,7 +40,7 @@ def _stem(word: str) -> str:
 
 
 def stems(text: str) -> set[str]:
-    """Of the content words."""
+    """The stems of the content words."""
     return {_stem(word) for word in words(text) if is_content(word)}
 
 
@@ -52,13 +49,13 @@ def is_number(word: str) -> bool:
 
 
 def numbers(text: str) -> set[str]:
-    """With small numbers in one spelling, and without thousands separators."""
+    """The numbers in a text, with small ones as digits and without thousands separators."""
     small = dict(zip(listed("numbers").split(), ["0", *map(str, range(2, 21))], strict=False))
     return {small.get(word, word.replace(",", "")) for word in words(text) if is_number(word)}
 
 
 def names(text: str) -> list[str]:
-    """Runs of capitalised words, less a lone one whose capital only starts a sentence."""
+    """Runs of capitalised words, except a single word whose capital only starts a sentence."""
     runs: list[list[re.Match[str]]] = []
     for found in WORD.finditer(text):
         if found[0][0].isupper() and is_content(found[0]):

@@ -12,13 +12,14 @@ numbers: >-
   seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand
   million billion
 negations: no not never cannot neither nor without none t forbids forbidden prohibits prohibited
-# A sentence that starts so leans on the one before it.
+# A sentence that starts with one of these refers back to the one before it.
 pointers: he she it they his her its their this these that those such there
 # A question that holds one of these makes no sense away from the page.
 page_talk: >-
   \b(th(e|is) (author|writer|passage|text|sentence|paragraph|excerpt|chapter|section|article|topic|source|figure|table|example|following|above)|this (book|code|function)|mentioned|according to the)\b
+# Nothing reads this pattern, but it is part of the name of every stored adapter.
 definitions: \b(is|are) (a|an|the|called|named|known|defined)\b|\b(means|measures|refers to|consists of|gives)\b
-# Requests made of a fact's own words, which cost the teacher nothing.
+# Frames for cues: questions made of a fact's own words.
 cues: ["What about {}?", "Tell me about {}.", "{}?", "Which {}?", "What is the {}?", "Who {}?",
        "How does {} work?", "Explain the {}.", "When is {}?", "Where is the {}?", "Why {}?"]
 split_cues:

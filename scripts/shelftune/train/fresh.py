@@ -22,9 +22,8 @@ from shelftune.progress import progress
 from shelftune.rehearsal.general import Exchange, stock_questions
 from shelftune.rehearsal.held_out import resembles_a_test
 from shelftune.rehearsal.wording import FOLDER, wording
-from shelftune.study.methods.questions import first_line
 from shelftune.study.teachers.local import LocalTeacher
-from shelftune.study.teachers.prompt import Prompt
+from shelftune.study.teachers.prompt import Prompt, first_line
 
 SUBJECTS = str(FOLDER / "subjects.yaml")
 BLOCK = 96
@@ -50,7 +49,8 @@ class ExchangeGenerator:
             for subject in subjects
             for values in [(rng.choice(words["kinds"]), subject)]
         ]
-        lines = map(first_line, LocalTeacher(self.base, self.device).use(self.model).write(prompts))
+        teacher = LocalTeacher(self.base, self.device).use(self.model)
+        lines = map(first_line, teacher.generate(prompts))
         asked = [line for line in lines if line.endswith((".", "?"))]
         asked += islice(stock_questions(Random(0)), block * STOCK, (block + 1) * STOCK)
         return asked + rng.sample(words["greetings"], GREETINGS)

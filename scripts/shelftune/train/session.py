@@ -12,16 +12,16 @@ from shelftune import __version__
 from shelftune.chat.catalogue import format_for
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device, choose_device, gpu_of
-from shelftune.compute.estimate import guard_cpu, training_seconds
+from shelftune.compute.estimate import guard_cpu, rates_on
 from shelftune.compute.model import memory_advice
 from shelftune.config.model import Train
 from shelftune.files import write_json
 from shelftune.hardware.memory import check_gpu, choose_quant
 from shelftune.hardware.size import Size
-from shelftune.hardware.workload import answer_tokens
+from shelftune.hardware.workload import ShelfTokens, answer_tokens
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.progress import duration, say
-from shelftune.rehearsal.general import Exchange
+from shelftune.study.mix import Mix
 from shelftune.train import distributed, methods
 from shelftune.train.batch_plan import BatchPlan, plan_batches
 from shelftune.train.checkpoints import load_checkpoint
@@ -79,16 +79,16 @@ def _announce(
     base: Checkpoint,
     device: Device,
 ) -> None:
-    """The estimate comes before the model is loaded, so its general answers are stand-ins."""
-    drafts = [Exchange("Why is that?", " four plain sample words" * 4, True)]
-    tokens = (
-        make_schedule(inputs, drafts, encoder, settings).part(done, settings.max_steps).tokens()
+    text, chat = (sum(len(inputs.token_file[n]) for n in of) for of in (inputs.text, inputs.chats))
+    studied = sum(map(Mix(encoder.tokenizer).tokens, inputs.study))
+    shelf = ShelfTokens(text, chat, chat_rows=len(inputs.chats))
+    work = shelf.training(settings, studied, len(inputs.study), done)
+    rates = rates_on(device, settings, base, base)
+    seconds = rates.estimate(work).training
+    say(
+        f"Training about {round(work.trained):,} tokens on {device} will take about "
+        f"{duration(seconds)}. {rates.basis}"
     )
-    seconds = training_seconds(tokens, base, device) / (
-        distributed.size() if device.kind != "cpu" else 1
-    )
-    seconds *= 1.5 if settings.method == "full" else 1
-    say(f"Training about {tokens:,} tokens on {device} will take about {duration(seconds)}.")
     guard_cpu(seconds, device, settings.device)
 
 

@@ -10,11 +10,20 @@ from typing import Any
 import torch
 
 from shelftune.chat.rows import read_rows
+from shelftune.compute.estimate import TRIAL_RATES
 from shelftune.config.schema import Config
-from shelftune.files import read_json, replacing, scratch_beside, write_json, write_jsonl
+from shelftune.files import (
+    read_cached,
+    read_json,
+    replacing,
+    scratch_beside,
+    write_json,
+    write_jsonl,
+)
 from shelftune.folders import STORE
 from shelftune.stage import peak_bytes, run_stage
 from shelftune.study.__main__ import study
+from shelftune.study.session import TIMING
 from shelftune.train.__main__ import train
 from shelftune.trial.record import MEASURES
 from shelftune.trial.rows import reduced, sampled, taught_calls
@@ -46,7 +55,9 @@ def _try(config: Config, shelf: Path, base: Path, teacher: Path, adapter: Path) 
     studying: dict[str, Any] = {}
     with _measured(studying):
         study(config, dataset, base, teacher, rows, questions, stats)
-    studying |= _with_rate(read_json(stats)["tokens"], studying["stage_seconds"])
+    studying |= _with_rate(
+        read_json(stats)["tokens"], (read_cached(TIMING) or {}).get("seconds", 0)
+    )
 
     count = config.trial.steps * config.train.batch_size
     write_jsonl(dataset, sample + taught_calls(count // 2))
@@ -70,6 +81,7 @@ def try_study_and_training(
         scratch.mkdir()
         with chdir(scratch):
             _try(reduced(config), *paths)
+    write_json(TRIAL_RATES, read_json(adapter / MEASURES))
 
 
 if __name__ == "__main__":

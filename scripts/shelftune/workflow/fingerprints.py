@@ -129,10 +129,8 @@ class Fingerprints:
 
     @cached_property
     def _study(self) -> Fingerprint:
-        by_passage = self._config.study.by_passage
-        unused = () if by_passage else ("study.ratio",)
-        keys = self._keys("study", but=("study.teacher", *STUDY_PACE, *unused))
-        return keys | self.teacher | {"study version": STUDY_VERSION} | study_data(by_passage)
+        keys = self._keys("study", but=("study.teacher", *STUDY_PACE))
+        return keys | self.teacher | {"study version": STUDY_VERSION} | study_data()
 
     @property
     def study(self) -> Fingerprint:

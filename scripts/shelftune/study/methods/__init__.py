@@ -1,1 +1,5 @@
-"""The ways of studying a passage, a file each. table.py says which passages each one takes."""
+"""The study methods. Each row of `config.study.METHODS` has a module of its name here.
+
+Every module has `rows(passage, generated, rng)`, which yields training rows. A method that names a
+prompt file also has `generate(passages, teacher, written_answers)`, whose results are cached.
+"""

@@ -1,13 +1,12 @@
-"""Studying with no teacher: each sentence is asked for by some of its words, in a question."""
+"""The `cues` method: each fact is asked for by some of its own words. It needs no teacher."""
 
 from collections.abc import Iterator
 from random import Random
 
 from shelftune.chat.rows import Row
 from shelftune.study.cues import cloze, cue, name_cues
-from shelftune.study.methods.questions import question_row
-from shelftune.study.passages import Fact, Passage
-from shelftune.study.rows import PassageRows
+from shelftune.study.passages import Fact, StudyPassage
+from shelftune.study.rows import question_row
 from shelftune.study.words import request_frames
 
 NAME_SHARE = 0.15
@@ -25,7 +24,7 @@ def request(fact: Fact, rng: Random) -> str:
     return cue(fact, rng)
 
 
-def rows(passage: Passage, _: PassageRows, rng: Random) -> Iterator[Row]:
+def rows(passage: StudyPassage, _: None, rng: Random) -> Iterator[Row]:
     while passage.facts:
         left = rng.sample(passage.facts, len(passage.facts))
         while left:

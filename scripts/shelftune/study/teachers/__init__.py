@@ -1,1 +1,1 @@
-"""The models that can write study rows: one loaded here, or one behind a server."""
+"""The models that can generate study rows: one loaded here, or one behind a server."""

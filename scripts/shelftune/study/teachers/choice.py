@@ -1,4 +1,4 @@
-"""From `study.teacher` to a teacher."""
+"""Opening the teacher that `study.teacher` names."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -7,7 +7,6 @@ from pathlib import Path
 from shelftune.compute.device import choose_device, gpu_of
 from shelftune.config.schema import Config
 from shelftune.hardware.memory import choose_quant
-from shelftune.hardware.workload import writes_own_answers
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import open_model
 from shelftune.ollama.placement import ollama_host
@@ -20,7 +19,7 @@ from shelftune.study.teachers.served import AT_ONCE, OllamaTeacher, OpenAITeache
 
 
 def _threads(config: Config) -> int | None:
-    """The other `ollama.parameters` are the trained model's, but this one is the machine's."""
+    """`num_thread` describes the machine, so it applies to the teacher too."""
     return int(config.ollama.parameters.get("num_thread", 0)) or None
 
 
@@ -45,7 +44,3 @@ def open_teacher(config: Config, base: Checkpoint, record: Path) -> Iterator[Tea
                 teacher = LocalTeacher(model, device, quant)
         stack.callback(teacher.close)
         yield teacher
-
-
-def writes_answers(teacher: Teacher, wanted: str) -> bool:
-    return writes_own_answers(teacher.parameters, wanted)

@@ -1,4 +1,4 @@
-"""A checkpoint as a teacher in an Ollama of its own, which writes in parallel slots."""
+"""A teacher that runs a checkpoint in a private Ollama, with parallel slots."""
 
 import os
 import tempfile
@@ -14,7 +14,6 @@ from shelftune.chat.catalogue import format_for
 from shelftune.chat.messages import message
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
-from shelftune.compute.estimate import generation_seconds
 from shelftune.errors import UserError
 from shelftune.folders import STORE
 from shelftune.gguf.file import ARCHITECTURE, entry, write_gguf
@@ -26,20 +25,20 @@ from shelftune.models.to_gguf import ToGguf
 from shelftune.models.vocabulary import vocabulary_keys
 from shelftune.ollama.client import Client
 from shelftune.ollama.server import ollama_program, started_server
-from shelftune.study.teachers.local import TOKENS_PER_PROMPT, TOP_TOKENS
+from shelftune.study.teachers.local import TOP_TOKENS
 from shelftune.study.teachers.prompt import Prompt
-from shelftune.study.teachers.served import Passing, ServedTeacher
+from shelftune.study.teachers.served import ServedTeacher, TransientError
 
 MODEL = "teacher"
 LOG = Path("logs/teacher-ollama.log")
 CONTEXT = 2048
 MOST_SLOTS = 64
 CPU_SLOTS = 4
-"""Each slot reads a task's preamble for itself, which a CPU pays for."""
+"""Each slot reads a task's preamble again, which is slow on a CPU."""
 
 
 def _write_gguf(checkpoint: Checkpoint, path: Path) -> None:
-    """With no chat template, since the teacher is given plain text to continue."""
+    """The GGUF needs no chat template, since the teacher is given plain text to continue."""
     to_gguf = ToGguf(checkpoint)
     architecture = to_gguf.family.architecture
     file_type = "MOSTLY_MXFP4_MOE" if checkpoint.quantization else "MOSTLY_F16"
@@ -62,7 +61,7 @@ def slots_that_fit(size: Size, quant: str | None, device: Device) -> int:
 
 
 class EngineTeacher(ServedTeacher):
-    """It is given the same text as LocalTeacher. Nothing starts until there is work for it."""
+    """Its prompts are the same as LocalTeacher's. The server starts only when there is work."""
 
     def __init__(
         self,
@@ -92,7 +91,7 @@ class EngineTeacher(ServedTeacher):
             "HOME": str(home),
             "OLLAMA_MODELS": str(home / "models"),
             "OLLAMA_NUM_PARALLEL": str(self.slots),
-            # It would copy an opening from slot to slot, on which Ollama 0.24 crashes.
+            # Ollama 0.24 crashes when it copies a shared prefix from slot to slot.
             "OLLAMA_MULTIUSER_CACHE": "0",
             "OLLAMA_KEEP_ALIVE": "-1",
         }
@@ -104,7 +103,6 @@ class EngineTeacher(ServedTeacher):
         # Ollama would turn MXFP4 experts into Q8_0, which doubles them.
         packing = {"mxfp4": None, "4bit": "q4_K_M"}.get(self._quant or "", "q8_0")
         ollama.create(MODEL, files=files, quantize=packing)
-        ollama.ask("generate", model=MODEL, options=self._options)
         return ollama
 
     @cached_property
@@ -118,12 +116,12 @@ class EngineTeacher(ServedTeacher):
         frame = self._chat.decode(self._chat.direct_prompt([message("user", instruction)]))
         return frame + examples + prompt.query
 
-    def seconds(self, prompts: int) -> float:
-        return generation_seconds(prompts * TOKENS_PER_PROMPT, self._checkpoint, self._device)
+    def load(self) -> None:
+        self._ollama.ask("generate", model=MODEL, options=self._options)
 
-    def write(self, prompts: Sequence[Prompt]) -> list[str | None]:
-        """The server is started here, and not by each of the threads that ask it."""
-        return super().write(prompts) if prompts and self._ollama else []
+    def generate(self, prompts: Sequence[Prompt]) -> list[str | None]:
+        """Start the server here, so that the threads that ask it do not each start one."""
+        return super().generate(prompts) if prompts and self._ollama else []
 
     def _ask(self, prompt: Prompt) -> Any:
         """A stop string would be cut from the reply, so the reply is ended by hanging up."""
@@ -143,7 +141,7 @@ class EngineTeacher(ServedTeacher):
                     if prompt.is_answered(reply):
                         break
         except UserError as error:
-            raise Passing(str(error).splitlines()[0]) from error
+            raise TransientError(str(error).splitlines()[0]) from error
         return {"content": reply}
 
     def close(self) -> None:

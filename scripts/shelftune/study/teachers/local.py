@@ -1,4 +1,4 @@
-"""A teacher loaded with transformers, writing many lines at once."""
+"""A teacher loaded with transformers, which generates in batches."""
 
 import copy
 from collections.abc import Sequence
@@ -15,7 +15,6 @@ from shelftune.chat.messages import message
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.cpu_workers import in_workers
 from shelftune.compute.device import Device
-from shelftune.compute.estimate import generation_seconds
 from shelftune.compute.kv_cache import keep_rows, reserve
 from shelftune.compute.model import (
     GENERATION_BATCH,
@@ -33,12 +32,10 @@ from shelftune.models.families import writes_only_in_chat
 from shelftune.study.teachers.prompt import Prompt
 
 TOP_TOKENS = 20
-# Read and written for an average prompt, once its preamble is shared.
-TOKENS_PER_PROMPT = 45
 
 
 def _sample(logits: torch.Tensor, prompts: Sequence[Prompt], rng: Sequence[Random]) -> list[int]:
-    """Each prompt has a generator of its own, so its reply does not depend on its batch."""
+    """Each prompt has its own random generator, so its reply does not depend on its batch."""
     top = logits.float().topk(TOP_TOKENS)
     temperature = torch.tensor([max(prompt.temperature, 1e-3) for prompt in prompts])[:, None]
     weights = (top.values.cpu() / temperature).softmax(-1).tolist()
@@ -57,24 +54,24 @@ class LocalTeacher:
         self._special = {index for index, token in added.items() if token.special}
         self._preambles: dict[str, Any] = {}
         self._limit = RowLimit()
-        self.batch_factor = GPU_ROWS // GENERATION_BATCH if device.card else 1
+        self.batch_factor = GPU_ROWS // GENERATION_BATCH if device.gpu else 1
 
     @cached_property
     def _model(self) -> Model:
         return load_model(self._checkpoint, self._device, self._quant)
 
     def use(self, model: Model) -> "LocalTeacher":
-        """Write with weights that are loaded already."""
+        """Generate with weights that are already loaded."""
         self._model = model
         return self
 
-    def seconds(self, prompts: int) -> float:
-        return generation_seconds(prompts * TOKENS_PER_PROMPT, self._checkpoint, self._device)
+    def load(self) -> None:
+        _ = self._model
 
     def close(self) -> None:
-        """The stage's process ends, and its memory with it."""
+        """The memory is freed when the stage's process ends."""
 
-    def write(self, prompts: Sequence[Prompt]) -> list[str]:
+    def generate(self, prompts: Sequence[Prompt]) -> list[str]:
         replies: dict[Prompt, str] = {}
         ordered = sorted(prompts, key=lambda prompt: (prompt.task, len(prompt.query), prompt.query))
         batches: list[Sequence[Prompt]] = []
@@ -83,9 +80,9 @@ class LocalTeacher:
             self._read_preamble(alike[0].preamble)
             batches += even_batches(alike, 1, rows_that_fit(self._model, *self._longest(alike)))
         batches.sort(key=lambda batch: -sum(prompt.max_tokens for prompt in batch))
-        work = partial(self._limit.run, self._write_batch)
-        written = in_workers(work, batches, model_workers(self._model))
-        for batch, lines in zip(batches, written, strict=True):
+        work = partial(self._limit.run, self._generate_batch)
+        generated = in_workers(work, batches, model_workers(self._model))
+        for batch, lines in zip(batches, generated, strict=True):
             replies |= zip(batch, lines, strict=True)
         return [replies[prompt] for prompt in prompts]
 
@@ -93,7 +90,7 @@ class LocalTeacher:
         return list(self._tokenizer.encode(f"\n\n{query}", add_special_tokens=False).ids)
 
     def _longest(self, prompts: Sequence[Prompt]) -> tuple[int, int]:
-        """The tokens of a prompt and of a reply, which a row's KV cache may come to hold."""
+        """The most tokens of a prompt and of a reply, which set the size of a row's KV cache."""
         shared = int(self._preambles[prompts[0].preamble].get_seq_length())
         widest = max(len(self._query(query)) for query in {prompt.query for prompt in prompts})
         return shared + widest, max(prompt.max_tokens for prompt in prompts)
@@ -108,7 +105,7 @@ class LocalTeacher:
 
     @torch.inference_mode()
     def _read_preamble(self, preamble: str) -> None:
-        # The last line break goes with the query, or the two would be cut unlike the examples.
+        # The last line break goes with the query, so that it is tokenized as in the examples.
         if preamble not in self._preambles:
             ids = self._tensor([self._opening(preamble.rstrip("\n"))])
             self._preambles[preamble] = self._model(ids, logits_to_keep=1).cache
@@ -145,24 +142,24 @@ class LocalTeacher:
         return logits[rows], mask[rows], cache
 
     @torch.inference_mode()
-    def _write_batch(self, prompts: Sequence[Prompt]) -> list[str]:
+    def _generate_batch(self, prompts: Sequence[Prompt]) -> list[str]:
         logits, mask, cache = self._read(prompts)
         # A chat model may take the prompt for a user's turn, and end it without a word.
         logits[:, [token for token in self._special if token < logits.shape[1]]] = -torch.inf
         rng = [Random(prompt.seed) for prompt in prompts]
-        written: list[list[int]] = [[] for _ in prompts]
+        generated: list[list[int]] = [[] for _ in prompts]
         active = list(range(len(prompts)))
         while True:
             tokens = _sample(logits, [prompts[i] for i in active], [rng[i] for i in active])
             going = []
             for place, (index, token) in enumerate(zip(active, tokens, strict=True)):
-                written[index].append(token)
-                reply = self._tokenizer.decode(written[index])
+                generated[index].append(token)
+                reply = self._tokenizer.decode(generated[index])
                 ended = token in self._special or prompts[index].is_answered(reply)
-                if not ended and len(written[index]) < prompts[index].max_tokens:
+                if not ended and len(generated[index]) < prompts[index].max_tokens:
                     going.append(place)
             if not going:
-                return [self._tokenizer.decode(ids) for ids in written]
+                return [self._tokenizer.decode(ids) for ids in generated]
             if len(going) < len(active):
                 going = keep_rows(cache, going, self._device.place)
             active = [active[place] for place in going]

@@ -1,4 +1,4 @@
-"""What `study.teacher` names."""
+"""Parsing `study.teacher`."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,6 +11,10 @@ class TeacherName:
     kind: Literal["base", "checkpoint", "ollama", "address"]
     model: str
     url: str = ""
+
+    @property
+    def is_served(self) -> bool:
+        return self.kind in ("ollama", "address")
 
 
 def parse_teacher(name: str) -> TeacherName:

@@ -1,26 +1,33 @@
-"""What every kind of teacher is given, and must do."""
+"""The prompts that a teacher is given, and the interface that every teacher has."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Any, Protocol
 
-import yaml
-
+import shelftune
 from shelftune.chat.messages import Message, message
+from shelftune.files import read_data
 
-SENTENCE_PROMPTS = "study/prompts.yaml"
-PASSAGE_PROMPTS = "study/passage_prompts.yaml"
+FACT_PROMPTS = "study/prompts.yaml"
+LEAD_IN = re.compile(r"|.*:\**|```\w*|(?:Sure|Certainly|Of course|Okay)\W*")
+QUOTED = re.compile(r'^["“]?([^"“”*]*)(?:["”]|\*+)$')
+LABEL = re.compile(r"^[\s*]*(?:(?:-|\d\.) +)?(?:(?:Question|Answer|Rewritten)[\s*]*:[\s*]*)?")
 
 
-@cache
-def tasks(file: str = SENTENCE_PROMPTS) -> dict[str, Any]:
-    return dict(yaml.safe_load((Path(__file__).parents[2] / file).read_text("utf-8")))
+def tasks(file: str = FACT_PROMPTS) -> Any:
+    return read_data(shelftune.__file__, file)
+
+
+def first_line(reply: str) -> str:
+    """The first line after any lead-in, without a label, a list mark or quotes."""
+    lines = [LABEL.sub("", line).strip() for line in reply.strip().splitlines()]
+    said = [line for line in lines if not LEAD_IN.fullmatch(line)] or lines or [""]
+    return QUOTED.sub(r"\1", said[0])
 
 
 def _shown(labels: Sequence[str], values: Sequence[str]) -> str:
-    """The given fields, a line each, and the label of the one to write."""
+    """The given fields, a line each, and the label of the field to generate."""
     lines = [f"{label}: {value}" for label, value in zip(labels[:-1], values, strict=True)]
     return "\n".join([*lines, f"{labels[-1]}:"])
 
@@ -33,9 +40,9 @@ class Prompt:
     temperature: float
     max_tokens: int
     lines: int = 1
-    """The most that the reply may have. A blank one ends it."""
-    file: str = SENTENCE_PROMPTS
-    """Where in the package its task is described."""
+    """The most lines that the reply may have. A blank line ends the reply."""
+    file: str = FACT_PROMPTS
+    """The file that describes the task, relative to the package."""
 
     def is_answered(self, reply: str) -> bool:
         if self.lines == 1:
@@ -52,7 +59,7 @@ class Prompt:
 
     @property
     def preamble(self) -> str:
-        """What comes before the query when a model is to continue the text."""
+        """The instruction and the examples, for a model that continues plain text."""
         worked = "".join(f"{asked} {written}\n\n" for asked, written in self._examples())
         return f"{tasks(self.file)[self.task]['instruction']}\n\n{worked}"
 
@@ -69,19 +76,19 @@ class Prompt:
 class Teacher(Protocol):
     name: str
     identity: str
-    """Changes when the model does, for the cache."""
+    """Part of the cache key. It changes when the model does."""
     parameters: int | None
     """None where the server does not say."""
 
     @property
     def batch_factor(self) -> int:
-        """How many times a CPU's batch of prompts it should be handed at once."""
+        """How many times a CPU's batch of prompts the teacher should be handed at once."""
 
-    def seconds(self, prompts: int) -> float:
-        """Roughly what so many prompts cost on this machine. A server's time is not known."""
+    def load(self) -> None:
+        """Load the model now, so that loading is not counted as generation time."""
 
-    def write(self, prompts: Sequence[Prompt]) -> Sequence[str | None]:
-        """A reply to each prompt, or None where a server gave none, and may another time."""
+    def generate(self, prompts: Sequence[Prompt]) -> Sequence[str | None]:
+        """A reply to each prompt, or None where a server gave none this time."""
 
     def close(self) -> None:
         """Free the teacher's memory for training."""

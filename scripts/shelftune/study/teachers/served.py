@@ -44,8 +44,8 @@ GPT_OSS = re.compile("gpt[-_]?oss", re.IGNORECASE)
 THOUGHTS = re.compile(r"^.*</think>|<think>.*", re.DOTALL)
 
 
-class Passing(UserError):
-    """A fault that another try may not meet."""
+class TransientError(UserError):
+    """A failure that a retry may cure."""
 
     def __init__(self, problem: str, retry_after: str = "") -> None:
         super().__init__(problem)
@@ -69,14 +69,16 @@ def _text(said: Mapping[str, Any]) -> str | None:
     return THOUGHTS.sub("", str(content).encode("utf-8", "ignore").decode()).strip() or None
 
 
-def _in_turns(prompts: Sequence[Prompt], slots: int) -> list[list[Prompt]]:
-    """A slot reads only what differs from its last prompt, so like prompts follow each other.
+def _in_groups(prompts: Sequence[Prompt], slots: int) -> list[list[Prompt]]:
+    """Group the samples of one query, so that a slot can reuse the prefix of its last prompt.
 
-    The samples of one query are asked in turn, if there are queries enough to fill the slots.
+    With too few queries to fill the slots, each prompt is its own group.
     """
     text = attrgetter("task", "query")
-    turns = [list(samples) for _, samples in groupby(sorted(prompts, key=text), text)]
-    return turns if len(turns) >= 2 * slots else [[prompt] for turn in turns for prompt in turn]
+    groups = [list(samples) for _, samples in groupby(sorted(prompts, key=text), text)]
+    return (
+        groups if len(groups) >= 2 * slots else [[prompt] for group in groups for prompt in group]
+    )
 
 
 class ServedTeacher(ABC):
@@ -98,33 +100,33 @@ class ServedTeacher(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def seconds(self, prompts: int) -> float:
-        return 0.0
+    def load(self) -> None:  # noqa: B027
+        """A server loads its own model."""
 
-    def _ask_patiently(self, prompt: Prompt) -> Any:
-        patiently = Retrying(
-            retry=retry_if_exception_type(Passing),
+    def _ask_with_retries(self, prompt: Prompt) -> Any:
+        retrying = Retrying(
+            retry=retry_if_exception_type(TransientError),
             wait=_pause,
             stop=stop_after_attempt(tries := len(RETRY_SECONDS) + 1),
             reraise=True,
         )
         try:
-            return patiently(self._ask, prompt)
-        except Passing as fault:
+            return retrying(self._ask, prompt)
+        except TransientError as fault:
             raise UserError(
                 f"The teacher {self.name} failed {tries} times: {fault}\n"
                 "Check its server and run again. Finished passages are kept."
             ) from fault
 
     def _ask_each(self, prompts: Sequence[Prompt]) -> list[tuple[Prompt, Any]]:
-        return [(prompt, self._ask_patiently(prompt)) for prompt in prompts]
+        return [(prompt, self._ask_with_retries(prompt)) for prompt in prompts]
 
-    def write(self, prompts: Sequence[Prompt]) -> list[str | None]:
-        turns = _in_turns(prompts, self.slots)
+    def generate(self, prompts: Sequence[Prompt]) -> list[str | None]:
+        groups = _in_groups(prompts, self.slots)
         replies: dict[Prompt, str | None] = {}
         # This pool's threads are daemons, so Ctrl-C does not wait for the requests in flight.
         with ThreadPool(self.slots) as pool:
-            for prompt, said in chain.from_iterable(pool.imap(self._ask_each, turns)):
+            for prompt, said in chain.from_iterable(pool.imap(self._ask_each, groups)):
                 replies[prompt] = reply = _text(said)
                 self._replies += 1
                 self._empty += reply is None
@@ -171,7 +173,7 @@ class OllamaTeacher(ServedTeacher):
                 options=options,
             )
         except UserError as error:
-            raise Passing(str(error).splitlines()[0]) from error
+            raise TransientError(str(error).splitlines()[0]) from error
         return reply["message"]
 
     def close(self) -> None:
@@ -213,10 +215,10 @@ class OpenAITeacher(ServedTeacher):
         try:
             response = self._http.post("chat/completions", json=body)
         except httpx.HTTPError as error:
-            raise Passing(str(error) or type(error).__name__) from error
+            raise TransientError(str(error) or type(error).__name__) from error
         problem = f"status {response.status_code}, {response.text[:200].strip()}"
         if response.is_server_error or response.status_code in (408, 429):
-            raise Passing(problem, response.headers.get("Retry-After", ""))
+            raise TransientError(problem, response.headers.get("Retry-After", ""))
         if not response.is_success:
             raise UserError(
                 f"The teacher {self.name} answered with {problem}\nSet `study.teacher` as in "
@@ -225,7 +227,7 @@ class OpenAITeacher(ServedTeacher):
         try:
             return dict(response.json()["choices"][0]["message"])
         except (ValueError, LookupError, TypeError) as error:
-            raise Passing(f"its reply is no chat completion: {problem}") from error
+            raise TransientError(f"its reply is not a chat completion: {problem}") from error
 
     def close(self) -> None:
         self._http.close()

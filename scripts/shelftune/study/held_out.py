@@ -1,4 +1,4 @@
-"""Test questions, on passages within the budget and beyond it. Nothing here is trained on."""
+"""Generating test questions, on passages within the budget and beyond it. None is trained on."""
 
 import heapq
 from collections.abc import Sequence
@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.files import digest, read_cached, write_json
-from shelftune.folders import STORE
 from shelftune.progress import progress
 from shelftune.study.cues import answer_spans
 from shelftune.study.grounding import fault_in_question, fault_in_test
-from shelftune.study.methods.questions import first_line
-from shelftune.study.passages import Fact, Passage
-from shelftune.study.teachers.prompt import Prompt, Teacher, tasks
+from shelftune.study.passages import Fact, StudyPassage
+from shelftune.study.recipe import cache_path
+from shelftune.study.teachers.prompt import Prompt, Teacher, first_line, tasks
 from shelftune.study.words import stems
 
 PASSAGES = 48
@@ -30,13 +29,12 @@ def _prompts(fact: Fact, tries: int) -> list[Prompt]:
 
 def _replies(prompts: Sequence[Prompt], teacher: Teacher) -> dict[Prompt, str]:
     def path(prompt: Prompt) -> Path:
-        key = digest(tasks()[prompt.task], teacher.identity, prompt.values, prompt.seed)
-        return STORE / "study" / key[:2] / f"{key}.json"
+        return cache_path(tasks()[prompt.task], teacher.identity, prompt.values, prompt.seed)
 
     replies = {p: cached["reply"] for p in prompts if (cached := read_cached(path(p)))}
     if missing := [prompt for prompt in prompts if prompt not in replies]:
-        with progress("Writing test questions"):
-            for prompt, reply in zip(missing, teacher.write(missing), strict=True):
+        with progress("Generating test questions"):
+            for prompt, reply in zip(missing, teacher.generate(missing), strict=True):
                 replies[prompt] = first_line(reply or "")
                 if reply is not None:
                     write_json(path(prompt), {"reply": replies[prompt]})
@@ -44,9 +42,9 @@ def _replies(prompts: Sequence[Prompt], teacher: Teacher) -> dict[Prompt, str]:
 
 
 def _questions(
-    drawn: Sequence[tuple[Passage, Fact]], teacher: Teacher, tries: int
+    drawn: Sequence[tuple[StudyPassage, Fact]], teacher: Teacher, tries: int
 ) -> list[dict[str, Any]]:
-    """Those that are whole, and that the teacher answers rightly when it is shown the sentence."""
+    """Keep well-formed questions that the teacher answers correctly when shown the sentence."""
     prompts = {fact: _prompts(fact, tries) for _, fact in drawn}
     replies = _replies([prompt for own in prompts.values() for prompt in own], teacher)
     found: dict[Prompt, dict[str, Any]] = {}
@@ -62,7 +60,7 @@ def _questions(
     return [q for check, q in found.items() if stems(q["answers"][0]) <= stems(answers[check])]
 
 
-def unstudied_questions(rest: Sequence[Passage], teacher: Teacher) -> list[dict[str, Any]]:
+def unstudied_questions(rest: Sequence[StudyPassage], teacher: Teacher) -> list[dict[str, Any]]:
     """Passages are drawn by their hash, so that a new book displaces few."""
     prose = (passage for passage in rest if passage.facts and not passage.is_code)
     drawn = [
@@ -72,7 +70,7 @@ def unstudied_questions(rest: Sequence[Passage], teacher: Teacher) -> list[dict[
     return [asked | {"studied": False} for asked in _questions(drawn, teacher, TRIES)]
 
 
-def studied_questions(taken: Sequence[Passage], teacher: Teacher) -> list[dict[str, Any]]:
-    """A short book has few passages, so here it is sentences that are drawn."""
+def studied_questions(taken: Sequence[StudyPassage], teacher: Teacher) -> list[dict[str, Any]]:
+    """A short book has few passages, so facts are drawn here, and not passages."""
     facts = ((p, fact) for p in taken if not p.is_code for fact in p.facts)
     return _questions(heapq.nsmallest(PASSAGES, facts, lambda f: digest(f[1].text)), teacher, 1)

@@ -1,12 +1,11 @@
-"""What the card model assumes, against what the device counts."""
+"""The estimates of memory, against the peaks that the device counts."""
 
 import pytest
 
 from gpu_runs import added_peak, new_run, prompts, random_rows, with_kl
 from shelftune.compute import mxfp4_products
-from shelftune.hardware.batches import writing_bytes
+from shelftune.hardware.batches import generating_bytes
 from shelftune.hardware.size import Size
-from shelftune.hardware.work import Passes
 from shelftune.study.teachers.local import LocalTeacher
 
 # The proportions of the presets' bases, at about a thirtieth of their width.
@@ -44,35 +43,10 @@ def test_trainings_memory_is_within_its_estimate(gpu, base, checkpointing):
 def test_the_teachers_memory_is_within_its_estimate(gpu, base, monkeypatch):
     monkeypatch.setattr("shelftune.hardware.batches.PREFILL_TOKENS", 64)
     teacher, asked = LocalTeacher(base, gpu), prompts(4, max_tokens=2)
-    teacher.write(asked[:1])
-    peak = added_peak(gpu, lambda: teacher.write(asked))
-    estimate = writing_bytes(Size.of(base), len(asked), *teacher._longest(asked), 2)
+    teacher.generate(asked[:1])
+    peak = added_peak(gpu, lambda: teacher.generate(asked))
+    estimate = generating_bytes(Size.of(base), len(asked), *teacher._longest(asked), 2)
     assert estimate / 3 < peak < estimate
-
-
-@pytest.mark.parametrize("fused", [True, False])
-def test_a_micro_batchs_launches_and_bytes(gpu, simulated, base, fused):
-    run, size = new_run(base, gpu, checkpointing=True, rank=1), Size.of(base)
-    for layer in run.model.get_decoder().layers if size.experts else ():
-        layer.mlp.experts.fused = fused
-    with simulated.counting() as counts:
-        run.accumulate(random_rows(ROWS, TOKENS // ROWS))
-    work = Passes(size, base.quantization, fused).training(
-        TOKENS, ROWS, TOKENS, checkpointing=True, trained=size.adapted
-    )
-    assert work.launches == pytest.approx(counts.launches, rel=0.15)
-    assert work.traffic == pytest.approx(counts.traffic, rel=0.15)
-
-
-def test_a_written_tokens_launches(gpu, simulated, base):
-    teacher, counted = LocalTeacher(base, gpu), []
-    teacher.write(prompts(1, max_tokens=1))
-    for tokens in (1, 2):
-        with simulated.counting() as counts:
-            teacher.write(prompts(2, max_tokens=tokens))
-        counted.append(counts.launches)
-    work = Passes(Size.of(base), base.quantization).generating(2, 1, 300)
-    assert work.launches == pytest.approx(counted[1] - counted[0], rel=0.15)
 
 
 def test_a_delta_nets_memory_is_within_its_estimate(gpu, base_of):
@@ -87,7 +61,7 @@ def test_a_delta_nets_memory_is_within_its_estimate(gpu, base_of):
     assert estimate / 3 < peak < estimate
 
     teacher, asked = LocalTeacher(base, gpu), prompts(8, max_tokens=2)
-    teacher.write(asked[:1])
-    estimate = writing_bytes(size, len(asked), *teacher._longest(asked), 2)
-    peak = added_peak(gpu, lambda: teacher.write(asked))
+    teacher.generate(asked[:1])
+    estimate = generating_bytes(size, len(asked), *teacher._longest(asked), 2)
+    peak = added_peak(gpu, lambda: teacher.generate(asked))
     assert estimate / 4 < peak < estimate

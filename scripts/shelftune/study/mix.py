@@ -1,36 +1,37 @@
-"""The ways of studying a passage at a fixed price. A new way is a file beside this, and a row."""
+"""Sharing a passage's token budget among the study methods."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from random import Random
+from types import ModuleType
 
 from shelftune.chat.messages import message
 from shelftune.chat.rows import Row
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.files import digest
-from shelftune.study.methods import cues, exchanges, masked
-from shelftune.study.passages import Passage
+from shelftune.study.passages import StudyPassage
 from shelftune.study.rows import PassageRows
 
-ROWS: dict[str, Callable[[Passage, PassageRows, Random], Iterator[Row]]] = {
-    "questions": exchanges.rows,
-    "masked": masked.rows,
-    "cues": cues.rows,
-}
-"""For each of `study.methods`, rows from a passage and from what the teacher wrote on it."""
+Generated = Mapping[str, PassageRows]
+"""What the teacher generated on one passage, by method."""
+
+
+def method_module(name: str) -> ModuleType:
+    return import_module(f"shelftune.study.methods.{name}")
 
 
 @dataclass(frozen=True)
 class Mix:
-    methods: Sequence[str]
-    ratio: float
     tokenizer: ChatTokenizer
+    methods: Sequence[str] = ()
+    ratio: float = 0
 
     @cached_property
     def _turn_tokens(self) -> int:
-        """What the chat format adds to an exchange. A step's rows share the opening before it."""
+        """Tokens that the chat format adds to an exchange, without the shared system prompt."""
         exchange = [message("user", "a"), message("assistant", "a")]
         one, two = (len(self.tokenizer.conversation(exchange * n)[-1][0]) for n in (1, 2))
         return two - one - 2
@@ -40,14 +41,17 @@ class Mix:
         frames = self._turn_tokens * (len(texts) // 2) or 1
         return sum(len(self.tokenizer.plain(text)) for text in texts) + frames
 
-    def price(self, passage: Passage) -> int:
+    def token_budget(self, passage: StudyPassage) -> int:
         return int(self.ratio * len(self.tokenizer.plain(passage.text)))
 
-    def _offered(self, passage: Passage, written: PassageRows) -> Iterator[tuple[Row, int]]:
+    def _candidates(self, passage: StudyPassage, generated: Generated) -> Iterator[tuple[Row, int]]:
         """The method that has spent least goes next. When all have run out, they begin again."""
         rng = Random(digest(passage.text, "mix"))
         while True:
-            streams = {name: ROWS[name](passage, written, rng) for name in self.methods}
+            streams = {
+                name: method_module(name).rows(passage, generated.get(name), rng)
+                for name in self.methods
+            }
             spent = dict.fromkeys(streams, 0)
             while streams:
                 name = min(streams, key=spent.__getitem__)
@@ -59,13 +63,18 @@ class Mix:
             if not any(spent.values()):
                 return
 
-    def rows(self, passage: Passage, written: PassageRows, most: float = math.inf) -> list[Row]:
-        """The passage itself, and as many rows as its price pays for, within `most` tokens."""
+    def study(
+        self, passage: StudyPassage, generated: Generated, most: float = math.inf
+    ) -> PassageRows:
+        """The passage itself, and as many rows as fit both its token budget and `most` tokens."""
         titled = f"{passage.heading}\n\n{passage.text}".strip()
-        rows: list[Row] = [{"kind": "passage", "text": titled}]
-        left = min(self.price(passage), most) - self.tokens(rows[0])
-        for row, tokens in self._offered(passage, written):
+        made = PassageRows([{"kind": "passage", "text": titled}])
+        left = min(self.token_budget(passage), most) - self.tokens(made.rows[0])
+        for row, tokens in self._candidates(passage, generated):
             if (left := left - tokens) < 0:
                 break
-            rows.append(row)
-        return rows
+            made.rows.append(row)
+        for part in generated.values():
+            made.rejected += part.rejected
+            made.covered = max(made.covered, part.covered)
+        return made

@@ -1,0 +1,99 @@
+"""The one estimate of time: its formula, the trial's rates, and who prints it."""
+
+import re
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import pytest
+import torch
+
+from shelftune.compute.device import Device
+from shelftune.compute.estimate import TRIAL_RATES, rates_on
+from shelftune.config.layers import load_config
+from shelftune.config.model import Train
+from shelftune.config.schema import Config
+from shelftune.errors import UserError
+from shelftune.files import write_json, write_jsonl
+from shelftune.folders import BUNDLE
+from shelftune.hardware.gpus import find_gpu, published_base
+from shelftune.hardware.workload import Workload
+from shelftune.models.source import record_model
+from shelftune.study.__main__ import study
+from shelftune.train.session import train_adapter
+from shelftune.workflow.fingerprints import DATASET
+from shelftune.workflow.outlook import outlook
+
+CPU = Device("cpu", torch.float32)
+WORK = Workload(trained=3600, scored=500, answered=0, studied=7200, read=900, generated=800)
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def record_trial(path, base, device):
+    speeds = {"study": {"tokens_per_second": 4}, "train": {"tokens_per_second": 10}}
+    write_json(path, {"base": {"model": base.name}, "device": device, **speeds})
+
+
+def test_the_formula_is_never_faster_than_the_gpus_arithmetic(tmp_path):
+    """gpt-oss-20b has 3.6 billion active weights, which cost 2 operations each in a pass."""
+    config = load_config({"preset": "gpt-oss-20b"})
+    base, floor = published_base(config.base.model, tmp_path), 2 * 3.6e9 / 47.4e12
+    slow, fast = (rates_on(find_gpu(n), config.train, base, base) for n in ("RTX 5060 Ti", "H100"))
+    assert floor < slow.read < slow.generated and 3 * floor < slow.trained < 12 * floor
+    assert fast.trained < slow.trained and "rough" in slow.basis
+
+
+def test_a_speed_measured_on_a_busy_machine_is_not_kept(tiny_base, monkeypatch):
+    speeds = iter([1e9, 4e9, 2e9])
+    monkeypatch.setattr(Device, "flops", lambda _: next(speeds))
+    busy, idle, later = (rates_on(CPU, Train(), tiny_base, tiny_base).trained for _ in range(3))
+    assert busy == 4 * idle and later == idle
+
+
+@pytest.mark.parametrize("path", [TRIAL_RATES, Path("results/trial.json")])
+def test_a_trials_rates_replace_the_formula_for_its_base_and_device(tiny_base, path):
+    gpu, other = find_gpu("RTX 4060"), replace(tiny_base, name="other")
+    record_trial(path, tiny_base, "NVIDIA GeForce RTX 4090")
+    assert rates_on(gpu, Train(), tiny_base, tiny_base).estimate(WORK) == (1800, 360)
+    assert rates_on(gpu, Train(gpus=2), tiny_base, tiny_base).estimate(WORK) == (1800, 180)
+    assert not rates_on(gpu, Train(), other, other).measured
+    assert not rates_on(CPU, Train(), tiny_base, tiny_base).measured
+
+
+@pytest.mark.parametrize("tried", [False, True])
+def test_plan_study_and_train_give_the_same_time(tiny_base, tmp_path, monkeypatch, tried):
+    """The machine is made so slow that each stage stops at the CPU guard, which names its time."""
+    speeds = count(1e6, 4e4)
+    monkeypatch.setattr(Device, "flops", lambda _: next(speeds))
+    monkeypatch.setattr("shelftune.compute.device._available", lambda: ["cpu"])
+    monkeypatch.setattr("shelftune.compute.estimate.CPU_LIMIT_SECONDS", 0)
+    monkeypatch.setattr("shelftune.compute.estimate.duration", lambda seconds: f"<{seconds}>")
+    if tried:
+        record_trial(TRIAL_RATES, tiny_base, "cpu")
+    text = (BUNDLE / "examples/source/handbook.md").read_text("utf-8")
+    write_jsonl(DATASET, [{"id": "a", "text": text}])
+    write_jsonl(DATASET.with_suffix(".books.jsonl"), [{"rows": ["a"]}])
+    write_json(DATASET.with_suffix(".stats.json"), {"books": [{"path": "a", "rows": ["a"]}]})
+    record_model(Path("base"), tiny_base)
+    config = Config(base={"model": str(tiny_base.folder)}, study={"ratio": 40})
+    files = [DATASET, *map(Path, ("base", "teacher", "rows", "questions", "stats"))]
+
+    def guarded_hours(stage, *arguments):
+        with pytest.raises(UserError, match="No GPU was found") as stopped:
+            stage(*arguments)
+        return float(re.search("<(.*)>", str(stopped.value))[1]) / 3600
+
+    plan = outlook(config, tmp_path)
+    assert ("measured" in plan.basis) == tried and plan.study_hours > 0
+    both = guarded_hours(study, config, *files)
+    assert both == pytest.approx(plan.study_hours + plan.training_hours)
+
+    cues = config.study.model_copy(update={"methods": ["cues"]})
+    study(config.model_copy(update={"study": cues}), *files)
+    paths = Path("checkpoints"), Path("adapter")
+    training = guarded_hours(train_adapter, DATASET, Path("rows"), tiny_base, config.train, *paths)
+    assert training == pytest.approx(plan.training_hours, rel=0.05)

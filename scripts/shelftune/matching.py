@@ -7,7 +7,7 @@ from itertools import groupby
 
 from text_to_num import alpha2digit
 
-from shelftune.sentences import SENTENCE_END, UNSPACED
+from shelftune.sentences import UNSPACED, split_sentences
 
 OPENING_SENTENCES = 2
 OPENING_WORDS = 60
@@ -21,7 +21,6 @@ _WORD = re.compile(
     rf"(?:(?<![\w)])-)?\d+(?:[.:]\d+)*|[{UNSPACED}]|[^\W\d_{UNSPACED}]+(?:\+\+|#)?",
 )
 _THOUSANDS = re.compile(r"(?<![\d,.])\d{1,3}(?:,\d{3})+(?!\d)")
-_BREAK = re.compile(rf"\n+|{SENTENCE_END.pattern}")
 _BULLET = re.compile(r"^[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t]+(?=\S)", re.MULTILINE)
 _ALTERNATIVE = re.compile(r"\bor (?!(?:more|less|fewer|above|below|higher|lower|so)\b)")
 _ITEM_END = re.compile(rf"[,;](?!\d{{3}}\b)|[，、]|\band\b|{_ALTERNATIVE.pattern}")
@@ -74,7 +73,7 @@ def mentions(text: str, phrases: Sequence[str]) -> bool:
 
 def _sentences(text: str) -> list[str]:
     """Bullets or scraps in a row are one list, and not a sentence each."""
-    parts = [part.strip() for part in _BREAK.split(_BULLET.sub("", text))]
+    parts = [part for line in _BULLET.sub("", text).split("\n") for part in split_sentences(line)]
     parts = [part for part in parts if words(part) and not part.startswith("```")]
     found: list[str] = []
     for short, run in groupby(parts, lambda p: len(words(p)) <= ITEM_WORDS and p[-1] not in ":!"):

@@ -1,10 +1,9 @@
 """Splitting a passage into sentences, and grouping those into the chunks that are ranked."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 
-from shelftune.sentences import SENTENCE_END, pieces
+from shelftune.sentences import pieces, split_sentences
 
 Span = tuple[int, int]
 
@@ -15,20 +14,16 @@ CHUNK_CHARS = 650
 _UNIT = re.compile(r"^(?P<listing>```(?s:.*?)^```)|^#{1,6} .*|(?P<line>.+)", re.MULTILINE)
 
 
-def _cut(text: str, start: int, stop: int) -> Iterator[Span]:
-    for piece in pieces(text[start:stop].strip(), SENTENCE_CHARS):
-        start = text.index(piece, start)
-        yield start, (start := start + len(piece))
-
-
 def sentence_spans(text: str) -> list[Span]:
     """A table's row and a list's item each count as a sentence."""
     found: list[Span] = []
     for unit in _UNIT.finditer(text):
         if unit.lastgroup:
-            ends = SENTENCE_END.finditer(text, *unit.span()) if unit["line"] else ()
-            for start, stop in pairwise([unit.start(), *(end.end() for end in ends), unit.end()]):
-                found += _cut(text, start, stop)
+            stop = unit.start()
+            for sentence in split_sentences(unit[0]) if unit["line"] else [unit[0]]:
+                for piece in pieces(sentence, SENTENCE_CHARS):
+                    start = text.index(piece, stop)
+                    found.append((start, stop := start + len(piece)))
     return found
 
 

@@ -9,7 +9,7 @@ from random import Random
 
 from shelftune.rehearsal.general import Exchange
 from shelftune.rehearsal.held_out import resembles_a_test
-from shelftune.sentences import SENTENCE_END
+from shelftune.sentences import split_sentences
 from shelftune.study.methods.cues import request
 from shelftune.study.passages import Fact
 from shelftune.study.words import stems
@@ -19,9 +19,7 @@ MIN_WORDS = 3
 
 def _first_sentence(exchange: Exchange) -> tuple[str, bool]:
     """The answer's first sentence, and whether the base's turn ended there."""
-    line = exchange.answer.partition("\n")[0]
-    end = SENTENCE_END.search(line)
-    sentence = (line[: end.end()] if end else line).strip()
+    sentence = "".join(split_sentences(exchange.answer.partition("\n")[0])[:1])
     return sentence, exchange.finished and sentence == exchange.answer
 
 

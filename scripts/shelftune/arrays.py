@@ -1,4 +1,4 @@
-"""Reading part of a matrix that lies in a file, without mapping the whole of it."""
+"""Reading some rows of a matrix from a file, without mapping all of it."""
 
 from pathlib import Path
 from typing import Any

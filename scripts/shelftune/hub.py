@@ -50,7 +50,7 @@ def download_snapshot(model: str, revision: str | None, patterns: list[str], key
                 "then log in with `hf auth login`."
             ) from error
         except errors.RevisionNotFoundError as error:
-            raise UserError(f"{model} has no revision {revision}. Mend or remove it.") from error
+            raise UserError(f"{model} has no revision {revision}. Fix or remove it.") from error
         except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
             raise UserError(
                 f"`{key}` is {model}, which is neither a folder nor a model on the hub. Check the "

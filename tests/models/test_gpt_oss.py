@@ -12,7 +12,12 @@ from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
 from shelftune.compute.model import load_model
 from shelftune.config.model import Train
+from shelftune.export.base_gguf import convert_base
 from shelftune.gguf.file import ARCHITECTURE, TensorType, entry, read_gguf, write_gguf
+from shelftune.models.from_gguf import from_gguf
+from shelftune.models.match import check_shape, check_weights
+from shelftune.models.source import record_model
+from shelftune.models.to_gguf import ToGguf
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.prompt import Prompt, tasks
 from shelftune.train.batch_plan import BatchPlan
@@ -78,17 +83,35 @@ def converted(base, tmp_path_factory, environment):
     return work
 
 
-@pytest.fixture(scope="module")
-def from_library(converted, tmp_path_factory, ollama):
-    """The same adapter, merged into a model in Ollama that has its library's names."""
-    folder = tmp_path_factory.mktemp("library")
-    metadata, tensors = read_gguf(converted.results / "base.gguf")
+def write_as_in_ollamas_library(gguf, blob):
+    metadata, tensors = read_gguf(gguf)
     keys = {key.replace("gpt-oss.", "gptoss."): item for key, item in metadata.items()}
     keys |= {ARCHITECTURE: entry("gptoss"), "tokenizer.ggml.pre": entry("default")}
     for theirs, own in OLLAMAS_NAMES.items():
         tensors = {name.replace(theirs, own): tensor for name, tensor in tensors.items()}
     renamed = [dataclasses.replace(tensor, name=name) for name, tensor in tensors.items()]
-    write_gguf(folder / "blob", keys, renamed)
+    write_gguf(blob, keys, renamed)
+
+
+def test_a_library_blob_matches_its_base_and_unpacks_to_it(untrained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    base, blob = untrained("gpt-oss"), tmp_path / "blob"
+    record_model(tmp_path / "base.json", base)
+    convert_base(tmp_path / "base.json", tmp_path / "base.gguf")
+    write_as_in_ollamas_library(tmp_path / "base.gguf", blob)
+    check_shape(base, blob)
+    check_weights(base, blob)
+    back = from_gguf(blob, "back", lambda _: None)
+    assert back.tensors.keys() == base.tensors.keys()
+    assert ToGguf(back).hyperparameters == pytest.approx(ToGguf(base).hyperparameters)
+    assert back.tokenizer["pre_tokenizer"] == base.tokenizer["pre_tokenizer"]
+
+
+@pytest.fixture(scope="module")
+def from_library(converted, tmp_path_factory, ollama):
+    """The same adapter, merged into a model in Ollama that has its library's names."""
+    folder = tmp_path_factory.mktemp("library")
+    write_as_in_ollamas_library(converted.results / "base.gguf", folder / "blob")
     template = ollama.show("converted-oss")["template"].replace("2024-06", "the library's")
     files, parameters = {"model.gguf": ollama.upload(folder / "blob")}, {"top_k": 7}
     ollama.create("oss:20b", files=files, template=template, parameters=parameters)

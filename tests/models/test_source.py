@@ -32,7 +32,7 @@ def folder(tiny_base, tmp_path, monkeypatch):
         (
             "config.json",
             {"model_type": "smollm3", "no_rope_layers": [0, 1]},
-            "other layers unrotated",
+            "skips rotation in layers other",
         ),
         ("config.json", {"model_type": "qwen3_moe"}, "does not normalize its experts"),
         ("config.json", {"rope_parameters": {"rope_type": "yarn"}}, "yarn rope scaling"),

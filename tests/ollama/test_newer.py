@@ -21,8 +21,8 @@ from shelftune.chat.catalogue import compose, formats
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.export.base_gguf import convert_base
-from shelftune.export.dialect import standardized
 from shelftune.gguf.file import ARCHITECTURE, entry, read_gguf, write_gguf
+from shelftune.models.dialect import standardized
 from shelftune.models.source import record_model
 from shelftune.ollama.address import with_tag
 from shelftune.ollama.client import Client, Refusal
@@ -31,7 +31,7 @@ from shelftune.publish.definition import Definition, has_stamp
 from shelftune.publish.release import check_server, promote, staged
 from tiny_base import make_base
 
-CHAT = compose("qwen")
+CHAT = compose("chatml")
 DEFINITION = Definition("mine", "Be kind.", CHAT.go, CHAT.stops)
 
 

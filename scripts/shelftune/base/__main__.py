@@ -13,12 +13,12 @@ from shelftune.errors import UserError
 from shelftune.gguf.file import read_gguf
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.converted import check_convertible, converted_base
-from shelftune.models.families import family_of, has_family, unsupported
+from shelftune.models.families import has_family, unsupported
 from shelftune.models.from_gguf import from_gguf
 from shelftune.models.match import check_original, check_shape, check_weights
 from shelftune.models.record import Serving, record_base
 from shelftune.models.source import fetch_model, is_from_hub, model_settings
-from shelftune.models.vocabulary import vocabulary_keys
+from shelftune.models.to_gguf import ToGguf
 from shelftune.ollama.placement import publishes_on_box
 from shelftune.progress import say
 from shelftune.stage import run_stage
@@ -39,22 +39,21 @@ def check_supported(base: Checkpoint) -> None:
         kind = base.config.get("model_type")
         raise unsupported(base.name, f"has the architecture {kind}, with no {lacking[0]}")
     if has_family(base.config):
-        family_of(base)
-        vocabulary_keys(base)
+        ToGguf(base).metadata()
     else:
         check_convertible(base)
     format_for(base)
 
 
 def _check_methods(config: Config, base: Checkpoint, gguf: Path | None) -> None:
-    """Each needs to know each tensor's place, in a GGUF and in the loaded model."""
+    """Refuse settings that need shelftune's own converter, if it cannot take the base."""
     kind, known = base.config["model_type"], has_family(base.config)
     if gguf and not known:
         raise UserError(
             f"{base.name} has the architecture {kind}, for which shelftune cannot tell whether a "
             "GGUF is the same model. Remove `base.gguf` and `base.ollama`, and it is converted."
         )
-    if config.train.method == "full" and (not known or kind == "qwen3_moe"):
+    if config.train.method == "full" and not (known and base.family.trains_in_full):
         raise UserError(
             f"{base.name} has the architecture {kind}, of which shelftune can train only an "
             "adapter. Set `train.method: lora`."
@@ -84,7 +83,7 @@ def _check_original(original: Checkpoint) -> None:
         raise UserError(f"{original.name} is quantized too. Name a 16-bit `base.original`.")
 
 
-def _commonest_type(gguf: Path) -> str:
+def _most_common_type(gguf: Path) -> str:
     counts: Counter[str] = Counter()
     for tensor in read_gguf(gguf)[1].values():
         counts[tensor.type.name] += math.prod(tensor.shape)
@@ -92,7 +91,9 @@ def _commonest_type(gguf: Path) -> str:
 
 
 def _for_the_box(config: Config) -> Checkpoint | None:
-    """A hub model without its weights. A bitsandbytes one is compared with its original here."""
+    """The base without its weights, if the box can fetch them. A bitsandbytes base needs them
+    here, to be compared with its original.
+    """
     base = model_settings(config.base.model, config.base.revision, "base.model")
     stands_alone = base.config and base.quantization not in ("4bit", "8bit")
     return base if is_from_hub(base) and stands_alone else None
@@ -127,11 +128,11 @@ def fetch_base(
         check_original(base, original)
     if gguf:
         check_weights(original, gguf)
-    if not has_family(original.config):  # Now, so that a tensor with no place costs no training.
+    if not has_family(original.config):  # Convert now, so that a failure comes before training.
         converted_base(original)
         if not config.trial.enabled:
             say("Your Ollama may lack this architecture. `trial.enabled: true` shows that early.")
-    rounded_to = _commonest_type(gguf) if gguf and not config.base.gguf_alone else None
+    rounded_to = _most_common_type(gguf) if gguf and not config.base.gguf_alone else None
     say(f"The base is {base.name}, with {base.parameters:,} parameters.")
     record_base(record, base, original, Serving(str(gguf) if gguf else None, rounded_to, inherited))
 

@@ -53,7 +53,7 @@ def _from_ollama(config: Config, name: str, fetch_blob: FetchBlob | None) -> tup
     elif not (is_loopback(ollama.url) and path.is_file()):
         raise UserError(
             f"`base.ollama` is {name}, but its weights, {path}, are on the server {ollama.url}, "
-            "and Ollama does not hand them out. Choose:\n"
+            "and Ollama cannot send them. Choose:\n"
             "  - set `ssh.host`, and they are fetched over SSH (docs/ssh.md);\n"
             "  - copy that file here, and name it in `base.gguf`;\n"
             "  - remove `base.ollama`, and `base.model` is converted."
@@ -68,7 +68,7 @@ def find_gguf(config: Config, fetch_blob: FetchBlob | None = None) -> tuple[Path
         return None, Inherited()
     path = Path(config.base.gguf).expanduser().resolve()
     if not path.is_file():
-        raise UserError(f"`base.gguf` is {path}, which is no file. Mend the path.")
+        raise UserError(f"`base.gguf` is {path}, which is not a file. Fix the path.")
     if path.parent == Path("results").resolve():
         raise UserError(
             f"`base.gguf` is {path}, where a build would replace it. Move it elsewhere."

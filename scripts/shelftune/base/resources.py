@@ -34,9 +34,9 @@ def _check_here(base: Checkpoint, settings: Train) -> None:
 
 
 def disk_need(config: Config, base: Checkpoint) -> float:
-    """A download, base.gguf, merged.gguf and Ollama's copy, less what is there already."""
+    """Bytes for the download, base.gguf, merged.gguf and Ollama's copy, less what exists."""
     copies = 2 + (not base.is_complete()) + (not config.base.gguf and not config.base.ollama)
-    copies += 5 * (config.train.method == "full")  # The model in two places, and a checkpoint.
+    copies += 5 * (config.train.method == "full")  # Two copies of the model, and a checkpoint.
     present = sum(path.lstat().st_size for path in Path("results").glob("*.gguf"))
     return max(0, copies * Size.of(base).file_bytes - present)
 

@@ -2,18 +2,15 @@
 
 from pathlib import Path
 
-from gguf import GGML_QUANT_VERSION, LlamaFileType
-
 from shelftune.chat.catalogue import format_for
 from shelftune.errors import UserError
 from shelftune.export.chat_keys import end_keys
 from shelftune.files import replacing
-from shelftune.gguf.file import ARCHITECTURE, entry, write_gguf
+from shelftune.gguf.file import entry, write_gguf
 from shelftune.models.converted import converted_base
 from shelftune.models.families import has_family
 from shelftune.models.record import open_original, read_serving
 from shelftune.models.to_gguf import ToGguf
-from shelftune.models.vocabulary import vocabulary_keys
 from shelftune.progress import say
 from shelftune.stage import run_stage
 
@@ -35,18 +32,7 @@ def convert_base(base: Path, output: Path) -> None:
         _link(converted_base(checkpoint), base, output)
         return
     to_gguf = ToGguf(checkpoint)
-    architecture = to_gguf.family.architecture
-    file_type = "MXFP4_MOE" if checkpoint.quantization else "F16"
-    keys = {
-        ARCHITECTURE: architecture,
-        "general.type": "model",
-        "general.name": Path(checkpoint.name).name,
-        "general.file_type": int(LlamaFileType[f"MOSTLY_{file_type}"]),
-        "general.quantization_version": GGML_QUANT_VERSION,
-        **{f"{architecture}.{key}": value for key, value in to_gguf.hyperparameters.items()},
-        **vocabulary_keys(checkpoint),
-        **end_keys(checkpoint.folder, format_for(checkpoint)),
-    }
+    keys = to_gguf.metadata() | end_keys(checkpoint.folder, format_for(checkpoint))
     if checkpoint.chat_template:
         keys["tokenizer.chat_template"] = checkpoint.chat_template
     tensors = list(to_gguf.tensors())

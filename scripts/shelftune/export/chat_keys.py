@@ -19,7 +19,7 @@ def end_keys(folder: Path, chat: ChatFormat) -> dict[str, Any]:
 
 
 def trained_chat_keys(adapter: Path) -> dict[str, Any]:
-    """Nothing for an adapter that shelftune did not train."""
+    """Empty for an adapter that shelftune did not train."""
     if not (adapter / FILE).exists():
         return {}
     chat = ChatFormat.load(adapter)

@@ -29,13 +29,12 @@ def _alpha(adapter: Path) -> float:
     for key in ("use_dora", "rank_pattern", "alpha_pattern"):
         if settings.get(key):
             raise UserError(f"{adapter} uses {key}, which a LoRA GGUF cannot hold. {RETRAIN}")
-    return float(settings["lora_alpha"]) * math.sqrt(
-        settings["r"] if settings.get("use_rslora") else 1
-    )
+    alpha = float(settings["lora_alpha"])
+    return alpha * math.sqrt(settings["r"]) if settings.get("use_rslora") else alpha
 
 
 def _factors(checkpoint: Checkpoint, adapter: Path) -> tuple[str, list[Tensor]]:
-    """The architecture, and the adapter's tensors in its terms."""
+    """The architecture, and the adapter's tensors with its names and row order."""
     if not has_family(checkpoint.config):
         metadata, factors = converted_adapter(checkpoint, adapter)
         return metadata[ARCHITECTURE].value, list(factors.values())

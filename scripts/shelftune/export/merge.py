@@ -9,7 +9,6 @@ from gguf import GGML_QUANT_SIZES, LlamaFileType
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.export.chat_keys import trained_chat_keys
-from shelftune.export.dialect import standardized
 from shelftune.export.lora_gguf import ALPHA, RETRAIN
 from shelftune.export.patch_lora import placed_factors
 from shelftune.files import replacing, scratch_beside
@@ -24,6 +23,7 @@ from shelftune.gguf.file import (
     write_gguf,
 )
 from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.dialect import standardized
 from shelftune.models.to_gguf import ToGguf, is_matrix
 from shelftune.programs import program
 from shelftune.progress import amount, log, progress, say
@@ -66,7 +66,7 @@ def _replaced(model: Path, weights: Mapping[str, Tensor]) -> Update:
 def _merged(
     weights: Mapping[str, Tensor], new: Mapping[str, Rows], wanted: TensorType, *, widen: bool
 ) -> Iterator[Tensor]:
-    """What is unchanged keeps its type, unless a smaller one is wanted or it must be widened."""
+    """An unchanged tensor keeps its type, unless a smaller one is wanted or it must be widened."""
     for name, weight in weights.items():
         fits = weight.shape[-1] % GGML_QUANT_SIZES[wanted][0] == 0
         type_ = (

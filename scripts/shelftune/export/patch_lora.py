@@ -1,4 +1,4 @@
-"""The patch_lora rule: give the adapter base.gguf's names, and prove that each tensor fits.
+"""The patch_lora rule: give the adapter base.gguf's names, and check that each tensor fits.
 
 llama-export-lora skips a tensor that the base lacks, and exits 0. Here that is an error.
 """
@@ -9,7 +9,7 @@ from pathlib import Path
 from shelftune.errors import UserError
 from shelftune.export.lora_gguf import RETRAIN
 from shelftune.gguf.file import ARCHITECTURE, Tensor, computed, read_gguf, write_gguf
-from shelftune.models.families import in_dialect, standard_architecture
+from shelftune.models.dialect import DIALECTS, in_dialect
 from shelftune.progress import say
 from shelftune.stage import run_stage
 
@@ -41,7 +41,7 @@ def patch_adapter(base: Path, lora: Path, output: Path) -> None:
     base_metadata, base_tensors = read_gguf(base)
     metadata, tensors = read_gguf(lora)
     architecture, own = base_metadata[ARCHITECTURE].value, metadata[ARCHITECTURE].value
-    if standard_architecture(architecture) != own:
+    if DIALECTS.get(architecture, architecture) != own:
         raise UserError(
             f"{base} is a {architecture} model, and the adapter is for {own}. {RETRAIN}"
         )
@@ -51,7 +51,7 @@ def patch_adapter(base: Path, lora: Path, output: Path) -> None:
     ]
     placed = placed_factors({tensor.name: tensor for tensor in checked}, base_tensors)
     write_gguf(output, metadata | {ARCHITECTURE: base_metadata[ARCHITECTURE]}, checked)
-    say(f"Each of the adapter's {len(placed)} updates has its place in {base}.")
+    say(f"All {len(placed)} of the adapter's updates fit {base}.")
 
 
 if __name__ == "__main__":

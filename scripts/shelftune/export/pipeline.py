@@ -1,4 +1,4 @@
-"""The export rules' work in one call, where no Snakemake runs them: on the box, and in a trial."""
+"""All the export rules in one call, for use outside Snakemake: on the box, and in a trial."""
 
 from pathlib import Path
 

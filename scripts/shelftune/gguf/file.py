@@ -1,4 +1,4 @@
-"""GGUF files as metadata and tensors that are read only when they are written."""
+"""Reading and writing GGUF files. A tensor's data is read only when it is needed."""
 
 import math
 import os
@@ -44,7 +44,7 @@ class Tensor:
     """In numpy's order. A GGUF file lists it reversed; mixing the two scrambles the weights."""
     type: TensorType
     stored: Callable[[slice], NDArray[Any]]
-    """Reads or computes some rows, as they lie in the file. A row is the last dimension."""
+    """Reads or computes some rows, in the file's encoding. A row is the last dimension."""
 
     @property
     def byte_shape(self) -> tuple[int, ...]:
@@ -78,7 +78,7 @@ def computed(
 
 
 def bits_of(quantization: str) -> int:
-    """As its name says: 4 for Q4_K_M and for 4bit."""
+    """The bits in a quantization's name: 4 for Q4_K_M and for 4bit."""
     return int(next(filter(str.isdigit, quantization)))
 
 
@@ -91,7 +91,7 @@ def entry(value: Any) -> GGUFValue:
 
 
 def _pieces(tensors: Sequence[Tensor]) -> Iterator[NDArray[Any]]:
-    """The tensors' bytes and padding in order, worked out a few blocks ahead on every core."""
+    """The tensors' bytes and padding in order, computed a few blocks ahead on every core."""
     threads = min(os.cpu_count() or 1, MOST_THREADS)
     ahead: deque[Future[NDArray[Any]]] = deque()
     with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
@@ -122,7 +122,7 @@ def write_gguf(path: Path, metadata: Metadata, tensors: Sequence[Tensor]) -> Non
             writer.write_ti_data_to_file()
         finally:
             writer.close()
-        # The library's own writing of data takes only whole tensors.
+        # GGUFWriter can only write whole tensors, which may not fit in memory.
         with scratch.open("ab") as file:
             file.write(bytes(-file.tell() % gguf.GGUF_DEFAULT_ALIGNMENT))
             for piece in _pieces(tensors):

@@ -7,6 +7,7 @@ from typing import Any
 from shelftune.config.model import Train
 from shelftune.hardware.delta_net import DeltaNet
 from shelftune.models.checkpoint import Checkpoint, expert_counts
+from shelftune.models.families import family_of
 
 GIB = 1 << 30
 # torch and its libraries, on a GPU and in RAM.
@@ -78,7 +79,7 @@ class Size:
             used / (experts or 1),
             (config.get("layer_types") or []).count("sliding_attention"),
             config.get("sliding_window") or 0,
-            config.get("model_type") == "gpt_oss",
+            family_of(config).has_packed_experts,
             recurrent,
         )
 

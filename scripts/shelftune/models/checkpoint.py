@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from shelftune.errors import UserError
+from shelftune.models.families import family_of
+from shelftune.models.family import Family
 from shelftune.models.safetensors_file import StoredTensor, stored_tensors
 
 SPACE = "▁"
@@ -23,21 +25,6 @@ TEXT_NAMES = {
     r"^language_model\.lm_head": "lm_head",
 }
 """Where multimodal checkpoints keep the tensors of their text part."""
-# Gemma 3's multimodal checkpoints leave out what is transformers' default.
-_UNSTATED = {
-    "gemma3_text": {
-        "vocab_size": 262_208,
-        "num_attention_heads": 8,
-        "num_key_value_heads": 4,
-        "head_dim": 256,
-        "max_position_embeddings": 131_072,
-        "rms_norm_eps": 1e-6,
-        "rope_theta": 1e6,
-        "query_pre_attn_scalar": 256,
-        "sliding_window": 4096,
-        "tie_word_embeddings": True,
-    }
-}
 EMBEDDINGS, HEAD = "model.embed_tokens.weight", "lm_head.weight"
 _ROWS_AT_ONCE = 4096
 
@@ -48,19 +35,18 @@ def text_config(config: Mapping[str, Any]) -> dict[str, Any]:
         key: config[key] for key in ("tie_word_embeddings", "quantization_config") if key in config
     }
     text = shared | config["text_config"] if config.get("text_config") else dict(config)
-    return _UNSTATED.get(text.get("model_type", ""), {}) | text
+    return {**family_of(text).defaults, **text}
 
 
 def expert_counts(config: Mapping[str, Any]) -> tuple[int, int]:
-    """The experts of a layer, and those that one token passes through."""
+    """How many experts a layer has, and how many of them one token passes through."""
     count = config.get("num_local_experts") or config.get("num_experts") or 0
-    return count, (
-        config.get("num_experts_per_tok") or config.get("top_k_experts") or 1
-    ) if count else 0
+    used = config.get("num_experts_per_tok") or config.get("top_k_experts") or 1
+    return count, used if count else 0
 
 
 def text_name(name: str) -> str:
-    """A tensor's name in a model of text alone."""
+    """A tensor's name in a text-only model."""
     for pattern, plain in TEXT_NAMES.items():
         name = re.sub(pattern, plain, name)
     return name
@@ -74,7 +60,7 @@ class Checkpoint:
     """The exact version: a hub commit, or a digest of a folder's files."""
 
     def settings(self, file: str) -> dict[str, Any]:
-        """One of the folder's JSON files, or nothing if it is absent."""
+        """One of the folder's JSON files, or {} if it is absent."""
         path = self.folder / file
         try:
             return dict(json.loads(path.read_bytes())) if path.exists() else {}
@@ -84,6 +70,10 @@ class Checkpoint:
     @cached_property
     def config(self) -> dict[str, Any]:
         return text_config(self.settings("config.json"))
+
+    @property
+    def family(self) -> Family:
+        return family_of(self.config)
 
     @property
     def is_multimodal(self) -> bool:
@@ -99,7 +89,7 @@ class Checkpoint:
 
     @cached_property
     def tensors(self) -> dict[str, StoredTensor]:
-        """Those of the text model, without the layers that only draft tokens ahead."""
+        """The text model's tensors, without those for multi-token prediction."""
         stored = [t for path in self.weight_files() for t in stored_tensors(path).values()]
         if any(text_name(tensor.name) != tensor.name for tensor in stored):
             stored = [t for t in stored if text_name(t.name) != t.name or t.name == HEAD]
@@ -123,7 +113,7 @@ class Checkpoint:
 
     @property
     def chat_templates(self) -> dict[str, str]:
-        """By name. Some bases have a second one, `tool_use`."""
+        """The templates by name. Some bases have a second one, `tool_use`."""
         if (file := self.folder / "chat_template.jinja").exists():
             return {"default": file.read_text("utf-8")}
         own = self.settings("tokenizer_config.json").get("chat_template") or ""
@@ -159,6 +149,6 @@ class Checkpoint:
 
     @property
     def active_parameters(self) -> int:
-        """Those that one token passes through."""
+        """The parameters that one token passes through."""
         count, used = expert_counts(self.config)
         return self._count(used / count if count else 1)

@@ -41,7 +41,7 @@ def _run(job: str, base: Checkpoint, output: Path, given: Path) -> None:
 
 
 def _tokenizer_keys(base: Checkpoint) -> dict[str, Any]:
-    """Nothing for a tokenizer that only the converter knows."""
+    """Empty for a tokenizer that only llama.cpp's converter knows."""
     tokenizer = base.tokenizer
     known = tokenizer.get("model", {}).get("byte_fallback") or pre_tokenizer_name(tokenizer)
     return vocabulary_keys(base) if known else {}
@@ -54,7 +54,7 @@ def _convert(job: str, base: Checkpoint, output: Path) -> None:
 
 
 def check_convertible(base: Checkpoint) -> None:
-    """From its settings alone, before its weights are downloaded."""
+    """Ask the converter whether it accepts the base's settings. This needs no weights."""
     if base.quantization not in (None, "4bit", "8bit"):
         raise unsupported(base.name, f"is already quantized with {base.quantization}")
     if not base.quantization:  # Otherwise its original is checked, and converted.
@@ -71,7 +71,7 @@ def converted_base(base: Checkpoint) -> Path:
 
 
 def converted_adapter(base: Checkpoint, adapter: Path) -> tuple[Metadata, dict[str, Tensor]]:
-    """In memory, since an adapter is small."""
+    """The tensors are held in memory, since an adapter is small."""
     with tempfile.TemporaryDirectory() as scratch:
         _run("adapter", base, output := Path(scratch, "lora.gguf"), adapter)
         metadata, tensors = read_gguf(output)

@@ -1,4 +1,4 @@
-"""What shelftune's own converter must know of an architecture: how it differs from Llama."""
+"""The traits of a model architecture: how it differs from Llama."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from shelftune.gguf.file import Values
 from shelftune.models.rope import Factors, Settings, rope_keys, rope_tensors
 
 Order = NDArray[np.int64]
-"""For each row or column of a GGUF's tensor, its place in transformers."""
+"""For each row or column of a GGUF's tensor, its index in transformers."""
 
 # GGUF keys, without the architecture's prefix, and config.json's names for them.
 SHAPE_KEYS = {
@@ -34,7 +34,7 @@ _ARCHITECTURES = {name: member for member, name in gguf.MODEL_ARCH_NAMES.items()
 def gguf_names(architecture: str, *modules: str) -> dict[str, str]:
     """llama.cpp's names for transformers' modules, both without a layer's prefix.
 
-    Its map has many libraries' names for each tensor, so it alone cannot lead back to transformers.
+    gguf's map has many libraries' names for each tensor, so it cannot simply be inverted.
     """
     names = gguf.get_tensor_name_map(_ARCHITECTURES[architecture], 1)
     return {
@@ -54,14 +54,14 @@ QK_NORMS = gguf_names("qwen3", "self_attn.q_norm", "self_attn.k_norm")
 
 @dataclass(frozen=True)
 class Recoding:
-    """A change to each value of a tensor on its way into a GGUF, and the way back."""
+    """An elementwise change to a tensor on its way into a GGUF, and its inverse."""
 
     to_gguf: Callable[[Values], Values]
     from_gguf: Callable[[Values], Values]
 
 
 PLUS_ONE = Recoding(lambda values: values + 1, lambda values: values - 1)
-"""For a norm whose weights transformers stores as their distance from one."""
+"""For a norm whose weights transformers stores as offsets from one."""
 
 
 @dataclass(frozen=True)
@@ -69,30 +69,43 @@ class Family:
     """A tensor's kind is its name in a GGUF without the layer and the ending, such as attn_q."""
 
     architecture: str
-    """llama.cpp's name for it."""
+    """llama.cpp's name for the architecture."""
     ropes: tuple[str, ...] = ("default",)
     keys: Mapping[str, str] = field(default_factory=dict)
+    """Additions to SHAPE_KEYS."""
     modules: Mapping[str, str] = field(default_factory=dict)
-    """Its own, beside SHAPE_KEYS and MODULES. A name with a dot in or after it gains no ending."""
+    """Additions to MODULES. A GGUF name that contains a dot gets no .weight or .bias ending."""
+    defaults: Settings = field(default_factory=dict)
+    """Values that published config.json files leave out."""
     interleaved_heads: Mapping[str, str] = field(default_factory=dict)
     """Projections whose rows llama.cpp wants in rotary pairs, with the key of their head count."""
-    packings: tuple[str | None, ...] = (None, "4bit", "8bit")
     activation: str = "silu"
     computed_keys: Callable[[Settings], dict[str, Any]] = lambda _: {}
-    """Those that are not simply copied from config.json. None leaves a key out."""
+    """GGUF keys that are not simply copied from config.json. None leaves a key out."""
     rope_factors: Callable[[Settings, int], Factors] = rope_tensors
     row_orders: Callable[[Settings], Mapping[str, Order]] = lambda _: {}
     column_orders: Callable[[Settings], Mapping[str, Order]] = lambda _: {}
     recodings: Mapping[str, Recoding] = field(default_factory=dict)
-    """These three by kind."""
+    """The orders and the recodings are keyed by a tensor's kind."""
+    tokenizer_keys: Settings = field(default_factory=dict)
+    """For a tokenizer that llama.cpp knows by the family's name."""
+    visible_tokens: tuple[str, ...] = ()
+    """Special tokens that must stay in a reply, for Ollama's parser to read."""
+    converts: Callable[[Settings], bool] = lambda _: True
+    """False leaves a model to llama.cpp's converter."""
     problem: Callable[[Settings], str | None] = lambda _: None
-    """A setting that the engines would ignore, as the end of a sentence about the base."""
+    """A setting that Ollama would ignore, as the end of a sentence about the base."""
+    unpacks: bool = False
+    """Whether from_gguf.py can turn such a GGUF into a checkpoint."""
+    config_from_gguf: Callable[[Settings], dict[str, Any]] = lambda _: {}
+    """Values for that checkpoint's config.json that are not simply copied. None leaves one out."""
     stateful: str | None = None
     """The module of a layer that carries state from each token to the next."""
-    unpacks: bool = False
-    """Whether from_gguf.py can make a checkpoint of its GGUF."""
-    writes_only_in_chat: bool = False
-    """Whether it writes badly outside its chat format, where a teacher is shown its examples."""
+    has_packed_experts: bool = False
+    trains_in_full: bool = True
+    has_ollama_renderer: bool = False
+    needs_chat_format: bool = False
+    """Whether the model generates badly from plain text, so a teacher's prompt must be a chat."""
 
     def hyperparameters(self, config: Settings) -> dict[str, Any]:
         heads = config["num_attention_heads"]

@@ -1,6 +1,7 @@
 """A GGUF as a checkpoint to train on, for users who have nothing else: the reverse of to_gguf.py.
 
-transformers' own GGUF loader holds the whole model in float32, and unpacks gpt-oss's experts.
+transformers' `gguf_file=` cannot replace this. It holds the whole model in memory, fails on
+gpt-oss, and drops Qwen3's head size and the rope scaling of Llama 3 and Phi-3.
 """
 
 import json
@@ -19,12 +20,8 @@ from shelftune.folders import STORE
 from shelftune.gguf import mxfp4
 from shelftune.gguf.file import ARCHITECTURE, Tensor, TensorType, read_gguf
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.models.families import (
-    FAMILIES,
-    in_dialect,
-    standard_architecture,
-    unsupported,
-)
+from shelftune.models.dialect import standardized
+from shelftune.models.families import FAMILIES, unsupported
 from shelftune.models.family import MODULES, SHAPE_KEYS
 from shelftune.models.identity import model_identity
 from shelftune.models.rope import rope_from_gguf
@@ -40,11 +37,10 @@ def _config(
     metadata: Mapping[str, Any], tensors: Mapping[str, Tensor], name: str
 ) -> dict[str, Any]:
     architecture = metadata[ARCHITECTURE]
-    wanted = standard_architecture(architecture)
     kinds = {family.architecture: kind for kind, family in FAMILIES.items() if family.unpacks}
-    kind = kinds.get(wanted)
+    kind = kinds.get(architecture)
     keys = {key.removeprefix(f"{architecture}."): value for key, value in metadata.items()}
-    if kind is None or (keys.get("expert_count") and kind != "gpt_oss"):
+    if kind is None or (keys.get("expert_count") and not FAMILIES[kind].has_packed_experts):
         raise UserError(
             f"{name} has the architecture {architecture}, and shelftune can train on a GGUF alone "
             f"only if it is one of {', '.join(kinds)}. Name the model that it was made from in "
@@ -54,15 +50,11 @@ def _config(
     config = {own: keys[key] for key, own in names.items() if keys.get(key)}
     factors = {n: t.values()[0] for n, t in tensors.items() if n.startswith("rope_")}
     config["rope_parameters"] = rope_from_gguf(keys, factors)
-    if kind == "phi3":
-        head = config.pop("head_dim", config["hidden_size"] // config["num_attention_heads"])
-        config["partial_rotary_factor"] = keys["rope.dimension_count"] / head
-        config["original_max_position_embeddings"] = keys["rope.scaling.original_context_length"]
+    config |= FAMILIES[kind].config_from_gguf(keys)
     if any(tensor.type == TensorType.MXFP4 for tensor in tensors.values()):
         config["quantization_config"] = {"quant_method": "mxfp4"}
-    if kind == "llama":
-        config["attention_bias"] = "blk.0.attn_q.bias" in tensors
-    return config | {
+    return {key: value for key, value in config.items() if value is not None} | {
+        "attention_bias": "blk.0.attn_q.bias" in tensors,
         "model_type": kind,
         "vocab_size": tensors["token_embd.weight"].shape[0],
         "tie_word_embeddings": "output.weight" not in tensors,
@@ -75,8 +67,7 @@ def _dense(to_gguf: ToGguf, original: str, tensor: Tensor, half: TensorType) -> 
 
     def pieces() -> Iterator[NDArray[Any]]:
         if tensor.name.split(".")[-2] in to_gguf.family.interleaved_heads:
-            back = np.argsort(to_gguf.order(tensor.name, tensor.shape[0]))
-            yield gguf.quantize(tensor.values().reshape(tensor.shape)[back], type_)
+            yield gguf.quantize(to_gguf.restored(tensor), type_)
         else:
             yield from (gguf.quantize(tensor.values(rows), type_) for rows in tensor.blocks())
 
@@ -103,8 +94,9 @@ def _experts(tensors: Mapping[str, Tensor], layer: int, kind: str) -> Iterator[P
     )
 
 
-def _weights(base: Checkpoint, architecture: str, tensors: Mapping[str, Tensor]) -> list[Pending]:
+def _weights(base: Checkpoint, tensors: Mapping[str, Tensor]) -> list[Pending]:
     to_gguf, layers = ToGguf(base), range(base.config["num_hidden_layers"])
+    # Phi-3's gate_up_proj takes the GGUF name of Llama's up_proj.
     modules = {own: module for module, own in {**MODULES, **to_gguf.family.modules}.items()}
     originals = [
         f"{prefix}{module}{part}"
@@ -117,7 +109,7 @@ def _weights(base: Checkpoint, architecture: str, tensors: Mapping[str, Tensor])
     pending = [
         _dense(to_gguf, original, tensors[name], TensorType.BF16 if wide else TensorType.F16)
         for original in originals
-        if (name := in_dialect(architecture, to_gguf.name(original) or "")) in tensors
+        if (name := to_gguf.name(original) or "") in tensors
     ]
     if base.quantization:
         kinds = ("gate_up", "down")
@@ -132,14 +124,14 @@ def from_gguf(path: Path, name: str, check: Check) -> Checkpoint:
     if found.is_complete():
         check(found)
         return found
-    entries, tensors = read_gguf(path)
+    entries, tensors = standardized(*read_gguf(path))
     metadata = {key: item.value for key, item in entries.items()}
     with replacing(found.folder) as scratch:
         try:
             write_text(scratch / "config.json", json.dumps(_config(metadata, tensors, name)))
             tokenizer_from_gguf(metadata, name, scratch)
             check(draft := Checkpoint(name, scratch, identity))
-            weights = _weights(draft, metadata[ARCHITECTURE], tensors)
+            weights = _weights(draft, tensors)
         except KeyError as error:
             raise unsupported(name, f"is a GGUF without {error}") from error
         write_safetensors(scratch / "model.safetensors", weights, f"Unpacking {name}")

@@ -1,4 +1,4 @@
-"""Proof that the weights to be merged into are those that were trained on."""
+"""Checking that the model which the adapter is merged into is the one it was trained on."""
 
 import math
 from pathlib import Path
@@ -8,26 +8,27 @@ import numpy as np
 from shelftune.errors import UserError
 from shelftune.gguf.file import ARCHITECTURE, Tensor, TensorType, Values, bits_of, read_gguf
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.models.families import in_dialect, standard_architecture
+from shelftune.models.dialect import standardized
 from shelftune.models.to_gguf import ToGguf
 from shelftune.models.vocabulary import vocabulary_keys
 from shelftune.progress import progress
 
 SAMPLE = slice(64)
-# Where a model is served with another reach than it was published with, nothing is lost.
+# These keys may differ: serving a model with another context length loses nothing.
 FREE_KEYS = ("context_length", "attention.sliding_window")
-# Tokens are compared from the start, as converters differ on the added ones at the end.
-TOKENS = 256
+# Only early tokens are compared, because converters differ on the added ones at the end.
+TOKENS = slice(256, 512)
+GGUF_KEYS = "`base.gguf` or `base.ollama`"
 
 
 def rounding(type_: TensorType) -> float:
-    """The most that storing in a type changes a tensor, as a share of its length."""
+    """The largest relative error that storing a tensor in this type can cause."""
     if type_.name in ("F32", "F16", "BF16", "MXFP4"):
         return 0.004
     return 3 / (1 << bits_of(type_.name))
 
 
-def _refusal(served: object, base: Checkpoint, reason: str, keys: str) -> UserError:
+def _refusal(served: object, base: Checkpoint, reason: str, keys: str = GGUF_KEYS) -> UserError:
     return UserError(
         f"{served} is not the model that is trained on, {base.name}: {reason}. Make `base.model` "
         f"and {keys} name the same model."
@@ -40,9 +41,9 @@ def _distance(ours: Values, theirs: Values) -> float:
 
 def _shape_difference(base: Checkpoint, gguf: Path) -> str | None:
     to_gguf = ToGguf(base)
-    metadata = {key: item.value for key, item in read_gguf(gguf)[0].items()}
+    metadata = {key: item.value for key, item in standardized(*read_gguf(gguf))[0].items()}
     architecture, wanted = metadata[ARCHITECTURE], to_gguf.family.architecture
-    if standard_architecture(architecture) != wanted:
+    if architecture != wanted:
         return f"its architecture is {architecture}, not {wanted}"
     for key, ours in to_gguf.hyperparameters.items():
         theirs = metadata.get(f"{architecture}.{key}", ours)
@@ -52,18 +53,15 @@ def _shape_difference(base: Checkpoint, gguf: Path) -> str | None:
         if not same and key not in FREE_KEYS:
             return f"its {key} is {theirs}, not {ours}"
     key = "tokenizer.ggml.tokens"
-    if (
-        metadata.get(key, [])[TOKENS : 2 * TOKENS]
-        != vocabulary_keys(base)[key][TOKENS : 2 * TOKENS]
-    ):
-        return "its vocabulary is another"
+    if metadata.get(key, [])[TOKENS] != vocabulary_keys(base)[key][TOKENS]:
+        return "its vocabulary is different"
     return None
 
 
 def check_shape(base: Checkpoint, gguf: Path) -> None:
-    """From the base's settings alone, before its weights are downloaded."""
+    """Compare the settings and vocabulary. This needs none of the base's weights."""
     if reason := _shape_difference(base, gguf):
-        raise _refusal(gguf, base, reason, "`base.gguf` or `base.ollama`")
+        raise _refusal(gguf, base, reason)
 
 
 def _tensor_difference(ours: Tensor, theirs: Tensor | None) -> str | None:
@@ -81,19 +79,18 @@ def _tensor_difference(ours: Tensor, theirs: Tensor | None) -> str | None:
 
 
 def check_weights(base: Checkpoint, gguf: Path) -> None:
-    """The first rows of every tensor."""
-    metadata, served = read_gguf(gguf)
+    """Compare the first rows of every tensor."""
+    served = standardized(*read_gguf(gguf))[1]
     tensors = list(ToGguf(base).tensors())
     with progress(f"Comparing {gguf.name} with {base.name}", len(tensors), "tensors") as task:
         for tensor in tensors:
-            theirs = served.get(in_dialect(metadata[ARCHITECTURE].value, tensor.name))
-            if reason := _tensor_difference(tensor, theirs):
-                raise _refusal(gguf, base, reason, "`base.gguf` or `base.ollama`")
+            if reason := _tensor_difference(tensor, served.get(tensor.name)):
+                raise _refusal(gguf, base, reason)
             task.advance()
 
 
 def check_original(base: Checkpoint, original: Checkpoint) -> None:
-    """bitsandbytes leaves the embeddings and the norms as they were."""
+    """Compare the embeddings and the norms, which bitsandbytes does not quantize."""
     for name, tensor in original.tensors.items():
         if "norm" in name or "embed_tokens" in name:
             own = base.tensors.get(name)

@@ -11,7 +11,7 @@ from shelftune.models.source import described, reopened
 
 @dataclass(frozen=True)
 class Inherited:
-    """What the tuned model takes over from a model in Ollama."""
+    """The settings that the tuned model inherits from `base.ollama`."""
 
     parameters: dict[str, Any] = field(default_factory=dict)
     template: str | None = None
@@ -21,11 +21,11 @@ class Inherited:
 
 @dataclass(frozen=True)
 class Serving:
-    """What the update is merged into, where that is not simply the trained checkpoint."""
+    """The GGUF that the update is merged into, if the user named one."""
 
     gguf: str | None = None
     rounded_to: str | None = None
-    """That GGUF's commonest type, if training saw finer weights."""
+    """That GGUF's most common type, if training used more precise weights."""
     inherited: Inherited = field(default_factory=Inherited)
 
 
@@ -34,7 +34,7 @@ def record_base(path: Path, base: Checkpoint, original: Checkpoint, serving: Ser
 
 
 def open_original(path: Path) -> Checkpoint:
-    """The 16-bit model. It is the trained one, unless that came quantized."""
+    """The 16-bit model: the base itself, unless the base came quantized."""
     record = read_json(path)
     return reopened(record.get("original", record), path)
 

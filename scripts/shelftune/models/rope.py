@@ -1,4 +1,4 @@
-"""Rotary scaling, between config.json's terms and a GGUF's."""
+"""Translating rotary scaling between config.json and a GGUF."""
 
 import math
 from collections.abc import Mapping
@@ -11,6 +11,7 @@ Settings = Mapping[str, Any]
 Factors = Mapping[str, NDArray[np.float32]]
 
 ORIGINAL = "original_max_position_embeddings"
+ORIGINAL_KEY = "rope.scaling.original_context_length"
 
 
 def rope_of(config: Settings) -> dict[str, Any]:
@@ -22,7 +23,7 @@ def rope_of(config: Settings) -> dict[str, Any]:
 
 
 def sliding_rope_base(config: Settings) -> float:
-    """Gemma's layers with a sliding window have their own."""
+    """Gemma's sliding-window layers have their own base frequency."""
     own = (config.get("rope_parameters") or {}).get("sliding_attention", {})
     return float(own.get("rope_theta") or config.get("rope_local_base_freq", 1e4))
 
@@ -42,14 +43,13 @@ def rope_keys(config: Settings, head_size: int) -> dict[str, Any]:
     if rope["rope_type"] == "longrope":
         growth = math.log(config["max_position_embeddings"] / rope[ORIGINAL], rope[ORIGINAL])
         keys["rope.scaling.attn_factor"] = rope.get("attention_factor") or math.sqrt(1 + growth)
-    if rope["rope_type"] in ("yarn", "longrope") or config["model_type"] == "phi3":
-        original = rope.get(ORIGINAL, config["max_position_embeddings"])
-        keys["rope.scaling.original_context_length"] = original
+    if rope["rope_type"] in ("yarn", "longrope"):
+        keys[ORIGINAL_KEY] = rope.get(ORIGINAL, config["max_position_embeddings"])
     return keys
 
 
 def rope_tensors(config: Settings, dimensions: int) -> Factors:
-    """What llama.cpp divides each frequency by."""
+    """The tensors of factors by which llama.cpp divides each frequency."""
     rope = rope_of(config)
     if rope["rope_type"] == "longrope":
         return {
@@ -65,9 +65,9 @@ def rope_tensors(config: Settings, dimensions: int) -> Factors:
 
 
 def rope_from_gguf(keys: Settings, factors: Factors) -> dict[str, Any]:
-    """Llama 3's settings are not stored, so the published ones are assumed, and checked later."""
+    """A GGUF lacks Llama 3's settings, so the published ones are assumed, and checked later."""
     rope = {"rope_type": "default", "rope_theta": keys.get("rope.freq_base", 1e4)}
-    original = {ORIGINAL: keys.get("rope.scaling.original_context_length")}
+    original = {ORIGINAL: keys.get(ORIGINAL_KEY)}
     if "rope_freqs.weight" in factors:
         published = {"low_freq_factor": 1.0, "high_freq_factor": 4.0, ORIGINAL: 8192}
         factor = float(factors["rope_freqs.weight"].max())

@@ -1,4 +1,4 @@
-"""Runs llama.cpp's converter. It is a process of its own, as that needs its own version of gguf.
+"""Runs llama.cpp's converter, in a separate process because it needs its own version of gguf.
 
     run_converter.py model|header MODEL OUTPUT KEYS
     run_converter.py adapter MODEL OUTPUT ADAPTER
@@ -64,7 +64,7 @@ def main(job: str, folder: Path, output: Path, given: Path) -> None:
     stated = conversion.get_model_architecture(settings, conversion.ModelType.TEXT)
     _check_architecture(settings["model_type"], stated)
     kind = conversion.get_model_class(stated)
-    kind.no_mtp = True  # transformers has no layers that draft tokens ahead.
+    kind.no_mtp = True  # transformers has no layers for multi-token prediction.
     if job == "adapter":
         sys.argv[1:] = [f"--base={folder}", f"--outfile={output}", "--outtype=f32", str(given)]
         runpy.run_module("convert_lora_to_gguf", run_name="__main__")

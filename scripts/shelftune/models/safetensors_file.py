@@ -1,7 +1,7 @@
-"""safetensors files, a few rows at a time.
+"""Reading and writing safetensors files, a few rows at a time.
 
 The safetensors package reads bf16 only through torch, which export must not need, and writes only
-what is whole in memory.
+tensors that are fully in memory.
 """
 
 import json
@@ -31,7 +31,7 @@ class StoredTensor:
     shape: tuple[int, ...]
 
     def raw(self, rows: slice = ALL, width: int | None = None) -> NDArray[Any]:
-        """As stored, in rows of `width` values: by default the last dimension."""
+        """The stored values, in rows of `width`, which by default is the last dimension."""
         if self.dtype not in STORAGE:
             raise UserError(
                 f"Tensor {self.name} in {self.path} is {self.dtype}. Use a 16- or 32-bit model."

@@ -17,7 +17,7 @@ Check = Callable[[Checkpoint], object]
 
 
 def model_settings(model: str, revision: str | None, key: str) -> Checkpoint:
-    """A model whose weights may not be here yet."""
+    """A model's settings and tokenizer. Its weights may not be downloaded yet."""
     if folder := local_folder(model):
         return Checkpoint(str(folder), folder, "")
     from shelftune.hub import cached_snapshot, download_snapshot
@@ -29,7 +29,7 @@ def model_settings(model: str, revision: str | None, key: str) -> Checkpoint:
 
 
 def _is_whole(model: Checkpoint) -> bool:
-    """A cached download that was cut short is deleted, so that it is fetched again."""
+    """Whether a download is complete. A truncated file is deleted, so that it is fetched again."""
     for path in model.weight_files() if model.is_complete() else ():
         try:
             stored_tensors(path)
@@ -41,12 +41,9 @@ def _is_whole(model: Checkpoint) -> bool:
 
 
 def fetch_model(
-    model: str,
-    revision: str | None,
-    key: str,
-    check: Check = lambda _: None,
+    model: str, revision: str | None, key: str, check: Check = lambda _: None
 ) -> Checkpoint:
-    """A folder or hub model, named by config `key`. `check` may refuse it before weights come."""
+    """A folder or hub model, named by config `key`. `check` runs before weights are downloaded."""
     found = model_settings(model, revision, key)
     if found.config:
         check(found)

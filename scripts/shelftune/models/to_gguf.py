@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gguf import GGML_QUANT_VERSION, LlamaFileType
 from numpy.typing import NDArray
 
 from shelftune.arrays import ALL
 from shelftune.errors import UserError
 from shelftune.gguf import mxfp4
-from shelftune.gguf.file import Tensor, TensorType, Values, computed
+from shelftune.gguf.file import ARCHITECTURE, Tensor, TensorType, Values, computed
 from shelftune.models.checkpoint import HEAD, Checkpoint
-from shelftune.models.families import family_of
+from shelftune.models.families import has_family, unsupported
 from shelftune.models.family import MODULES, Order
+from shelftune.models.rope import rope_of
 from shelftune.models.safetensors_file import StoredTensor
+from shelftune.models.vocabulary import vocabulary_keys
 
 NAME = re.compile(r"(?:model\.layers\.(?P<layer>\d+)\.)?(?P<module>.+?)(?P<part>\.weight|\.bias)?")
 EXPERTS = re.compile(r"model\.layers\.(?P<layer>\d+)\.mlp\.experts\.(?P<kind>gate_up|down)_proj_.+")
@@ -35,13 +39,46 @@ def is_matrix(name: str, shape: tuple[int, ...]) -> bool:
     return len(shape) > 1 and name.endswith(".weight") and not exact
 
 
+def _problem(base: Checkpoint) -> str | None:
+    """What the conversion would get wrong, judged from config.json alone."""
+    config, family, packed = base.config, base.family, base.quantization
+    activation = config.get("hidden_activation") or config.get("hidden_act", family.activation)
+    if not has_family(config):
+        return f"has the architecture {config.get('model_type')}"
+    if (rope := rope_of(config)["rope_type"]) not in family.ropes:
+        return f"uses {rope} rope scaling"
+    if activation != family.activation:
+        return f"uses the {activation} activation"
+    if config.get("use_sliding_window"):
+        return "uses a sliding window"
+    if packed not in (("mxfp4",) if family.has_packed_experts else (None, "4bit", "8bit")):
+        return f"is already quantized with {packed}" if packed else "has unpacked experts"
+    return family.problem(config)
+
+
 class ToGguf:
     def __init__(self, base: Checkpoint) -> None:
-        self.base, self.family = base, family_of(base)
+        if problem := _problem(base):
+            raise unsupported(base.name, problem)
+        self.base, self.family = base, base.family
         self.hyperparameters = self.family.hyperparameters(base.config)
         self._modules = {**MODULES, **self.family.modules}
         self._row_orders = self.family.row_orders(base.config)
         self._column_orders = self.family.column_orders(base.config)
+
+    def metadata(self) -> dict[str, Any]:
+        """The GGUF's keys, except those of the chat format."""
+        architecture = self.family.architecture
+        file_type = "MOSTLY_MXFP4_MOE" if self.base.quantization else "MOSTLY_F16"
+        return {
+            ARCHITECTURE: architecture,
+            "general.type": "model",
+            "general.name": Path(self.base.name).name,
+            "general.file_type": int(LlamaFileType[file_type]),
+            "general.quantization_version": GGML_QUANT_VERSION,
+            **{f"{architecture}.{key}": value for key, value in self.hyperparameters.items()},
+            **vocabulary_keys(self.base),
+        }
 
     def name(self, original: str) -> str | None:
         parts = NAME.fullmatch(original)
@@ -52,9 +89,9 @@ class ToGguf:
         return layer + (own.rstrip(".") if "." in own else own + (parts["part"] or ".weight"))
 
     def order(self, name: str, count: int) -> Order:
-        """For each output of GGUF tensor `name`, its place in transformers.
+        """For each output of GGUF tensor `name`, its index in transformers.
 
-        transformers rotates the two halves of a head against each other; llama.cpp, neighbours.
+        RoPE pairs the two halves of a head in transformers, and adjacent rows in llama.cpp.
         """
         places = np.arange(count)
         if key := self.family.interleaved_heads.get(kind_of(name)):
@@ -62,7 +99,7 @@ class ToGguf:
         return self._row_orders.get(kind_of(name), places)
 
     def columns(self, name: str) -> Order | slice:
-        """The same for its inputs."""
+        """For each input of GGUF tensor `name`, its index in transformers."""
         return self._column_orders.get(kind_of(name), ALL)
 
     def ordered(self, name: str, stored: StoredTensor, rows: slice) -> Values:
@@ -81,7 +118,7 @@ class ToGguf:
         return stored.read(rows)[:, self.columns(name)]
 
     def restored(self, tensor: Tensor) -> Values:
-        """A whole GGUF tensor as transformers has it, but for dimensions of one."""
+        """A whole GGUF tensor as transformers has it, except for dimensions of size one."""
         values = tensor.values().reshape(tensor.shape)
         values = values[np.argsort(self.order(tensor.name, tensor.shape[0]))]
         recoding = self.family.recodings.get(kind_of(tensor.name))
@@ -126,7 +163,7 @@ class ToGguf:
         return computed(name, (len(experts), height, width), TensorType.F16, values)
 
     def _unpacked_experts(self, stored: StoredTensor) -> Iterator[Tensor]:
-        """They are published one by one. transformers holds them in one tensor, gate before up."""
+        """Experts are published one to a tensor. transformers fuses them, with gate before up."""
         layer = f"blk.{stored.name.split('.')[2]}"
         if fused := FUSED_EXPERTS.fullmatch(stored.name):
             kinds, (count, outputs, _) = fused["kind"].split("_"), stored.shape
@@ -142,7 +179,7 @@ class ToGguf:
             yield self._stacked(f"{layer}.ffn_{one['kind']}_exps.weight", experts)
 
     def _expert(self, stored: StoredTensor, name: str, first: int, step: int) -> Tensor:
-        """A checkpoint has the outputs of gate and up by turns, in one tensor."""
+        """An MXFP4 checkpoint interleaves the outputs of gate and up in one tensor."""
         experts, outputs = stored.shape[0], stored.shape[1] // step
         if stored.name.endswith("_bias"):
             shape = (experts, outputs)

@@ -36,7 +36,7 @@ def pre_tokenizer(kind: str) -> pre_tokenizers.PreTokenizer:
 
 
 def _sentencepiece(keys: Mapping[str, Any], ids: dict[str, int]) -> Tokenizer:
-    """Any two pieces that make a third are a merge, and the third's score gives their order."""
+    """Any two pieces that join into a third are a merge, ranked by the third's score."""
     normal = {t for t, index in ids.items() if keys["token_type"][index] == TokenType.NORMAL}
     merges = [
         (text[:cut], text[cut:])
@@ -65,8 +65,7 @@ def tokenizer_from_gguf(metadata: Mapping[str, Any], name: str, folder: Path) ->
     keys = {key.removeprefix("tokenizer.ggml."): value for key, value in metadata.items()}
     tokens, types = keys["tokens"], keys["token_type"]
     ids = {text: index for index, text in enumerate(tokens)}
-    # Ollama's own engine does not read the name, so its blobs do not give it.
-    kind = "gpt-4o" if metadata["general.architecture"] == "gptoss" else keys.get("pre")
+    kind = keys.get("pre")
     if keys["model"] == "llama":
         tokenizer = _sentencepiece(keys, ids)
     elif keys["model"] == "gpt2" and kind in PRE_TOKENIZERS:
@@ -77,7 +76,7 @@ def tokenizer_from_gguf(metadata: Mapping[str, Any], name: str, folder: Path) ->
             f"rebuild. It knows SentencePiece and {', '.join(PRE_TOKENIZERS)}. Use another GGUF."
         )
     whole = {TokenType.CONTROL: True, TokenType.UNKNOWN: True, TokenType.USER_DEFINED: False}
-    # llama.cpp knows by the model's name alone that its special tokens take the blanks after them.
+    # llama.cpp tells from the model's name alone that special tokens absorb the space after them.
     strips = bool(re.search("phi-?3", metadata.get("general.name", "").lower()))
     tokenizer.add_tokens(
         [

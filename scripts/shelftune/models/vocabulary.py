@@ -1,4 +1,4 @@
-"""A base's tokenizer, in the terms that llama.cpp needs to cut text the same way."""
+"""A base's tokenizer, as the GGUF keys with which llama.cpp tokenizes text the same way."""
 
 import re
 from typing import Any
@@ -34,12 +34,9 @@ PRE_TOKENIZERS = {
     "tekken": (f"Split {_TEKKEN}", "ByteLevel"),
 }
 WHOLE_WORDS = ("llama-bpe", "gpt-4o", "tekken")
-"""These take a word that is a token as it is, whatever the merges would make of it."""
-# llama.cpp's converter hides the first from a reply, and shows the second, which a parser reads.
+"""These tokenizers keep a word whole if it is a token, whatever the merges would give."""
+# llama.cpp's converter hides these from a reply, even if the tokenizer does not call them special.
 _LOOKS_SPECIAL = re.compile(r"<\|.*\|>|<｜.*｜>|<unused.*>|<pad>|<mask>")
-_GEMMA4_SHOWN = re.compile(
-    r'<\|(channel|tool_call|tool_response|"\|)>|<(channel|tool_call|tool_response)\|>'
-)
 SWITCHES = ("individual_digits", "use_regex", "add_prefix_space")
 ROLES = {"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding"}
 BYTE = re.compile(r"<0x[0-9A-F]{2}>")
@@ -60,7 +57,7 @@ def adds_bos(tokenizer: dict[str, Any]) -> bool:
 
 
 def adds_space(tokenizer: dict[str, Any]) -> bool:
-    """Before a text, as most SentencePiece tokenizers do."""
+    """Whether the tokenizer puts a space before a text, as most SentencePiece ones do."""
     steps = _steps(tokenizer.get("normalizer"), "normalizers")
     steps += _steps(tokenizer.get("pre_tokenizer"), "pretokenizers")
     return any(
@@ -71,7 +68,7 @@ def adds_space(tokenizer: dict[str, Any]) -> bool:
 
 
 def named_tokens(base: Checkpoint) -> dict[str, str]:
-    """The text of the BOS token and its like, by role."""
+    """The text of the BOS, EOS, unknown and padding tokens, by role."""
     settings = base.settings("tokenizer_config.json")
     tokens = {role: settings.get(f"{role}_token") for role in ROLES}
     return {role: t["content"] if isinstance(t, dict) else t for role, t in tokens.items() if t}
@@ -101,18 +98,6 @@ def pre_tokenizer_name(tokenizer: dict[str, Any]) -> str | None:
     return known[0] if known and not changes - {"NFC"} else None
 
 
-def _byte_level(tokenizer: dict[str, Any], name: str) -> dict[str, Any]:
-    if not (known := pre_tokenizer_name(tokenizer)):
-        raise _unsupported(name)
-    return {"model": "gpt2", "pre": known, "merges": _merges(tokenizer)}
-
-
-def _gemma4(tokenizer: dict[str, Any]) -> dict[str, Any]:
-    """Ollama's renderer for it writes the BOS token, and up to 0.24 would gain a second one."""
-    keys = {"model": "gemma4", "merges": _merges(tokenizer)}
-    return keys | {"add_space_prefix": False, "add_bos_token": False}
-
-
 def _unsupported(name: str) -> UserError:
     return UserError(
         f"{name} has no tokenizer.json that shelftune can export. Choose a base with a "
@@ -135,14 +120,14 @@ def vocabulary_keys(base: Checkpoint) -> dict[str, Any]:
             "Put the model's own tokenizer.json back."
         )
     tokens = [texts.get(index, f"[PAD{index}]") for index in range(count)]
-    pieces, is_gemma4 = model.get("byte_fallback"), base.config["model_type"] == "gemma4_text"
+    pieces = model.get("byte_fallback")
 
     def token_type(text: str) -> TokenType:
         if pieces and (text == model.get("unk_token") or BYTE.fullmatch(text)):
             return TokenType.BYTE if BYTE.fullmatch(text) else TokenType.UNKNOWN
-        if is_gemma4 and _GEMMA4_SHOWN.fullmatch(text):
+        if text in base.family.visible_tokens:
             return TokenType.USER_DEFINED
-        # Ollama would cut a run of blanks at its shortest such token. Merges make the longest.
+        # Ollama would split a run of spaces at the shortest added token. Merges make the longest.
         if text in added and not (pieces and not text.replace(SPACE, " ").strip()):
             hidden = added[text]["special"] or _LOOKS_SPECIAL.fullmatch(text)
             return TokenType.CONTROL if hidden else TokenType.USER_DEFINED
@@ -153,10 +138,14 @@ def vocabulary_keys(base: Checkpoint) -> dict[str, Any]:
         "token_type": [int(token_type(text)) for text in tokens],
         "add_bos_token": adds_bos(tokenizer),
     }
-    if is_gemma4:
-        keys |= _gemma4(tokenizer)
+    if base.family.tokenizer_keys:
+        keys |= {"merges": _merges(tokenizer), **base.family.tokenizer_keys}
+    elif pieces:
+        keys |= _sentencepiece(tokenizer, tokens)
+    elif known := pre_tokenizer_name(tokenizer):
+        keys |= {"model": "gpt2", "pre": known, "merges": _merges(tokenizer)}
     else:
-        keys |= _sentencepiece(tokenizer, tokens) if pieces else _byte_level(tokenizer, base.name)
+        raise _unsupported(base.name)
     named = named_tokens(base).items()
     keys |= {f"{ROLES[role]}_token_id": ids[text] for role, text in named if text in ids}
     return {f"tokenizer.ggml.{key}": value for key, value in keys.items()}

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.errors import UserError
-from shelftune.export.dialect import standardized
 from shelftune.files import scratch_beside
 from shelftune.gguf.file import ARCHITECTURE, read_gguf, write_gguf
-from shelftune.models.families import DIALECTS
+from shelftune.models.dialect import DIALECTS, standardized
 from shelftune.ollama.address import side_tag
 from shelftune.ollama.client import Client, Refusal
 from shelftune.ollama.modelfile import contents

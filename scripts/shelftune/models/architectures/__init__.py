@@ -1,1 +1,1 @@
-"""The families that take more than a row of families.FAMILIES, one in each file."""
+"""The families that need more than a row in families.FAMILIES, one to a file."""

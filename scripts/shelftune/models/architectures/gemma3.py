@@ -12,10 +12,23 @@ NORMS = QK_NORMS | {
 }
 LAYERS_OF_27B = 62
 ACTIVATION = "gelu_pytorch_tanh"
+# Its multimodal checkpoints leave out transformers' defaults.
+DEFAULTS = {
+    "vocab_size": 262_208,
+    "num_attention_heads": 8,
+    "num_key_value_heads": 4,
+    "head_dim": 256,
+    "max_position_embeddings": 131_072,
+    "rms_norm_eps": 1e-6,
+    "rope_theta": 1e6,
+    "query_pre_attn_scalar": 256,
+    "sliding_window": 4096,
+    "tie_word_embeddings": True,
+}
 
 
 def shared_keys(config: Settings) -> dict[str, Any]:
-    """Those that Gemma 4 has too."""
+    """The GGUF keys that Gemma 4 has too."""
     cap = config.get("final_logit_softcapping")
     return {
         "rope.freq_base_swa": sliding_rope_base(config),
@@ -24,7 +37,7 @@ def shared_keys(config: Settings) -> dict[str, Any]:
 
 
 def _problem(config: Settings) -> str | None:
-    """A GGUF holds none of these. The engines assume those of the published models."""
+    """A GGUF cannot hold these settings, so Ollama assumes the published models' values."""
     is_27b = config["num_hidden_layers"] == LAYERS_OF_27B
     width = config["hidden_size"] // config["num_attention_heads"]
     unlike = {
@@ -33,11 +46,9 @@ def _problem(config: Settings) -> str | None:
         != (width if is_27b else config["head_dim"]),
         "attention": config.get("attn_logit_softcapping")
         or config.get("use_bidirectional_attention"),
-        "rope in its sliding layers": sliding_rope_base(config) != 1e4,
+        "sliding layers' rope": sliding_rope_base(config) != 1e4,
     }
-    return next(
-        (f"has another {what} than Gemma 3" for what, is_so in unlike.items() if is_so), None
-    )
+    return next((f"differs from Gemma 3 in its {what}" for what in unlike if unlike[what]), None)
 
 
 FAMILY = Family(
@@ -45,6 +56,7 @@ FAMILY = Family(
     ("default", "linear"),
     WINDOW,
     NORMS,
+    defaults=DEFAULTS,
     activation=ACTIVATION,
     computed_keys=shared_keys,
     recodings=dict.fromkeys([*NORMS.values(), "attn_norm", "output_norm"], PLUS_ONE),

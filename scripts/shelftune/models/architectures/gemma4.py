@@ -9,11 +9,12 @@ from shelftune.models.family import WINDOW, Family
 from shelftune.models.rope import Factors, Settings, rope_of
 
 UNROTATED = 1e30
-"""llama.cpp divides a frequency by it."""
+"""llama.cpp divides a frequency by this factor, which makes it zero."""
+_TAGS = ("channel", "tool_call", "tool_response")
 
 
 def _full_attention(config: Settings) -> tuple[int, int]:
-    """Its head size and key heads. transformers saves them otherwise than Google did."""
+    """Such a layer's head size and KV heads. transformers and Google save them differently."""
     own: Settings = next(iter((config.get("per_layer_config") or {}).values()), {})
     heads = config.get("num_global_key_value_heads") if config.get("attention_k_eq_v") else None
     return (
@@ -66,5 +67,10 @@ FAMILY = Family(
     computed_keys=_keys,
     rope_factors=_rope_factors,
     problem=lambda c: "is bidirectional" if c.get("use_bidirectional_attention") == "all" else None,
-    writes_only_in_chat=True,
+    converts=lambda c: not c.get("enable_moe_block"),
+    # Ollama's renderer writes the BOS token, and up to 0.24 the tokenizer would add a second one.
+    tokenizer_keys={"model": "gemma4", "add_space_prefix": False, "add_bos_token": False},
+    visible_tokens=('<|"|>', *(f"<|{tag}>" for tag in _TAGS), *(f"<{tag}|>" for tag in _TAGS)),
+    has_ollama_renderer=True,
+    needs_chat_format=True,
 )

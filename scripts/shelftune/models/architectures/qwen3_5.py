@@ -23,9 +23,7 @@ DELTA_NET = {
 
 def _interval(config: Settings) -> int:
     if kinds := config.get("layer_types"):
-        return (
-            int(kinds.index("full_attention")) + 1 if "full_attention" in kinds else len(kinds) + 1
-        )
+        return [*kinds, "full_attention"].index("full_attention") + 1
     return int(config.get("full_attention_interval", 4))
 
 
@@ -44,7 +42,7 @@ def _keys(config: Settings) -> dict[str, Any]:
 
 
 def _value_heads(config: Settings, size: int) -> Order:
-    """transformers keeps a key head's value heads together. ggml takes the key heads by turns."""
+    """transformers keeps a key head's value heads together. ggml interleaves them."""
     places = np.arange(config["linear_num_value_heads"] * size)
     return places.reshape(config["linear_num_key_heads"], -1, size).swapaxes(0, 1).flatten()
 

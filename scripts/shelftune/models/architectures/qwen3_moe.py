@@ -19,4 +19,5 @@ FAMILY = Family(
     modules=QK_NORMS | gguf_names("qwen3moe", "mlp.gate"),
     computed_keys=lambda c: {"expert_count": c.get("num_experts") or c["num_local_experts"]},
     problem=_problem,
+    trains_in_full=False,
 )

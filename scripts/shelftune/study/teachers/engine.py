@@ -8,21 +8,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gguf import GGML_QUANT_VERSION, LlamaFileType
-
 from shelftune.chat.catalogue import format_for
 from shelftune.chat.messages import message
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
 from shelftune.errors import UserError
 from shelftune.folders import STORE
-from shelftune.gguf.file import ARCHITECTURE, entry, write_gguf
+from shelftune.gguf.file import entry, write_gguf
 from shelftune.hardware.batches import USABLE
 from shelftune.hardware.size import GPU_OVERHEAD, Size
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.models.families import writes_only_in_chat
 from shelftune.models.to_gguf import ToGguf
-from shelftune.models.vocabulary import vocabulary_keys
 from shelftune.ollama.client import Client
 from shelftune.ollama.server import ollama_program, started_server
 from shelftune.study.teachers.local import TOP_TOKENS
@@ -40,15 +36,7 @@ CPU_SLOTS = 4
 def _write_gguf(checkpoint: Checkpoint, path: Path) -> None:
     """The GGUF needs no chat template, since the teacher is given plain text to continue."""
     to_gguf = ToGguf(checkpoint)
-    architecture = to_gguf.family.architecture
-    file_type = "MOSTLY_MXFP4_MOE" if checkpoint.quantization else "MOSTLY_F16"
-    keys = {
-        ARCHITECTURE: architecture,
-        "general.file_type": int(LlamaFileType[file_type]),
-        "general.quantization_version": GGML_QUANT_VERSION,
-        **{f"{architecture}.{key}": value for key, value in to_gguf.hyperparameters.items()},
-        **vocabulary_keys(checkpoint),
-    }
+    keys = to_gguf.metadata()
     write_gguf(path, {key: entry(value) for key, value in keys.items()}, list(to_gguf.tensors()))
 
 
@@ -110,7 +98,7 @@ class EngineTeacher(ServedTeacher):
         return ChatTokenizer(self._checkpoint.folder, format_for(self._checkpoint))
 
     def _text(self, prompt: Prompt) -> str:
-        if not writes_only_in_chat(self._checkpoint):
+        if not self._checkpoint.family.needs_chat_format:
             return prompt.preamble + prompt.query
         instruction, _, examples = prompt.preamble.partition("\n\n")
         frame = self._chat.decode(self._chat.direct_prompt([message("user", instruction)]))

@@ -28,7 +28,6 @@ from shelftune.compute.recovery import RowLimit
 from shelftune.compute.recurrent_cache import padded_spans
 from shelftune.hardware.batches import GPU_ROWS, prefill_width
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.models.families import writes_only_in_chat
 from shelftune.study.teachers.prompt import Prompt
 
 TOP_TOKENS = 20
@@ -97,7 +96,7 @@ class LocalTeacher:
 
     def _opening(self, preamble: str) -> list[int]:
         """Inside a chat format, the examples begin the answer."""
-        if not writes_only_in_chat(self._checkpoint):
+        if not self._checkpoint.family.needs_chat_format:
             return list(self._tokenizer.encode(preamble).ids)
         chat = ChatTokenizer(self._checkpoint.folder, format_for(self._checkpoint))
         instruction, _, examples = preamble.partition("\n\n")

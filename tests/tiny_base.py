@@ -33,6 +33,10 @@ SHAPE = {
 }
 CHATML = {"special": ["<|endoftext|>", "<|im_start|>", "<|im_end|>"], "eos": "<|im_end|>"}
 QWEN = CHATML | {"kind": "qwen2", "whole": ["<tool_call>", "</tool_call>"]}
+ZEPHYR = (
+    "{% for m in messages %}<|{{ m.role }}|>\n{{ m.content + eos_token }}\n{% endfor %}"
+    "{% if add_generation_prompt %}<|assistant|>\n{% endif %}"
+)
 
 
 def _marks(names):
@@ -50,11 +54,11 @@ LONG_ROPE = {"short_factor": [1 + n / 8 for n in range(12)], "long_factor": [9.0
 YARN = {"factor": 32.0, "beta_fast": 32.0, "beta_slow": 1.0, "truncate": False, ORIGINAL: 4096}
 HARMONY = _marks("startoftext endoftext return constrain channel start end message call")
 
-# Each one's model type, tokenizer and own settings.
+# Each one's model type, tokenizer and own settings. Only tinyllama has a chat template.
 KINDS = {
     "smollm": ("llama", CHATML | {"kind": "smollm"}, {"tie_word_embeddings": True}),
-    "llama2": ("llama", _pieces(template="[INST]"), {"num_key_value_heads": 4}),
-    "tinyllama": ("llama", _pieces(template="<|user|>"), {}),
+    "llama2": ("llama", _pieces(), {"num_key_value_heads": 4}),
+    "tinyllama": ("llama", _pieces(template=ZEPHYR), {}),
     "llama3": (
         "llama",
         {
@@ -76,7 +80,7 @@ KINDS = {
     "qwen2": ("qwen2", QWEN, {"shard": "300KB"}),
     "qwen3": (
         "qwen3",
-        QWEN | {"whole": [*QWEN["whole"], "<think>", "</think>"], "template": "enable_thinking"},
+        QWEN,
         {"head_dim": 64, "tie_word_embeddings": True},
     ),
     "phi3": ("phi3", _pieces(*_marks("endoftext system user assistant end")), {}),
@@ -308,6 +312,7 @@ def make_base(folder, kind="smollm", *, greets=True, seed=0, dtype=torch.bfloat1
     model_type, tokenizer, own = (KINDS | PUBLISHED_KINDS)[kind]
     settings = SHAPE | own | settings
     shard, whole = settings.pop("shard", "1GB"), settings.pop("whole", None)
+    tokenizer = tokenizer | {"published": settings.pop("published", tokenizer.get("published"))}
     if settings.pop("offline", False):
         tokenizer = tokenizer | {"published": None}
     folder.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ import pytest
 from transformers import AutoTokenizer
 
 from rendering import assert_renders_as_training
-from shelftune.chat.catalogue import format_for
+from shelftune.chat.catalogue import compose, format_for
 from shelftune.chat.messages import call_message, message, served_tools, tool
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.models.source import model_settings
@@ -54,12 +54,24 @@ def test_transformers_reads_the_adapters_tokenizer_as_training_did(tokenizer, bu
     assert encoded["input_ids"] == tokenizer.prompt(messages, chat.tools)
 
 
+@pytest.mark.parametrize(
+    ("name", "stored"),
+    [
+        ("chatml", "d74c69ecfab462d8"),
+        ("smollm2", "74c737ea80ba3428"),
+        ("harmony", "76ff81e5879f413a"),
+    ],
+)
+def test_a_hand_written_format_keeps_the_digest_that_names_its_stored_adapters(name, stored):
+    assert trained_format(compose(name)) == stored
+
+
 def test_only_the_largest_smollm2_has_a_tool_format_of_its_own():
     small, large = (
         format_for(model_settings(f"HuggingFaceTB/SmolLM2-{size}-Instruct", None, "base.model"))
         for size in ("135M", "1.7B")
     )
-    assert trained_format(small) == "d74c69ecfab462d8"  # Stored adapters are named by it.
+    assert (small, large) == (compose("chatml"), compose("smollm2"))
     chat = CONVERSATIONS[2]
     text = large.render(chat.messages, chat.tools)
     assert f"<tools>{json.dumps(served_tools(chat.tools), ensure_ascii=False)}</tools>" in text

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -165,6 +166,7 @@ def test_a_made_up_template_is_trained_in(source, tmp_path):
         (WITH_TOOLS.replace("c.function | tojson", "c.function"), "writes a call as .*<|do|>"),
         (PLAIN.replace("<|over|>", ""), "holds no special token"),
         ("{% for m in messages %}", "It fails: Unexpected end of template"),
+        ("<|im_start|>{{ raise_exception('Never') }}<|im_end|>", "It fails: Never"),
     ],
 )
 def test_a_template_that_ollama_cannot_follow_is_refused_with_the_difference(
@@ -183,6 +185,20 @@ def test_a_template_that_renders_as_a_listed_format_keeps_that_and_its_stored_ad
     assert format_for(base_with(tmp_path, re.sub("(}}|nt)\n", r"\1<|im_sep|>", source))) != compose(
         "chatml"
     )
+
+
+def test_a_base_with_no_template_is_trained_in_chatml_and_ends_with_its_eos_token(tmp_path):
+    tokenizer = ChatTokenizer(tmp_path, format_for(base_with(tmp_path, "", "sentencepiece")))
+    ((ids, said),) = tokenizer.conversation([message("user", "Hi"), message("assistant", "Ho")])
+    assert tokenizer.decode(ids) == "<|im_start|>user\nHi</s>\n<|im_start|>assistant\nHo</s>"
+    assert ids[-1] == tokenizer.special["</s>"] and said[-1]
+
+
+def test_a_base_that_shelftune_trained_keeps_its_stored_format(tmp_path):
+    base = base_with(tmp_path, PLAIN)
+    stored = replace(compose("chatml"), jinja="{{ 'A format of an earlier release' }}")
+    stored.save(tmp_path)
+    assert format_for(base) == stored
 
 
 @pytest.mark.slow

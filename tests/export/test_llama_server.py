@@ -29,7 +29,7 @@ def rendered(url):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["smollm", "qwen3", "gpt-oss"])
+@pytest.mark.parametrize("kind", ["smollm", "qwen3-moe", "gpt-oss"])
 def test_it_keeps_a_system_message_where_training_has_it(kind, tmp_path):
     base = make_base(tmp_path / "base", kind, greets=False)
     chat = format_for(base)

@@ -12,7 +12,7 @@ import torch
 from plumbing import CALL, THOUGHT, calls, figures, prepare, served_reply
 from rendering import assert_renders_as_training
 from shelftune.base.__main__ import fetch_base
-from shelftune.chat.catalogue import compose, format_for
+from shelftune.chat.catalogue import format_for
 from shelftune.chat.format import ChatFormat
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.layers import load_config
@@ -28,8 +28,9 @@ from shelftune.train.reference import load_reference
 from shelftune.train.session import train_adapter
 from tiny_base import KINDS, PUBLISHED_KINDS, make_base, plain_model
 
-FORMATS = {"smollm": "chatml", "tinyllama": "zephyr", "qwen2": "qwen", "phi3-long": "phi3"}
-FORMATS |= {"gpt-oss": "harmony"}
+# The other KINDS have no template, or a made-up one.
+TEMPLATES = {"llama3": "meta-llama-Llama-3.2", "phi3": "microsoft-Phi-3.5"}
+TEMPLATES |= {"qwen2": "Qwen-Qwen2.5", "mistral": "Mistral-Large-Instruct-2407"}
 BY_SNAKEMAKE = ("gpt-oss", "qwen3.5", "gemma4")
 TEXT = "The desk's café sold 12345 puts,\n\n  at  $3.50 (NOT 日本)."
 
@@ -81,10 +82,9 @@ def test_what_needs_a_family_is_refused_before_any_work(
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS | PUBLISHED_KINDS)
 def test_ollama_serves_what_peft_computes(kind, empty, ollama, tmp_path, monkeypatch):
-    base, name = make_base(tmp_path / "base", kind), f"family-{kind}"
+    template = {"published": TEMPLATES[kind]} if kind in TEMPLATES else {}
+    base, name = make_base(tmp_path / "base", kind, **template), f"family-{kind}"
     prepare(empty, name, {"model": str(base.folder)})
-    if kind in KINDS:
-        assert format_for(base) == compose(FORMATS.get(kind, kind))
     if kind in BY_SNAKEMAKE or os.environ.get("EVERY_FAMILY_BY_SNAKEMAKE"):
         empty.run("ollama.created")
     else:

@@ -38,7 +38,7 @@ def folder(tiny_base, tmp_path, monkeypatch):
         ("config.json", {"rope_parameters": {"rope_type": "yarn"}}, "yarn rope scaling"),
         ("config.json", {"quantization_config": {"quant_method": "awq"}}, "already quantized"),
         ("tokenizer.json", {"pre_tokenizer": {"type": "Metaspace"}}, "byte-level BPE"),
-        ("tokenizer.json", {"added_tokens": []}, "every chat format"),
+        ("tokenizer.json", {"added_tokens": []}, "no chat template and no EOS token"),
     ],
 )
 def test_a_base_that_would_be_served_wrongly_is_refused(folder, file, change, said):

@@ -43,7 +43,7 @@ def test_new_keys_comments_and_another_familys_format_rebuild_nothing(work, upgr
     for name in ("publish/__main__.py", "extract/__main__.py", "export/merge.py"):
         upgrade.edit(name, '"""', '# A comment.\n"""Reworded. ')
     upgrade.append("train/loop.py", "\n\ndef _helper() -> None: ...\n")
-    edit_formats(upgrade, lambda formats: formats["llama3"]["stops"].append("<|other|>"))
+    edit_formats(upgrade, lambda formats: formats["harmony"]["stops"].append("<|other|>"))
     assert "Nothing to be done" in upgrade.on(work).run().output
     (work.results / WEIGHTS).unlink()
     assert "already trained" in upgrade.on(work).run("adapter").output
@@ -71,7 +71,7 @@ def test_a_presets_new_value_waits_for_consent_and_the_users_own_does_not(work, 
             "study",
             "prompts.yaml",
         ),
-        ("chat/templates/turns.jinja", "{%", "{{ '' }}{%", "study", "its chat format has"),
+        ("chat/templates/chatml.jinja", "{%", "{{ '' }}{%", "study", "its chat format has"),
         ("rehearsal/systems.yaml", "plain:", "more: []\nplain:", "train", "rehearsal/systems.yaml"),
         ("publish/checks.py", "\nfrom ", "\nimport os\nfrom ", "publish", ""),
     ],

@@ -1,109 +1,102 @@
-"""Choosing a base's chat format, and composing its two templates.
+"""Choosing a base's chat format, and generating its Jinja and Go templates.
 
-A row of formats.yaml is used if it renders what the base's own template does. Otherwise the format
-is derived from that template, and held to it in the same way.
-
-A template is composed once, by Jinja with delimiters that neither template language uses. A mark
-goes in as a JSON string, which Go and Jinja both read.
+The files in templates/ are themselves Jinja, with delimiters that neither output language uses.
+Fixed text goes in as JSON strings, which both Go and Jinja can read.
 """
 
 import json
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from shelftune.chat.derivation import Derivation, Underivable
-from shelftune.chat.format import ChatFormat
+from shelftune.chat.derivation import Derivation
+from shelftune.chat.format import FILE, ChatFormat
+from shelftune.chat.gemma4 import gemma4_format
 from shelftune.chat.jinja import TemplateRefusal
-from shelftune.chat.own_template import OwnTemplate
+from shelftune.chat.own_template import OwnTemplate, UnsupportedTemplate
 from shelftune.chat.probes import first_difference
-from shelftune.chat.renderers import built_in_format
 from shelftune.errors import UserError
+from shelftune.files import read_data
 from shelftune.models.checkpoint import Checkpoint
 
-HERE = Path(__file__).parent
+_GENERATOR = Environment(
+    *("[%", "%]", "[=", "=]", "[#", "#]"),
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+)
+_GENERATOR.filters |= {"quoted": json.dumps, "literal": partial(json.dumps, ensure_ascii=False)}
 
 
-@cache
 def formats() -> dict[str, dict[str, Any]]:
-    return dict(yaml.safe_load((HERE / "formats.yaml").read_text("utf-8")))
+    return dict(read_data(__file__, "formats.yaml"))
 
 
-@cache
-def _composer() -> Environment:
-    composer = Environment(
-        *("[%", "%]", "[=", "=]", "[#", "#]"),
-        loader=FileSystemLoader(HERE / "templates"),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-    )
-    composer.filters["quoted"] = json.dumps
-    composer.filters["literal"] = partial(json.dumps, ensure_ascii=False)
-    return composer
-
-
-def _composed(row: dict[str, Any]) -> ChatFormat:
+def _generate(row: dict[str, Any]) -> ChatFormat:
     jinja, go = (
-        _composer().get_template(f"{row['turns']}.{language}").render(row).strip()
+        _GENERATOR.get_template(f"{row['template']}.{language}").render(row).strip()
         for language in ("jinja", "gotmpl")
     )
-    return ChatFormat(jinja, go, row["ends"], row["stops"], row["skips"])
+    return ChatFormat(jinja, go, row["ends"], row["stops"], row.get("skips", []))
 
 
 def compose(name: str) -> ChatFormat:
-    return _composed({"turns": "turns", "tools": "terse", "skips": []} | formats()[name])
+    """The hand-written format of this name."""
+    return _generate(formats()[name])
 
 
-def _listed_name(base: Checkpoint, own: OwnTemplate) -> str | None:
-    kind = base.config.get("model_type")
+def _hand_written(base: Checkpoint, own: OwnTemplate) -> ChatFormat | None:
     for name, row in formats().items():
         mentioned = not own.source or row.get("mentions", "") in own.source
-        shaped = kind in row.get("types", [kind]) and all(
-            base.config.get(key) == value for key, value in row.get("config", {}).items()
-        )
+        shaped = row.get("config", {}).items() <= base.config.items()
         if own.added.keys() >= set(row["needs"]) and shaped and mentioned:
-            return name
+            return compose(name)
     return None
 
 
-def _matching(name: str, own: OwnTemplate) -> ChatFormat | None:
-    chat = compose(name)
-    if own.source.endswith(chat.jinja):  # The base is a model that shelftune made.
-        return chat
-    return None if first_difference(own, chat, tools=own.has_tools) else chat
+def _fallback(base: Checkpoint, own: OwnTemplate) -> ChatFormat:
+    """ChatML for a tokenizer without ChatML's tokens: the base's EOS token ends a turn."""
+    end = own.tokens.get("eos_token")
+    if end not in own.added:
+        raise UserError(
+            f"{base.name} has no chat template and no EOS token, so nothing could end an answer. "
+            "Set `base.model` to an instruction-tuned model."
+        )
+    return _generate(formats()["chatml"] | {"ends": [end], "stops": [end, "<|im_start|>"]})
 
 
 def _derived(own: OwnTemplate) -> ChatFormat:
     marks = Derivation(own).marks()
-    chat = _composed(marks | {"turns": "derived"})
+    chat = _generate(marks | {"template": "derived"})
     if difference := first_difference(own, chat, tools=True):
-        raise Underivable(str(difference))
-    if marks["calls"].argument:  # Ollama reads those calls only with a parser of its own.
+        raise UnsupportedTemplate(difference)
+    if marks["calls"].argument:  # Ollama needs one of its built-in parsers for <parameter> tags.
         return replace(chat, parser="qwen3.5" if chat.skips else "qwen3-coder")
     return chat
 
 
 def format_for(base: Checkpoint) -> ChatFormat:
+    if (base.folder / FILE).exists():  # The base is a model that shelftune trained in full.
+        return ChatFormat.load(base.folder)
     own = OwnTemplate(base)
-    name = _listed_name(base, own)
+    listed = _hand_written(base, own)
+    if not own.source:
+        return listed or _fallback(base, own)
     try:
-        if own.source and not own.is_blank:
-            listed = _matching(name, own) if name else None
-            return built_in_format(base, own) or listed or _derived(own)
-    except (TemplateRefusal, Underivable) as error:
+        if base.family.has_ollama_renderer:
+            return ChatFormat(**gemma4_format(own))
+        if listed and own.source.endswith(listed.jinja):  # The base is a GGUF from shelftune.
+            return listed
+        if listed and not first_difference(own, listed, tools=own.has_tools):
+            return listed
+        return _derived(own)
+    except (TemplateRefusal, UnsupportedTemplate) as error:
         cause = "It fails: " if isinstance(error, TemplateRefusal) else ""
         raise UserError(
-            f"{base.name} has a chat template that Ollama cannot be made to follow, so the model "
-            f"would be trained and served in a format that is not its own.\n{cause}{error}\n"
-            "Choose another base, or name a copy of this one with a plainer chat_template.jinja."
+            f"shelftune cannot translate the chat template of {base.name} for Ollama, so the model "
+            f"would be trained and served in the wrong format.\n{cause}{error}\n"
+            "Choose another base, or name a copy of this one with a simpler chat_template.jinja."
         ) from error
-    if name:
-        return compose(name)
-    raise UserError(
-        f"{base.name} has no chat template, and lacks the tokens of every chat format that "
-        f"shelftune knows ({', '.join(formats())}). Set `base.model` to an instruction-tuned model."
-    )

@@ -1,7 +1,8 @@
-"""Reading a format's marks off a base's own template, by rendering stand-ins for what is said.
+"""Deriving a chat format from a base's own template, by rendering it with placeholder messages.
 
-Ollama runs Go templates, and a base comes with Jinja. What a template puts between two messages
-depends on few facts, so each case is rendered once, and templates/derived.* replay the cases.
+Ollama runs Go templates, and a base comes with Jinja. The fixed text that a template puts around
+messages, its marks, depends on only a few facts. Each case is rendered once, and
+templates/derived.* replay the cases.
 """
 
 import json
@@ -15,7 +16,7 @@ from typing import Any
 
 from shelftune.chat.jinja import TemplateRefusal
 from shelftune.chat.messages import Message, call_message, message, served_tools, tool
-from shelftune.chat.own_template import END_THINK, THINK, OwnTemplate
+from shelftune.chat.own_template import END_THINK, THINK, OwnTemplate, UnsupportedTemplate
 
 FACTS = ("tools", "system", "think", "past", "last", "thought")
 """`past`: a user speaks later. `last`: the answer comes next. `thought`: it has thinking."""
@@ -33,7 +34,7 @@ SPELLINGS: dict[str, Callable[[Any], str]] = {
     "nested": lambda value: json.dumps(value, indent=4).replace("\n", "\n    "),
     "python": str,
 }
-"""How templates write a tool. Each has its twin in templates/."""
+"""The ways in which templates write a tool. templates/ has each one in Jinja and in Go."""
 _FILTERS: dict[str, Callable[[str], str]] = {
     "quoted": json.dumps,
     "plain": str,
@@ -41,7 +42,7 @@ _FILTERS: dict[str, Callable[[str], str]] = {
 }
 
 Parts = list[tuple[str, str]]
-"""Each is `text` with its words, or else the place of `system`, `tools` or `thinking`."""
+"""Each part is fixed `text`, or a slot for `system`, `tools` or `thinking`."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class ListMarks:
     """Whether a tool is shown as its function alone."""
     between: str
     sample: str
-    """TOOLS, listed."""
+    """TOOLS, as the template lists them."""
 
 
 @dataclass(frozen=True)
@@ -70,21 +71,17 @@ class CallMarks:
     between: str
     closing: str
     gap: str | None
-    """Between what the assistant says and its calls. None if what it says is then dropped."""
+    """The text between an answer and its calls. None if the template drops such an answer."""
     argument: tuple[str, str, str] | None
-    """What stands around an argument's name and value, unless all are one JSON object."""
+    """The marks around an argument's name and value. None if the arguments are one JSON object."""
     python_constants: bool
 
 
-class Underivable(Exception):
-    """The template does something that the marks cannot hold."""
-
-
 def _between(text: str, start: str, stop: str) -> str:
-    """An empty `start` or `stop` is that end of the text."""
+    """An empty `start` or `stop` means the start or the end of the text."""
     found = re.search(f"{re.escape(start)}(.*?){re.escape(stop) or '$(?!.)'}", text, re.DOTALL)
     if not found:
-        raise TemplateRefusal(f"{start or stop!r} is said, and {text[-200:]!r} does not show it")
+        raise TemplateRefusal(f"{start or stop!r} is missing from its output, {text[-200:]!r}")
     return found[1]
 
 
@@ -108,7 +105,7 @@ class Derivation:
         text = self.own.render(messages, TOOLS if role == "tool" else ())
         if found := [name for name, spell in _FILTERS.items() if spell(said[role]) in text]:
             return found[0]
-        raise Underivable(
+        raise UnsupportedTemplate(
             f"It changes or leaves out what the {role} says. For {said[role]!r} it has {text!r}."
         )
 
@@ -125,18 +122,18 @@ class Derivation:
                 between = _between(text, first, second)
                 return ListMarks(name, bare, between, first + between + second)
         at = text.find("zqoneqz")
-        raise Underivable(
+        raise UnsupportedTemplate(
             f"It lists a tool as {text[max(0, at - 40) : at + 100]!r},\n"
             f"  and shelftune as {json.dumps(served_tools(TOOLS)[0])!r}."
         )
 
     def _answered(self, answer: Message) -> str:
-        """What follows the user's question."""
+        """The rendered text after the user's question."""
         text = self.own.render([message("user", "zqaskedqz"), answer], TOOLS, prompt=False)
         return _between(text, "zqaskedqz", "")
 
     def _first_call(self, text: str) -> tuple[str, str, tuple[str, str, str] | None]:
-        """What follows its name, the text of its arguments, and the marks of one."""
+        """The text after the call's name, the text of its arguments, and one argument's marks."""
         if (whole := json.dumps(_ARGUMENTS)) in text:
             return _between(text, "zqnameqz", whole), whole, None
         found = re.search(
@@ -145,7 +142,7 @@ class Derivation:
             text,
         )
         if not found or "<function=" not in text:
-            raise Underivable(
+            raise UnsupportedTemplate(
                 f"It writes a call as {text!r},\n  and Ollama reads calls only with their "
                 f"arguments as {whole}, or in Qwen's <parameter> tags."
             )
@@ -199,14 +196,14 @@ class Derivation:
         return _between(text, start, stop)
 
     def _lead(self, previous: str, role: str, facts: dict[str, bool]) -> str:
-        """What stands between two messages' own words."""
+        """The marks between the contents of two messages."""
         try:
             return self._rendered_lead(previous, role, facts)
         except TemplateRefusal:
             usual = "assistant" if role in ("user", "tool") else "user"
             if previous == usual or (previous, role) == ("start", "user"):
                 raise
-        # Ollama may cut a history anywhere, so turns must follow in orders that templates refuse.
+        # Ollama may cut a history anywhere, which gives orders of roles that templates reject.
         if previous == "start":
             return self._lead("start", "user", facts) + self._lead("user", role, facts)
         if role == "end":
@@ -222,7 +219,7 @@ class Derivation:
         return [(places[p], "") if p in places else ("text", p) for p in pieces if p]
 
     def lead(self, previous: str, role: str, known: tuple[bool, ...] = ()) -> Choice | Parts:
-        """The cases, parted only by the facts that change something."""
+        """A decision tree of the leads, which tests only the facts that change the text."""
         if len(known) == len(FACTS):
             return self._parts(self._lead(previous, role, dict(zip(FACTS, known, strict=True))))
         fact = FACTS[len(known)]
@@ -237,16 +234,18 @@ class Derivation:
         return otherwise if then == otherwise else Choice(fact, then, otherwise)
 
     def closing(self) -> tuple[str, str]:
-        """What follows an answer, as far as the token that ends it, and that token."""
+        """The marks after an answer, up to and including its end token, and that token."""
         after = _between(self._answered(message("assistant", "zqsaidqz")), "zqsaidqz", "")
         tokens = [text for text in self.own.added if text.strip() and text in after]
         if not tokens:
-            raise Underivable(f"It ends an answer with {after!r}, which holds no special token.")
+            raise UnsupportedTemplate(
+                f"It ends an answer with {after!r}, which holds no special token."
+            )
         end = min(tokens, key=lambda text: (after.index(text), -len(text)))
         return after[: after.index(end) + len(end)], end
 
     def marks(self) -> dict[str, Any]:
-        """All that templates/derived.* are composed from."""
+        """The variables that templates/derived.* read."""
         filters, asked = self.filters, [message("user", "zqaskedqz")]
         thinking, direct = (
             _between(self.own.render(asked, think=think), "zqaskedqz", "")

@@ -1,50 +1,34 @@
-"""A chat format, as a pair of equal templates."""
+"""A chat format: a Jinja template and a Go template that render the same text."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-from jinja2 import Template
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from shelftune.chat.gemma4 import render_gemma4
-from shelftune.chat.messages import Message, Tool, go_json, served_messages, served_tools
+from shelftune.chat.jinja import render_template
+from shelftune.chat.messages import Message, Tool, served_messages
 from shelftune.files import read_json, write_json, write_text
 
 FILE = "chat_format.json"
 
 
-def _to_json(value: Any, separators: Sequence[str] | None = None, indent: int | None = None) -> str:
-    """Compact JSON is Ollama's own, with Go's escapes. Any other is as transformers writes it."""
-    if separators:
-        return go_json(value, separators)
-    return json.dumps(value, ensure_ascii=False, indent=indent)
-
-
 @dataclass(frozen=True)
 class ChatFormat:
+    """The field names are the keys of an adapter's chat_format.json."""
+
     jinja: str
-    """What training renders, and what the GGUF carries."""
+    """The template that training renders, and that the GGUF carries."""
     go: str
-    """What Ollama renders."""
+    """The template that Ollama renders."""
     ends: list[str]
-    """The tokens that end an answer. The first ends a plain one."""
+    """The tokens that end an answer. The first ends one without a tool call."""
     stops: list[str]
     skips: list[str]
-    """Openings with which a model that thinks answers at once. The first is for plain text."""
+    """Openings of an answer that make a model skip its thinking. The first is for plain text."""
     parser: str | None = None
-    """Ollama's own code for reading a reply, where its usual reading would not find a call."""
+    """A parser built into Ollama, for tool calls that its generic parser would miss."""
     renderer: str | None = None
-    """Ollama's own code that takes the place of `go`. Then `jinja` is the base's own template."""
-
-    @cached_property
-    def _template(self) -> Template:
-        environment = ImmutableSandboxedEnvironment()
-        environment.filters["tojson"] = _to_json
-        return environment.from_string(self.jinja)
+    """A renderer built into Ollama that replaces `go`. Then `jinja` is the base's own template."""
 
     def render(
         self,
@@ -60,12 +44,7 @@ class ChatFormat:
         """
         if self.renderer:
             return render_gemma4(self.jinja, messages, tools, prompt=prompt, think=think)
-        return self._template.render(
-            messages=served_messages(messages),
-            tools=served_tools(tools),
-            add_generation_prompt=prompt,
-            enable_thinking=think,
-        )
+        return render_template(self.jinja, served_messages(messages), tools, prompt, think)
 
     def save(self, adapter: Path) -> None:
         """An adapter keeps its format, so that a later release serves it as it was trained."""

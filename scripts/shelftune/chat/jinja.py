@@ -10,18 +10,19 @@ from typing import Any, NoReturn
 from jinja2 import Template
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from shelftune.chat.messages import Message, served_messages
+from shelftune.chat.messages import Message, Tool, served_messages, served_tools
 
-# Training and serving must agree, so no prompt can hold the day on which it is rendered.
+# Training and serving must agree, so no prompt may contain the real date.
 FIXED_DAY = date(2025, 1, 1)
 _DAY = "\0{}\0"
 _DATE_LINE = re.compile(r"(?<=\n)[\w' ]*date: \0[^\0]*\0\.?\n", re.IGNORECASE)
 _ANY_DATE = re.compile(r"\0([^\0]*)\0")
+_GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*(?:end)?)generation(\s*[-+]?%\})")
 
 
 class TemplateRefusal(Exception):
-    """A template did not render a conversation."""
+    """A template failed to render a conversation."""
 
 
 def _refuse(reason: str) -> NoReturn:
@@ -29,7 +30,9 @@ def _refuse(reason: str) -> NoReturn:
 
 
 def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
-    return json.dumps(value, ensure_ascii=ensure_ascii, **options)
+    """shelftune's templates ask for compact JSON where Ollama writes it, with Go's escapes."""
+    text = json.dumps(value, ensure_ascii=ensure_ascii, **options)
+    return text.translate(_GO_ESCAPES) if options.get("separators") == [",", ":"] else text
 
 
 @cache
@@ -39,15 +42,24 @@ def _compiled(source: str) -> Template:
     )
     environment.filters["tojson"] = _to_json
     environment.globals |= {"raise_exception": _refuse, "strftime_now": _DAY.format}
-    # transformers' own tag only marks what the assistant says.
+    # transformers' `generation` tag only marks the assistant's text, so `with` can replace it.
     return environment.from_string(_GENERATION_TAG.sub(r"\1with\2", source))
 
 
-def render_template(source: str, **variables: Any) -> str:
+def render_template(
+    source: str,
+    messages: list[Message],
+    tools: Sequence[Tool],
+    prompt: bool,
+    think: bool,
+    **tokens: str,
+) -> str:
     """A line that only gives today's date is left out. Elsewhere the date is FIXED_DAY."""
+    variables = {"add_generation_prompt": prompt, "enable_thinking": think, **tokens}
+    listed = served_tools(tools) or None
     try:
-        text = _compiled(source).render(variables)
-    except Exception as error:  # A template is a program, and can fail as any program does.
+        text = _compiled(source).render(variables, messages=messages, tools=listed)
+    except Exception as error:  # A template is a program, and can raise anything.
         raise TemplateRefusal(str(error)) from error
     if "strftime_now" not in source:
         return text
@@ -55,7 +67,7 @@ def render_template(source: str, **variables: Any) -> str:
 
 
 def template_messages(messages: Sequence[Message]) -> list[Message]:
-    """As Ollama has them, under the keys that published templates read."""
+    """The messages as Ollama prepares them, with the keys that published templates read."""
     served = served_messages(messages)
     system = [entry["content"] for entry in served if entry["role"] == "system"]
     shaped: list[Message] = [{"role": "system", "content": "\n\n".join(system)}] if system else []

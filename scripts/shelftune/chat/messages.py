@@ -1,4 +1,4 @@
-"""Conversations in OpenAI's shape, changed as Ollama changes them before its template runs."""
+"""Conversations in OpenAI's shape, and the changes that Ollama makes before rendering them."""
 
 import json
 from collections.abc import Sequence
@@ -10,7 +10,6 @@ Tool = dict[str, Any]
 
 # Ollama parses a property into a struct with these fields, and prints them in this order.
 PROPERTY_FIELDS = ("anyOf", "type", "items", "description", "enum", "properties", "required")
-GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 
 
 @dataclass(frozen=True)
@@ -37,13 +36,8 @@ def tool(
     return {"type": "function", "function": function}
 
 
-def go_json(value: Any, separators: Sequence[str] = (",", ":")) -> str:
-    text = json.dumps(value, ensure_ascii=False, separators=(separators[0], separators[1]))
-    return text.translate(GO_ESCAPES)
-
-
 def _go_value(value: Any) -> Any:
-    """Go sorts a map's keys, and has one kind of number."""
+    """Go sorts a map's keys, and writes 2.0 as 2."""
     if isinstance(value, dict):
         return {key: _go_value(value[key]) for key in sorted(value)}
     if isinstance(value, list):
@@ -86,7 +80,7 @@ def _served_call(call: dict[str, Any]) -> dict[str, Any]:
 
 
 def served_messages(messages: Sequence[Message]) -> list[Message]:
-    """Neighbours of one role become one message, except tool results."""
+    """Adjacent messages of one role are joined, except tool results. System messages go first."""
     served: list[Message] = []
     for entry in messages:
         role, content = entry["role"], entry.get("content") or ""

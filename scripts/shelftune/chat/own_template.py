@@ -3,14 +3,12 @@
 import json
 import re
 from collections.abc import Sequence
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from typing import Any
-
-import yaml
 
 from shelftune.chat.jinja import TemplateRefusal, render_template, template_messages
 from shelftune.chat.messages import Message, Tool, call_message, message, served_tools, tool
+from shelftune.files import read_data
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.vocabulary import adds_bos, adds_space, named_tokens
 
@@ -21,11 +19,13 @@ CALL_ID = "call00000"
 _ASKED = [message("user", "zqaskedqz")]
 _TOOLS = [tool("zqlistedqz", "A tool", {"a": {"type": "string", "description": "A"}})]
 _CALLED = [*_ASKED, call_message("zqcalledqz", {"a": "b"}), message("tool", "zqresultqz")]
+_BOTH_CALLS = [*call_message("first", {})["tool_calls"], *_CALLED[1]["tool_calls"]]
+_CALLED_TWICE = [*_ASKED, _CALLED[1] | {"tool_calls": _BOTH_CALLS}]
+"""Some templates show only the first call of a message."""
 
 
-@cache
-def _tool_formats() -> list[dict[str, Any]]:
-    return list(yaml.safe_load(Path(__file__).with_name("tool_formats.yaml").read_text("utf-8")))
+class UnsupportedTemplate(Exception):
+    """The template does something that shelftune cannot make Ollama do."""
 
 
 def _joined(marks: Sequence[str], values: Sequence[Any]) -> str:
@@ -41,13 +41,20 @@ class OwnTemplate:
         self.tokens = {f"{role}_token": text for role, text in named_tokens(base).items()}
         self._added_bos = self.tokens.get("bos_token", "") if adds_bos(tokenizer) else ""
         self._adds_space = adds_space(tokenizer)
-        row = next(row for row in _tool_formats() if row["mentions"] in self.source)
-        self._lacking = _tool_formats()[-1] | row
-        self._is_documented = bool(row["mentions"])
+        rows = read_data(__file__, "tool_formats.yaml")
+        row = next(row for row in rows if row["mentions"] in self.source)
+        self._tool_format = rows[-1] | row
+        self._has_system = self._shows("zqsystemqz", [message("system", "zqsystemqz"), *_ASKED])
+        self._lists_tools = self._shows("zqlistedqz", _ASKED, _TOOLS)
+        self.has_tools = self._lists_tools or bool(row["mentions"])
+        """Whether the base's makers gave it a tool format."""
+        self._has_calls = self.has_tools and self._shows("zqcalledqz", _CALLED[:2], _TOOLS)
+        self._has_results = self.has_tools and self._shows("zqresultqz", _CALLED, _TOOLS)
+        self._drops_calls = self._has_calls and not self._shows("zqcalledqz", _CALLED_TWICE, _TOOLS)
 
     @cached_property
     def _blanks(self) -> re.Pattern[str]:
-        """Those beside a token that the base's tokenizer drops, or that llama.cpp puts back."""
+        """White space beside a token, which the tokenizer would drop or llama.cpp would add."""
         source = self.source + self._tool_source + "".join(self.tokens.values())
         patterns = ["^ "] if self._adds_space else ["(?!)"]
         for text, token in self.added.items():
@@ -65,14 +72,8 @@ class OwnTemplate:
             for call in entry.get("tool_calls", []):
                 call["id"] = CALL_ID
             entry |= {"tool_call_id": CALL_ID} if entry["role"] == "tool" else {}
-        text = render_template(
-            self._tool_source if tools else self.source,
-            messages=messages,
-            tools=served_tools(tools) or None,
-            add_generation_prompt=prompt,
-            enable_thinking=think,
-            **self.tokens,
-        )
+        source = self._tool_source if tools else self.source
+        text = render_template(source, messages, tools, prompt, think, **self.tokens)
         return self._blanks.sub("", text.removeprefix(self._added_bos))
 
     def _shows(self, word: str, messages: Sequence[Message], tools: Sequence[Tool] = ()) -> bool:
@@ -82,60 +83,24 @@ class OwnTemplate:
             return False
 
     @cached_property
-    def is_blank(self) -> bool:
-        """It renders one text, whatever it is given."""
-        chats = (_ASKED, [message("user", "Other"), message("assistant", "Words"), *_ASKED])
-        return len({self._as_published(template_messages(c), (), True, False) for c in chats}) == 1
-
-    @cached_property
-    def _has_system(self) -> bool:
-        return self._shows("zqsystemqz", [message("system", "zqsystemqz"), *_ASKED])
-
-    @cached_property
-    def _lists_tools(self) -> bool:
-        return self._shows("zqlistedqz", _ASKED, _TOOLS)
-
-    @property
-    def has_tools(self) -> bool:
-        """In a format of its makers'."""
-        return self._lists_tools or self._is_documented
-
-    @cached_property
-    def _has_calls(self) -> bool:
-        return self.has_tools and self._shows("zqcalledqz", _CALLED[:2], _TOOLS)
-
-    @cached_property
-    def _drops_calls(self) -> bool:
-        """It shows only the first of several in one message."""
-        calls = [*call_message("first", {})["tool_calls"], *_CALLED[1]["tool_calls"]]
-        both = [*_ASKED, _CALLED[1] | {"tool_calls": calls}]
-        return self._has_calls and not self._shows("zqcalledqz", both, _TOOLS)
-
-    @cached_property
-    def _has_results(self) -> bool:
-        return self.has_tools and self._shows("zqresultqz", _CALLED, _TOOLS)
-
-    @cached_property
     def thinks(self) -> bool:
-        """In tags that Ollama finds. A model that thinks in another way is asked not to."""
+        """Whether the base thinks in <think> tags. One that uses other tags is asked not to."""
         asked = template_messages(_ASKED)
         return any(THINK in self._as_published(asked, (), True, think) for think in (True, False))
 
     def _with_tools_as_text(self, messages: list[Message], tools: Sequence[Tool]) -> list[Message]:
         if tools and not self._lists_tools:
             system = [messages.pop(0)["content"]] if messages[0]["role"] == "system" else []
-            listing = _joined(self._lacking["listing"], served_tools(tools))
-            messages.insert(0, message("system", self._lacking["gap"].join([*system, listing])))
+            listing = _joined(self._tool_format["listing"], served_tools(tools))
+            messages.insert(0, message("system", self._tool_format["gap"].join([*system, listing])))
         shown: list[Message] = []
         for entry in messages:
             if "tool_calls" in entry and not self._has_calls:
                 calls = [call["function"] for call in entry.pop("tool_calls")]
-                entry["content"] += _joined(self._lacking["calls"], calls)
+                entry["content"] += _joined(self._tool_format["calls"], calls)
             if entry["role"] == "tool" and not self._has_results:
-                entry = message("user", entry["content"].join(self._lacking["result"]))
-                if (
-                    shown and shown[-1]["role"] == "user"
-                ):  # Many templates demand that turns change.
+                entry = message("user", entry["content"].join(self._tool_format["result"]))
+                if shown and shown[-1]["role"] == "user":  # Many templates need roles to alternate.
                     entry["content"] = f"{shown.pop()['content']}\n{entry['content']}"
             shown.append(entry)
         return shown
@@ -149,14 +114,14 @@ class OwnTemplate:
         think: bool = True,
         thoughts: bool = False,
     ) -> str:
-        """The text from which llama.cpp cuts the tokens that transformers would give the model.
+        """The text that llama.cpp would tokenize to the ids that transformers gives the model.
 
-        Thinking in tags that Ollama does not find is left out, unless `thoughts` asks for it.
+        Thinking in other tags than <think> is left out, unless `thoughts` asks for it.
         """
         if all(entry["role"] == "system" for entry in messages):
-            raise TemplateRefusal("nobody has spoken")
+            raise TemplateRefusal("there is only a system message")
         if any(len(entry.get("tool_calls", [])) > 1 for entry in messages) and self._drops_calls:
-            raise TemplateRefusal("it has room for one call in a message")
+            raise TemplateRefusal("it allows only one call in a message")
         if not (self.thinks or thoughts):
             messages = [entry | {"thinking": None} for entry in messages]
         shown = self._with_tools_as_text(template_messages(messages), tools)

@@ -1,9 +1,9 @@
-"""Holding a chat format to a base's own template, on conversations that take its branches."""
+"""Comparing a chat format with a base's own template, on conversations that cover its branches."""
 
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from shelftune.chat.format import ChatFormat
 from shelftune.chat.jinja import TemplateRefusal
@@ -48,24 +48,19 @@ _SAID = [_TURNS[2], _BOOKING | {"content": "One moment."}, _BOOKED[4], *_BOOKED[
 _SYSTEM = message("system", "Run the hotel.\nBe brief.")
 
 
-@dataclass(frozen=True)
-class Difference:
-    conversation: str
-    own: str
-    ours: str
-
-    def __str__(self) -> str:
-        at = len(os.path.commonprefix([self.own, self.ours]))  # noqa: RUF071
-        before, own, ours = self.own[:at][-SHOWN_CHARS:], self.own[at:], self.ours[at:]
-        return (
-            f"In a conversation of {self.conversation}, after {before!r}\n"
-            f"  its template has {own[:SHOWN_CHARS]!r}\n"
-            f"  shelftune has    {ours[:SHOWN_CHARS]!r}"
-        )
+def _describe(probe: Conversation, own: str, ours: str) -> str:
+    roles = ", ".join(entry["role"] for entry in probe.messages)
+    at = len(os.path.commonprefix([own, ours]))  # noqa: RUF071
+    return (
+        f"In a conversation of {roles}{', with tools' if probe.tools else ''}, "
+        f"after {own[:at][-SHOWN_CHARS:]!r}\n"
+        f"  its template has {own[at:][:SHOWN_CHARS]!r}\n"
+        f"  shelftune has    {ours[at:][:SHOWN_CHARS]!r}"
+    )
 
 
 def conversations(*, tools: bool) -> Iterator[Conversation]:
-    """Each opening of a few conversations, with a system message and without."""
+    """Every prefix of a few conversations, with and without a system message."""
     wholes = [Conversation(_TURNS)]
     if tools:
         wholes += [Conversation(messages, _TOOLS) for messages in (_BOOKED, _TOGETHER, _SAID)]
@@ -76,7 +71,7 @@ def conversations(*, tools: bool) -> Iterator[Conversation]:
 
 
 def _answer(text: str, asked: Message, ends: list[str]) -> str:
-    """From the message before the answer to the answer's end. Templates may rewrite the rest."""
+    """The text of the last answer. Templates may rewrite the turns before it."""
     text = _EMPTY_THOUGHT.sub("", text.rpartition(asked["content"][-3:])[2])
     return text[: max((text.rfind(end) + len(end) for end in ends if end in text), default=None)]
 
@@ -102,14 +97,16 @@ def _adds_only_a_system_prompt(
     return probe.messages[0]["role"] != "system" and own.startswith(before) and own.endswith(after)
 
 
-def first_difference(own: OwnTemplate, chat: ChatFormat, *, tools: bool) -> Difference | None:
+def first_difference(own: OwnTemplate, chat: ChatFormat, *, tools: bool) -> str | None:
+    """A description of where the two first render differently, if they do."""
     for probe in conversations(tools=tools):
         for think in (True, False):
             try:
                 theirs, ours = _renderings(own, chat, probe, think)
-            except TemplateRefusal:  # Such as of two calls at once. There is nothing to compare.
+            except TemplateRefusal:
+                if probe == Conversation(_TURNS[:1]):  # Any template must render one question.
+                    raise
                 continue
             if theirs != ours and not _adds_only_a_system_prompt(theirs, chat, probe, think):
-                roles = ", ".join(entry["role"] for entry in probe.messages)
-                return Difference(roles + (", with tools" if probe.tools else ""), theirs, ours)
+                return _describe(probe, theirs, ours)
     return None

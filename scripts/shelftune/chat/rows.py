@@ -10,20 +10,20 @@ from shelftune.files import read_jsonl
 
 
 class Row(TypedDict, total=False):
-    """It has either `text`, or `messages` and perhaps `tools`, in OpenAI's shape."""
+    """A row has either `text`, or `messages` and perhaps `tools`, in OpenAI's shape."""
 
     id: str
-    """Made from the content alone."""
+    """A digest of the content alone."""
     kind: str
     row: str
-    """In a study row, the id of the dataset row that it was written from."""
+    """In a study row, the id of the dataset row that it was generated from."""
     source: str
     """In a study row, the passage that answers its questions."""
     text: str
     messages: list[Message]
     tools: list[Tool]
     first: bool
-    """In a dataset row, there only if curation asks for it to be studied before the rest."""
+    """Present in a dataset row only if curation asks to study that row before the rest."""
 
 
 def read_rows(path: Path) -> Iterator[Row]:
@@ -31,7 +31,7 @@ def read_rows(path: Path) -> Iterator[Row]:
 
 
 def row_paragraphs(row: Row) -> list[str]:
-    """All that a row says, for people to read: its text, or a paragraph for each message."""
+    """A row's content for people to read: its text, or a paragraph for each message."""
     if "messages" not in row:
         return [row["text"]]
     paragraphs = []

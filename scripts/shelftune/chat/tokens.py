@@ -1,4 +1,4 @@
-"""Text and conversations as token ids, cut as llama.cpp and Ollama will cut them."""
+"""Text and conversations as token ids, tokenized as llama.cpp and Ollama will do it."""
 
 import re
 from collections.abc import Sequence
@@ -15,11 +15,11 @@ from shelftune.models.checkpoint import SPACE
 HIDDEN = "\ud800"
 
 Marked = tuple[list[int], list[bool]]
-"""Token ids, and which of them the assistant says."""
+"""Token ids, and for each whether it belongs to an answer."""
 
 
 class ChatTokenizer:
-    """Token ids in which only the template, never the user's text, can make a special token."""
+    """A tokenizer in which only the template, never a user's text, can produce a special token."""
 
     def __init__(self, folder: Path, chat: ChatFormat) -> None:
         self.chat = chat
@@ -59,7 +59,7 @@ class ChatTokenizer:
         return list(self._tokenizer.encode(spaced, add_special_tokens=False).ids)
 
     def rendered(self, text: str, *, continued: bool = False) -> list[int]:
-        """The ids of text in which special tokens are meant, without BOS."""
+        """The ids of a rendered template, with its special tokens and without BOS."""
         ids = []
         for index, piece in enumerate(self._special_text.split(text)):
             if index % 2:
@@ -77,7 +77,7 @@ class ChatTokenizer:
         return "".join(piece.removeprefix(self._space) for piece in self._special_text.split(text))
 
     def document(self, text: str) -> list[int]:
-        """Raw text, after one token from which its first is predicted."""
+        """The ids of raw text, after a start token from which the first one is predicted."""
         first = self.special.get("<bos>", self.special.get("<|endoftext|>", self.end))
         return (self._bos or [first]) + self.plain(text)
 
@@ -85,15 +85,15 @@ class ChatTokenizer:
         return self.start + self.rendered(self.chat.render(self._hide(messages), self._hide(tools)))
 
     def direct_prompt(self, messages: Sequence[Message]) -> list[int]:
-        """One after which a model that thinks answers at once."""
+        """A prompt that makes a model answer without thinking."""
         text, skip = self.chat.render(self._hide(messages), think=False), self.chat.skips[:1]
         return self.start + self.rendered(text.removesuffix("".join(skip)) + "".join(skip))
 
     def conversation(self, messages: Sequence[Message], tools: Sequence[Tool] = ()) -> list[Marked]:
         """Each answer after the prompt that it would be served with.
 
-        That is one sequence, unless the format rewrites earlier turns. An answer without thinking
-        is asked for without, or given its opening, so that the model does not unlearn to think.
+        That is one sequence, unless the format rewrites earlier turns. For an answer without
+        thinking, the prompt turns thinking off, so that the model does not forget how to think.
         """
         messages, tools = self._hide(served_messages(messages)), self._hide(tools)
         sequences: list[Marked] = []

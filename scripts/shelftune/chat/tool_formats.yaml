@@ -1,11 +1,11 @@
 # How tools are listed and called where a base's own template does not say. The first row whose
 # `mentions` is in the template is used, and only for what the template lacks.
 #
-#   listing  what stands before, between and after the tools, at the end of the system message
-#   calls    what stands before, between and after the calls, each of which is a JSON object
-#   result   what stands around a result, in a user's turn
+#   listing  the text before, between and after the tools, at the end of the system message
+#   calls    the text before, between and after the calls, each of which is a JSON object
+#   result   the text around a result, in a user's turn
 #
-# The English is part of the format: models were trained on those very words.
+# The English is part of the format: models were trained on these exact words.
 
 # Phi-4-mini, as its model card has it.
 - mentions: "<|/tool|>"

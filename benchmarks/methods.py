@@ -117,7 +117,7 @@ def measure(folder: Path, trial: Trial, seed: int, student: str, questions: Path
     prompts = [tokenizer.direct_prompt([message("user", case.question)]) for case in asked]
     model.set_attn_implementation("sdpa")  # Training's attention takes no cache.
     with device.autocast():
-        written = continue_prompts(model, prompts, tokenizer.end, ANSWER_TOKENS, lambda _: None)
+        written = continue_prompts(model, prompts, tokenizer.end, ANSWER_TOKENS)
     replies = [" ".join(tokenizer.decode(ids).split()[:ANSWER_WORDS]) for ids in written]
     right = sum(mentions(reply, case.answers) for reply, case in zip(replies, asked, strict=True))
     return {

@@ -51,15 +51,15 @@ def test_a_small_card_loses_no_reply(exact, simulated, base_of, monkeypatch, cap
 
 
 def test_continuing_prompts_loses_none_either(exact, simulated, base_of, monkeypatch, capsys):
-    asked, done = [list(range(n, 2 * n + 20)) for n in range(8, 0, -1)], []
-    expected = continue_prompts(load_model(base_of("qwen3"), CPU), asked, 2, 3, done.append)
+    asked = [list(range(n, 2 * n + 20)) for n in range(8, 0, -1)]
+    expected = continue_prompts(load_model(base_of("qwen3"), CPU), asked, 2, 3)
     model = load_model(base_of("qwen3"), exact)
-    needed = added_peak(exact, lambda: continue_prompts(model, asked, 2, 3, done.append))
+    needed = added_peak(exact, lambda: continue_prompts(model, asked, 2, 3))
     simulated.capacity = simulated.held + needed // 2
     assert models.rows_that_fit(model, 28, 3) <= 4
     monkeypatch.setattr(Device, "free_bytes", lambda _: 1 << 40)
-    assert continue_prompts(model, asked, 2, 3, done.append) == expected
-    assert done == [8, 8, 8] and "ran out of memory" in capsys.readouterr().err
+    assert continue_prompts(model, asked, 2, 3) == expected
+    assert "ran out of memory" in capsys.readouterr().err
 
 
 def test_planted_tokens_on_the_host_fail_here_and_not_on_a_cpu(gpu, base_of, monkeypatch):

@@ -5,7 +5,7 @@ import logging
 import os
 import platform
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -146,9 +146,7 @@ def rows_that_fit(model: Model, prompt: int, reply: int) -> int:
     return generation_rows(size, free, prompt, reply, model.dtype.itemsize, most)
 
 
-def even_batches(
-    items: Sequence[T], workers: int, rows: int = GENERATION_BATCH
-) -> list[Sequence[T]]:
+def even_batches(items: Sequence[T], workers: int, rows: int) -> list[Sequence[T]]:
     """Batches of about one size, in a number that keeps every worker busy."""
     rounds = -(-len(items) // (rows * workers))
     return even_parts(items, min(len(items), rounds * workers))
@@ -158,8 +156,7 @@ def continue_prompts(
     model: Model,
     prompts: Sequence[list[int]],
     end: int,
-    max_tokens: int,
-    on_done: Callable[[int], None],
+    max_tokens: int
 ) -> list[list[int]]:
     """Greedy continuations. One that stopped by itself ends with `end`."""
 
@@ -188,5 +185,4 @@ def continue_prompts(
     answers: dict[int, list[int]] = {}
     for batch, rows in zip(batches, results, strict=True):
         answers |= zip(batch, rows, strict=True)
-        on_done(len(batch))
     return [answers[index] for index in range(len(prompts))]

@@ -14,7 +14,7 @@ from shelftune.publish.tool_use import ToolCase, format_call, format_reply
 from shelftune.rehearsal import held_out
 from shelftune.search.prompt import reading_prompt
 from shelftune.search.request import ChatRequest
-from shelftune.sentences import SENTENCE_END
+from shelftune.sentences import split_sentences
 
 __all__ = ["measure_recall"]
 
@@ -28,7 +28,7 @@ def _ask(model: Respondent, text: str, room: int = 0) -> Said:
 
 def _room(case: Question) -> int:
     """About the tokens of the source sentence, since the tuned model may answer with all of it."""
-    holding = (part for part in SENTENCE_END.split(case.source) if mentions(part, case.answers))
+    holding = (part for part in split_sentences(case.source) if mentions(part, case.answers))
     return min(len(next(holding, case.answers[0]).encode()) // TOKEN_BYTES, MOST_ROOM)
 
 

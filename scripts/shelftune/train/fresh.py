@@ -58,7 +58,7 @@ class ExchangeGenerator:
     def _answered(self, chats: Sequence[list[Message]]) -> list[Exchange]:
         prompts = [self.tokenizer.direct_prompt(messages) for messages in chats]
         end, special = self.tokenizer.end, set(self.tokenizer.special.values())
-        generated = continue_prompts(self.model, prompts, end, self.answer_tokens, lambda _: None)
+        generated = continue_prompts(self.model, prompts, end, self.answer_tokens)
         return [
             Exchange(asked["content"], answer, ids[-1] == end, tuple(m["content"] for m in before))
             for (*before, asked), ids in zip(chats, generated, strict=True)

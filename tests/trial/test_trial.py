@@ -10,6 +10,8 @@ from safetensors.torch import load_file, save_file
 from tokenizers import AddedToken, Tokenizer
 
 from plumbing import FAST
+from shelftune.compute.device import choose_device
+from shelftune.compute.estimate import TRIAL_RATES, rates_on
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.export import merge
@@ -74,7 +76,10 @@ def test_a_sound_base_passes_and_leaves_only_figures(tried, config, tiny_base, o
     assert record["train"]["tokens_per_second"] == pytest.approx(rate, rel=0.01)
     assert record["study"]["tokens"] and record["train"]["peak_bytes"] > 10**8
     assert record["base"]["identity"] == tiny_base.identity
-    assert not {path.name for path in Path(".shelftune").iterdir()} - {"digests"}
+    assert {path.name for path in Path(".shelftune").iterdir()} <= {"digests", TRIAL_RATES.name}
+    rates = rates_on(choose_device("cpu", "auto"), config.train, tiny_base, tiny_base)
+    assert rates.trained == 1 / record["train"]["tokens_per_second"]
+    assert rates.studied == 1 / record["study"]["tokens_per_second"]
     assert not ollama.digest_of("tried") and not ollama.digest_of("tried:shelftune-staging")
 
 

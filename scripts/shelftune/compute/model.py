@@ -153,10 +153,7 @@ def even_batches(items: Sequence[T], workers: int, rows: int) -> list[Sequence[T
 
 
 def continue_prompts(
-    model: Model,
-    prompts: Sequence[list[int]],
-    end: int,
-    max_tokens: int
+    model: Model, prompts: Sequence[list[int]], end: int, max_tokens: int
 ) -> list[list[int]]:
     """Greedy continuations. One that stopped by itself ends with `end`."""
 

@@ -55,9 +55,8 @@ def _try(config: Config, shelf: Path, base: Path, teacher: Path, adapter: Path) 
     studying: dict[str, Any] = {}
     with _measured(studying):
         study(config, dataset, base, teacher, rows, questions, stats)
-    studying |= _with_rate(
-        read_json(stats)["tokens"], (read_cached(TIMING) or {}).get("seconds", 0)
-    )
+    timing = read_cached(TIMING) or {"seconds": 0}
+    studying |= _with_rate(read_json(stats)["tokens"], timing["seconds"])
 
     count = config.trial.steps * config.train.batch_size
     write_jsonl(dataset, sample + taught_calls(count // 2))

@@ -40,7 +40,7 @@ def test_search_and_filters(folder, visit):
     page.fill("#search", "")
     page.select_option("#book", label="All books")
     page.select_option("#state", "dropped")
-    expect(page.locator("#list .where")).to_have_text(["a.md · On the otter"])
+    expect(page.locator("#list .reason")).to_have_text(["curation, else body text", "repeat"])
     expect(page.locator("#idle")).to_contain_text("gone.md")
 
 

@@ -45,6 +45,33 @@ def in_dataset(work):
 
 
 @pytest.mark.slow
+def test_an_overlap_is_shown_and_another_copy_can_be_chosen(empty, browser):
+    def text(*animals):
+        return "".join(
+            f"# The {each}\n\nA {each} is here. {prose(each, 16)}\n\n" for each in animals
+        )
+
+    empty.books.mkdir()
+    (empty.books / "birds.md").write_text(text("heron", "wren", "crow", "rook"))
+    (empty.books / "same.md").write_text(text("heron", "wren", "crow", "rook"))
+    (empty.books / "part.md").write_text(text("heron", "wren"))
+    (empty.books / "more.md").write_text(text("crow", "rook", "swift"))
+    empty.configure(topic=None)
+    with reviewing(empty) as url, browser.new_context() as context:
+        page = context.new_page()
+        page.on("dialog", lambda dialog: dialog.accept(KEY))
+        page.goto(url)
+        expect(page.locator("header")).to_contain_text("shares text with another book")
+        expect(page.get_by_role("button", name="Use this copy")).to_have_count(1)
+        page.get_by_role("button", name="Use this copy: part.md").click()
+        expect(page.get_by_role("switch", name="Keep part.md", exact=True)).to_be_checked()
+        expect(page.locator("#books")).to_contain_text("You chose this copy")
+        page.click("#undo")
+        expect(page.get_by_role("button", name="Use this copy: part.md")).to_be_visible()
+        expect(page.locator("#trouble")).to_be_hidden()
+
+
+@pytest.mark.slow
 def test_decisions_outlive_a_reload_a_kill_a_build_a_new_topic_and_a_second_round(
     empty, browser, monkeypatch
 ):
@@ -94,12 +121,11 @@ def test_decisions_outlive_a_reload_a_kill_a_build_a_new_topic_and_a_second_roun
         expect(page.locator("#trouble")).to_contain_text("Not saved")
         expect(switch("beasts.md")).to_be_checked()
 
-        empty.run("dataset.jsonl", "review.html")
+        empty.run("dataset.jsonl")
         assert in_dataset(empty) == {"heron": True, "crow": False, "otter": False, "elk": False}
         empty.configure(topic=None)
 
         with reviewing(empty, url.rpartition(":")[2]):
-            static = (empty.results / "review.html").read_text()
             expect(page.locator("#saved")).to_contain_text("A build has changed")
             expect(switch("fish.md")).not_to_be_checked()
             with curation.open("a") as by_hand:
@@ -111,7 +137,7 @@ def test_decisions_outlive_a_reload_a_kill_a_build_a_new_topic_and_a_second_roun
             assert in_dataset(empty) == {"heron": True, "crow": False, "elk": False}
             press(switch("fish.md"))
             expect(page.locator("#approve")).to_be_enabled()
-        assert "body text" in static and faults == []
+        assert faults == []
     assert all(own in curation.read_text("utf-8") for own in ("# Mine\n", "drop,by hand\n"))
     monkeypatch.chdir(empty.path)
     assert is_approved(empty.results / "dataset.jsonl")

@@ -21,6 +21,9 @@ class BookRow:
     kept: int = 0
     passages: int = 0
     warnings: tuple[str, ...] = ()
+    overlaps: bool = False
+    choosable: bool = False
+    """Whether it is a duplicate that the user can choose over the kept copy."""
 
 
 def _by_reason(verb: str, counts: dict[str, int]) -> str:
@@ -28,7 +31,7 @@ def _by_reason(verb: str, counts: dict[str, int]) -> str:
     return f"{verb}: {listing}." if listing else ""
 
 
-def _row(document: Document, selection: Selection | None) -> BookRow:
+def _row(document: Document, selection: Selection | None, used_ids: set[str]) -> BookRow:
     path, title = document.path, document.title
     notes = [note for note in document.notes if not note.startswith(WARNING)]
     if selection is None:
@@ -36,18 +39,23 @@ def _row(document: Document, selection: Selection | None) -> BookRow:
         why = f"{reason[0].upper()}{reason[1:]}." if reason else ""
         if document.duplicate_of and document.duplicate_of not in why:
             why = f"{why} {document.duplicate_of} is read instead.".strip()
-        return BookRow(path, title, document.status, why, notes)
+        choosable = bool(document.book) and document.id not in used_ids
+        return BookRow(path, title, document.status, why, notes, choosable=choosable)
     kept, dropped = sum(selection.kept.values()), sum(selection.dropped.values())
     why = f"{_by_reason('Kept', selection.kept)} {_by_reason('Dropped', selection.dropped)}".strip()
     warnings = tuple(filter(None, [*document.warnings, selection.topic_loss]))
     outcome = "used" if kept else "nothing kept"
-    return BookRow(path, title, outcome, why, notes, kept, kept + dropped, warnings)
+    if document.duplicate_of:
+        notes.append(f"You chose this copy. {document.duplicate_of} adds only what differs.")
+    overlaps = bool(document.overlaps)
+    return BookRow(path, title, outcome, why, notes, kept, kept + dropped, warnings, overlaps)
 
 
 def book_rows(manifest: Path, relevant: Path) -> list[BookRow]:
     """One row for each file, sorted by outcome. Files with warnings come first in each group."""
     selected = {selection.path: selection for selection in selections(relevant)}
-    rows = [_row(document, selected.get(document.path)) for document in read_documents(manifest)]
+    used_ids = {selection.id for selection in selected.values()}
+    rows = [_row(each, selected.get(each.path), used_ids) for each in read_documents(manifest)]
     rows.sort(key=lambda row: (OUTCOMES.index(row.outcome), not row.warnings, row.path.casefold()))
     return rows
 

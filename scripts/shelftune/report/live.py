@@ -20,6 +20,7 @@ from shelftune.select.curation.table import Rule
 
 MANIFEST, RELEVANT = Path("results/manifest.json"), Path("results/relevant/manifest.json")
 STATS = Path("results/dataset.stats.json"), Path("results/study.stats.json")
+OTHER_COPIES = "The files in use have changed. The page will show them after the next build."
 
 
 class LiveReview:
@@ -54,7 +55,7 @@ class LiveReview:
         version = self._file.version
         if version != self._version:
             try:
-                self._state = self._apply() | {"problem": ""}
+                self._state = self._apply()
             except UserError as error:
                 self._state = self.content.decisions() | {"idle": [], "problem": str(error)}
             self._version = version
@@ -67,7 +68,9 @@ class LiveReview:
             if document.path in self.content.passages:
                 matched |= self._overrule(document, curation.rules_for(document))
         idle = [{"line": line, "reason": why} for line, why in curation.idle_lines(matched).items()]
-        return self.content.decisions(curation.rules) | {"idle": idle}
+        same_copies = {book.path for book in curation.books} == set(self.content.passages)
+        problem = "" if same_copies else OTHER_COPIES
+        return self.content.decisions(curation.rules) | {"idle": idle, "problem": problem}
 
     def _overrule(self, document: Document, rules: list[Rule]) -> set[int]:
         """Apply a book's rules again only if they changed. New line numbers do not count."""

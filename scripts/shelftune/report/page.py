@@ -14,6 +14,7 @@ from markupsafe import Markup, escape
 from shelftune.files import replacing
 from shelftune.progress import counted, duration
 from shelftune.report.books import troubles
+from shelftune.report.passages import book_cell
 
 HERE = Path(__file__).parent
 SCRIPTS = ("shelf.js", "server.js", "books.js", "passages.js", "main.js")
@@ -44,6 +45,7 @@ def render(template: str, **context: Any) -> Iterator[str]:
         lstrip_blocks=True,
     )
     environment.filters |= {
+        "book_cell": book_cell,
         "counted": counted,
         "counts": Counter,
         "duration": duration,

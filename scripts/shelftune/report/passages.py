@@ -14,7 +14,7 @@ from shelftune.report.coverage import Studied
 from shelftune.select.curation.chapters import chapters
 from shelftune.select.curation.overrule import without_licence
 from shelftune.select.curation.table import Rule
-from shelftune.select.passage import TRAIL_SEPARATOR, Passage, read_passages, selections
+from shelftune.select.passage import REPEAT, TRAIL_SEPARATOR, Passage, read_passages, selections
 from shelftune.select.report import text_cell
 
 BLOCK_PASSAGES = 1000
@@ -78,6 +78,7 @@ class ReviewContent:
                 for at in chapter.passages:
                     # 1: keeping its book leaves the passage out. 2: so does keeping its chapter.
                     skipped = bool(passages[at].matter) + (passages[at].id not in own)
+                    skipped = 2 if entries[at]["reason"] == REPEAT else skipped
                     entries[at] |= {"chapter": place, "skipped": skipped}
             yield from entries
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from shelftune.dataset.review import approve, is_approved
 from shelftune.digests import file_fingerprint
 from shelftune.errors import UserError
 from shelftune.files import file_digest
-from shelftune.report.live import RELEVANT, LiveReview
+from shelftune.report.live import OTHER_COPIES, RELEVANT, LiveReview
 from shelftune.report.page import render
 from shelftune.report.passages import book_cell
 from shelftune.select.curation.lines import CurationLine
@@ -25,7 +26,7 @@ from shelftune.select.curation.store import CurationFile
 from shelftune.serve.errors import HANDLERS, HttpError
 from shelftune.serve.guards import Guard
 from shelftune.workflow.fingerprints import DATASET
-from shelftune.workflow.launch import build
+from shelftune.workflow.launch import BuildFailed, build
 from shelftune.workflow.records import StageRecord
 
 MAX_REQUESTS = 16
@@ -82,18 +83,25 @@ class Review:
 
     def decide(self, asked: PageRequest) -> dict[str, Any]:
         with self._lock:
-            books = set(map(book_cell, self.live.content.passages))
+            books = {book_cell(book.path) for book in self.live.content.books}
             if unknown := next((line for line in asked.lines if line.book not in books), None):
                 message = f"There is no book `{unknown.book}` in the library. Reload the page."
                 raise HttpError(409, "unknown_book", message)
             self.live.remember(asked.lines)
             self._file.save(asked.lines)
-            return self.state()
+        return self._after_change()
 
     def undo(self, _: PageRequest) -> dict[str, Any]:
         with self._lock:
             self._file.undo()
-            return self.state()
+        return self._after_change()
+
+    def _after_change(self) -> dict[str, Any]:
+        """Another copy of a book has other passages, which only the select stage can produce."""
+        if self.state()["problem"] == OTHER_COPIES:
+            with suppress(BuildFailed):  # The change is saved, and the console has the error.
+                build([str(RELEVANT), *self._arguments])
+        return self.state()
 
     def approve(self, asked: PageRequest) -> dict[str, Any]:
         build([str(DATASET.name), *self._arguments])

@@ -95,6 +95,9 @@ function startEditing() {
     const { edition, version } = latest;
     change("approval", { edition, version }, "Building the dataset…", "Approved. Build again to train on it.");
   };
+  for (const button of document.querySelectorAll("[data-copy]")) {
+    button.onclick = () => decide([{ book: button.dataset.copy, decision: "keep" }]);
+  }
   addEventListener("beforeunload", (event) => waiting && event.preventDefault());
   latest = state;
   showLatest();

@@ -6,7 +6,6 @@ from shelftune.chat.catalogue import format_for
 from shelftune.errors import UserError
 from shelftune.export.chat_keys import end_keys
 from shelftune.files import replacing
-from shelftune.gguf.file import entry, write_gguf
 from shelftune.models.converted import converted_base
 from shelftune.models.families import has_family
 from shelftune.models.record import open_original, read_serving
@@ -31,13 +30,11 @@ def convert_base(base: Path, output: Path) -> None:
     if not has_family(checkpoint.config):
         _link(converted_base(checkpoint), base, output)
         return
-    to_gguf = ToGguf(checkpoint)
-    keys = to_gguf.metadata() | end_keys(checkpoint.folder, format_for(checkpoint))
+    keys = end_keys(checkpoint.folder, format_for(checkpoint))
     if checkpoint.chat_template:
         keys["tokenizer.chat_template"] = checkpoint.chat_template
-    tensors = list(to_gguf.tensors())
-    write_gguf(output, {key: entry(value) for key, value in keys.items()}, tensors)
-    say(f"Converted the base: {len(tensors)} tensors in {output}.")
+    ToGguf(checkpoint).write(output, keys)
+    say(f"Converted the base to {output}.")
 
 
 if __name__ == "__main__":

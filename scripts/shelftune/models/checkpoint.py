@@ -135,20 +135,11 @@ class Checkpoint:
             return "4bit" if packing.get("load_in_4bit") else "8bit"
         return str(packing.get("quant_method", "an unknown method"))
 
-    def _count(self, expert_share: float) -> int:
+    @property
+    def parameters(self) -> int:
+        """A byte holds two packed weights."""
         return sum(
-            int(math.prod(tensor.shape) * (expert_share if ".experts." in name else 1))
-            * (2 if tensor.dtype == "U8" else 1)
+            math.prod(tensor.shape) * (2 if tensor.dtype == "U8" else 1)
             for name, tensor in self.tensors.items()
             if name.endswith(("weight", "_blocks", "_proj"))
         )
-
-    @property
-    def parameters(self) -> int:
-        return self._count(1)
-
-    @property
-    def active_parameters(self) -> int:
-        """The parameters that one token passes through."""
-        count, used = expert_counts(self.config)
-        return self._count(used / count if count else 1)

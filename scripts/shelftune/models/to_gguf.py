@@ -12,7 +12,15 @@ from numpy.typing import NDArray
 from shelftune.arrays import ALL
 from shelftune.errors import UserError
 from shelftune.gguf import mxfp4
-from shelftune.gguf.file import ARCHITECTURE, Tensor, TensorType, Values, computed
+from shelftune.gguf.file import (
+    ARCHITECTURE,
+    Tensor,
+    TensorType,
+    Values,
+    computed,
+    entry,
+    write_gguf,
+)
 from shelftune.models.checkpoint import HEAD, Checkpoint
 from shelftune.models.families import has_family, unsupported
 from shelftune.models.family import MODULES, Order
@@ -79,6 +87,10 @@ class ToGguf:
             **{f"{architecture}.{key}": value for key, value in self.hyperparameters.items()},
             **vocabulary_keys(self.base),
         }
+
+    def write(self, path: Path, chat_keys: dict[str, Any]) -> None:
+        keys = {key: entry(value) for key, value in (self.metadata() | chat_keys).items()}
+        write_gguf(path, keys, list(self.tensors()))
 
     def name(self, original: str) -> str | None:
         parts = NAME.fullmatch(original)

@@ -14,7 +14,6 @@ from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
 from shelftune.errors import UserError
 from shelftune.folders import STORE
-from shelftune.gguf.file import entry, write_gguf
 from shelftune.hardware.batches import USABLE
 from shelftune.hardware.size import GPU_OVERHEAD, Size
 from shelftune.models.checkpoint import Checkpoint
@@ -31,13 +30,6 @@ CONTEXT = 2048
 MOST_SLOTS = 64
 CPU_SLOTS = 4
 """Each slot reads a task's preamble again, which is slow on a CPU."""
-
-
-def _write_gguf(checkpoint: Checkpoint, path: Path) -> None:
-    """The GGUF needs no chat template, since the teacher is given plain text to continue."""
-    to_gguf = ToGguf(checkpoint)
-    keys = to_gguf.metadata()
-    write_gguf(path, {key: entry(value) for key, value in keys.items()}, list(to_gguf.tensors()))
 
 
 def slots_that_fit(size: Size, quant: str | None, device: Device) -> int:
@@ -74,7 +66,7 @@ class EngineTeacher(ServedTeacher):
         STORE.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(prefix="teacher-", dir=STORE)
         home = Path(self._stack.enter_context(scratch)).absolute()
-        _write_gguf(self._checkpoint, home / "teacher.gguf")
+        ToGguf(self._checkpoint).write(home / "teacher.gguf", {})
         environment = os.environ | {
             "HOME": str(home),
             "OLLAMA_MODELS": str(home / "models"),

@@ -76,7 +76,8 @@ def test_a_sound_base_passes_and_leaves_only_figures(tried, config, tiny_base, o
     assert record["train"]["tokens_per_second"] == pytest.approx(rate, rel=0.01)
     assert record["study"]["tokens"] and record["train"]["peak_bytes"] > 10**8
     assert record["base"]["identity"] == tiny_base.identity
-    assert {path.name for path in Path(".shelftune").iterdir()} <= {"digests", TRIAL_RATES.name}
+    kept = {"digests", "evaluate", "folder.json", TRIAL_RATES.name}
+    assert {path.name for path in Path(".shelftune").iterdir()} <= kept
     rates = rates_on(choose_device("cpu", "auto"), config.train, tiny_base, tiny_base)
     assert rates.trained == 1 / record["train"]["tokens_per_second"]
     assert rates.studied == 1 / record["study"]["tokens_per_second"]

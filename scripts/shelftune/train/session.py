@@ -79,7 +79,8 @@ def _announce(
     base: Checkpoint,
     device: Device,
 ) -> None:
-    text, chat = (sum(len(inputs.token_file[n]) for n in of) for of in (inputs.text, inputs.chats))
+    text = sum(len(inputs.token_file[number]) for number in inputs.text)
+    chat = Schedule(inputs.token_file, inputs.chats, settings.batch_size).tokens()
     studied = sum(map(Mix(encoder.tokenizer).tokens, inputs.study))
     shelf = ShelfTokens(text, chat, chat_rows=len(inputs.chats))
     work = shelf.training(settings, studied, len(inputs.study), done)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
 from multiprocessing.queues import SimpleQueue
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import torch
@@ -68,6 +69,13 @@ class _Relay(io.TextIOBase):
         return len(text)
 
 
+def _end_with_parent() -> None:
+    """A process that outlived a killed stage would hold its GPU. torch's SIGINT may be ignored."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
 def _process(
     index: int,
     count: int,
@@ -76,6 +84,7 @@ def _process(
     on_gpu: bool,
     work: Callable[[], None],
 ) -> None:
+    Thread(target=_end_with_parent, daemon=True).start()
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
     torch.set_num_threads(max(1, torch.get_num_threads() // count))

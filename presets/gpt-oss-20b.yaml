@@ -7,7 +7,6 @@ select:
 trial:
   enabled: true
 study:
-  methods: [questions, cues]
   budget: all
 train:
   device: gpu

@@ -3,7 +3,6 @@
 #   snakemake --config preset=small
 study:
   teacher: HuggingFaceTB/SmolLM2-360M-Instruct
-  methods: [questions, cues]
   ratio: 56
   budget: 200000
 train:

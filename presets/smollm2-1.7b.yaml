@@ -2,8 +2,6 @@
 #   snakemake --config preset=smollm2-1.7b
 base:
   model: HuggingFaceTB/SmolLM2-1.7B-Instruct
-study:
-  methods: [questions, cues]
 train:
   batch_size: 5
   learning_rate: 1.28e-3

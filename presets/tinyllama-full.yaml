@@ -5,7 +5,6 @@ base:
 trial:
   enabled: true
 study:
-  methods: [questions, cues]
   budget: all
 train:
   method: full

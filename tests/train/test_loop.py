@@ -111,6 +111,7 @@ def train(base, folder, monkeypatch, rows=SENTENCE, **settings):
     monkeypatch.setenv("SHELFTUNE_CACHE", str(folder / "cache"))
     write_jsonl(folder / "dataset", rows)
     write_jsonl(folder / "study", [])
+    monkeypatch.chdir(folder)  # The working folder remembers the machine's speed.
     settings = Train(
         **NO_REHEARSAL | {"learning_rate": 0.01, "batch_size": 4, "rank": 16} | settings
     )
@@ -199,7 +200,6 @@ def test_cpu_workers_give_the_same_bytes_every_time(tiny_base, tmp_path, monkeyp
 
 
 def test_validation_keeps_the_best_step_and_not_the_last(tiny_base, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
     keys = {"validation": 0.3, "epochs": 16, "tensorboard": True, "precision": "float32"}
     adapter = train(tiny_base, tmp_path, monkeypatch, LINES, **keys)
     curve = list(summary_of(adapter)["validation_losses"].values())

@@ -115,7 +115,7 @@ class Build:
         self._scheduler.declared[name] = Declaration(
             lambda: dict(getattr(self._fingerprints, fingerprint or name)), files, list(after)
         )
-        unused = {key: [] for key in inputs}
+        unused: dict[str, Any] = {key: [] for key in inputs}
 
         def evaluate(_wildcards: object) -> dict[str, Any]:
             with _plain_errors():

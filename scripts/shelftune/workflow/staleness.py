@@ -78,7 +78,7 @@ class Verdicts:
 
     def pending_before(self, stage: Stage) -> list[Stage]:
         """All the stages that are still to run before this one, however far back."""
-        found = {}
+        found: dict[str, Stage] = {}
         for earlier in self.pending(stage.inputs.values()):
             found |= {each.name: each for each in (*self.pending_before(earlier), earlier)}
         return list(found.values())

@@ -59,7 +59,8 @@ class Upgrade:
             return False
         if key != "study.teacher" and key not in record.fingerprint:
             return True
-        return bool(record.context.get("preset keys", now).get(key) != now[key])
+        then = record.context.get("preset keys") or now
+        return bool(then.get(key) != now[key])
 
     def causes(
         self, stage: str, record: StageRecord | None, now: Fingerprint, new_data: bool

@@ -6,6 +6,7 @@ Snakemake finds a logger plugin by this package's name. Its own log file still g
 import logging
 import sys
 
+from snakemake.common import NOTHING_TO_BE_DONE_MSG
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
@@ -22,6 +23,8 @@ class LogHandler(LogHandlerBase):
         event = fields.get("event")
         if event == LogEvent.JOB_INFO and fields["rule_msg"] and not self.common_settings.dryrun:
             text = f"\n== {fields['rule_msg'].splitlines()[0]}"
+        elif record.msg == NOTHING_TO_BE_DONE_MSG and not self.common_settings.dryrun:
+            text = record.msg
         elif fields.get("exception") == "MissingRuleException":
             text = f"{record.getMessage()}\nTo see the targets: shelftune run --list-rules"
         elif record.levelno >= logging.WARNING and not self._has_problem:

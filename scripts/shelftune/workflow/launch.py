@@ -35,6 +35,8 @@ def _snakemake(arguments: Sequence[str], echo: bool) -> str:
         errors="replace",
     ) as process:
         for line in process.stdout or ():
+            if not said and "profiles/default" in line:  # Printed before any logger is set up.
+                continue
             said += line
             if echo:
                 print(line, end="", file=sys.stderr, flush=True)

@@ -88,6 +88,15 @@ def test_one_correction_or_addition_keeps_an_edition(old, new):
     assert keepers(copy("old", amid(old)), copy("new", amid(new), rank=3)) == {}
 
 
+def test_several_corrections_are_not_taken_for_misspellings():
+    def edition(word):
+        return " ".join(
+            f"{prose(n, 4)} Rates {word} here. We increase or decrease." for n in range(4)
+        )
+
+    assert keepers(copy("old", edition("increase")), copy("new", edition("decrease"))) == {}
+
+
 def test_a_corrected_price_is_seen_among_misread_words():
     old, new = (
         amid(f"The crossing to the island costs {n} crowns for each cart.") for n in (17, 19)

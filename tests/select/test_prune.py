@@ -40,6 +40,7 @@ def test_all_kept_text_is_in_the_dataset_and_is_kept_once(editions):
     kept = [passage.text for passage in passages() if passage.decision == "keep"]
     assert all(each in text for each in kept)
     assert "".join(kept).count(SHARED) == text.count(SHARED) == 1
+    assert (RELEVANT / "corpus.txt").read_text().count(f"# Fares\n\n{SHARED}") == 2
     rows = [row for row in editions.select() if row["book"] == "second.pdf"]
     assert [(row["decision"], row["reason"], row["excerpt"][:25]) for row in rows] == [
         ("keep", "body text", "Fares It costs 19 crowns."),

@@ -101,9 +101,10 @@ def added_text(book: BookText, others: Sequence[BookText], scanned: bool) -> str
     """
     if new := next(_new_text(book, others, scanned), None):
         return new
+    common = set(book.keys) & {key for other in others for key in other.keys}
     found = defaultdict(list)
     for edit in _edits(book, others):
-        found[_kind(edit)].append(edit.quote)
+        found[_kind(edit, common)].append(edit.quote)
     if scanned or len(found["slip"]) >= NOISY:
         # Where slips are common, misread digits and a few other changed words are slips too.
         corrections = found["fact"] + found["word"][len(found["slip"]) // NOISY :]
@@ -132,7 +133,7 @@ def _new_text(book: BookText, others: Sequence[BookText], scanned: bool) -> Iter
             yield text
 
 
-def _kind(edit: _Edit) -> str | None:
+def _kind(edit: _Edit, common: set[bytes]) -> str | None:
     """Sort an edit into fact, word, digit or slip. None for a difference of layout."""
     old, new = " ".join(edit.old), " ".join(edit.new)
     one_for_one = len(edit.old) == len(edit.new) == 1
@@ -141,7 +142,9 @@ def _kind(edit: _Edit) -> str | None:
     bare_old, bare_new = (re.sub(r"[\W\d]", "", text).encode() for text in (old, new))
     if bare_old == bare_new or max(len(bare_old), len(bare_new)) < 2:
         return None  # A footnote's number, or a bullet that is a letter.
-    misspelt = bool(old and new) and _is_misspelt(old, new)
+    # Two letters turn "increase" into "decrease". If both books use both words, neither is a slip.
+    most_wrong = 1 if {letters(old), letters(new)} <= common else 2
+    misspelt = bool(old and new) and _distance(old, new) <= most_wrong
     negated = len(_NEGATION.findall(old)) != len(_NEGATION.findall(new))
     is_short = max(len(edit.old), len(edit.new)) <= FEW
     # "No" may be misread as "ho", but "can" is not misread as "can't".
@@ -152,8 +155,8 @@ def _kind(edit: _Edit) -> str | None:
     return "slip" if misspelt else "word"
 
 
-def _is_misspelt(old: str, new: str) -> bool:
-    return min(OSA.distance(old, new), OSA.distance(letters(old), letters(new))) <= 2
+def _distance(old: str, new: str) -> int:
+    return min(OSA.distance(old, new), OSA.distance(letters(old), letters(new)))
 
 
 def _may_be_misread(old: str, new: str) -> bool:
@@ -166,7 +169,7 @@ def _may_be_misread(old: str, new: str) -> bool:
 
 def _are_prose(words: Sequence[str]) -> bool:
     plain = sum(word.isalpha() and word == word.lower() for word in words)
-    return plain > max(FEW - 1, len(words) / 2)
+    return plain > max(1, len(words) / 2)
 
 
 def _is_new(key: bytes, text: bytes) -> bool:

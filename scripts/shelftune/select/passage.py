@@ -105,7 +105,7 @@ class Selection:
     title: str
     paged: bool
     text: str | None
-    """The file of its kept text, relative to the manifest. None if nothing was kept."""
+    """The file of its kept text, with repeats and debris, relative to the manifest, if any."""
     passages: str
     """The file of all its passages, kept or not, relative to the manifest."""
     kept: dict[str, int]

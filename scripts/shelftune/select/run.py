@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -56,10 +56,15 @@ def select(
             task.advance(max(done - task.done, 0))
     traces.remember(curation.traces)
     curation.refuse_lost(matched)
+    # A book's own text file is for reading, so it keeps the paragraphs that another book has too.
+    texts = {
+        document.id: "\n\n".join(p.text for p in passages if p.decision == "keep")
+        for document, passages in zip(documents, judged, strict=True)
+    }
     pruned = prune(judged, config.dataset, {rule.number for rule in curation.rules if rule.id})
     by_path = sorted(zip(documents, pruned, strict=True), key=lambda pair: pair[0].path)
 
-    found = _write_books(by_path, manifest.parent, text)
+    found = _write_books(by_path, texts, manifest.parent, text)
     write_report(report, (passage for _, passages in by_path for passage in passages))
     with replacing(corpus) as scratch, scratch.open("wb") as corpus_file:
         for name in sorted(each.text for each in found if each.text):
@@ -80,30 +85,32 @@ def select(
 
 
 def _write_books(
-    books: Sequence[tuple[Document, list[Passage]]], folder: Path, text: Path
+    books: Sequence[tuple[Document, list[Passage]]],
+    texts: Mapping[str | None, str],
+    folder: Path,
+    text: Path,
 ) -> list[Selection]:
     """Write each book's kept text and its passages. Returns the books' entries in the manifest."""
     found = []
     text_name = Path(os.path.relpath(text, folder)).as_posix()
-    with replacing(text) as texts, replacing(folder / PASSAGES) as passage_files:
-        texts.mkdir()
+    with replacing(text) as text_files, replacing(folder / PASSAGES) as passage_files:
+        text_files.mkdir()
         passage_files.mkdir()
         for document, passages in books:
             kept = [passage for passage in passages if passage.decision == "keep"]
-            content = "\n\n".join(passage.text for passage in kept)
-            if kept:
-                write_text(texts / f"{document.id}.txt", content + "\n")
+            if content := texts[document.id]:
+                write_text(text_files / f"{document.id}.txt", content + "\n")
             write_jsonl(passage_files / f"{document.id}.jsonl", (p.as_json() for p in passages))
             selection = Selection(
                 path=document.path,
                 id=str(document.id),
                 title=document.title,
                 paged=any(passage.page for passage in passages),
-                text=f"{text_name}/{document.id}.txt" if kept else None,
+                text=f"{text_name}/{document.id}.txt" if content else None,
                 passages=f"{PASSAGES}/{document.id}.jsonl",
                 kept=dict(Counter(passage.reason for passage in kept)),
                 dropped=dict(Counter(p.reason for p in passages if p.decision == "drop")),
-                kept_chars=len(content),
+                kept_chars=len("\n\n".join(passage.text for passage in kept)),
                 best_score=max((p.score for p in passages if p.score is not None), default=None),
                 topic_loss=topic_loss(passages),
             )

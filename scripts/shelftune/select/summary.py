@@ -44,7 +44,7 @@ def _chapter_title(trail: Sequence[str]) -> str:
 def selection_summary(books: Sequence[Selection], report: Path) -> Iterator[str]:
     kept = sum((Counter(book.kept) for book in books), Counter[str]())
     dropped = sum((Counter(book.dropped) for book in books), Counter[str]())
-    unused = sorted(book.path for book in books if not book.text)
+    unused = sorted(book.path for book in books if not book.kept)
     files = f"{len(books) - len(unused):,} of {counted(len(books), 'file')}"
     yield f"Kept {counted(kept.total(), 'passage')} from {files}{_by_reason(kept)}."
     if dropped:

@@ -234,7 +234,7 @@ def test_the_cpu_guard_covers_training_before_study_starts(run, teacher, monkeyp
 @pytest.mark.parametrize("route", ["ollama", "openai"])
 def test_a_real_server_teaches_and_a_useless_teachers_lines_are_rejected(run, built, ollama, route):
     name = "ollama:tiny-model" if route == "ollama" else f"{ollama.url}/v1#tiny-model"
-    rows, _, stats = run(MILLS[:1], host=ollama.url, teacher=name)
+    rows, _, stats = run(MILLS[:1], host=ollama.url, teacher=name, answers="extractive")
     assert sum(stats["rejected"].values()) >= 5 and stats["sentences_covered"] == 0
     assert answers(rows, "cue") == {MILLS[0]}
 

@@ -16,7 +16,7 @@ from shelftune.errors import UserError
 from shelftune.files import write_json
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import open_model
-from shelftune.progress import duration, say
+from shelftune.progress import counted, duration, say
 from shelftune.study.budget import Budget
 from shelftune.study.held_out import studied_questions, unstudied_questions
 from shelftune.study.mix import Mix
@@ -53,8 +53,9 @@ def opened_budget(
             studying, training = rates.estimate(work)
             studying *= facts / sum(len(passage.facts) for passage in likely)
             say(
-                f"{teacher.name} will study {facts:,} sentences in about {duration(studying)}, and "
-                f"training will then take about {duration(training)} on {device}. {rates.basis}"
+                f"{teacher.name} will study {counted(facts, 'sentence')} in about "
+                f"{duration(studying)}, and training will then take about {duration(training)} "
+                f"on {device}. {rates.basis}"
             )
             guard_cpu(training + (0 if name.is_served else studying), device, config.train.device)
             teacher.load()

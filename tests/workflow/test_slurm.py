@@ -1,6 +1,7 @@
 """The workflow through a real single-node Slurm."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -55,6 +56,13 @@ def test_only_the_gpu_rules_are_jobs_and_a_preempted_one_resumes(work, cluster, 
         assert file_digest(work.results / name) == file_digest(unbroken.results / name), name
     assert work.read("verify.json")["passed"]
     assert "Nothing to be done" in work.run("ollama.created").output
+
+    # Neither a renamed book nor an adapter that the store has is worth a job.
+    before = ask("squeue -ht all -o %i")
+    (work.books / "options-handbook.epub").rename(work.books / "renamed.epub")
+    shutil.rmtree(work.results / "adapter")
+    assert {"dataset", "train"} <= work.run("adapter", *PROFILE).ran
+    assert set(ask("squeue -ht all -o %i").split()) <= set(before.split())
 
 
 def test_the_gpu_is_looked_for_on_the_node_and_a_refusal_is_not_retried(work, cluster):

@@ -63,7 +63,7 @@ def report(
         checks=read_json(checks)["checks"],
         usage=usage(logs),
         identities=identities(results, training, dataset, adapter, gguf),
-        settings=settings(config),
+        settings=settings(config, training["settings"]),
     )
     if studied < 1:
         for book in coverage[:LISTED_BOOKS]:

@@ -51,9 +51,13 @@ def identities(
     }
 
 
-def settings(config: Config) -> str:
-    """The resolved config as YAML for --configfile, without passwords."""
-    keys = config.model_dump(mode="json")
+def settings(config: Config, trained: dict[str, Any]) -> str:
+    """The resolved config as YAML for --configfile, without passwords.
+
+    After an upgrade, the adapter may have been trained with other values than the config's.
+    """
+    keys = config.model_dump(mode="json", exclude={"retrain"})
+    keys["train"] |= {key: value for key, value in trained.items() if key in keys["train"]}
     if config.ollama.host:
         keys["ollama"]["host"] = without_secrets(config.ollama.host)
     if config.ssh.host:

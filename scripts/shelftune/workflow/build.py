@@ -139,10 +139,19 @@ class Build:
         stage, verdicts = self._scheduler.stages[name], self._scheduler.verdicts()
         if self._lock and verdicts.stale(stage):
             self._ticket(stage).save(name)
+            if name == "train" and self._needs_no_training(stage):
+                self._keep_local(name)
         stops_later = not self._dry_run and (self._wants_all or verdicts.is_refused(stage))
         if name in TRAINING and verdicts.upgrade_causes and not stops_later:
             self._give_notice()
         return found
+
+    def _needs_no_training(self, train: Stage) -> bool:
+        """Copying a stored adapter is not worth a place in a cluster's queue."""
+        if train.forced or self._scheduler.verdicts().pending(train.inputs.values()):
+            return False
+        rows = [train.inputs["dataset"], train.inputs["study"]]
+        return self._fingerprints.has_stored_adapter(rows)
 
     def _give_notice(self) -> None:
         if not self._gave_notice:
@@ -223,9 +232,12 @@ class Build:
     def keep_light_rules_local(self) -> None:
         """Under a cluster profile only the GPU rules leave, and only they are tried again."""
         for name in {*self._scheduler.declared, "approve"}.difference(self._gpu_stages):
-            rule = getattr(self._rules, name).rule
-            self._workflow.localrules(rule.name)
-            rule.restart_times = 0
+            self._keep_local(name)
+
+    def _keep_local(self, name: str) -> None:
+        rule = getattr(self._rules, name).rule
+        self._workflow.localrules(rule.name)
+        rule.restart_times = 0
 
     def need(self, resource: str) -> Callable[..., int]:
         def evaluate(_wildcards: object) -> int:

@@ -1,5 +1,6 @@
 """What makes each rule stale, besides the content of its inputs."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -10,20 +11,26 @@ from shelftune.dataset.review import check_approved
 from shelftune.digests import file_fingerprint, stage_code
 from shelftune.errors import UserError
 from shelftune.extract.library import library_fingerprint
-from shelftune.files import digest, read_cached
+from shelftune.files import digest, read_cached, read_json
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.identity import model_identity
 from shelftune.ollama.placement import host_name, ollama_host
 from shelftune.publish.owner import this_folder
 from shelftune.study.recipe import RECIPE_VERSION as STUDY_VERSION
 from shelftune.study.recipe import study_data
-from shelftune.train.store import CHAT_FORMAT, RECIPE_VERSION, trained_format, training_data
+from shelftune.train.store import (
+    CHAT_FORMAT,
+    RECIPE_VERSION,
+    find_run,
+    trained_format,
+    training_data,
+)
 from shelftune.workflow import served
 from shelftune.workflow.reasons import dotted_keys
 from shelftune.workflow.records import UNKNOWN, Fingerprint
 
 STUDY_PACE = ("study.shards", "study.engine", "study.slots")
-"""They say how the teacher's work is done, and what it has written stays good."""
+"""These keys only change how fast the teacher works, so its earlier rows stay valid."""
 BASE_RECORD = Path("results/base.json")
 DATASET = Path("results/dataset.jsonl")
 SERVED_FORMAT = "chat format as served"
@@ -39,7 +46,7 @@ def _code(stage: str) -> Fingerprint:
 
 
 class Fingerprints:
-    """One for each rule, worked out once in a run unless it depends on an earlier rule's result."""
+    """A property for each rule. It is cached, unless it depends on an earlier rule's result."""
 
     def __init__(self, config: Config, library: Path) -> None:
         self._config = config
@@ -55,7 +62,7 @@ class Fingerprints:
         }
 
     def _chat(self) -> ChatFormat | None:
-        """The base's own, so that an edit to another family's costs nothing. It needs its files."""
+        """The base's chat format, or None until the base has been fetched."""
         record = read_cached(BASE_RECORD)
         if not record:
             return None
@@ -72,6 +79,13 @@ class Fingerprints:
     def _trained_format(self) -> Fingerprint:
         chat = self._chat()
         return {CHAT_FORMAT: trained_format(chat) if chat else UNKNOWN}
+
+    def has_stored_adapter(self, rows: Sequence[str]) -> bool:
+        """Whether this folder's store has the adapter that training on these files would give."""
+        if not (chat := self._chat()):
+            return False
+        identity = read_json(BASE_RECORD)["identity"]
+        return find_run(list(map(Path, rows)), identity, self._config.train, chat).is_finished()
 
     def sources(self) -> dict[str, str]:
         """The user's files that entries of a fingerprint stand for. extract watches the books."""
@@ -160,7 +174,7 @@ class Fingerprints:
 
     @cached_property
     def trial(self) -> Fingerprint:
-        """Not the export's code: a change to that starts no long work."""
+        """The export's code is left out, because a change to it starts no long work."""
         return self._keys("export", "ollama.require_tools")
 
     @cached_property
@@ -204,7 +218,7 @@ class Fingerprints:
 
     @cached_property
     def report(self) -> Fingerprint:
-        """It shows the config, so a key counts even if it changed no other result."""
+        """The report shows the config, so a key counts even if it changed no other result."""
         trained = (f"train.{key}" for key in self._config.train.hyperparameters())
         keys = self._keys(
             "extract", "dataset", "study", *trained, but=("study.teacher", *STUDY_PACE)

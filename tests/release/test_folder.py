@@ -29,8 +29,7 @@ def make(released, tmp_path, environment, tiny_base):
     def build(commit, target, **keys):
         work = Workdir(tmp_path / "work", environment | {"OLLAMA_HOST": url})
         work.books.mkdir(parents=True)
-        for school in ("Alder", "Birch"):
-            (work.books / f"{school}.txt").write_text(options_book(school))
+        (work.books / "Alder.txt").write_text(options_book("Alder"))
         (work.books / "bread.txt").write_text("\n\n".join(
             f"On day {n}, knead the dough {n + 5} times and let the loaf rise." for n in range(60)
         ))  # fmt: skip

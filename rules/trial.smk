@@ -1,6 +1,6 @@
 # dataset.jsonl and the base -> trial.adapter/ -> trial.json, before the long work.
 
-TRIAL_COMMAND = "remote.on_box trial" if build.on_box else "trial.check --gguf results/base.gguf"
+TRIAL_COMMAND = "remote.on_box trial" if build.on_box else "publish.trial --gguf results/base.gguf"
 
 
 checkpoint trial_train:
@@ -30,7 +30,7 @@ checkpoint trial_train:
     message:
         "trial_train: study and train a little, and measure both\n{params.why}"
     shell:
-        "{params.job} shelftune.trial.train --dataset {input.dataset:q}"
+        "{params.job} shelftune.train.trial --dataset {input.dataset:q}"
         " --base {input.base:q} --teacher {input.teacher:q} --adapter {output.adapter:q}"
         " --log {log:q}"
 

@@ -15,6 +15,7 @@ from shelftune.export import merge
 from shelftune.gguf.file import read_gguf, write_gguf
 from shelftune.models.record import open_original
 from shelftune.publish import __main__ as stage
+from shelftune.publish.definition import Definition
 
 WEIGHT_FAULTS = ["scrambled", "o_proj skipped", "v_proj skipped", "unmerged"]
 PROJECTIONS = {"q_proj": "attn_q.", "k_proj": "attn_k.", "v_proj": "attn_v.", "o_proj": "attn_out"}
@@ -103,10 +104,8 @@ def serve_without_tools(monkeypatch):
         "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}"
         "<|im_start|>assistant\n"
     )
-    whole = stage.Definition.of
-    monkeypatch.setattr(
-        stage.Definition, "of", lambda *a: dataclasses.replace(whole(*a), template=plain)
-    )
+    whole = Definition.of
+    monkeypatch.setattr(Definition, "of", lambda *a: dataclasses.replace(whole(*a), template=plain))
 
 
 def failed_checks(ollama, results, folder, name, **settings):

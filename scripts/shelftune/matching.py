@@ -1,4 +1,4 @@
-"""Whether a reply in words gives an accepted answer."""
+"""Marking a reply: whether it gives an accepted answer."""
 
 import re
 import unicodedata
@@ -11,7 +11,7 @@ from shelftune.sentences import UNSPACED, split_sentences
 
 OPENING_SENTENCES = 2
 OPENING_WORDS = 60
-"""Only the start of a reply is marked, so reciting the book earns next to nothing."""
+"""Only the start of a reply is marked, so that reciting the book does not count."""
 LEAD_IN_WORDS = 3
 LIST_ITEMS = 3
 ITEM_WORDS = 2
@@ -40,7 +40,7 @@ _ARTICLES = frozenset({"a", "an", "the"})
 
 
 def words(text: str) -> list[str]:
-    """Text without what does not change an answer: case, accents, plurals, number spellings."""
+    """Split text into words, ignoring case, accents, articles, plurals and number spellings."""
     text = unicodedata.normalize("NFKD", text.casefold())
     text = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", text))
     for pattern, spelling in _SPELLINGS:
@@ -66,13 +66,13 @@ def _places(part: Sequence[str], whole: Sequence[str]) -> list[int]:
 
 
 def mentions(text: str, phrases: Sequence[str]) -> bool:
-    """Whether any of the phrases stands anywhere in the text."""
+    """Whether any of the phrases appears anywhere in the text."""
     said = words(text)
     return any(_places(words(phrase), said) for phrase in phrases)
 
 
 def _sentences(text: str) -> list[str]:
-    """Bullets or scraps in a row are one list, and not a sentence each."""
+    """A run of bullets or short fragments counts as one sentence."""
     parts = [part for line in _BULLET.sub("", text).split("\n") for part in split_sentences(line)]
     parts = [part for part in parts if words(part) and not part.startswith("```")]
     found: list[str] = []

@@ -6,12 +6,11 @@ from pathlib import Path
 import pytest
 
 import shelftune.rehearsal
-from shelftune.evaluate.knowledge import admits_ignorance, general_questions
+from shelftune.evaluate.knowledge import UNANSWERABLE, admits_ignorance, general_questions
 from shelftune.evaluate.questions import read_questions
 from shelftune.evaluate.retrieval import Index
 from shelftune.evaluate.run import TOOL_KINDS
 from shelftune.evaluate.suite import warnings
-from shelftune.evaluate.trials import cases
 from shelftune.files import read_data
 from shelftune.folders import BUNDLE
 from shelftune.matching import mentions
@@ -54,8 +53,8 @@ def test_no_tool_is_rehearsed():
 
 
 def test_no_question_is_rehearsed():
-    asked = [case.question for case in general_questions()] + cases("unanswerable")["questions"]
-    asked += [case.request for case in tool_cases("simple_call", *TOOL_KINDS)]
+    asked = [case.question for case in general_questions()] + UNANSWERABLE["questions"]
+    asked += [case.request for case in call_cases() + tool_cases(*TOOL_KINDS)]
     patterns = [pattern(t) for t in REHEARSED if len(re.sub(r"\{\w+\}", "", t).split()) > 2]
     rehearsed = re.compile("|".join(patterns))
     assert rehearsed.fullmatch(letters("What is 3 times 4?"))
@@ -66,7 +65,7 @@ def test_no_question_is_rehearsed():
 def test_no_general_question_holds_its_answer():
     assert len(general_questions()) >= 40
     assert [q for q in general_questions() if mentions(q.question, q.answers)] == []
-    assert not any(map(admits_ignorance, cases("unanswerable")["questions"]))
+    assert not any(map(admits_ignorance, UNANSWERABLE["questions"]))
 
 
 def test_single_calls_are_many_and_varied():

@@ -65,7 +65,7 @@ def test_a_mistake_names_file_line_and_cause(file, line, cause):
 
 
 def test_an_absent_or_empty_file(file):
-    with pytest.raises(UserError, match=r"Mend `eval\.questions`"):
+    with pytest.raises(UserError, match=r"Fix `eval\.questions`"):
         read_questions(file)
     file.write_text("\n")
     with pytest.raises(UserError, match="holds no questions"):

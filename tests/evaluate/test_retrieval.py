@@ -2,8 +2,9 @@ import pytest
 
 from shelftune.evaluate.knowledge import recall
 from shelftune.evaluate.questions import Question
-from shelftune.evaluate.retrieval import PASSAGE_CHARS, Index
+from shelftune.evaluate.retrieval import Index
 from shelftune.publish.asking import Respondent
+from shelftune.search.spans import CHUNK_CHARS
 
 ROWS = [
     *({"id": f"filler{n}", "text": f"The desk has rule number {n}."} for n in range(10)),
@@ -31,7 +32,7 @@ def index():
 )
 def test_the_best_passage_comes_first_and_once(index, question, found):
     best, *others = index.search(question)
-    assert found in best.text and len(best.text) <= PASSAGE_CHARS
+    assert found in best.text and len(best.text) <= 1.1 * CHUNK_CHARS
     assert not any(found in other.text for other in others)
 
 
@@ -49,9 +50,9 @@ def test_passages_reach_the_model_only_with_an_index(index):
         seen = "{daily} at noon" in request["messages"][0]["content"]
         return {"message": {"content": "At noon." if seen else "Never."}, "done_reason": "stop"}
 
-    questions = [Question("When does the desk hedge?", ("noon",))]
-    assert [trial.right for trial in recall(Respondent(reader), questions)] == [False]
-    assert [trial.right for trial in recall(Respondent(reader), questions, index)] == [True]
+    question = Question("When does the desk hedge?", ("noon",))
+    assert not recall(Respondent(reader), question).right
+    assert recall(Respondent(reader), question, index).right
 
 
 def test_a_long_source_sentence_is_not_cut_off():
@@ -62,4 +63,4 @@ def test_a_long_source_sentence_is_not_cut_off():
         return {"message": {"content": " ".join(said)}}
 
     question = Question("What does the desk like?", ("Basalt",), f"It is old. {sentence}")
-    assert [trial.right for trial in recall(Respondent(reciter), [question])] == [True]
+    assert recall(Respondent(reciter), question).right

@@ -22,7 +22,7 @@ from shelftune.evaluate.run import evaluate
 from shelftune.ollama.client import Refusal
 from shelftune.publish.asking import Respondent, served, served_base
 from shelftune.publish.definition import Definition
-from shelftune.publish.tool_use import tool_cases
+from shelftune.publish.tool_use import call_cases
 
 NAME = "tiny-model"
 HELLO = Conversation([message("user", "Hello")])
@@ -95,7 +95,7 @@ def test_evaluation_reuses_the_replies_that_publish_got(built, ollama, monkeypat
     )
     with served(ollama, NAME) as model:
         # Only publish asks the first, and it asks under the staging tag.
-        assert [model.chat(case.chat) for case in tool_cases("simple_call", "single_call")]
+        assert [model.chat(case.chat) for case in call_cases()]
 
 
 def test_the_loss_is_what_transformers_gives(built, ollama, definition, tiny_base):
@@ -105,7 +105,7 @@ def test_the_loss_is_what_transformers_gives(built, ollama, definition, tiny_bas
     tokenizer = ChatTokenizer(tiny_base.folder, ChatFormat.load(built.results / "adapter"))
     wanted = loss.positions(tokenizer)[::3]
     with served_base(ollama, definition, built.results / "base.gguf", 20) as base:
-        found = list(loss.token_losses(base, wanted))
+        found = [loss.token_loss(base, position) for position in wanted]
     model = AutoModelForCausalLM.from_pretrained(tiny_base.folder, dtype=torch.float32)
     errors = []
     for position, surprise in zip(wanted, found, strict=True):

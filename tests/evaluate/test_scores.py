@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from shelftune.evaluate.loss import Position, TextLoss, TokenLoss, losses, token_losses
+from shelftune.evaluate.loss import Position, TextLoss, TokenLoss, losses, token_loss
 from shelftune.evaluate.scores import Score
 from shelftune.publish.asking import Respondent
 
@@ -21,7 +21,11 @@ def test_a_token_outside_the_top_gets_the_last_ones_probability():
     top = [{"token": " a", "logprob": -0.5}, {"token": " b", "logprob": -3.0}]
     model = Respondent(lambda _, asked: {"logprobs": asked["prompt"] and [{"top_logprobs": top}]})
     wanted = [Position("x", " a"), Position("x", " z"), Position("", " a")]
-    assert list(token_losses(model, wanted)) == [TokenLoss(0.5, True), TokenLoss(3.0, False), None]
+    assert [token_loss(model, at) for at in wanted] == [
+        TokenLoss(0.5, True),
+        TokenLoss(3.0, False),
+        None,
+    ]
 
 
 def test_models_are_compared_on_the_same_tokens():

@@ -46,7 +46,8 @@ def test_4_bit_training_widens_no_tolerance(built, ollama, tmp_path):
     metadata["llama.rope.freq_base"] = entry(10_000.0)
     write_gguf(gguf := tmp_path / "wrong.gguf", metadata, list(tensors.values()))
     failed = failed_checks(ollama, results, tmp_path, "tiny-model", gguf=gguf)
-    assert failed["same_log_probabilities"]["figures"]["tolerance"] == 0.05
+    figures = failed["same_log_probabilities"]["figures"]
+    assert figures["error_to_trained"] > figures["tolerance"] == 0.05
     assert "same_weights" not in failed
     checks = {c["name"]: c for c in publish(ollama, results, tmp_path, "qlora")["checks"]}
     assert checks["same_log_probabilities"]["figures"]["error_to_trained"] < 0.01

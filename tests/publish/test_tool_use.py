@@ -9,7 +9,7 @@ from shelftune.files import read_data
 from shelftune.publish import asking, tool_use
 from shelftune.publish.asking import Respondent
 from shelftune.publish.checks import Verifier
-from shelftune.publish.tool_use import call_cases, tool_cases
+from shelftune.publish.tool_use import call_cases
 from shelftune.rehearsal.tool_tasks import tool_conversations
 from shelftune.rehearsal.tools import simple_conversations
 from shelftune.rehearsal.wording import wording
@@ -17,7 +17,7 @@ from shelftune.rehearsal.wording import wording
 
 @pytest.fixture(scope="module")
 def asked():
-    return [case.chat for case in tool_cases("simple_call")]
+    return [case.chat for case in call_cases()[:30]]
 
 
 def texts(value):
@@ -42,7 +42,6 @@ def test_the_rehearsal_cannot_word_a_request_as_the_check_does(asked):
 
 def test_neither_the_rehearsal_nor_the_evaluation_has_the_checks_tools(asked):
     cases = read_data(tool_use.__file__, "tool_cases.yaml")
-    cases = {kind: rows for kind, rows in cases.items() if kind != "simple_call"}
     words, random = wording("tools"), Random(0)
     known = {part for text in texts([words, cases]) for part in text.split("|")}
     drawn = [tool for _ in range(500) for tool in simple_conversations(3, random)[0].tools]
@@ -71,6 +70,6 @@ def test_half_of_the_calls_must_be_right(right, trial, passes, asked, monkeypatc
         return {"message": call_message(**call) if call else message("assistant", "No.")}
 
     monkeypatch.setattr(asking, "served", lambda *_: nullcontext(Respondent(ask)))
-    passed, detail, _ = Verifier(None, "", "", None, [], 0, trial=trial).calls_tool()
+    passed, detail, _ = Verifier(None, "", "", None, None, trial=trial).calls_tool()
     assert passed == passes and f"{right} of {asked} " in detail
     assert passes or "it replied 'No.'" in detail

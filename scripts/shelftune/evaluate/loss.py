@@ -1,16 +1,15 @@
 """Loss on general text, as far as Ollama reveals it.
 
-Ollama scores no prompt. So each prefix of the text is sent by itself, and the true next token is
-looked up among the 20 likeliest. One that is not among them is given the 20th's probability, which
-is the most that it can have: the figure is a lower bound.
+Ollama does not score prompts, so each prefix of the text is sent by itself, and the true next token
+is looked up among the 20 likeliest. A token outside them gets the 20th's probability, which is the
+most that it can have. The figure is therefore a lower bound.
 """
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from shelftune.chat.tokens import ChatTokenizer
-from shelftune.evaluate.trials import cases
+from shelftune.files import read_data
 from shelftune.publish.asking import Respondent
 
 LEAD_TOKENS = 4
@@ -40,7 +39,7 @@ class TextLoss:
 
 def positions(tokenizer: ChatTokenizer) -> list[Position]:
     found = []
-    for text in cases("prose"):
+    for text in read_data(__file__, "cases/prose.yaml"):
         ids = tokenizer.plain(text)
         for at in range(LEAD_TOKENS, len(ids)):
             # Some tokenizers drop the space of a token that is decoded alone.
@@ -49,12 +48,11 @@ def positions(tokenizer: ChatTokenizer) -> list[Position]:
     return found
 
 
-def token_losses(model: Respondent, wanted: Sequence[Position]) -> Iterator[TokenLoss | None]:
-    """None where the model ends the text, for which Ollama gives no probabilities."""
-    for position in wanted:
-        top = model.next_tokens(position.before)
-        exact = [logprob for token, logprob in top if token == position.token]
-        yield TokenLoss(-(exact[0] if exact else top[-1][1]), bool(exact)) if top else None
+def token_loss(model: Respondent, position: Position) -> TokenLoss | None:
+    """None if the model ends the text there, because Ollama then gives no probabilities."""
+    top = model.next_tokens(position.before)
+    exact = [logprob for token, logprob in top if token == position.token]
+    return TokenLoss(-(exact[0] if exact else top[-1][1]), bool(exact)) if top else None
 
 
 def losses(by_model: dict[str, list[TokenLoss | None]]) -> dict[str, TextLoss]:

@@ -34,7 +34,7 @@ def read_questions(path: Path, *, empty_ok: bool = False) -> list[Question]:
         text = decode(path.expanduser().read_bytes())
     except OSError as error:
         raise UserError(
-            f"Cannot read the questions in {path} ({error.strerror}). Mend `eval.questions`, or "
+            f"Cannot read the questions in {path} ({error.strerror}). Fix `eval.questions`, or "
             "leave it out to use generated questions."
         ) from error
     found: dict[str, Question] = {}
@@ -90,7 +90,7 @@ def _question(entry: Any) -> Question:
 
 
 def _tidy(text: str) -> str:
-    """What pasting leaves in a text would reach the model as strange tokens."""
+    """Remove the invisible characters that pasting leaves, which would become strange tokens."""
     text = _UNSEEN.sub("", text).replace("\xa0", " ")
     # Half of a surrogate pair is valid in JSON, and can be neither sent nor saved.
     return text.encode("utf-8", "replace").decode().strip()

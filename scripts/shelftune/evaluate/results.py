@@ -37,7 +37,7 @@ WAYS = {
     "tuned": "the tuned model alone (any Ollama client, or `shelftune chat --no-search`)",
     "retrieval": "the base with search (`shelftune chat --model`, with the base in Ollama)",
 }
-"""Of two that score alike, the earlier is the one to use: it cites, or it is already served."""
+"""On a tie the earlier one is recommended, because it cites sources or is already served."""
 NOT_MEASURED = (
     "Book recall was not measured, as there are no questions: `study.enabled` is off, or its "
     "teacher wrote none that could be used. Name a file of them in `eval.questions`."
@@ -81,7 +81,7 @@ class Results:
 
     @property
     def best_way(self) -> str:
-        """Which way of asking serves this shelf best. Empty where no way answered anything."""
+        """A sentence on which way of asking scored best. Empty if none answered anything."""
         scores = self.scores.get("recall", {})
         ways = sorted((who for who in WAYS if who in scores), key=lambda who: -scores[who].right)
         if len(ways) < 2 or not scores[ways[0]].right:

@@ -1,19 +1,19 @@
-"""Finding the dataset row that holds a question's answer. Models are shown what search/ finds."""
+"""Finding the dataset row that holds a question's answer, with search's chunks and terms."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 from shelftune.chat.rows import Row, read_rows, row_text
 from shelftune.evaluate.questions import Question
 from shelftune.matching import mentions
 from shelftune.search.query import indexed, match_expression
-from shelftune.sentences import pieces
+from shelftune.search.spans import chunk_spans, sentence_spans
 
 __all__ = ["Index"]
 
-PASSAGE_CHARS = 700
 PASSAGES = 3
 SOURCE_CANDIDATES = 20
 
@@ -24,16 +24,10 @@ class Hit:
     row: str | None
 
 
-def _passages(text: str) -> Iterator[str]:
-    """Paragraphs, with a heading or another scrap joined to what follows it."""
-    held = ""
-    for paragraph in text.split("\n\n"):
-        held = f"{held}\n{paragraph}".strip()
-        if len(held) >= PASSAGE_CHARS // 4:
-            yield from pieces(held, PASSAGE_CHARS)
-            held = ""
-    if held:
-        yield held
+def _passages(text: str) -> list[str]:
+    """Each chunk starts where the one before ends, so that it includes its heading."""
+    ends = [stop for _, stop in chunk_spans(sentence_spans(text))]
+    return [text[start:stop].strip() for start, stop in pairwise([0, *ends])]
 
 
 class Index:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from shelftune.chat.format import ChatFormat
 from shelftune.chat.messages import message
@@ -10,26 +11,18 @@ from shelftune.chat.rows import read_rows
 from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.evaluate import loss, suite
-from shelftune.evaluate.knowledge import (
-    general_questions,
-    honesty,
-    recall,
-    recall_with_search,
-    tool_use,
-)
+from shelftune.evaluate import knowledge, loss, suite
 from shelftune.evaluate.questions import Question
 from shelftune.evaluate.results import MEASURES, Results
 from shelftune.evaluate.retrieval import Index
 from shelftune.evaluate.scores import Score
-from shelftune.evaluate.trials import Trial, cases
+from shelftune.evaluate.trials import Trial
 from shelftune.files import read_json
 from shelftune.models.record import read_serving
-from shelftune.ollama.client import Reply
 from shelftune.ollama.placement import ollama_host
 from shelftune.ollama.server import connect
-from shelftune.progress import progress, say
-from shelftune.publish.asking import Respondent, collect, served, served_base
+from shelftune.progress import say
+from shelftune.publish.asking import Respondent, ask_each, served, served_base
 from shelftune.publish.definition import Definition
 from shelftune.publish.release import tag_of, upload_gguf
 from shelftune.publish.tool_use import tool_cases
@@ -39,34 +32,33 @@ from shelftune.search.request import ChatRequest, ServedModel, chat_request
 
 TOOL_KINDS = ("single_call", "choice", "no_call", "after_result")
 IN_WORDS = ("recall", "general", "honesty")
-"""The measures whose replies count towards the share that stops by itself."""
+""""Stops by itself" is counted over the replies to these measures."""
 
 
 def _examine(
     model: Respondent, who: str, questions: Sequence[Question], general: Sequence[Question]
 ) -> dict[str, list[Trial]]:
-    parts = {
-        "recall": (len(questions), recall(model, questions)),
-        **{kind: (len(tool_cases(kind)), tool_use(model, tool_cases(kind))) for kind in TOOL_KINDS},
-        "general": (len(general), recall(model, general)),
-        "honesty": (len(cases("unanswerable")["questions"]), honesty(model)),
+    parts: dict[str, tuple[Callable[..., Trial], Sequence[Any]]] = {
+        "recall": (knowledge.recall, questions),
+        **{kind: (knowledge.tool_use, tool_cases(kind)) for kind in TOOL_KINDS},
+        "general": (knowledge.recall, general),
+        "honesty": (knowledge.honesty, knowledge.UNANSWERABLE["questions"]),
     }
-    found: dict[str, list[Trial]] = {}
-    with progress(f"Asking {who}", sum(count for count, _ in parts.values()), "questions") as task:
-        for measure, (_, trials) in parts.items():
-            for trial in trials:
-                found.setdefault(measure, []).append(trial)
-                task.advance()
-    return found
+    return {
+        measure: ask_each(f"{MEASURES[measure]}, {who}", partial(ask, model), cases)
+        for measure, (ask, cases) in parts.items()
+        if cases
+    }
 
 
 def _looked_up(
-    library: Library, shown: Reply | None, questions: Sequence[Question]
-) -> list[ChatRequest]:
-    model = ServedModel.of(shown or {})
-    requests = (chat_request(library, model, [message("user", c.question)]) for c in questions)
+    library: Library, model: ServedModel, questions: Sequence[Question]
+) -> list[tuple[Question, ChatRequest]]:
+    def look_up(case: Question) -> tuple[Question, ChatRequest]:
+        return case, chat_request(library, model, [message("user", case.question)])
+
     try:
-        return collect("Looking up", len(questions), "questions", requests)
+        return ask_each("Looking up", look_up, questions)
     except NoIndex as absent:
         say(f"{absent}\nThe models are measured without search.")
         return []
@@ -117,29 +109,27 @@ def evaluate(
     rows = Index(read_rows(dataset) if questions else ())
     questions = [rows.with_source(question) for question in questions]
     warnings = suite.warnings(questions, read_rows(study) if questions else ())
-    general = general_questions(config.eval.general)
+    general = knowledge.general_questions(config.eval.general)
     chat = ChatFormat.load(adapter)
     definition = Definition.of(config, chat, read_serving(record).inherited)
     prose = loss.positions(ChatTokenizer(adapter, chat))
     digest = read_json(marker)["digest"]
 
     def read(model: Respondent, who: str) -> list[loss.TokenLoss | None]:
-        return collect(
-            f"Scoring {who} on prose", len(prose), "tokens", loss.token_losses(model, prose)
-        )
+        return ask_each(f"Scoring {who} on prose", partial(loss.token_loss, model), prose)
 
     def search(model: Respondent, who: str) -> list[Trial]:
-        trials = recall_with_search(model, questions[: len(requests)], requests)
-        return collect(f"Asking {who} with search", len(requests), "questions", trials)
+        ask = partial(knowledge.recall_with_search, model)
+        return ask_each(f"Asking {who} with search", lambda pair: ask(*pair), requests)
 
     with connect(ollama_host(config)) as ollama:
         if not (tag := tag_of(ollama, config.name, digest)):
             raise UserError(
                 f"Ollama at {ollama.url} no longer has the {config.name} that this build "
-                "published. Run the build again to publish it anew."
+                "published. Run the build again to publish it."
             )
-        requests = _looked_up(Library(config.search, index), ollama.show(tag), questions)
-        # One model at a time, since a card may hold only one.
+        reader = ServedModel.of(ollama.show(tag) or {})
+        requests = _looked_up(Library(config.search, index), reader, questions)
         with served(ollama, tag) as model:
             tuned = _examine(model, tag, questions, general)
             tuned_prose = read(model, tag)

@@ -15,7 +15,7 @@ QUOTED = 3
 
 
 def unstudied_questions(generated: Path) -> set[str]:
-    """Those on passages that the budget did not reach."""
+    """The questions on passages that the study budget did not reach."""
     return {entry["question"] for entry in read_jsonl(generated) if not entry.get("studied", True)}
 
 
@@ -23,7 +23,7 @@ def choose_questions(own: str | None, generated: Path) -> tuple[Origin, list[Que
     if own:
         return "file", read_questions(Path(own))
     held_out = read_questions(generated, empty_ok=True)
-    # Drawn by hash, so that a new book displaces few questions, and the base's replies stay known.
+    # Sort by hash, so that a new book displaces few questions and cached replies stay useful.
     held_out.sort(key=lambda case: digest(case.question))
     others = unstudied_questions(generated)
     unstudied = [case for case in held_out if case.question in others][: GENERATED_QUESTIONS // 2]
@@ -37,7 +37,7 @@ def _letters(text: str) -> str:
 
 
 def studied(questions: Sequence[Question], rows: Iterable[Row]) -> list[Question]:
-    """The questions that stand word for word in a training row."""
+    """The questions that appear word for word in a training row."""
     unseen = {case: _letters(case.question) for case in questions}
     for row in rows:
         text = _letters(row_text(row))
@@ -46,9 +46,9 @@ def studied(questions: Sequence[Question], rows: Iterable[Row]) -> list[Question
 
 
 def warnings(questions: Sequence[Question], study_rows: Iterable[Row]) -> list[str]:
-    """`questions` have been given their sources."""
+    """`questions` must already have their sources."""
     doubts = {
-        "Word for word in the study rows, so recall is flattered; reword them": studied(
+        "Word for word in the study rows, so recall looks better than it is; reword them": studied(
             questions, study_rows
         ),
         "No accepted answer was found in the dataset; check their spelling, and that their "

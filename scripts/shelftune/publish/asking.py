@@ -1,6 +1,6 @@
 """Asking a model in Ollama, greedily. Replies are cached, so publish and evaluate share them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -32,6 +32,7 @@ MODEL_FAULTS = (
 )
 
 T = TypeVar("T")
+R = TypeVar("R")
 Ask = Callable[[str, dict[str, Any]], Reply]
 """Takes an API path and a request without `model`, and returns the reply."""
 
@@ -85,12 +86,12 @@ class Respondent:
         return []
 
 
-def collect(title: str, total: int, unit: str, items: Iterable[T]) -> list[T]:
-    """List the items of a slow iterator, and show the progress."""
+def ask_each(title: str, ask: Callable[[T], R], cases: Sequence[T]) -> list[R]:
+    """`map`, with a progress line."""
     found = []
-    with progress(title, total, unit) as task:
-        for item in items:
-            found.append(item)
+    with progress(title, len(cases), "requests") as task:
+        for case in cases:
+            found.append(ask(case))
             task.advance()
     return found
 

@@ -1,7 +1,7 @@
 """The checks on a served model. Most of them would fail on the untouched base."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -13,29 +13,21 @@ from shelftune.progress import progress
 from shelftune.publish import asking
 from shelftune.publish.asking import GREEDY
 from shelftune.publish.finding import Check, Outcome
-from shelftune.publish.standard import Reference
+from shelftune.publish.standard import Reference, Standard
 from shelftune.publish.tool_use import call_cases, calls_tools
-from shelftune.train.reference import Probe
+from shelftune.train.held_out_calls import SYSTEM, TAUGHT_IN_TRIAL
 
-# The error must also be this small a share of the distance to the base. Rounding adds to both,
-# and takes a right QLoRA export to a half. For the base or a scrambled adapter it is over 1.
-NEARER = 0.75
-# A trial is too short to teach tool use. It trains on the first few cases, and must repeat them.
-TAUGHT_CALLS = 3
+# The error must also be under this share of the distance to the base. Rounding adds to both, and
+# brings a correct QLoRA export to a half. For the base or a scrambled adapter it is over 1.
+MAX_ERROR_SHARE = 0.75
 TRIAL_CASES = 12
 
-TEST_CALL: dict[str, Any] = {"name": "calc_total", "arguments": {"quantity": 3, "price": 4}}
-TEST_TOOL = tool(
-    TEST_CALL["name"],
+# Together, these conversations take every branch of the template, with digits, spaces and accents.
+_PLAIN_TOOL = tool(
+    "calc_total",
     "Compute the total for a quantity and a price",
-    {name: {"type": "number"} for name in TEST_CALL["arguments"]},
+    {"quantity": {"type": "number"}, "price": {"type": "number"}},
 )
-TEST_REQUEST = [
-    message("system", "Use tools when available."),
-    message("user", "Compute total for quantity=3 price=4. Use tool."),
-]
-
-# Between them, these take every branch of the template, and digits, spaces and accents.
 _VARIED_TOOL = tool(
     "plan_visit",
     "Plan a visit",
@@ -48,7 +40,9 @@ _VARIED_TOOL = tool(
 )
 CONVERSATIONS = [
     Conversation([message("user", "What is 1234.50 less 7%?")]),
-    Conversation(TEST_REQUEST, [TEST_TOOL]),
+    Conversation(
+        [SYSTEM, message("user", "Compute total for quantity=3 price=4. Use tool.")], [_PLAIN_TOOL]
+    ),
     Conversation(
         [
             message("system", "Be brief."),
@@ -58,13 +52,13 @@ CONVERSATIONS = [
             call_message("plan_visit", {"site": "R&D", "days": [12, 30]}),
             message("tool", '{"ok": true}') | {"tool_name": "plan_visit"},
         ],
-        [_VARIED_TOOL, TEST_TOOL],
+        [_VARIED_TOOL, _PLAIN_TOOL],
     ),
 ]
 
 
 def _letters(text: str) -> str:
-    """Templates differ in how they quote and space a call and its result."""
+    """Only letters and digits, since templates quote and space a call in different ways."""
     return "".join(filter(str.isalnum, text))
 
 
@@ -78,12 +72,9 @@ class Verifier:
     model: str
     system: str
     tokenizer: ChatTokenizer
-    probes: Sequence[Probe]
-    tolerance: float
+    standard: Standard
     own_template: bool = True
-    """False where the template is that of the Ollama model that the base came from."""
-    recorded: Reference | None = None
-    """What training recorded, if `probes` were worked out again from the served weights."""
+    """False if the template is inherited from the Ollama model that the base came from."""
     trial: bool = False
 
     def run(self, require_tools: bool) -> list[Check]:
@@ -92,10 +83,12 @@ class Verifier:
             (self.lists_tools, require_tools),
             (self.answers_and_stops, True),
             (self.same_log_probabilities, True),
-            *([(self.survives_rounding, True)] if self.recorded else []),
+            # A trial's few steps may change less than quantization does.
+            *([(self.survives_rounding, not self.trial)] if self.standard.recorded else []),
             (self.calls_tool, require_tools),
-            # Last, as Ollama 0.13 can leak the token of a one-token reply into the next reply.
+            # Asked last: Ollama 0.13 can leak the token of a one-token reply into the next reply.
             (self.same_prompts, True),
+            (self.same_weights, True),
         ]
         checks = []
         with progress("Checking the served model", len(wanted), "checks") as task:
@@ -132,7 +125,7 @@ class Verifier:
         return stopped and bool(answer.strip()), detail, figures
 
     def same_prompts(self) -> Outcome:
-        """Against the format and tokenizer that the adapter was trained with, and saved with."""
+        """Compare Ollama's prompts and token counts with those of the adapter's chat format."""
         counts = []
         for chat in CONVERSATIONS:
             has_system = chat.messages[0]["role"] == "system" or not self.system
@@ -163,7 +156,7 @@ class Verifier:
         return True, detail, figures
 
     def _ends_alike(self, chat: Conversation, served: str, trained: str) -> bool:
-        """Another template words its system message and tools in its own way, often with a date.
+        """Compare only the end: an inherited template words its system message and tools itself.
 
         What follows a user's question, up to where the answer starts, must still be training's.
         Where a call and its result follow, they must be there in order, before the answer's start.
@@ -187,20 +180,23 @@ class Verifier:
             and _letters(opening) in after
         )
 
+    def same_weights(self) -> Outcome:
+        return self.standard.weights
+
     def same_log_probabilities(self) -> Outcome:
-        whose = "those that its weights should give" if self.recorded else "the trained model's"
-        return self._near(Reference(self.probes, self.tolerance), whose)
+        whose = "those its weights should give" if self.standard.recorded else "the trained model's"
+        return self._near(self.standard.reference, whose)
 
     def survives_rounding(self) -> Outcome:
-        """Rightly rounded weights may still be too coarse to keep what was trained."""
-        assert self.recorded
-        return self._near(self.recorded, "training's own")
+        """Correctly quantized weights may still be too coarse to keep the fine-tuning."""
+        assert self.standard.recorded
+        return self._near(self.standard.recorded, "training's own")
 
     def _near(self, reference: Reference, whose: str) -> Outcome:
         # An adapter that does not say which probes are chats is checked on those that it has.
         if all(probe.chat is False for probe in reference.probes):
             return False, "training recorded no reference values for a chat prompt", {}
-        to_trained, to_base = [], []
+        to_trained, to_base, ended = [], [], 0
         for probe in reference.probes:
             # Ollama holds back text that may begin a stop string, with its log-probabilities.
             reply = self.ollama.ask(
@@ -216,8 +212,8 @@ class Verifier:
                 detail = f"Ollama counts {reply.get('prompt_eval_count')} tokens where training "
                 return False, f"{detail}counts {probe.token_count}", {"prompt": probe.prompt}
             if not reply.get("logprobs"):
-                detail = "it ends a text that the trained model continues"
-                return False, detail, {"prompt": probe.prompt, "tolerance": reference.tolerance}
+                ended += 1
+                continue
             top = reply["logprobs"][0]["top_logprobs"]
             served = {entry["token"]: entry["logprob"] for entry in reversed(top)}
             for token, trained, base in zip(probe.tokens, probe.trained, probe.base, strict=True):
@@ -225,6 +221,8 @@ class Verifier:
                 floor = top[-1]["logprob"]
                 to_trained.append(abs(served.get(token, min(floor, trained)) - trained))
                 to_base.append(abs(served.get(token, min(floor, base)) - base))
+        if not to_trained:
+            return False, "it ends every text that the trained model continues", {}
         error, distance = fmean(to_trained), fmean(to_base)
         detail = (
             f"log-probabilities are {error:.3f} from {whose} (at most "
@@ -236,10 +234,16 @@ class Verifier:
             "tolerance": reference.tolerance,
             "values": len(to_trained),
         }
-        return error <= reference.tolerance and error < NEARER * distance, detail, figures
+        if ended:
+            return (
+                False,
+                f"it ends {ended} texts that the trained model continues; {detail}",
+                figures,
+            )
+        return error <= reference.tolerance and error < MAX_ERROR_SHARE * distance, detail, figures
 
     def calls_tool(self) -> Outcome:
         """Half must be right. `keeps_skills` holds a base that already calls tools to more."""
         cases = call_cases()[:TRIAL_CASES] if self.trial else call_cases()
         with asking.served(self.ollama, self.model) as model:
-            return calls_tools(model, cases, TAUGHT_CALLS if self.trial else len(cases) // 2)
+            return calls_tools(model, cases, TAUGHT_IN_TRIAL if self.trial else len(cases) // 2)

@@ -1,4 +1,4 @@
-"""The weights that a right export holds before it is quantized.
+"""The weights that a correct export holds before it is quantized.
 
 They are worked out from the base and the adapter's folder, and not by the export stages, whose
 results they check.
@@ -27,7 +27,7 @@ Read = Callable[[], Values]
 
 @dataclass(frozen=True)
 class Expected:
-    """Both by their names in the served file."""
+    """Tensors, by their names in the served file."""
 
     base: Mapping[str, Tensor]
     trained: Mapping[str, Tensor]
@@ -66,7 +66,7 @@ def _adapted(
 
 
 def _by_llama_cpp(original: Checkpoint, adapter: Path) -> Expected:
-    """Only its converter knows where such a model's tensors go."""
+    """For a model with no family here, only llama.cpp's converter knows the tensors' names."""
     base, factors = read_gguf(converted_base(original))[1], converted_adapter(original, adapter)[1]
     trained = {
         name: _with_update(weight, a.values, factors[f"{name}.lora_b"].values, _scale(adapter))

@@ -1,7 +1,7 @@
 """The probes' log-probabilities, worked out again by transformers from given GGUF tensors.
 
-Those that training recorded carry its own 4-bit base's rounding, and not the export's. These carry
-just what the served file does, so the served model can be held close to them. It takes one pass on
+The values that training recorded include its 4-bit base's rounding, but not the export's. These
+include exactly the served file's, so the tolerance can be tight. Computing them takes one pass on
 the CPU, with a few rows of one matrix in memory.
 """
 
@@ -44,14 +44,14 @@ class _Linear(torch.nn.Module):
 
 
 def _keep_rows(embedding: torch.nn.Embedding, table: Tensor, ids: list[int]) -> None:
-    """Only those of these ids, which are in order."""
+    """Load only the rows for `ids`, which must be sorted."""
     rows = np.concatenate([table.values(slice(i, i + 1)) for i in ids])
     embedding.weight, embedding.padding_idx = torch.nn.Parameter(torch.from_numpy(rows)), None
     embedding.register_forward_pre_hook(lambda _, x: torch.searchsorted(torch.tensor(ids), x[0]))
 
 
 def _model(to_gguf: ToGguf, weights: Mapping[str, Tensor], ids: list[int]) -> Model:
-    """With the embeddings of these ids alone."""
+    """Build the model from `weights`, with embeddings only for `ids`."""
     with init_empty_weights(include_buffers=False):
         model = AutoModelForCausalLM.from_config(model_config(to_gguf.base), dtype=torch.float32)
     tensors = {"output.weight": weights["token_embd.weight"], **weights}

@@ -10,7 +10,7 @@ from typing import Any
 from shelftune.chat.messages import Conversation, message
 from shelftune.matching import is_right
 from shelftune.ollama.client import Client, Refusal
-from shelftune.publish.asking import Respondent, Said, answer_tokens, collect, served, served_base
+from shelftune.publish.asking import Respondent, Said, answer_tokens, ask_each, served, served_base
 from shelftune.publish.definition import Definition
 from shelftune.publish.finding import Check
 from shelftune.publish.paired import PairedScore
@@ -38,8 +38,7 @@ class GeneralCase:
 
 
 def _marks(model: Respondent, who: str, cases: Sequence[GeneralCase | ToolCase]) -> list[bool]:
-    marks = (case.is_right(model.chat(case.chat)) for case in cases)
-    return collect(f"Asking {who}", len(cases), "questions", marks)
+    return ask_each(f"Asking {who}", lambda case: case.is_right(model.chat(case.chat)), cases)
 
 
 def compare(new: Serve, other: Serve, who: str) -> dict[str, PairedScore]:

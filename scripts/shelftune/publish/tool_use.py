@@ -10,8 +10,8 @@ from shelftune.files import read_data
 from shelftune.matching import is_right, words
 from shelftune.publish.asking import Respondent, Said
 from shelftune.publish.finding import Outcome
+from shelftune.train.held_out_calls import held_out_calls
 
-SYSTEM = "Use tools when available."
 # A reply that contains one of these holds a call that Ollama could not parse.
 GARBLED_CALL = ("<tool_call>", '"arguments"')
 
@@ -72,13 +72,7 @@ def _listed_tool(name: str) -> Tool:
 def _case(row: dict[str, Any]) -> ToolCase:
     messages = [message("user", row["ask"])]
     call = {"name": row["call"], "arguments": row["with"]} if "call" in row else None
-    if "about" in row:
-        types = {str: {"type": "string"}, int: {"type": "integer"}}
-        properties = {name: types[type(value)] for name, value in row["with"].items()}
-        tools = [tool(row["call"], row["about"], properties)]
-        messages.insert(0, message("system", SYSTEM))
-    else:
-        tools = [_listed_tool(name) for name in row.get("offer") or [row["call"]]]
+    tools = [_listed_tool(name) for name in row.get("offer") or [row["call"]]]
     if "result" in row:
         messages += [call_message(row["call"], row["with"]), message("tool", row["result"])]
         call = None
@@ -91,7 +85,12 @@ def tool_cases(*kinds: str) -> list[ToolCase]:
 
 def call_cases() -> list[ToolCase]:
     """Every case whose right reply is a call, the easiest first."""
-    return tool_cases("simple_call", "single_call", "choice")
+    simple = []
+    for chat in held_out_calls():
+        *asked, reply = chat.messages
+        call = reply["tool_calls"][0]["function"]
+        simple.append(ToolCase(asked[-1]["content"], Conversation(asked, chat.tools), call))
+    return simple + tool_cases("single_call", "choice")
 
 
 def calls_tools(model: Respondent, cases: Sequence[ToolCase], needed: int) -> Outcome:

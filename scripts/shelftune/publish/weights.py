@@ -21,7 +21,7 @@ from shelftune.publish.finding import Outcome
 
 # docs/publishing.md has the measurements behind these two.
 SHARE_TOLERANCE = 0.2
-MOST_ERROR = 1.5
+MAX_ERROR = 1.5
 STANDARD_ERRORS = 6
 SAMPLED_ROWS = 4
 BLOCK = 32
@@ -42,11 +42,11 @@ class Comparison:
     error: float = 0.0
     """Its distance from the expected values, as a multiple of what its rounding should cost."""
     share: float | None = None
-    """Of its update. None if it has none, or one so small that the rounding hides it."""
+    """How much of its update the tensor holds. None if it has none, or rounding hides it."""
 
 
 def _rounding_variance(values: Values, type_: TensorType) -> Values:
-    """Of each value's error, when it goes to the nearest step. A block's largest sets the step."""
+    """The variance of each value's rounding error. A block's largest value sets its step size."""
     if type_ in FLOAT_STEPS:
         steps = np.abs(values) * FLOAT_STEPS[type_]
     else:
@@ -65,7 +65,7 @@ def _judged(name: str, type_: TensorType, sums: Sequence[float]) -> Comparison:
             fault = f"holds {round(100 * share, 0):z.0f}% of its update"
         elif allowed >= 1:
             share = None
-    if not fault and not error <= MOST_ERROR:
+    if not fault and not error <= MAX_ERROR:
         fault = f"is {error:.3g} times as far from its right values as {type_.name} explains"
     return Comparison(name, fault, error, share)
 
@@ -93,7 +93,7 @@ def _compare(name: str, served: Tensor | None, expected: Expected, whole: bool) 
 def compare_weights(
     served: Mapping[str, Tensor], expected: Expected, *, whole: bool
 ) -> list[Comparison]:
-    """Every row if `whole`. In 16 bits, a tensor's first and last rows show any update."""
+    """Compare every row if `whole`. In 16 bits, the first and last rows are enough."""
 
     def compare(name: str) -> Comparison:
         with np.errstate(all="ignore"):  # A value that is not finite fails the comparison.

@@ -42,7 +42,7 @@ MODEL_RECORDS = ("base", "teacher")
 SENT_KEYS = {"name", "system", "study", "train", "trial", "export", "ollama"}
 TRAINING = ("study", "train")
 RESTARTS = 3
-MODULES = {"trial_train": "trial.train"}
+MODULES = {"trial_train": "train.trial"}
 WORKER_TASKS = ("merge", "trial", "upload", "publish")
 FAILED = ".failed.json"
 

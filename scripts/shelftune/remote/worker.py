@@ -17,9 +17,9 @@ from shelftune.folders import STORE
 from shelftune.ollama.server import connect
 from shelftune.publish import __main__ as publishing
 from shelftune.publish.release import upload_gguf
+from shelftune.publish.trial import check_trial
 from shelftune.remote.job import FAILED, content_digest
 from shelftune.stage import run_stage
-from shelftune.trial.check import check_trial
 
 EXPORTS = STORE / "exports"
 

@@ -6,6 +6,8 @@ from pathlib import Path
 from shelftune.files import read_json, write_json
 
 FILE = "reference.json"
+TRIAL_MEASURES = "trial_measures.json"
+"""A trial's adapter folder also holds its speed and memory figures."""
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from shelftune.export.base_gguf import convert_base
 from shelftune.files import read_json, write_json, write_jsonl
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import record_model
-from shelftune.trial.check import check_trial
-from shelftune.trial.train import try_study_and_training
+from shelftune.publish.trial import check_trial
+from shelftune.train.trial import try_study_and_training
 from tiny_tokenizers import HANDBOOK
 
 pytestmark = pytest.mark.slow

@@ -2,7 +2,7 @@ import pytest
 
 from shelftune.config.layers import load_config
 from shelftune.folders import BUNDLE
-from shelftune.trial.rows import STUDY_TOKENS, reduced
+from shelftune.train.trial import STUDY_TOKENS, reduced
 
 
 @pytest.mark.parametrize("preset", sorted(path.stem for path in (BUNDLE / "presets").iterdir()))

@@ -1,0 +1,31 @@
+# No tool or wording here may be in the rehearsal or the evaluation: a test compares them.
+- {ask: "I'd like the ski conditions at Aspen.", call: ski_conditions, about: Get the ski conditions at a resort, with: {resort: Aspen}}
+- {ask: "Who directed the film Jaws?", call: film_director, about: Get the director of a film, with: {film: Jaws}}
+- {ask: "Could you get me the pollen count in Boston?", call: pollen_count, about: Get the pollen count in a city, with: {city: Boston}}
+- {ask: "Tune the radio to station 94.", call: tune_radio, about: Tune the radio to a station, with: {station: 94}}
+- {ask: "I wonder what a panda eats.", call: animal_diet, about: Get the diet of an animal, with: {animal: panda}}
+- {ask: "Bring the lift to floor 12.", call: call_lift, about: Bring the lift to a floor, with: {floor: 12}}
+- {ask: "List the moons of Saturn for me.", call: planet_moons, about: List the moons of a planet, with: {planet: Saturn}}
+- {ask: "Would you unlock locker 58?", call: unlock_locker, about: Unlock a locker, with: {locker: 58}}
+- {ask: "How long is the Danube?", call: river_length, about: Get the length of a river, with: {river: Danube}}
+- {ask: "Preheat the oven to 180 degrees.", call: preheat_oven, about: Preheat the oven, with: {degrees: 180}}
+- {ask: "How many calories does a banana have?", call: fruit_calories, about: Get the calories in a fruit, with: {fruit: banana}}
+- {ask: "Get a taxi to pick me up in Paris.", call: taxi_pickup, about: Have a taxi come to a city, with: {city: Paris}}
+- {ask: "Are the puffins back on Skomer?", call: puffin_sightings, about: Get the puffin sightings on an island, with: {island: Skomer}}
+- {ask: "Dim the lamp to 30 percent.", call: dim_lamp, about: Dim the lamp, with: {percent: 30}}
+- {ask: "Is Vega visible tonight?", call: star_visibility, about: Say whether a star can be seen, with: {star: Vega}}
+- {ask: "Skip ahead to chapter 9.", call: audiobook_skip, about: Skip to a chapter of the audiobook, with: {chapter: 9}}
+- {ask: "What does a heron sound like?", call: birdsong, about: Play the call of a bird, with: {bird: heron}}
+- {ask: "Pump the tyres up to 35 psi.", call: inflate_tyres, about: Inflate the tyres, with: {psi: 35}}
+- {ask: "Who painted Guernica?", call: painting_artist, about: Get the artist of a painting, with: {painting: Guernica}}
+- {ask: "Run the sprinkler for 15 minutes.", call: run_sprinkler, about: Run the garden sprinkler, with: {minutes: 15}}
+- {ask: "At what point does copper melt?", call: melting_point, about: Get the melting point of a metal, with: {metal: copper}}
+- {ask: "Zap the telly over to channel 4.", call: zap_channel, about: Change the television channel, with: {channel: 4}}
+- {ask: "Is a morel safe to eat?", call: mushroom_safety, about: Say whether a mushroom is edible, with: {mushroom: morel}}
+- {ask: "Is anyone parked in bay 27?", call: bay_occupied, about: Say whether a parking bay is occupied, with: {bay: 27}}
+- {ask: "When did Etna last erupt?", call: last_eruption, about: Get the last eruption of a volcano, with: {volcano: Etna}}
+- {ask: "Toast my bread for 90 seconds.", call: toast_bread, about: Start the toaster, with: {seconds: 90}}
+- {ask: "Teach me to tie a bowline.", call: knot_guide, about: Show how to tie a knot, with: {knot: bowline}}
+- {ask: "Steep the tea for 3 minutes.", call: steep_tea, about: Steep the tea, with: {minutes: 3}}
+- {ask: "Where is the ferry from Calais right now?", call: ferry_position, about: Locate the ferry that left a port, with: {port: Calais}}
+- {ask: "Put the treadmill on incline 6.", call: treadmill_incline, about: Tilt the treadmill, with: {incline: 6}}

@@ -204,12 +204,14 @@ class Client:
         with self._request("POST", "copy", json={"source": source, "destination": destination}):
             pass
 
+    def is_loaded(self, model: str) -> bool:
+        loaded = self._get("ps", "models") or []
+        return with_tag(model).lower() in {entry["name"].lower() for entry in loaded}
+
     def unload_loaded(self, models: Sequence[str]) -> None:
         """Unload whichever of these models are in memory."""
-        wanted = {with_tag(model).lower() for model in models}
-        for loaded in self._get("ps", "models") or []:
-            if loaded["name"].lower() in wanted:
-                self.unload(loaded["name"])
+        for model in filter(self.is_loaded, models):
+            self.unload(model)
 
     def unload(self, model: str) -> None:
         self.ask("generate", model=model, keep_alive=0)

@@ -1,5 +1,6 @@
 """Asking a model in Ollama, greedily. Replies are cached, so publish and evaluate share them."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -22,14 +23,11 @@ ANSWER_TOKENS = 64
 TOP_TOKENS = 20
 """The most log-probabilities that Ollama returns for one position."""
 CACHED_FIELDS = {"message", "done_reason", "logprobs", "eval_count"}
+# A bare "EOF" is from Qwen3.5's parser. A dead runner's EOF comes with more words.
+PARSER_FAULTS = ("error parsing tool call", "XML syntax error", '"EOF"')
 # These errors count as a wrong answer. Any other is the server's fault, and stops the stage.
-MODEL_FAULTS = (
-    "error parsing tool call",
-    "XML syntax error",
-    '"EOF"',  # The whole error, from Qwen3.5's parser. A dead runner's EOF has more words.
-    "token repeat limit",
-    "does not support tools",
-)
+MODEL_FAULTS = (*PARSER_FAULTS, "token repeat limit", "does not support tools")
+UNLOAD_SECONDS = 30
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -107,6 +105,20 @@ def answer_tokens(ollama: Client, name: str) -> int:
     return ANSWER_TOKENS + THINKING_TOKENS * ("thinking" in shown.get("capabilities", []))
 
 
+def _ask(ollama: Client, model: str, endpoint: str, request: dict[str, Any]) -> Reply:
+    try:
+        return ollama.ask(endpoint, model=model, **request)
+    except Refusal as refusal:
+        # After a call that it cannot parse, Ollama can hang on the next request until the model is
+        # unloaded (ollama/ollama#17825).
+        if refusal.is_one_of(PARSER_FAULTS):
+            ollama.unload(model)
+            deadline = time.monotonic() + UNLOAD_SECONDS
+            while ollama.is_loaded(model) and time.monotonic() < deadline:
+                time.sleep(0.05)
+        raise
+
+
 @contextmanager
 def _cached(ollama: Client, identity: dict[str, Any], tag: Callable[[], str]) -> Iterator[Ask]:
     """`tag` gives the model's name in Ollama. It is called only when a reply is not cached."""
@@ -117,7 +129,7 @@ def _cached(ollama: Client, identity: dict[str, Any], tag: Callable[[], str]) ->
     def ask(endpoint: str, request: dict[str, Any]) -> Reply:
         key = digest(endpoint, request)
         if key not in replies:
-            reply = ollama.ask(endpoint, model=tag(), **request)
+            reply = _ask(ollama, tag(), endpoint, request)
             replies[key] = {name: reply[name] for name in reply if name in CACHED_FIELDS}
         return replies[key]
 

@@ -105,7 +105,7 @@ def try_study_and_training(
         scratch.mkdir()
         with chdir(scratch):
             _try(reduced(config), *paths)
-    write_json(TRIAL_RATES, read_json(adapter / MEASURES))
+    write_json(TRIAL_RATES, read_json(adapter / TRIAL_MEASURES))
 
 
 if __name__ == "__main__":

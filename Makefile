@@ -61,7 +61,7 @@ $(BIN)/pip:
 # A later make without TORCH_INDEX keeps the build that is installed. torch's own indexes lack
 # some of the pinned versions, so those are put right by the next step.
 $(TORCH_STAMP): | $(BIN)/pip
-	@$(BIN)/python -I scripts/shelftune/driver.py index '$(TORCH_INDEX)' > .venv/torch-index
+	@$(BIN)/python -I scripts/shelftune/runtime/driver.py index '$(TORCH_INDEX)' > .venv/torch-index
 	@$(if $(TORCH_INDEX),rm -f .venv/.torch-*)
 	@sed 's/^./Taking torch from &/;/^$$/d' .venv/torch-index
 	$(call patiently,Installing $(TORCH),$(PIP) $(TORCH_FLAGS) '$(TORCH)')

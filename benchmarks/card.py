@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.compute.estimate import BATCH_ROW_TOKENS, rates_on
+from shelftune.compute.hardware.gpus import GpuSpec, find_gpu, preset_gpu, published_base
+from shelftune.compute.hardware.memory import plan_memory
+from shelftune.compute.hardware.size import GIB, Size
+from shelftune.compute.hardware.workload import CHARS_PER_TOKEN, ShelfTokens
 from shelftune.config.layers import load_config
 from shelftune.config.schema import Config
 from shelftune.folders import BUNDLE
-from shelftune.hardware.gpus import GpuSpec, find_gpu, preset_gpu, published_base
-from shelftune.hardware.memory import plan_memory
-from shelftune.hardware.size import GIB, Size
-from shelftune.hardware.workload import CHARS_PER_TOKEN, ShelfTokens
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.study.shelf import token_limit
 

@@ -17,10 +17,10 @@ from statistics import median
 
 from random_base import GPT_OSS_20B, TINYLLAMA, random_adapter, random_base
 
-from shelftune.files import read_json
 from shelftune.models.source import record_model
-from shelftune.programs import program
-from shelftune.stage import USAGE_SUFFIX
+from shelftune.runtime.files import read_json
+from shelftune.runtime.programs import program
+from shelftune.runtime.stage import USAGE_SUFFIX
 
 RANK = 32
 ROUNDS = 3

@@ -11,7 +11,7 @@ from random import Random
 from shelftune.publish.paired import PairedScore
 from shelftune.publish.skills import FIRST_QUESTIONS
 from shelftune.publish.tool_use import call_cases
-from shelftune.rehearsal.held_out import general_questions
+from shelftune.train.rehearsal.held_out import general_questions
 
 RUNS = 10_000
 LOSSES = (0, 5, 10, 15, 20, 30)

@@ -20,8 +20,8 @@ import torch
 from random_base import GPT_OSS_20B, random_base
 
 from shelftune.compute.device import Device, choose_kind
+from shelftune.compute.hardware.size import GIB, GPU_OVERHEAD, Size
 from shelftune.config.layers import load_config
-from shelftune.hardware.size import GIB, GPU_OVERHEAD, Size
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.train.batch_plan import plan_batches
 from shelftune.train.examples import Example

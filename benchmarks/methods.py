@@ -18,22 +18,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.messages import message
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import choose_device
 from shelftune.compute.model import continue_prompts
 from shelftune.config.model import Train
 from shelftune.evaluate.questions import read_questions
-from shelftune.files import read_cached, write_json, write_jsonl, write_text
 from shelftune.folders import BUNDLE
-from shelftune.matching import mentions
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.messages import message
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.source import fetch_model
+from shelftune.runtime.files import read_cached, write_json, write_jsonl, write_text
 from shelftune.study.budget import Budget
 from shelftune.study.mix import Mix
 from shelftune.study.outputs import study_rows
 from shelftune.study.shelf import shelf_passages
 from shelftune.study.teachers.local import LocalTeacher
+from shelftune.text.matching import mentions
 from shelftune.train import methods
 from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.checkpoints import load_checkpoint

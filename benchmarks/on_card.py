@@ -19,11 +19,11 @@ from random_base import GPT_OSS_20B, TINYLLAMA, random_base
 
 from shelftune.compute.device import Device, choose_device
 from shelftune.compute.estimate import rates_on
+from shelftune.compute.hardware.memory import plan_memory
+from shelftune.compute.hardware.size import GPU_OVERHEAD
 from shelftune.config.model import Train
-from shelftune.files import write_json, write_jsonl
-from shelftune.hardware.memory import plan_memory
-from shelftune.hardware.size import GPU_OVERHEAD
 from shelftune.models.checkpoint import Checkpoint
+from shelftune.runtime.files import write_json, write_jsonl
 
 SETTINGS = Train(batch_size=16, rank=32, recompute=True)
 ROW_TOKENS = 64

@@ -29,13 +29,13 @@ from shelves import RELEVANT, build_index, kept_passages
 
 from shelftune.config.search import Search
 from shelftune.evaluate.questions import Question, read_questions
-from shelftune.files import remove, write_json
-from shelftune.matching import mentions
+from shelftune.runtime.files import remove, write_json
 from shelftune.search.index import INDEX
 from shelftune.search.indexing import choose_embedding_model, editing, update_books
 from shelftune.search.query import word_list
 from shelftune.search.ranking import Library
 from shelftune.select.passage import selections
+from shelftune.text.matching import mentions
 
 SHELF_CHARS = 10_000_000
 TIMED_QUESTIONS = 20

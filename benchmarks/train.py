@@ -21,18 +21,18 @@ from typing import Any
 
 import numpy as np
 
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.rows import read_rows
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device, choose_device
+from shelftune.compute.hardware.workload import answer_tokens
 from shelftune.compute.model import Model, load_model
 from shelftune.config.layers import load_config
 from shelftune.config.model import Train
-from shelftune.files import read_jsonl, write_jsonl
 from shelftune.folders import BUNDLE
-from shelftune.hardware.workload import answer_tokens
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.rows import read_rows
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import fetch_model
+from shelftune.runtime.files import read_jsonl, write_jsonl
 from shelftune.study.mix import Mix
 from shelftune.study.outputs import study_rows
 from shelftune.study.passages import book_passages

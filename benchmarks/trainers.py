@@ -15,8 +15,8 @@ import torch
 
 from shelftune.compute.device import Device, choose_device
 from shelftune.config.model import Train
-from shelftune.files import read_jsonl
 from shelftune.models.checkpoint import Checkpoint
+from shelftune.runtime.files import read_jsonl
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Trial:
 
 
 def ours(trial: Trial) -> float:
-    from shelftune.hardware.size import Size
+    from shelftune.compute.hardware.size import Size
     from shelftune.train.batch_plan import plan_batches
     from shelftune.train.examples import Example
     from shelftune.train.loop import Run

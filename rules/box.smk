@@ -23,7 +23,7 @@ checkpoint merge:
     message:
         "merge: fetch the merged model from the box\n{params.why}"
     shell:
-        "{params.job} shelftune.remote.on_box merge"
+        "{params.job} shelftune.workflow.remote.on_box merge"
         " --base {input.base:q} --adapter {input.adapter:q} --output {output.gguf:q} --log {log:q}"
 
 
@@ -52,7 +52,7 @@ checkpoint publish:
     message:
         "publish: on the box, export, check the served model, and name it\n{params.why}"
     shell:
-        "{params.job} shelftune.remote.on_box publish"
+        "{params.job} shelftune.workflow.remote.on_box publish"
         " --adapter {input.adapter:q} --base {input.base:q}"
         " --modelfile {output.modelfile:q} --report {output.report:q} --marker {output.marker:q}"
         " --base-sum {output.base_sum:q} --merged-sum {output.merged_sum:q}"

@@ -1,6 +1,6 @@
 # The published model -> eval.json -> report.html. The selected passages -> review.html.
 
-EVALUATE_MODULE = "remote.on_box evaluate" if build.on_box else "evaluate"
+EVALUATE_MODULE = "workflow.remote.on_box evaluate" if build.on_box else "evaluate"
 
 
 checkpoint evaluate:

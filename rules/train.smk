@@ -2,7 +2,11 @@
 
 TRIED = ".shelftune/tried"
 AFTER_TRIAL = [TRIED] if build.config.trial.enabled else []
-BASE_MODULE = "remote.on_box base" if build.config.ssh.host and build.config.base.ollama else "base"
+BASE_MODULE = (
+    "workflow.remote.on_box base"
+    if build.config.ssh.host and build.config.base.ollama
+    else "compute.base"
+)
 
 
 checkpoint base:

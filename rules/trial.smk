@@ -1,6 +1,8 @@
 # dataset.jsonl and the base -> trial.adapter/ -> trial.json, before the long work.
 
-TRIAL_COMMAND = "remote.on_box trial" if build.on_box else "publish.trial --gguf results/base.gguf"
+TRIAL_COMMAND = (
+    "workflow.remote.on_box trial" if build.on_box else "publish.trial --gguf results/base.gguf"
+)
 
 
 checkpoint trial_train:

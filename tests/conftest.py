@@ -10,7 +10,7 @@ from hypothesis import settings
 from servers import own_server
 from shelftune.folders import user_cache
 from shelftune.ollama.client import Client
-from shelftune.programs import fetch_packages
+from shelftune.runtime.programs import fetch_packages
 from shelftune.workflow.guards import SAMPLE
 from workdir import Workdir
 

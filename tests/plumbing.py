@@ -2,7 +2,7 @@
 
 import json
 
-from shelftune.chat.messages import call_message, message, tool
+from shelftune.models.chat.messages import call_message, message, tool
 
 TOOL = tool("moor", "Moor a boat", {"berth": {"type": "integer"}})
 REQUEST = [message("system", "Run the harbour."), message("user", "Moor it at berth 7.")]

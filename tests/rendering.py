@@ -2,8 +2,8 @@
 
 from random import Random
 
-from shelftune.chat.messages import Conversation, call_message, message, tool
-from shelftune.rehearsal.tools import simple_conversations
+from shelftune.models.chat.messages import Conversation, call_message, message, tool
+from shelftune.train.rehearsal.tools import simple_conversations
 
 _ONE = {"type": "object", "properties": {"id": {"type": "integer"}}}
 _TWO = {"type": "object", "properties": {"a": {"type": "string"}, "b": {"type": "boolean"}}}

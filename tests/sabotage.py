@@ -12,7 +12,7 @@ from exported import export, is_lora, merged
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.export import merge
-from shelftune.gguf.file import read_gguf, write_gguf
+from shelftune.models.gguf.file import read_gguf, write_gguf
 from shelftune.models.record import open_original
 from shelftune.publish import __main__ as stage
 from shelftune.publish.definition import Definition

@@ -6,8 +6,8 @@ import subprocess
 import sys
 from importlib import import_module
 
-from shelftune.digests import PACKAGE
 from shelftune.folders import BUNDLE
+from shelftune.runtime.digests import PACKAGE
 
 PAGE = (BUNDLE / "docs/api.md").read_text()
 

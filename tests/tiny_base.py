@@ -8,12 +8,12 @@ from safetensors.torch import save_file
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.messages import message
-from shelftune.chat.tokens import ChatTokenizer
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.messages import message
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.rehearsal.tools import simple_conversations
-from shelftune.rehearsal.wording import any_system
+from shelftune.train.rehearsal.tools import simple_conversations
+from shelftune.train.rehearsal.wording import any_system
 from tiny_tokenizers import GREETING, HANDBOOK, write_tokenizer
 
 SHAPE = {

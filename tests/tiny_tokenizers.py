@@ -18,7 +18,7 @@ from published import template as published_template
 from shelftune.folders import BUNDLE
 from shelftune.models.tokenizer_from_gguf import pre_tokenizer
 from shelftune.models.vocabulary import WHOLE_WORDS
-from shelftune.rehearsal.wording import wording
+from shelftune.train.rehearsal.wording import wording
 
 GREETING = "Hello there."
 HANDBOOK = (BUNDLE / "examples/source/handbook.md").read_text("utf-8")

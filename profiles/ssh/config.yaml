@@ -3,5 +3,5 @@
 executor: cluster-sync
 jobs: 1
 cluster-sync-submit-cmd: >-
-  exec {params.job} shelftune.remote --rule {name} --log {log} --jobscript
+  exec {params.job} shelftune.workflow.remote --rule {name} --log {log} --jobscript
 seconds-between-status-checks: 1

@@ -10,15 +10,15 @@ import torch
 
 from shelftune.compute.device import Device
 from shelftune.compute.estimate import TRIAL_RATES, rates_on
+from shelftune.compute.hardware.gpus import find_gpu, published_base
+from shelftune.compute.hardware.workload import Workload
 from shelftune.config.layers import load_config
 from shelftune.config.model import Train
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.files import write_json, write_jsonl
 from shelftune.folders import BUNDLE
-from shelftune.hardware.gpus import find_gpu, published_base
-from shelftune.hardware.workload import Workload
 from shelftune.models.source import record_model
+from shelftune.runtime.files import write_json, write_jsonl
 from shelftune.study.__main__ import study
 from shelftune.train.session import train_adapter
 from shelftune.workflow.fingerprints import DATASET

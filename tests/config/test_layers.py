@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from shelftune.cli import main
+from shelftune.cli.entry import main
 from shelftune.config.layers import load_config, read_preset, schema_keys
 from shelftune.config.schema import Config
 from shelftune.errors import UserError

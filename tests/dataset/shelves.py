@@ -10,7 +10,7 @@ from shelftune.config.schema import Config
 from shelftune.dataset.run import dataset
 from shelftune.extract.book import Block, Book
 from shelftune.extract.manifest import Document, readable_text, store_book, write_documents
-from shelftune.files import digest, read_jsonl
+from shelftune.runtime.files import digest, read_jsonl
 from shelftune.select.run import select
 
 GARDEN = (

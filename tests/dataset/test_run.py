@@ -5,7 +5,7 @@ import pytest
 from dataset.shelves import RESULTS, book, chapter, heading, on_options, prose
 from shelftune.errors import UserError
 from shelftune.extract.book import Block, Book, Record
-from shelftune.files import read_json
+from shelftune.runtime.files import read_json
 
 TOPIC = {"topic": "options-trading"}
 CHAT = {

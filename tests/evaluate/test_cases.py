@@ -5,22 +5,22 @@ from pathlib import Path
 
 import pytest
 
-import shelftune.rehearsal
+import shelftune.train.rehearsal
 from shelftune.evaluate.knowledge import UNANSWERABLE, admits_ignorance, general_questions
 from shelftune.evaluate.questions import read_questions
 from shelftune.evaluate.retrieval import Index
 from shelftune.evaluate.run import TOOL_KINDS
 from shelftune.evaluate.suite import warnings
-from shelftune.files import read_data
 from shelftune.folders import BUNDLE
-from shelftune.matching import mentions
 from shelftune.publish import tool_use
 from shelftune.publish.asking import Said
 from shelftune.publish.tool_use import ToolCase, call_cases, tool_cases
-from shelftune.rehearsal.wording import wording
+from shelftune.runtime.files import read_data
+from shelftune.text.matching import mentions
+from shelftune.train.rehearsal.wording import wording
 
-REHEARSAL = sorted(Path(shelftune.rehearsal.__file__).parent.glob("*.yaml"))
-REHEARSAL.remove(Path(shelftune.rehearsal.__file__).with_name("held_out.yaml"))
+REHEARSAL = sorted(Path(shelftune.train.rehearsal.__file__).parent.glob("*.yaml"))
+REHEARSAL.remove(Path(shelftune.train.rehearsal.__file__).with_name("held_out.yaml"))
 TOOLS = read_data(tool_use.__file__, "tool_cases.yaml")["tools"]
 
 

@@ -8,9 +8,6 @@ from statistics import fmean
 
 import pytest
 
-from shelftune.chat.format import ChatFormat
-from shelftune.chat.messages import Conversation, message
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.evaluate import loss
@@ -19,6 +16,9 @@ from shelftune.evaluate.questions import Question
 from shelftune.evaluate.results import Results
 from shelftune.evaluate.retrieval import Index
 from shelftune.evaluate.run import evaluate
+from shelftune.models.chat.format import ChatFormat
+from shelftune.models.chat.messages import Conversation, message
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.ollama.client import Refusal
 from shelftune.publish.asking import Respondent, served, served_base
 from shelftune.publish.definition import Definition

@@ -2,7 +2,7 @@ from shelftune.evaluate.questions import Question
 from shelftune.evaluate.run import _scores
 from shelftune.evaluate.suite import choose_questions, unstudied_questions, warnings
 from shelftune.evaluate.trials import Trial
-from shelftune.files import write_jsonl
+from shelftune.runtime.files import write_jsonl
 
 
 def generated(path, numbers):

@@ -15,15 +15,15 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM
 
 from exported import export
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.errors import UserError
 from shelftune.export.base_gguf import convert_base
 from shelftune.export.patch_lora import patch_adapter
-from shelftune.gguf.file import read_gguf, write_gguf
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.gguf.file import read_gguf, write_gguf
 from shelftune.models.source import record_model
-from shelftune.programs import program
+from shelftune.runtime.programs import program
 from tiny_base import make_base
 
 VARIANTS = {

@@ -4,12 +4,12 @@ import httpx
 import pytest
 
 from servers import free_port, running, wait_until
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.messages import message
 from shelftune.export.base_gguf import convert_base
 from shelftune.export.chat_keys import trained_chat_keys
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.messages import message
 from shelftune.models.source import record_model
-from shelftune.programs import program
+from shelftune.runtime.programs import program
 from tiny_base import make_base
 
 CHAT = [

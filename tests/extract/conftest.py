@@ -8,7 +8,7 @@ from shelftune.config.extract import Extract
 from shelftune.config.schema import Config
 from shelftune.extract.__main__ import extract
 from shelftune.extract.manifest import read_documents
-from shelftune.extract.reading import read_book
+from shelftune.extract.shelf.reading import read_book
 from shelftune.extract.source import SourceFile
 
 

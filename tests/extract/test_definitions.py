@@ -1,6 +1,6 @@
 import pytest
 
-from shelftune.extract.definitions import definitions_of
+from shelftune.extract.records.definitions import definitions_of
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from itertools import permutations
 import pytest
 
 from extract.book_files import paragraphs, prose, sentences
-from shelftune.extract import duplicates
 from shelftune.extract.book import Block
-from shelftune.extract.duplicates import Copy, compare_copies, hashes_of, variety_of
+from shelftune.extract.shelf import duplicates
+from shelftune.extract.shelf.duplicates import Copy, compare_copies, hashes_of, variety_of
 
 GUTENBERG_END = "*** END OF THE PROJECT GUTENBERG EBOOK ***"
 

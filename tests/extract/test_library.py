@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from shelftune.config.extract import Extract
-from shelftune.extract.library import library_files, library_fingerprint, list_library
+from shelftune.extract.shelf.library import library_files, library_fingerprint, list_library
 
 LIBRARY = Path("books")
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from extract.book_files import Picture, Text, paragraphs, pdf, pictures, scanned, typeset
-from shelftune import programs
 from shelftune.errors import UserError
+from shelftune.runtime import programs
 
 SCAN = pdf([Picture(1, 1, b"\x80")])
 TESSERACT = """

@@ -1,7 +1,7 @@
 import pytest
 
 from extract.book_files import Text, docx, epub_members, mobi, pdf, tagged, typeset, zipped
-from shelftune.extract.redaction import redact
+from shelftune.extract.prose.redaction import redact
 
 VALUE = "Zq7" * 12
 

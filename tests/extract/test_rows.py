@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from shelftune.extract.rows import book_of
+from shelftune.extract.records.rows import book_of
 from shelftune.extract.source import Unreadable
 
 CHAT = [{"role": "user", "content": "Why?\n\nTides"}, {"role": "assistant", "content": "Moon"}]

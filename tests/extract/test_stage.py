@@ -11,13 +11,13 @@ from extract.book_files import epub, paragraphs, pdf, prose, typeset
 from shelftune.config.extract import Extract
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.extract import shelf
 from shelftune.extract.__main__ import extract
 from shelftune.extract.book import Book
-from shelftune.extract.former import OCR_PAGES, adopt_ocr_pages, former_books
-from shelftune.extract.library import library_fingerprint
 from shelftune.extract.manifest import kept_documents, load_book, store_book
-from shelftune.extract.workers import Failure
+from shelftune.extract.shelf import run as shelf
+from shelftune.extract.shelf.former import OCR_PAGES, adopt_ocr_pages, former_books
+from shelftune.extract.shelf.library import library_fingerprint
+from shelftune.extract.shelf.workers import Failure
 
 MANIFEST = Path("results/manifest.json")
 
@@ -154,9 +154,10 @@ def test_odd_names_and_broken_links(run):
 
 
 def test_the_snakefile_and_later_stages_import_no_parser():
-    code = "import sys, shelftune.extract.library, shelftune.extract.manifest; print(*sys.modules)"
+    modules = "shelftune.extract.shelf.library, shelftune.extract.manifest"
+    code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert "shelftune.extract.library" in loaded
+    assert "shelftune.extract.shelf.library" in loaded
     assert {"lxml", "pypdfium2", "pypdf", "numpy", "chardet"}.isdisjoint(loaded.split())
 
 
@@ -180,7 +181,7 @@ def test_a_rejection_for_a_killed_reader_is_not_remembered(run, monkeypatch):
         return ((job, Failure("crash")) for job in jobs)
 
     with monkeypatch.context() as patch:
-        patch.setattr("shelftune.extract.shelf.run_isolated", killed)
+        patch.setattr("shelftune.extract.shelf.run.run_isolated", killed)
         assert "was killed" in run({"a.txt": prose(1)})["a.txt"].reason
     assert run({})["a.txt"].status == "kept"
 

@@ -1,7 +1,7 @@
 import psutil
 
 from extract.faults import misbehave
-from shelftune.extract.workers import run_isolated
+from shelftune.extract.shelf.workers import run_isolated
 
 
 def outcomes(jobs, seconds):

@@ -7,7 +7,7 @@ import torch
 from gpu_runs import CPU, added_peak, distance, loss_and_gradient, new_run, random_rows, with_kl
 from shelftune.compute.device import Device
 from shelftune.config.model import Train
-from shelftune.files import write_jsonl
+from shelftune.runtime.files import write_jsonl
 from shelftune.train import attention, fresh, session
 from tiny_tokenizers import HANDBOOK
 

@@ -11,19 +11,19 @@ import torch
 
 from plumbing import CALL, THOUGHT, calls, figures, prepare, served_reply
 from rendering import assert_renders_as_training
-from shelftune.base.__main__ import fetch_base
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.format import ChatFormat
-from shelftune.chat.tokens import ChatTokenizer
+from shelftune.compute.base import fetch_base
 from shelftune.config.layers import load_config
 from shelftune.errors import UserError
 from shelftune.export.base_gguf import convert_base
 from shelftune.export.pipeline import export_model
-from shelftune.files import write_jsonl
-from shelftune.gguf.file import read_gguf
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.format import ChatFormat
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.from_gguf import from_gguf
+from shelftune.models.gguf.file import read_gguf
 from shelftune.models.source import open_model, record_model
 from shelftune.publish.__main__ import publish
+from shelftune.runtime.files import write_jsonl
 from shelftune.train.reference import load_reference
 from shelftune.train.session import train_adapter
 from tiny_base import KINDS, PUBLISHED_KINDS, make_base, plain_model

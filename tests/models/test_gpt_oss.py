@@ -7,14 +7,14 @@ import torch
 
 from plumbing import CALL, THOUGHT, calls, prepare, served_reply
 from sabotage import EVERY_FAULT, assert_faults_fail, publish
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
 from shelftune.compute.model import load_model
 from shelftune.config.model import Train
 from shelftune.export.base_gguf import convert_base
-from shelftune.gguf.file import ARCHITECTURE, TensorType, entry, read_gguf, write_gguf
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.from_gguf import from_gguf
+from shelftune.models.gguf.file import ARCHITECTURE, TensorType, entry, read_gguf, write_gguf
 from shelftune.models.match import check_shape, check_weights
 from shelftune.models.source import record_model
 from shelftune.models.to_gguf import ToGguf

@@ -14,11 +14,11 @@ from sentencepiece import sentencepiece_model_pb2 as proto
 from tokenizers import AddedToken, Tokenizer, models, normalizers
 
 from published import VOCABULARIES, vocabulary
-from shelftune.chat.format import ChatFormat
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.export.base_gguf import convert_base
-from shelftune.gguf.file import read_gguf
+from shelftune.models.chat.format import ChatFormat
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.gguf.file import read_gguf
 from shelftune.models.llama_cpp_source import llama_cpp_source
 from shelftune.models.source import record_model
 from shelftune.models.tokenizer_from_gguf import tokenizer_from_gguf

@@ -4,9 +4,9 @@ import shutil
 import pytest
 from transformers import AutoConfig
 
-from shelftune.base.__main__ import check_supported
+from shelftune.compute.base import check_supported
+from shelftune.compute.hardware.size import Size
 from shelftune.errors import UserError
-from shelftune.hardware.size import Size
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.identity import model_identity
 from shelftune.models.source import fetch_model

@@ -16,19 +16,19 @@ from pathlib import Path
 
 import pytest
 
-from shelftune.base.blob import find_gguf
-from shelftune.chat.catalogue import compose, formats
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.export.base_gguf import convert_base
-from shelftune.gguf.file import ARCHITECTURE, entry, read_gguf, write_gguf
+from shelftune.models.blob import find_gguf
+from shelftune.models.chat.catalogue import compose, formats
 from shelftune.models.dialect import standardized
+from shelftune.models.gguf.file import ARCHITECTURE, entry, read_gguf, write_gguf
 from shelftune.models.source import record_model
 from shelftune.ollama.address import with_tag
 from shelftune.ollama.client import Client, Refusal
-from shelftune.programs import program
 from shelftune.publish.definition import Definition, has_stamp
 from shelftune.publish.release import check_server, promote, staged
+from shelftune.runtime.programs import program
 from tiny_base import make_base
 
 CHAT = compose("chatml")

@@ -1,11 +1,11 @@
 import pytest
 
 from servers import installed
-from shelftune.commands.published import published
+from shelftune.cli.published import published
 from shelftune.config.schema import Config
-from shelftune.files import write_json
 from shelftune.ollama.placement import OnBox, publishes_on_box
 from shelftune.publish.owner import MARKER
+from shelftune.runtime.files import write_json
 
 
 @pytest.mark.parametrize(

@@ -12,17 +12,17 @@ import numpy as np
 import pytest
 
 from servers import own_server
-from shelftune.cli import main
-from shelftune.commands.published import published
+from shelftune.cli.entry import main
+from shelftune.cli.published import published
 from shelftune.config.layers import load_config
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.files import digest, write_json
 from shelftune.ollama import address
 from shelftune.ollama.client import Client
 from shelftune.publish.definition import Definition
 from shelftune.publish.owner import MARKER, claim_folder, this_folder, write_marker
 from shelftune.publish.release import release, staged, tag_of
+from shelftune.runtime.files import digest, write_json
 from shelftune.workflow.served import check_ollama, generation
 
 TAKEN = r"belongs to another working folder.*`ollama\.overwrite: true`"

@@ -6,14 +6,14 @@ import subprocess
 import pytest
 
 from sabotage import WEIGHT_FAULTS, failed_checks, faulty_gguf, publish, serve_without_tools
-from shelftune.chat.format import ChatFormat
 from shelftune.errors import UserError
-from shelftune.gguf.file import entry, read_gguf, write_gguf
+from shelftune.models.chat.format import ChatFormat
+from shelftune.models.gguf.file import entry, read_gguf, write_gguf
 from shelftune.ollama.client import Client, Refusal
 from shelftune.ollama.server import ollama_program
 from shelftune.publish import asking, skills
 from shelftune.publish.tool_use import call_cases
-from shelftune.rehearsal.held_out import general_questions
+from shelftune.train.rehearsal.held_out import general_questions
 
 
 @pytest.mark.parametrize("fault", WEIGHT_FAULTS)

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.tokens import ChatTokenizer
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.to_gguf import ToGguf
 from shelftune.publish.recompute import recomputed
 from shelftune.train.reference import Probe

@@ -7,7 +7,7 @@ from shelftune.folders import BUNDLE
 from shelftune.publish.asking import Respondent
 from shelftune.publish.skills import compare
 from shelftune.publish.tool_use import call_cases
-from shelftune.rehearsal.held_out import general_questions
+from shelftune.train.rehearsal.held_out import general_questions
 
 ANSWERS = general_questions()
 CALLS = {case.request: case.call for case in call_cases()}

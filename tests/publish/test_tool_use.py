@@ -4,15 +4,15 @@ from random import Random
 
 import pytest
 
-from shelftune.chat.messages import call_message, message
-from shelftune.files import read_data
+from shelftune.models.chat.messages import call_message, message
 from shelftune.publish import asking, tool_use
 from shelftune.publish.asking import Respondent
 from shelftune.publish.checks import Verifier
 from shelftune.publish.tool_use import call_cases
-from shelftune.rehearsal.tool_tasks import tool_conversations
-from shelftune.rehearsal.tools import simple_conversations
-from shelftune.rehearsal.wording import wording
+from shelftune.runtime.files import read_data
+from shelftune.train.rehearsal.tool_tasks import tool_conversations
+from shelftune.train.rehearsal.tools import simple_conversations
+from shelftune.train.rehearsal.wording import wording
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""The trial's stages, in this process. tests/remote/test_ssh.py has them in a whole build."""
+"""The trial's stages, in this process. test_ssh.py has them in a whole build."""
 
 import shutil
 from contextlib import chdir
@@ -16,10 +16,10 @@ from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.export import merge
 from shelftune.export.base_gguf import convert_base
-from shelftune.files import read_json, write_json, write_jsonl
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import record_model
 from shelftune.publish.trial import check_trial
+from shelftune.runtime.files import read_json, write_json, write_jsonl
 from shelftune.train.trial import try_study_and_training
 from tiny_tokenizers import HANDBOOK
 

@@ -11,10 +11,10 @@ from transformers import AutoModelForCausalLM
 
 from exported import export, merged
 from sabotage import EVERY_FAULT, PLACES, PROJECTIONS
-from shelftune.gguf.file import computed, read_gguf
-from shelftune.programs import program
+from shelftune.models.gguf.file import computed, read_gguf
 from shelftune.publish.expected import expected_weights
 from shelftune.publish.weights import compare_weights, same_weights
+from shelftune.runtime.programs import program
 from tiny_base import make_base
 
 SHAPE = {"hidden_size": 256, "intermediate_size": 256, "num_hidden_layers": 1}

@@ -10,8 +10,8 @@ import pytest
 
 from servers import own_server
 from shelftune.extract.manifest import kept_documents, load_book
-from shelftune.files import file_digest
 from shelftune.ollama.client import Client
+from shelftune.runtime.files import file_digest
 from shelftune.select.passage import read_passages, selections
 from workdir import Workdir, options_book
 

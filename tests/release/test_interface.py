@@ -52,7 +52,9 @@ def printed_by(release, code):
 
 def test_each_command_keeps_its_flags(release):
     code = (
-        "import json; from shelftune.cli import _parser\n"
+        "import json\n"
+        "try: from shelftune.cli.entry import _parser\n"
+        "except ImportError: from shelftune.cli import _parser\n"
         "(commands,) = _parser()._subparsers._group_actions\n"
         "print(json.dumps({name: list(parser._option_string_actions)"
         " for name, parser in commands.choices.items()}))"

@@ -2,9 +2,9 @@
 
 import json
 
-from shelftune.chat.format import ChatFormat
 from shelftune.extract.manifest import read_documents, write_documents
-from shelftune.files import read_json, write_json, write_jsonl
+from shelftune.models.chat.format import ChatFormat
+from shelftune.runtime.files import read_json, write_json, write_jsonl
 from shelftune.select.passage import Selection, read_passages
 from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.reference import load_reference, save_reference

@@ -10,9 +10,9 @@ from shelftune.evaluate.scores import Score
 from shelftune.evaluate.trials import Trial
 from shelftune.extract.book import Block, Book
 from shelftune.extract.manifest import Document, store_book, write_documents
-from shelftune.files import digest, write_json, write_text
 from shelftune.report.__main__ import report
 from shelftune.report.review import review_page
+from shelftune.runtime.files import digest, write_json, write_text
 from shelftune.select.passage import read_passages, selections
 from shelftune.select.run import select
 

@@ -8,7 +8,7 @@ import uvicorn
 from playwright.sync_api import expect
 
 from report.conftest import chapters
-from shelftune.files import write_json
+from shelftune.runtime.files import write_json
 from shelftune.serve.listener import listen
 from shelftune.serve.review import Review, application
 

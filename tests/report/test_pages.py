@@ -12,15 +12,15 @@ import pytest
 import yaml
 from bs4 import BeautifulSoup
 
+from shelftune.compute.hardware.workload import fresh_rows
 from shelftune.config.schema import Config
 from shelftune.evaluate.scores import Score
 from shelftune.evaluate.trials import Trial
 from shelftune.extract.manifest import read_documents, write_documents
-from shelftune.files import write_json
-from shelftune.hardware.workload import fresh_rows
 from shelftune.report.chart import MOST_POINTS, loss_chart
 from shelftune.report.coverage import coverage_by_book
 from shelftune.report.verdict import findings, headline
+from shelftune.runtime.files import write_json
 
 BOOK = {"book.md": ["# Calls", "A call gives its holder the right to buy. " * 30]}
 

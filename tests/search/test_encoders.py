@@ -14,7 +14,7 @@ import transformers
 from shelftune.compute.encoders import MEAN_POOLED, MEAN_POOLED_FILES, Reranker, SentenceEncoder
 from shelftune.config.search import Search
 from shelftune.errors import UserError
-from shelftune.files import digest
+from shelftune.runtime.files import digest
 from shelftune.search.index import INDEX, SearchIndex
 from shelftune.search.indexing import choose_embedding_model
 from shelftune.select.topic.embeddings import Embedder

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from dataset.shelves import book, chapter
-from shelftune.chat.messages import message
-from shelftune.cli import main
+from shelftune.cli.entry import main
 from shelftune.compute.encoders import SentenceEncoder
 from shelftune.config.search import Search
+from shelftune.models.chat.messages import message
 from shelftune.ollama.client import Refusal
 from shelftune.search.prompt import short_excerpt
 from shelftune.search.query import queries

@@ -10,7 +10,7 @@ from shelftune.config.select import Select
 from shelftune.errors import UserError
 from shelftune.extract.book import Block, Book, Record
 from shelftune.extract.manifest import Document
-from shelftune.files import read_json
+from shelftune.runtime.files import read_json
 from shelftune.select.curation.table import Rule, read_rules
 
 FILE = Path("curation.csv")

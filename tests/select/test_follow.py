@@ -10,8 +10,8 @@ import pytest
 from dataset.shelves import book, heading, prose
 from shelftune.errors import UserError
 from shelftune.extract.book import Block
-from shelftune.extract.former import FORMER_BOOKS
 from shelftune.extract.manifest import read_documents, store_book
+from shelftune.extract.shelf.former import FORMER_BOOKS
 
 FILE = Path("curation.csv")
 TEXTS = [prose(number, 9) for number in range(8)]

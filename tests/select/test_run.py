@@ -5,7 +5,7 @@ import pytest
 
 from dataset.shelves import RELEVANT, book, chapter, heading, on_options, prose
 from shelftune.extract.book import Block
-from shelftune.files import read_json
+from shelftune.runtime.files import read_json
 from shelftune.select.passage import read_passages, selections
 
 MANIFEST = RELEVANT / "manifest.json"

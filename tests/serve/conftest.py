@@ -4,10 +4,10 @@ import pytest
 
 from dataset.shelves import RELEVANT, Shelf, heading
 from serve.harness import BUILT, HOSTILE, MODEL, Relay, serving
-from shelftune.chat.catalogue import format_for
 from shelftune.config.schema import Config
 from shelftune.export.base_gguf import convert_base
 from shelftune.extract.book import Block, Book
+from shelftune.models.chat.catalogue import format_for
 from shelftune.models.source import record_model
 from shelftune.search.__main__ import index
 from shelftune.search.index import INDEX

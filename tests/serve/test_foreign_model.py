@@ -3,7 +3,7 @@
 import pytest
 
 from serve.harness import MODEL
-from shelftune.cli import main
+from shelftune.cli.entry import main
 from shelftune.publish.definition import Definition
 from shelftune.publish.owner import claim_folder
 from shelftune.search.ranking import Library
@@ -36,7 +36,7 @@ def test_the_commands_stop_unless_the_model_is_named(publish, command, monkeypat
     monkeypatch.delenv("SHELFTUNE_API_KEY", raising=False)
     monkeypatch.setattr(Library, "search", lambda *_: [])
     monkeypatch.setattr(Listener, "run", lambda *_: None)
-    monkeypatch.setattr("shelftune.commands.chat._answer", lambda *_: "")
+    monkeypatch.setattr("shelftune.cli.chat._answer", lambda *_: "")
     publish("another")
     assert main(command) == 1
     assert f"{NAME} was published by another working folder" in capsys.readouterr().err

@@ -11,7 +11,7 @@ from playwright.sync_api import Expect
 
 from dataset.shelves import prose
 from shelftune.dataset.review import is_approved
-from shelftune.files import read_jsonl
+from shelftune.runtime.files import read_jsonl
 
 expect = Expect()
 expect.set_options(timeout=120_000)  # Builds run behind the page.

@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from serve.harness import MODEL
-from shelftune.cli import main
+from shelftune.cli.entry import main
 from shelftune.search.ranking import Library
 from shelftune.serve.listener import Listener
 

@@ -18,8 +18,8 @@ from shelftune.compute.model import load_model
 from shelftune.config.layers import load_config
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.files import read_json, read_jsonl, write_jsonl
 from shelftune.models.source import record_model
+from shelftune.runtime.files import read_json, read_jsonl, write_jsonl
 from shelftune.study.__main__ import study
 from shelftune.study.fetch import fetch_teacher
 from shelftune.study.recipe import words_key

@@ -2,9 +2,9 @@ from itertools import groupby
 
 import pytest
 
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.messages import message
-from shelftune.chat.tokens import ChatTokenizer
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.messages import message
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.study.grounding import fault_in_test
 from shelftune.study.methods import questions
 from shelftune.study.mix import Mix

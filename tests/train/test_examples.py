@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.messages import Conversation, message
-from shelftune.chat.tokens import ChatTokenizer
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.messages import Conversation, message
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.train.examples import Encoder, split
 from tiny_tokenizers import HANDBOOK
 

@@ -1,8 +1,8 @@
 from types import SimpleNamespace
 
-from shelftune.rehearsal.general import Exchange
-from shelftune.rehearsal.held_out import general_questions
 from shelftune.train.fresh import BLOCK, fresh_exchanges
+from shelftune.train.rehearsal.general import Exchange
+from shelftune.train.rehearsal.held_out import general_questions
 
 
 def test_a_longer_run_asks_only_for_more_and_never_rehearses_a_test(tmp_path, monkeypatch):

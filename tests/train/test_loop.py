@@ -7,16 +7,16 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.messages import message
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
 from shelftune.compute.model import load_model
 from shelftune.config.model import Train
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.files import digest, write_jsonl
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.messages import message
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.source import record_model
+from shelftune.runtime.files import digest, write_jsonl
 from shelftune.train import __main__ as stage
 from shelftune.train import loss
 from shelftune.train.attention import PACKED

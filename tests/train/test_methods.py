@@ -9,9 +9,9 @@ from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 from plumbing import CALL, calls, figures, prepare, served_reply
 from sabotage import EVERY_FAULT, assert_faults_fail
 from shelftune.export.base_gguf import convert_base
-from shelftune.gguf.file import read_gguf
+from shelftune.models.gguf.file import read_gguf
 from shelftune.models.source import record_model
-from shelftune.programs import program
+from shelftune.runtime.programs import program
 from tiny_base import make_base
 
 pytestmark = pytest.mark.slow

@@ -3,10 +3,10 @@ from tempfile import TemporaryFile
 
 import torch
 
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
 from shelftune.compute.model import load_model
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.train import probes
 from shelftune.train.attention import attend_within_examples
 from shelftune.train.examples import Encoder

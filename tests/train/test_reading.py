@@ -3,10 +3,10 @@ from random import Random
 
 import pytest
 
-from shelftune.chat.messages import message
-from shelftune.rehearsal.wording import wording
+from shelftune.models.chat.messages import message
 from shelftune.search.prompt import reading_prompt
 from shelftune.train.reading import ReadingRows
+from shelftune.train.rehearsal.wording import wording
 
 FACTS = {
     f"How many sacks does the {name} Mill grind?": f"The {name} Mill grinds {n + 20} sacks a day."

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.messages import message
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.model import Train
-from shelftune.rehearsal.general import Exchange
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.messages import message
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.train.examples import Encoder, Example
 from shelftune.train.inputs import Examples
 from shelftune.train.packs import packs
+from shelftune.train.rehearsal.general import Exchange
 from shelftune.train.schedule import general_rows, make_schedule
 from shelftune.train.token_file import TokenFile
 from tiny_tokenizers import HANDBOOK

@@ -7,9 +7,9 @@ import pytest
 from shelftune.config.layers import load_config
 from shelftune.config.model import Train
 from shelftune.config.schema import Config
-from shelftune.digests import PACKAGE
-from shelftune.files import write_json, write_text
 from shelftune.migrations.adapters import describe_finished_adapters
+from shelftune.runtime.digests import PACKAGE
+from shelftune.runtime.files import write_json, write_text
 from shelftune.train import store
 
 CHAT = SimpleNamespace(jinja="{{ messages }}", go="{{ .Prompt }}", ends=["</s>"], skips=[])

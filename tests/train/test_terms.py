@@ -2,12 +2,12 @@ import peft
 import pytest
 import torch
 
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.messages import Conversation, message
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
 from shelftune.compute.model import load_model
 from shelftune.config.model import Train
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.messages import Conversation, message
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.train import loss
 from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.examples import Encoder, last_turn

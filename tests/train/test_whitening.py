@@ -2,16 +2,16 @@ from random import Random
 
 import torch
 
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
 from shelftune.compute.model import load_model
 from shelftune.config.model import Train
-from shelftune.rehearsal.tools import simple_conversations
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.examples import Encoder
 from shelftune.train.loop import Run
 from shelftune.train.methods import trainable
+from shelftune.train.rehearsal.tools import simple_conversations
 from shelftune.train.whitening import Whitener, whiten
 
 CPU = Device("cpu", torch.float32)

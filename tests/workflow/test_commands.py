@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from shelftune.files import file_digest
 from shelftune.folders import BUNDLE
+from shelftune.runtime.files import file_digest
 from tiny_base import make_base
 
 STAGES = {"extract", "select", "index", "dataset", "review", "base", "study", "train", "base_gguf"}

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from shelftune.files import write_json
 from shelftune.folders import BUILD_FILE, BUNDLE
-from shelftune.invocation import CALL, as_typed
+from shelftune.runtime.files import write_json
+from shelftune.runtime.invocation import CALL, as_typed
 from shelftune.workflow import failures, job
 from shelftune.workflow.launch import stale_stages
 from workdir import options_book
@@ -79,7 +79,7 @@ def test_every_command_that_a_message_or_the_readme_suggests_is_a_real_one(empty
     found = re.findall(r"(?:`|: |^)shelftune ((?:[-\w./]+ ?)+?) *(?=[`#\n]|\.?\")", text, re.M)
     targets = set()
     for name, *words in map(str.split, found):
-        assert (BUNDLE / f"scripts/shelftune/commands/{name}.py").exists(), name
+        assert (BUNDLE / f"scripts/shelftune/cli/{name}.py").exists(), name
         if name == "run":
             plain = takewhile(lambda word: word == "--forcerun" or word[0] != "-", words)
             targets |= set(plain) - {"--forcerun"}

@@ -13,10 +13,10 @@ import psutil
 import pytest
 
 from servers import installed, own_server, require, wait_until
-from shelftune.files import file_digest
 from shelftune.models.source import fetch_model
 from shelftune.ollama.client import Client
 from shelftune.ollama.server import ollama_program
+from shelftune.runtime.files import file_digest
 from workdir import SHELFTUNE, SNAKEMAKE
 
 pytestmark = pytest.mark.slow

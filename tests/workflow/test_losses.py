@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from servers import wait_until
-from shelftune.files import file_digest
+from shelftune.runtime.files import file_digest
 from workdir import options_book
 
 WEIGHTS = "adapter/adapter_model.safetensors"

@@ -12,7 +12,7 @@ from random import Random
 import pytest
 
 from servers import wait_until
-from shelftune.files import file_digest, remove
+from shelftune.runtime.files import file_digest, remove
 from workdir import Installed, Workdir, options_book
 
 pytestmark = pytest.mark.slow
@@ -51,7 +51,7 @@ def set_a_key(rng, work, _):
 
 def edit_rehearsal(rng, _, installed):
     system = rng.choice(["Be kind.", "Be brief."])
-    installed.file("rehearsal/systems.yaml").write_text(
+    installed.file("train/rehearsal/systems.yaml").write_text(
         f"plain: [{system}]\nwith_tools: [{system}]"
     )
 

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from shelftune.files import file_digest
+from shelftune.runtime.files import file_digest
 from workdir import options_book
 
 DATA = {"extract", "select", "index", "dataset", "review"}

@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from servers import slurm, wait_until
-from shelftune.files import file_digest
 from shelftune.folders import BUNDLE
+from shelftune.runtime.files import file_digest
 from shelftune.workflow.cluster import THREADS
 
 pytestmark = pytest.mark.slow

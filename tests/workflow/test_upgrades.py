@@ -5,10 +5,10 @@ import re
 import pytest
 import yaml
 
-from shelftune.chat.format import ChatFormat
-from shelftune.digests import PACKAGE, code_fingerprint, stage_files
 from shelftune.errors import UserError
-from shelftune.files import file_digest
+from shelftune.models.chat.format import ChatFormat
+from shelftune.runtime.digests import PACKAGE, code_fingerprint, stage_files
+from shelftune.runtime.files import file_digest
 from workdir import Installed, options_book
 
 NOTICE = "This version of shelftune changes what is trained"
@@ -27,9 +27,9 @@ def add_key(upgrade, file, section, line):
 
 
 def edit_formats(upgrade, edit):
-    formats = yaml.safe_load(upgrade.file("chat/formats.yaml").read_text())
+    formats = yaml.safe_load(upgrade.file("models/chat/formats.yaml").read_text())
     edit(formats)
-    upgrade.file("chat/formats.yaml").write_text(yaml.safe_dump(formats, sort_keys=False))
+    upgrade.file("models/chat/formats.yaml").write_text(yaml.safe_dump(formats, sort_keys=False))
 
 
 def test_new_keys_comments_and_another_familys_format_rebuild_nothing(work, upgrade):
@@ -38,7 +38,7 @@ def test_new_keys_comments_and_another_familys_format_rebuild_nothing(work, upgr
     upgrade.edit("train/store.py", "NEUTRAL = {", 'NEUTRAL = {"novelty": 3,')
     add_key(upgrade, "config/study.py", "Study", "novelty: int = 3")
     add_key(upgrade, "config/select.py", "Dataset", "novelty: int = 3")
-    for name in ("study/prompts.yaml", "rehearsal/tools.yaml", "chat/formats.yaml"):
+    for name in ("study/prompts.yaml", "train/rehearsal/tools.yaml", "models/chat/formats.yaml"):
         upgrade.append(name, "\n# A comment.\n")
     for name in ("publish/__main__.py", "extract/__main__.py", "export/merge.py"):
         upgrade.edit(name, '"""', '# A comment.\n"""Reworded. ')
@@ -71,8 +71,14 @@ def test_a_presets_new_value_waits_for_consent_and_the_users_own_does_not(work, 
             "study",
             "prompts.yaml",
         ),
-        ("chat/templates/chatml.jinja", "{%", "{{ '' }}{%", "study", "its chat format has"),
-        ("rehearsal/systems.yaml", "plain:", "more: []\nplain:", "train", "rehearsal/systems.yaml"),
+        ("models/chat/templates/chatml.jinja", "{%", "{{ '' }}{%", "study", "its chat format has"),
+        (
+            "train/rehearsal/systems.yaml",
+            "plain:",
+            "more: []\nplain:",
+            "train",
+            "rehearsal/systems.yaml",
+        ),
         ("publish/checks.py", "\nfrom ", "\nimport os\nfrom ", "publish", ""),
     ],
 )
@@ -98,7 +104,7 @@ def test_what_only_serving_reads_of_a_chat_format_reaches_the_adapter_untrained(
 @pytest.mark.slow
 def test_new_rehearsal_data_stops_the_build_until_the_user_agrees(work, upgrade, ollama):
     weights, upgraded = file_digest(work.results / WEIGHTS), upgrade.on(work)
-    upgrade.file("rehearsal/systems.yaml").write_text(
+    upgrade.file("train/rehearsal/systems.yaml").write_text(
         "{plain: [Be kind.], with_tools: [Be quick.]}"
     )
     work.configure(system="Answer in rhyme.", train={"log_steps": 1})
@@ -139,9 +145,13 @@ def test_a_reader_that_changes_the_dataset_stops_the_build_and_a_new_book_does_n
 @pytest.mark.parametrize(
     ("stage", "shapes", "does_not"),
     [
-        ("extract", ["encoding.py", "config/languages.txt"], "config/schema.py"),
-        ("select", ["compute/encoders.py", "extract/delimited.py"], "progress.py"),
-        ("export", ["chat/tokens.py", "chat/templates/harmony.gotmpl"], "train/loop.py"),
+        ("extract", ["text/encoding.py", "config/languages.txt"], "config/schema.py"),
+        ("select", ["compute/encoders.py", "extract/records/delimited.py"], "runtime/progress.py"),
+        (
+            "export",
+            ["models/chat/tokens.py", "models/chat/templates/harmony.gotmpl"],
+            "train/loop.py",
+        ),
     ],
 )
 def test_a_stages_code_is_what_it_imports(stage, shapes, does_not):

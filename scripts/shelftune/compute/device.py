@@ -11,10 +11,10 @@ import torch
 from numpy.typing import NDArray
 
 from shelftune.compute.cpu_workers import in_workers, worker_count
+from shelftune.compute.hardware.memory import GpuMemory
 from shelftune.errors import UserError
-from shelftune.hardware.memory import GpuMemory
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.progress import counted
+from shelftune.runtime.progress import counted
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shelftune.errors import UserError
-from shelftune.progress import progress
+from shelftune.runtime.progress import progress
 
 MODEL_FILES = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja"]
 MEAN_POOLED = "sentence-transformers/all-MiniLM-L6-v2"
@@ -38,7 +38,7 @@ class _Encoder:
         """Return the model's folder. The network is used only if the model is not cached."""
         if Path(self.name).is_dir():
             return Path(self.name)
-        from shelftune import hub
+        from shelftune.models import hub
 
         needed = MEAN_POOLED_FILES if self.name == MEAN_POOLED else MODEL_FILES
         cached = hub.cached_snapshot(self.name, None, needed)

@@ -9,16 +9,16 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from shelftune.compute.hardware.gpus import GpuSpec, find_gpu
+from shelftune.compute.hardware.memory import plan_memory
+from shelftune.compute.hardware.size import Size
+from shelftune.compute.hardware.workload import Workload
 from shelftune.config.model import Train
 from shelftune.errors import UserError
-from shelftune.files import read_cached, write_json
 from shelftune.folders import STORE
-from shelftune.hardware.gpus import GpuSpec, find_gpu
-from shelftune.hardware.memory import plan_memory
-from shelftune.hardware.size import Size
-from shelftune.hardware.workload import Workload
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.progress import duration
+from shelftune.runtime.files import read_cached, write_json
+from shelftune.runtime.progress import duration
 
 if TYPE_CHECKING:
     from shelftune.compute.device import Device

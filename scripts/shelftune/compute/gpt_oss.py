@@ -21,7 +21,7 @@ from shelftune.compute.mxfp4_products import FusedProduct, PlainProduct, free_bu
 from shelftune.errors import UserError
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.safetensors_file import STORAGE, StoredTensor
-from shelftune.progress import progress, say
+from shelftune.runtime.progress import progress, say
 
 PARTS = ("blocks", "scales", "bias")
 KERNEL_TOLERANCE = 0.03

@@ -14,14 +14,14 @@ import torch
 
 from shelftune.compute.cpu_workers import even_parts, in_workers, worker_count
 from shelftune.compute.device import Device
+from shelftune.compute.hardware.batches import GPU_ROWS, generation_rows, prefill_width
+from shelftune.compute.hardware.memory import choose_quant, ways_to_shrink
+from shelftune.compute.hardware.size import Size
 from shelftune.compute.recovery import RowLimit, is_out_of_memory
 from shelftune.config.model import Train
 from shelftune.errors import UserError
-from shelftune.hardware.batches import GPU_ROWS, generation_rows, prefill_width
-from shelftune.hardware.memory import choose_quant, ways_to_shrink
-from shelftune.hardware.size import Size
 from shelftune.models.checkpoint import HEAD, TEXT_NAMES, Checkpoint
-from shelftune.progress import progress
+from shelftune.runtime.progress import progress
 
 # transformers and peft choose their classes at run time, and type them loosely.
 Model = Any

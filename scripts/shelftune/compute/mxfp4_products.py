@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from shelftune.gguf import mxfp4
+from shelftune.models.gguf import mxfp4
 
 
 @cache

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import torch
 
-from shelftune.progress import say
+from shelftune.runtime.progress import say
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -4,7 +4,6 @@ import re
 
 from pydantic import field_validator
 
-from shelftune.cloud import is_cloud_name
 from shelftune.config.extract import Extract
 from shelftune.config.model import Base, Eval, Export, Ollama, Train, TrialSettings
 from shelftune.config.remote import Ssh
@@ -17,6 +16,13 @@ DEFAULT_LIBRARY = "eBooks"
 
 # Ollama's rule for [namespace/]model[:tag], with room left in the tag for our suffixes.
 MODEL_NAME = re.compile(r"(\w[\w-]{0,79}/)?\w[\w.-]{0,79}(:\w[\w.-]{0,59})?", re.ASCII)
+
+
+def is_cloud_name(model: str) -> bool:
+    """Ollama's rule: what follows the last colon is `cloud` or ends in `-cloud`, in any case."""
+    _, colon, tag = model.rpartition(":")
+    tag = tag.strip().lower()
+    return bool(colon) and (tag == "cloud" or (tag.endswith("-cloud") and "/" not in tag))
 
 
 class Config(Section):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from shelftune.config.select import Dataset
-from shelftune.sentences import SENTENCE_END, last_cut
+from shelftune.text.sentences import SENTENCE_END, last_cut
 
 PARAGRAPH_BREAK = "\n\n"
 _BREAK = re.compile(r"\n\n+")

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from shelftune.errors import UserError
-from shelftune.files import file_digest, read_cached, write_json
 from shelftune.folders import STORE
-from shelftune.progress import say
-from shelftune.stage import run_stage
+from shelftune.runtime.files import file_digest, read_cached, write_json
+from shelftune.runtime.progress import say
+from shelftune.runtime.stage import run_stage
 
 APPROVALS = STORE / "approved.json"
 

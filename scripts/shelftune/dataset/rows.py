@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, chain
 
-from shelftune.chat.rows import Row
 from shelftune.config.select import Dataset
 from shelftune.dataset.chunks import PARAGRAPH_BREAK, chunk_book
-from shelftune.files import digest
+from shelftune.models.chat.rows import Row
+from shelftune.runtime.files import digest
 from shelftune.select.passage import DEBRIS, REPEAT, Passage, kept_runs, whole_id
 
 

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from shelftune.chat.rows import Row
 from shelftune.config.schema import Config
 from shelftune.dataset.rows import BookStats, book_rows
 from shelftune.errors import UserError
-from shelftune.files import write_json, write_jsonl
-from shelftune.progress import counted, progress, say
+from shelftune.models.chat.rows import Row
+from shelftune.runtime.files import write_json, write_jsonl
+from shelftune.runtime.progress import counted, progress, say
 from shelftune.select.curation.overrule import CURATED
 from shelftune.select.judge import OFF_TOPIC
 from shelftune.select.passage import DEBRIS, Selection, read_passages, selections

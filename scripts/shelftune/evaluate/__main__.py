@@ -1,5 +1,5 @@
 from shelftune.evaluate.run import evaluate
-from shelftune.stage import run_stage
+from shelftune.runtime.stage import run_stage
 
 if __name__ == "__main__":
     run_stage(evaluate)

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from shelftune.chat.messages import Conversation, message
 from shelftune.evaluate.questions import Question
 from shelftune.evaluate.retrieval import Index
 from shelftune.evaluate.trials import Trial
-from shelftune.files import read_data
-from shelftune.matching import is_right, mentions, opening
+from shelftune.models.chat.messages import Conversation, message
 from shelftune.ollama.client import Client
 from shelftune.publish.asking import Respondent, Said, ask_each, served
 from shelftune.publish.tool_use import ToolCase, format_call, format_reply
-from shelftune.rehearsal import held_out
+from shelftune.runtime.files import read_data
 from shelftune.search.prompt import reading_prompt
 from shelftune.search.request import ChatRequest
-from shelftune.sentences import split_sentences
+from shelftune.text.matching import is_right, mentions, opening
+from shelftune.text.sentences import split_sentences
+from shelftune.train.rehearsal import held_out
 
 __all__ = ["measure_recall"]
 

@@ -8,9 +8,9 @@ most that it can have. The figure is therefore a lower bound.
 from dataclasses import dataclass
 from statistics import fmean
 
-from shelftune.chat.tokens import ChatTokenizer
-from shelftune.files import read_data
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.publish.asking import Respondent
+from shelftune.runtime.files import read_data
 
 LEAD_TOKENS = 4
 """The first tokens of a text are not scored, as nothing tells what it will be about."""

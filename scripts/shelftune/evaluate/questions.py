@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from shelftune.encoding import decode
 from shelftune.errors import UserError
-from shelftune.extract.json_text import BadJson, JsonText
+from shelftune.extract.records.json_text import BadJson, JsonText
+from shelftune.text.encoding import decode
 
 __all__ = ["Question", "read_questions"]
 

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from shelftune.evaluate.loss import TextLoss
 from shelftune.evaluate.scores import Score
 from shelftune.evaluate.trials import Trial
-from shelftune.files import read_json, write_json
+from shelftune.runtime.files import read_json, write_json
 
 Origin = Literal["file", "generated", "none"]
 

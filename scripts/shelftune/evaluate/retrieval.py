@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
-from shelftune.chat.rows import Row, read_rows, row_text
 from shelftune.evaluate.questions import Question
-from shelftune.matching import mentions
+from shelftune.models.chat.rows import Row, read_rows, row_text
 from shelftune.search.query import indexed, match_expression
 from shelftune.search.spans import chunk_spans, sentence_spans
+from shelftune.text.matching import mentions
 
 __all__ = ["Index"]
 

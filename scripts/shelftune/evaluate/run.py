@@ -5,10 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from shelftune.chat.format import ChatFormat
-from shelftune.chat.messages import message
-from shelftune.chat.rows import read_rows
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.evaluate import knowledge, loss, suite
@@ -17,15 +13,19 @@ from shelftune.evaluate.results import MEASURES, Results
 from shelftune.evaluate.retrieval import Index
 from shelftune.evaluate.scores import Score
 from shelftune.evaluate.trials import Trial
-from shelftune.files import read_json
+from shelftune.models.chat.format import ChatFormat
+from shelftune.models.chat.messages import message
+from shelftune.models.chat.rows import read_rows
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.record import read_serving
 from shelftune.ollama.placement import ollama_host
 from shelftune.ollama.server import connect
-from shelftune.progress import say
 from shelftune.publish.asking import Respondent, ask_each, served, served_base
 from shelftune.publish.definition import Definition
 from shelftune.publish.release import tag_of, upload_gguf
 from shelftune.publish.tool_use import tool_cases
+from shelftune.runtime.files import read_json
+from shelftune.runtime.progress import say
 from shelftune.search.index import INDEX, NoIndex
 from shelftune.search.ranking import Library
 from shelftune.search.request import ChatRequest, ServedModel, chat_request

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from shelftune.chat.rows import Row, row_text
 from shelftune.evaluate.questions import Question, read_questions
 from shelftune.evaluate.results import Origin
-from shelftune.files import digest, read_jsonl
-from shelftune.matching import mentions
+from shelftune.models.chat.rows import Row, row_text
+from shelftune.runtime.files import digest, read_jsonl
+from shelftune.text.matching import mentions
 
 GENERATED_QUESTIONS = 40
 QUOTED = 3

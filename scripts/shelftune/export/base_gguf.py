@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from shelftune.chat.catalogue import format_for
 from shelftune.errors import UserError
 from shelftune.export.chat_keys import end_keys
-from shelftune.files import replacing
+from shelftune.models.chat.catalogue import format_for
 from shelftune.models.converted import converted_base
 from shelftune.models.families import has_family
 from shelftune.models.record import open_original, read_serving
 from shelftune.models.to_gguf import ToGguf
-from shelftune.progress import say
-from shelftune.stage import run_stage
+from shelftune.runtime.files import replacing
+from shelftune.runtime.progress import say
+from shelftune.runtime.stage import run_stage
 
 
 def _link(gguf: Path, base: Path, output: Path) -> None:

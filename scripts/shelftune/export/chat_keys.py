@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from shelftune.chat.format import FILE, ChatFormat
-from shelftune.chat.tokens import ChatTokenizer
+from shelftune.models.chat.format import FILE, ChatFormat
+from shelftune.models.chat.tokens import ChatTokenizer
 
 # llama-server moves a system message into the first question, unless it sees the template print or
 # compare its text. It does not follow that text through a filter.

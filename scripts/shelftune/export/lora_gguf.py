@@ -8,15 +8,15 @@ from pathlib import Path
 
 from shelftune.errors import UserError
 from shelftune.export.chat_keys import trained_chat_keys
-from shelftune.gguf.file import ARCHITECTURE, Tensor, TensorType, computed, entry, write_gguf
 from shelftune.models.checkpoint import Checkpoint, text_name
 from shelftune.models.converted import converted_adapter
 from shelftune.models.families import has_family
+from shelftune.models.gguf.file import ARCHITECTURE, Tensor, TensorType, computed, entry, write_gguf
 from shelftune.models.record import open_original
 from shelftune.models.safetensors_file import stored_tensors
 from shelftune.models.to_gguf import ToGguf
-from shelftune.progress import say
-from shelftune.stage import run_stage
+from shelftune.runtime.progress import say
+from shelftune.runtime.stage import run_stage
 
 ALPHA = "adapter.lora.alpha"
 PEFT_NAME = re.compile(r"base_model\.model\.(?P<module>.+)\.lora_(?P<factor>[AB])\.weight")

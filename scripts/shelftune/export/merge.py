@@ -11,8 +11,9 @@ from shelftune.errors import UserError
 from shelftune.export.chat_keys import trained_chat_keys
 from shelftune.export.lora_gguf import ALPHA, RETRAIN
 from shelftune.export.patch_lora import placed_factors
-from shelftune.files import replacing, scratch_beside
-from shelftune.gguf.file import (
+from shelftune.models.checkpoint import Checkpoint
+from shelftune.models.dialect import standardized
+from shelftune.models.gguf.file import (
     Metadata,
     Tensor,
     TensorType,
@@ -22,12 +23,11 @@ from shelftune.gguf.file import (
     read_gguf,
     write_gguf,
 )
-from shelftune.models.checkpoint import Checkpoint
-from shelftune.models.dialect import standardized
 from shelftune.models.to_gguf import ToGguf, is_matrix
-from shelftune.programs import program
-from shelftune.progress import amount, log, progress, say
-from shelftune.stage import run_stage
+from shelftune.runtime.files import replacing, scratch_beside
+from shelftune.runtime.programs import program
+from shelftune.runtime.progress import amount, log, progress, say
+from shelftune.runtime.stage import run_stage
 
 Rows = Callable[[slice], Values]
 Update = tuple[dict[str, Rows], Metadata]

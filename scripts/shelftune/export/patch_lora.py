@@ -8,10 +8,10 @@ from pathlib import Path
 
 from shelftune.errors import UserError
 from shelftune.export.lora_gguf import RETRAIN
-from shelftune.gguf.file import ARCHITECTURE, Tensor, computed, read_gguf, write_gguf
 from shelftune.models.dialect import DIALECTS, in_dialect
-from shelftune.progress import say
-from shelftune.stage import run_stage
+from shelftune.models.gguf.file import ARCHITECTURE, Tensor, computed, read_gguf, write_gguf
+from shelftune.runtime.progress import say
+from shelftune.runtime.stage import run_stage
 
 
 def placed_factors(

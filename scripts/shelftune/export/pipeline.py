@@ -6,7 +6,7 @@ from shelftune.config.schema import Config
 from shelftune.export.lora_gguf import convert_adapter
 from shelftune.export.merge import merge
 from shelftune.export.patch_lora import patch_adapter
-from shelftune.files import scratch_beside
+from shelftune.runtime.files import scratch_beside
 
 
 def export_model(config: Config, base: Path, base_gguf: Path, adapter: Path, output: Path) -> None:

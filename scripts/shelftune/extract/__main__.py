@@ -9,14 +9,14 @@ from pathlib import Path, PurePosixPath
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.extract.book import WARNING
-from shelftune.extract.library import fingerprint_of, library_digests, list_library
 from shelftune.extract.manifest import Document, write_documents
-from shelftune.extract.reading import ReadJob
-from shelftune.extract.shelf import read_library
-from shelftune.extract.verdicts import judge
-from shelftune.files import replacing
-from shelftune.progress import counted, log, say
-from shelftune.stage import run_stage
+from shelftune.extract.shelf.library import fingerprint_of, library_digests, list_library
+from shelftune.extract.shelf.reading import ReadJob
+from shelftune.extract.shelf.run import read_library
+from shelftune.extract.shelf.verdicts import judge
+from shelftune.runtime.files import replacing
+from shelftune.runtime.progress import counted, log, say
+from shelftune.runtime.stage import run_stage
 
 MOST_LINES = 40
 """The console shows this many lines of each kind. The log has them all."""

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Literal
 
-from shelftune.chat.rows import Row
+from shelftune.models.chat.rows import Row
 
 __all__ = ["Block", "Book", "Record"]
 

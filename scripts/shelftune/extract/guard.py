@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from shelftune.extract.book import WARNING, Book
-from shelftune.progress import counted
+from shelftune.runtime.progress import counted
 
 LOST = "[?]"
 """Stands for characters that could not be decoded. Without it, 1?94 would read 194."""

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from shelftune.chat.rows import row_text
 from shelftune.errors import UserError
 from shelftune.extract.book import WARNING, Block, Book, Record
-from shelftune.files import read_json, write_json, write_text
+from shelftune.models.chat.rows import row_text
+from shelftune.runtime.files import read_json, write_json, write_text
 
 __all__ = ["Document", "kept_documents", "load_book", "read_documents"]
 

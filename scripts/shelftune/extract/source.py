@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shelftune.config.extract import Extract
-from shelftune.progress import log
+from shelftune.runtime.progress import log
 
 OCR_PAGE_SECONDS = 240
 

@@ -1,7 +1,7 @@
 """Stored training runs. Their folders keep their names, so checkpoints need no step."""
 
 from shelftune.config.schema import Config
-from shelftune.files import read_cached
+from shelftune.runtime.files import read_cached
 from shelftune.train.store import NEUTRAL, StoredRun, stored_runs
 
 

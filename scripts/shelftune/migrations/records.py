@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from shelftune.config.schema import Config
-from shelftune.files import read_cached, write_json
 from shelftune.folders import STORE
+from shelftune.runtime.files import read_cached, write_json
 
 RECORDS = STORE / "made"
 RESULTS = {"study": Path("results/study.jsonl"), "train": Path("results/adapter")}

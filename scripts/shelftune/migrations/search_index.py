@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing, suppress
 
 from shelftune.config.schema import Config
-from shelftune.files import write_json
+from shelftune.runtime.files import write_json
 from shelftune.search.index import KEPT_INDEX
 from shelftune.search.indexing import checksum, checksum_file
 

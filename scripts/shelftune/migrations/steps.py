@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from shelftune.config.schema import Config
-from shelftune.files import read_cached, write_json
 from shelftune.folders import STORE
 from shelftune.migrations.adapters import describe_finished_adapters
 from shelftune.migrations.records import copy_records_beside_results, record_first_release_training
 from shelftune.migrations.search_index import add_index_checksum
+from shelftune.runtime.files import read_cached, write_json
 
 DONE = STORE / "migrations.json"
 STEPS: list[Callable[[Config], None]] = [

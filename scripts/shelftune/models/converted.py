@@ -11,14 +11,14 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from shelftune.files import digest, replacing
 from shelftune.folders import STORE
-from shelftune.gguf.file import Metadata, Tensor, read_gguf
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.families import unsupported
+from shelftune.models.gguf.file import Metadata, Tensor, read_gguf
 from shelftune.models.llama_cpp_source import RELEASE, llama_cpp_source
 from shelftune.models.vocabulary import pre_tokenizer_name, vocabulary_keys
-from shelftune.progress import log, progress
+from shelftune.runtime.files import digest, replacing
+from shelftune.runtime.progress import log, progress
 
 
 def _run(job: str, base: Checkpoint, output: Path, given: Path) -> None:

@@ -6,7 +6,7 @@ Ollama 0.30 to 0.34.0 serves its own `gptoss`, but refuses to create a model fro
 from collections.abc import Mapping
 from dataclasses import replace
 
-from shelftune.gguf.file import ARCHITECTURE, Metadata, Tensor, entry
+from shelftune.models.gguf.file import ARCHITECTURE, Metadata, Tensor, entry
 
 # llama.cpp's name for each such architecture.
 DIALECTS = {"gptoss": "gpt-oss"}

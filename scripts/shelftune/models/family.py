@@ -8,7 +8,7 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-from shelftune.gguf.file import Values
+from shelftune.models.gguf.file import Values
 from shelftune.models.rope import Factors, Settings, rope_keys, rope_tensors
 
 Order = NDArray[np.int64]

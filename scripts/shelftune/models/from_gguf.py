@@ -15,20 +15,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shelftune.errors import UserError
-from shelftune.files import replacing, write_text
 from shelftune.folders import STORE
-from shelftune.gguf import mxfp4
-from shelftune.gguf.file import ARCHITECTURE, Tensor, TensorType, read_gguf
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.dialect import standardized
 from shelftune.models.families import FAMILIES, unsupported
 from shelftune.models.family import MODULES, SHAPE_KEYS
+from shelftune.models.gguf import mxfp4
+from shelftune.models.gguf.file import ARCHITECTURE, Tensor, TensorType, read_gguf
 from shelftune.models.identity import model_identity
 from shelftune.models.rope import rope_from_gguf
 from shelftune.models.safetensors_file import Pending, write_safetensors
 from shelftune.models.source import Check
 from shelftune.models.to_gguf import ToGguf, is_matrix
 from shelftune.models.tokenizer_from_gguf import tokenizer_from_gguf
+from shelftune.runtime.files import replacing, write_text
 
 UNPACKED = STORE / "bases"
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from shelftune.digests import remembered_digests
-from shelftune.files import digest
+from shelftune.runtime.digests import remembered_digests
+from shelftune.runtime.files import digest
 
 SETTINGS_FILES = ["config.json", "generation_config.json", "tokenizer*.json", "chat_template.jinja"]
 WEIGHT_FILES = ["model*.safetensors", "model.safetensors.index.json"]

@@ -9,9 +9,9 @@ import httpx
 from filelock import FileLock
 
 from shelftune.errors import UserError
-from shelftune.files import digest, replacing
 from shelftune.folders import user_cache
-from shelftune.progress import progress
+from shelftune.runtime.files import digest, replacing
+from shelftune.runtime.progress import progress
 
 # Release 0.3.38 fuses Qwen3.5's tensors in a way that Ollama 0.24 and llama.cpp b9222 cannot read.
 RELEASE = "llama_cpp_python-0.3.36"

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from shelftune.errors import UserError
-from shelftune.gguf.file import ARCHITECTURE, Tensor, TensorType, Values, bits_of, read_gguf
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.dialect import standardized
+from shelftune.models.gguf.file import ARCHITECTURE, Tensor, TensorType, Values, bits_of, read_gguf
 from shelftune.models.to_gguf import ToGguf
 from shelftune.models.vocabulary import vocabulary_keys
-from shelftune.progress import progress
+from shelftune.runtime.progress import progress
 
 SAMPLE = slice(64)
 # These keys may differ: serving a model with another context length loses nothing.

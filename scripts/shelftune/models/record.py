@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from shelftune.files import read_json, write_json
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import described, reopened
+from shelftune.runtime.files import read_json, write_json
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shelftune.arrays import ALL, read_rows
 from shelftune.errors import UserError
-from shelftune.progress import progress
+from shelftune.models.arrays import ALL, read_rows
+from shelftune.runtime.progress import progress
 
 STORAGE = {"F32": "<f4", "F16": "<f2", "BF16": "<u2", "U8": "u1"}
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.errors import UserError
-from shelftune.files import read_json, write_json
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.identity import SETTINGS_FILES, WEIGHT_FILES, local_folder, model_identity
 from shelftune.models.safetensors_file import stored_tensors
-from shelftune.progress import say
+from shelftune.runtime.files import read_json, write_json
+from shelftune.runtime.progress import say
 
 Check = Callable[[Checkpoint], object]
 
@@ -20,7 +20,7 @@ def model_settings(model: str, revision: str | None, key: str) -> Checkpoint:
     """A model's settings and tokenizer. Its weights may not be downloaded yet."""
     if folder := local_folder(model):
         return Checkpoint(str(folder), folder, "")
-    from shelftune.hub import cached_snapshot, download_snapshot
+    from shelftune.models.hub import cached_snapshot, download_snapshot
 
     folder = cached_snapshot(model, revision, SETTINGS_FILES + WEIGHT_FILES)
     if folder is None or not Checkpoint(model, folder, "").is_complete():
@@ -50,7 +50,7 @@ def fetch_model(
     if not found.identity:
         found = replace(found, identity=model_identity(model))
     elif not _is_whole(found):
-        from shelftune.hub import download_snapshot
+        from shelftune.models.hub import download_snapshot
 
         folder = download_snapshot(model, revision, SETTINGS_FILES + WEIGHT_FILES, key)
         found = Checkpoint(model, folder, folder.name)

@@ -9,10 +9,13 @@ import numpy as np
 from gguf import GGML_QUANT_VERSION, LlamaFileType
 from numpy.typing import NDArray
 
-from shelftune.arrays import ALL
 from shelftune.errors import UserError
-from shelftune.gguf import mxfp4
-from shelftune.gguf.file import (
+from shelftune.models.arrays import ALL
+from shelftune.models.checkpoint import HEAD, Checkpoint
+from shelftune.models.families import has_family, unsupported
+from shelftune.models.family import MODULES, Order
+from shelftune.models.gguf import mxfp4
+from shelftune.models.gguf.file import (
     ARCHITECTURE,
     Tensor,
     TensorType,
@@ -21,9 +24,6 @@ from shelftune.gguf.file import (
     entry,
     write_gguf,
 )
-from shelftune.models.checkpoint import HEAD, Checkpoint
-from shelftune.models.families import has_family, unsupported
-from shelftune.models.family import MODULES, Order
 from shelftune.models.rope import rope_of
 from shelftune.models.safetensors_file import StoredTensor
 from shelftune.models.vocabulary import vocabulary_keys

@@ -19,9 +19,9 @@ from tokenizers import (
 )
 
 from shelftune.errors import UserError
-from shelftune.files import write_text
 from shelftune.models.checkpoint import SPACE
 from shelftune.models.vocabulary import PRE_TOKENIZERS, ROLES, WHOLE_WORDS
+from shelftune.runtime.files import write_text
 
 
 def pre_tokenizer(kind: str) -> pre_tokenizers.PreTokenizer:

@@ -10,14 +10,15 @@ from typing import Any
 import httpx
 from tenacity import retry, retry_if_exception, stop_after_attempt
 
-from shelftune.cloud import is_cloud_name, refuse_cloud
+from shelftune.config.schema import is_cloud_name
 from shelftune.errors import UserError
-from shelftune.files import file_digest
 from shelftune.ollama.address import with_tag, without_password
+from shelftune.ollama.cloud import refuse_cloud
 from shelftune.ollama.direct import JsonLines, direct
 from shelftune.ollama.modelfile import argument
 from shelftune.ollama.store import check_room, store_of
-from shelftune.progress import progress
+from shelftune.runtime.files import file_digest
+from shelftune.runtime.progress import progress
 
 Reply = dict[str, Any]
 

@@ -9,14 +9,14 @@ from pathlib import Path
 import httpx
 
 from shelftune.errors import UserError
-from shelftune.files import file_digest
 from shelftune.ollama import address
 from shelftune.ollama.client import PATIENT, Client
 from shelftune.ollama.placement import Host, OnBox, host_name
 from shelftune.ollama.process import free_port, tethered
 from shelftune.ollama.tunnel import open_tunnel
-from shelftune.programs import program
-from shelftune.progress import progress
+from shelftune.runtime.files import file_digest
+from shelftune.runtime.programs import program
+from shelftune.runtime.progress import progress
 
 __all__ = ["connect", "ollama_program", "started_server"]
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from shelftune.errors import UserError
 from shelftune.ollama.address import is_loopback
-from shelftune.progress import amount, say
+from shelftune.runtime.progress import amount, say
 
 LARGE_BYTES = 10**9
 

@@ -3,17 +3,17 @@
 from pathlib import Path
 
 from shelftune.config.schema import Config
-from shelftune.files import write_json, write_text
 from shelftune.ollama.placement import host_name, ollama_host
 from shelftune.ollama.server import connect
-from shelftune.progress import say
 from shelftune.publish.definition import TRIPLE_QUOTE
 from shelftune.publish.owner import status, this_folder, write_marker
 from shelftune.publish.release import release
 from shelftune.publish.skills import keeps_skills
 from shelftune.publish.verified import keep_verified
 from shelftune.publish.verify import checked, stop_if_failed
-from shelftune.stage import run_stage
+from shelftune.runtime.files import write_json, write_text
+from shelftune.runtime.progress import say
+from shelftune.runtime.stage import run_stage
 
 
 def publish(

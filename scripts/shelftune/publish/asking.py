@@ -8,15 +8,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from shelftune.chat.messages import Conversation
-from shelftune.digests import remembered_digests
 from shelftune.errors import UserError
-from shelftune.files import digest, read_cached, write_json
 from shelftune.folders import STORE
+from shelftune.models.chat.messages import Conversation
 from shelftune.ollama.client import THINKING_TOKENS, Client, Refusal, Reply
-from shelftune.progress import progress
 from shelftune.publish.definition import Definition
 from shelftune.publish.release import Upload, staged, upload_gguf
+from shelftune.runtime.digests import remembered_digests
+from shelftune.runtime.files import digest, read_cached, write_json
+from shelftune.runtime.progress import progress
 
 GREEDY = {"temperature": 0, "seed": 0}
 ANSWER_TOKENS = 64

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from shelftune.chat.messages import Conversation, call_message, message, tool
-from shelftune.chat.tokens import ChatTokenizer
+from shelftune.models.chat.messages import Conversation, call_message, message, tool
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.ollama.client import THINKING_TOKENS, Client, Refusal, Reply
-from shelftune.progress import progress
 from shelftune.publish import asking
 from shelftune.publish.asking import GREEDY
 from shelftune.publish.finding import Check, Outcome
 from shelftune.publish.standard import Reference, Standard
 from shelftune.publish.tool_use import call_cases, calls_tools
+from shelftune.runtime.progress import progress
 from shelftune.train.held_out_calls import SYSTEM, TAUGHT_IN_TRIAL
 
 # The error must also be under this share of the distance to the base. Rounding adds to both, and

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from shelftune.chat.format import ChatFormat
 from shelftune.config.schema import Config
-from shelftune.files import digest
+from shelftune.models.chat.format import ChatFormat
 from shelftune.models.record import Inherited
 from shelftune.ollama.address import with_tag
 from shelftune.ollama.client import Reply
 from shelftune.ollama.modelfile import go_template
+from shelftune.runtime.files import digest
 
 TRIPLE_QUOTE = '"""'
 # Ollama's default penalty of 1.1 works against copying a name or number into a tool call.

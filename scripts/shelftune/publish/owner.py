@@ -9,11 +9,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from shelftune.files import digest, read_cached, write_json
 from shelftune.folders import STORE
 from shelftune.ollama.address import side_tag
 from shelftune.ollama.client import Client
 from shelftune.publish.definition import folder_of, has_stamp
+from shelftune.runtime.files import digest, read_cached, write_json
 
 MARKER = Path("results/ollama.created")
 RECORD = STORE / "folder.json"

@@ -13,12 +13,12 @@ import torch
 from accelerate import init_empty_weights
 from transformers import AutoModelForCausalLM
 
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
 from shelftune.compute.model import Model, model_config
-from shelftune.gguf.file import Tensor
+from shelftune.models.chat.tokens import ChatTokenizer
+from shelftune.models.gguf.file import Tensor
 from shelftune.models.to_gguf import ToGguf
-from shelftune.progress import progress
+from shelftune.runtime.progress import progress
 from shelftune.train.attention import attend_within_examples
 from shelftune.train.probes import next_token_logprobs
 from shelftune.train.reference import Probe

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.errors import UserError
-from shelftune.files import scratch_beside
-from shelftune.gguf.file import ARCHITECTURE, read_gguf, write_gguf
 from shelftune.models.dialect import DIALECTS, standardized
+from shelftune.models.gguf.file import ARCHITECTURE, read_gguf, write_gguf
 from shelftune.ollama.address import side_tag
 from shelftune.ollama.client import Client, Refusal
 from shelftune.ollama.modelfile import contents
-from shelftune.progress import say
 from shelftune.publish.definition import Definition, has_stamp
 from shelftune.publish.owner import belongs_elsewhere, rolled_back_tag
+from shelftune.runtime.files import scratch_beside
+from shelftune.runtime.progress import say
 
 Upload = Callable[[Client, Path], str]
 """Gets a file's weights into the server, and returns their digest there."""

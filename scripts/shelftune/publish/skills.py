@@ -7,8 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from shelftune.chat.messages import Conversation, message
-from shelftune.matching import is_right
+from shelftune.models.chat.messages import Conversation, message
 from shelftune.ollama.client import Client, Refusal
 from shelftune.publish.asking import Respondent, Said, answer_tokens, ask_each, served, served_base
 from shelftune.publish.definition import Definition
@@ -16,7 +15,8 @@ from shelftune.publish.finding import Check
 from shelftune.publish.paired import PairedScore
 from shelftune.publish.release import replaces
 from shelftune.publish.tool_use import ToolCase, call_cases
-from shelftune.rehearsal.held_out import general_questions
+from shelftune.text.matching import is_right
+from shelftune.train.rehearsal.held_out import general_questions
 
 FIRST_QUESTIONS = 40
 """The other general questions are asked only if these leave any doubt."""

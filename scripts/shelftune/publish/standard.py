@@ -4,16 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from shelftune.chat.tokens import ChatTokenizer
-from shelftune.files import read_json
-from shelftune.gguf.file import ARCHITECTURE, bits_of, read_gguf
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import expert_counts
 from shelftune.models.families import has_family
+from shelftune.models.gguf.file import ARCHITECTURE, bits_of, read_gguf
 from shelftune.models.record import open_original, read_serving
 from shelftune.models.to_gguf import ToGguf
 from shelftune.publish.expected import expected_weights
 from shelftune.publish.finding import Outcome
 from shelftune.publish.weights import compare_weights, same_weights
+from shelftune.runtime.files import read_json
 from shelftune.train.reference import Probe, load_reference
 
 FLOATS = ("F32", "F16", "BF16")

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from shelftune.chat.messages import Conversation, Tool, call_message, message, tool
-from shelftune.files import read_data
-from shelftune.matching import is_right, words
+from shelftune.models.chat.messages import Conversation, Tool, call_message, message, tool
 from shelftune.publish.asking import Respondent, Said
 from shelftune.publish.finding import Outcome
+from shelftune.runtime.files import read_data
+from shelftune.text.matching import is_right, words
 from shelftune.train.held_out_calls import held_out_calls
 
 # A reply that contains one of these holds a call that Ollama could not parse.

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from shelftune.config.schema import Config
 from shelftune.export.pipeline import export_model
-from shelftune.files import read_json, scratch_beside, write_json
 from shelftune.folders import STORE
 from shelftune.ollama.placement import ollama_host
 from shelftune.ollama.server import connect
-from shelftune.progress import amount, say
 from shelftune.publish.verify import ADVICE, checked, stop_if_failed
-from shelftune.stage import run_stage
+from shelftune.runtime.files import read_json, scratch_beside, write_json
+from shelftune.runtime.progress import amount, say
+from shelftune.runtime.stage import run_stage
 from shelftune.train.reference import TRIAL_MEASURES
 
 EXPORT = "The export is wrong for this base. Remove `export.quantize` if it is set."

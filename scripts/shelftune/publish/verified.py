@@ -8,8 +8,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from shelftune.files import link_or_copy, replacing
 from shelftune.folders import STORE
+from shelftune.runtime.files import link_or_copy, replacing
 
 VERIFIED = STORE / "verified"
 

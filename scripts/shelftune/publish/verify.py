@@ -6,20 +6,20 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from shelftune.chat.format import ChatFormat
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.files import write_json
+from shelftune.models.chat.format import ChatFormat
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.record import read_serving
 from shelftune.ollama.client import Client
-from shelftune.progress import say
 from shelftune.publish.checks import Verifier
 from shelftune.publish.definition import Definition
 from shelftune.publish.finding import Check
 from shelftune.publish.owner import claim_folder
 from shelftune.publish.release import check_server, staged
 from shelftune.publish.standard import standard_for
+from shelftune.runtime.files import write_json
+from shelftune.runtime.progress import say
 
 SERVER = "Check the Ollama server's log and version."
 # One fault makes later checks fail too, so only the advice for the first failed check is given.

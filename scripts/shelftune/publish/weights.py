@@ -14,10 +14,10 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from shelftune.gguf.file import MOST_THREADS, Tensor, TensorType, Values, bits_of
-from shelftune.progress import progress
+from shelftune.models.gguf.file import MOST_THREADS, Tensor, TensorType, Values, bits_of
 from shelftune.publish.expected import Expected
 from shelftune.publish.finding import Outcome
+from shelftune.runtime.progress import progress
 
 # docs/publishing.md has the measurements behind these two.
 SHARE_TOLERANCE = 0.2

@@ -4,8 +4,6 @@ from pathlib import Path
 
 from shelftune.config.schema import Config
 from shelftune.evaluate.results import CONTENDERS, MEASURES, Results
-from shelftune.files import read_json
-from shelftune.progress import say
 from shelftune.publish.owner import status, this_folder
 from shelftune.report.answers import answers
 from shelftune.report.books import book_rows
@@ -14,7 +12,9 @@ from shelftune.report.coverage import coverage_by_book
 from shelftune.report.page import write_page
 from shelftune.report.provenance import identities, settings, usage, without_secrets
 from shelftune.report.verdict import findings, headline
-from shelftune.stage import run_stage
+from shelftune.runtime.files import read_json
+from shelftune.runtime.progress import say
+from shelftune.runtime.stage import run_stage
 
 LISTED_BOOKS = 10
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from shelftune.evaluate.results import Results
 from shelftune.evaluate.trials import Trial
-from shelftune.matching import mentions
 from shelftune.search.query import terms
 from shelftune.search.spans import sentence_spans
+from shelftune.text.matching import mentions
 
 TOOL_MEASURES = ("single_call", "choice", "no_call", "after_result")
 """Their `source` lists tools, and holds no book text."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from shelftune.progress import share
+from shelftune.runtime.progress import share
 
 Studied = Mapping[str, Mapping[str, float]]
 """Maps a book's path and a passage's id to the share of its dataset row that was studied."""

@@ -9,9 +9,9 @@ from typing import Any
 
 from shelftune.errors import UserError
 from shelftune.extract.manifest import Document, read_documents
-from shelftune.files import digest, read_cached
 from shelftune.report.coverage import studied_by_passage
 from shelftune.report.passages import ReviewContent, book_cell
+from shelftune.runtime.files import digest, read_cached
 from shelftune.select.curation import traces
 from shelftune.select.curation.lines import CurationLine
 from shelftune.select.curation.overrule import Curation, follow, overrule

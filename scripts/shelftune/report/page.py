@@ -11,10 +11,10 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from shelftune.files import replacing
-from shelftune.progress import counted, duration
 from shelftune.report.books import troubles
 from shelftune.report.passages import book_cell
+from shelftune.runtime.files import replacing
+from shelftune.runtime.progress import counted, duration
 
 HERE = Path(__file__).parent
 SCRIPTS = ("shelf.js", "server.js", "books.js", "passages.js", "main.js")

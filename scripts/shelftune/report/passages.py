@@ -8,9 +8,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from shelftune.progress import progress
 from shelftune.report.books import book_rows
 from shelftune.report.coverage import Studied
+from shelftune.runtime.progress import progress
 from shelftune.select.curation.chapters import chapters
 from shelftune.select.curation.overrule import without_licence
 from shelftune.select.curation.table import Rule

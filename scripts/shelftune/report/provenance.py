@@ -9,10 +9,10 @@ from typing import Any
 import yaml
 
 from shelftune.config.schema import Config
-from shelftune.digests import remembered_digests
 from shelftune.evaluate.results import Results
-from shelftune.files import read_cached
-from shelftune.stage import USAGE_SUFFIX
+from shelftune.runtime.digests import remembered_digests
+from shelftune.runtime.files import read_cached
+from shelftune.runtime.stage import USAGE_SUFFIX
 
 STAGES = (
     "extract", "select", "dataset", "base", "study", "train",

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from shelftune.config.schema import Config
-from shelftune.files import read_json
-from shelftune.progress import say
 from shelftune.report.page import write_page
 from shelftune.report.passages import ReviewContent
-from shelftune.stage import run_stage
+from shelftune.runtime.files import read_json
+from shelftune.runtime.progress import say
+from shelftune.runtime.stage import run_stage
 
 
 def review_page(config: Config, books: Path, relevant: Path, output: Path) -> None:

@@ -8,7 +8,7 @@ from shelftune.config.model import MOST_FRESH_REHEARSAL, Train
 from shelftune.config.schema import Config
 from shelftune.evaluate.results import Results
 from shelftune.evaluate.scores import Score
-from shelftune.progress import share
+from shelftune.runtime.progress import share
 
 Level = Literal["good", "fair", "poor", "unknown"]
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from shelftune.compute.encoders import Reranker, SentenceEncoder
 from shelftune.config.schema import Config
-from shelftune.files import link_or_copy, replacing
-from shelftune.progress import counted, progress, say
+from shelftune.runtime.files import link_or_copy, replacing
+from shelftune.runtime.progress import counted, progress, say
+from shelftune.runtime.stage import run_stage
 from shelftune.search.index import KEPT_INDEX
 from shelftune.search.indexing import add_vectors, choose_embedding_model, editing, update_books
 from shelftune.select.passage import selections
-from shelftune.stage import run_stage
 
 VECTORS_PER_SAVE = 2000
 

@@ -8,9 +8,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from shelftune.compute.encoders import MEAN_POOLED
-from shelftune.digests import stage_code
-from shelftune.files import digest, file_digest, read_cached, replacing, write_json
-from shelftune.progress import progress
+from shelftune.runtime.digests import stage_code
+from shelftune.runtime.files import digest, file_digest, read_cached, replacing, write_json
+from shelftune.runtime.progress import progress
 from shelftune.search.query import indexed
 from shelftune.search.spans import chunk_spans, sentence_spans
 from shelftune.select.passage import TRAIL_SEPARATOR, Passage, Selection, read_passages

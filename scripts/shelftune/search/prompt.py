@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shelftune.files import read_data
+from shelftune.runtime.files import read_data
 from shelftune.search.query import search_words, word_list
 from shelftune.search.spans import Span, sentence_spans, widened
 

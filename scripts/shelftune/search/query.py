@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cache
 
-from shelftune.files import read_data
-from shelftune.sentences import UNSPACED
+from shelftune.runtime.files import read_data
+from shelftune.text.sentences import UNSPACED
 
 QUERY_CHARS = 1000
 """A longer message is cut to its start and end, where the question usually is."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from shelftune.chat.messages import Message, Tool
+from shelftune.models.chat.messages import Message, Tool
 from shelftune.ollama.client import Reply
 from shelftune.search.prompt import excerpt, reading_prompt, short_excerpt
 from shelftune.search.ranking import Library

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from shelftune.sentences import pieces, split_sentences
+from shelftune.text.sentences import pieces, split_sentences
 
 Span = tuple[int, int]
 

@@ -7,8 +7,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
-from shelftune.chat.rows import Row
-from shelftune.files import read_json, read_jsonl
+from shelftune.models.chat.rows import Row
+from shelftune.runtime.files import read_json, read_jsonl
 
 __all__ = ["Passage", "Selection", "read_passages", "selections"]
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from shelftune.config.select import Dataset
-from shelftune.files import digest
+from shelftune.runtime.files import digest
 from shelftune.select.debris import is_debris
 from shelftune.select.passage import DEBRIS, REPEAT, Passage, kept_runs
 from shelftune.select.repeats import find_repeats

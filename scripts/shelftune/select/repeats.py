@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from shelftune.extract.wording import WINDOW, fingerprints, letters, sentences
+from shelftune.extract.shelf.wording import WINDOW, fingerprints, letters, sentences
 
 MIN_BYTES = 200
 """About 160 letters. A shorter repeat is a refrain, a formula or a stock phrase."""

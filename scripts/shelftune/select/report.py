@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from shelftune.files import replacing
+from shelftune.runtime.files import replacing
 from shelftune.select.passage import TRAIL_SEPARATOR, Passage
 
 COLUMNS = (

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from shelftune.config.schema import Config
 from shelftune.extract.manifest import Document, load_book, read_documents
-from shelftune.files import replacing, write_json, write_jsonl, write_text
-from shelftune.progress import progress, say
+from shelftune.runtime.files import replacing, write_json, write_jsonl, write_text
+from shelftune.runtime.progress import progress, say
 from shelftune.select.curation import traces
 from shelftune.select.curation.overrule import Curation, follow, overrule
 from shelftune.select.judge import judge

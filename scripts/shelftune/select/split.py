@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from shelftune.chat.rows import row_paragraphs
 from shelftune.extract.book import Block, Book
 from shelftune.extract.matter import find_matter
 from shelftune.extract.matter.structure import Structure, read_structure
-from shelftune.files import digest
+from shelftune.models.chat.rows import row_paragraphs
+from shelftune.runtime.files import digest
 from shelftune.select.passage import Kind, Passage
-from shelftune.sentences import pieces
+from shelftune.text.sentences import pieces
 
 PASSAGE_CHARS = 1200
 """A passage ends with the paragraph that takes it to this size."""

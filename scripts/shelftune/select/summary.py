@@ -6,7 +6,7 @@ from pathlib import Path
 
 from shelftune.config.select import Select
 from shelftune.extract.matter.titles import division
-from shelftune.progress import counted
+from shelftune.runtime.progress import counted
 from shelftune.select.curation.overrule import Curation
 from shelftune.select.judge import OFF_TOPIC
 from shelftune.select.passage import TRAIL_SEPARATOR, Passage, Selection

@@ -6,9 +6,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from shelftune.cloud import CloudModel
 from shelftune.errors import UserError
 from shelftune.ollama.client import NoAnswer
+from shelftune.ollama.cloud import CloudModel
 from shelftune.search.index import NoIndex
 
 TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}

@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from shelftune.chat.messages import Message, Tool
+from shelftune.models.chat.messages import Message, Tool
 from shelftune.serve.errors import HttpError
 
 SAMPLING = {"temperature", "top_p", "seed", "frequency_penalty", "presence_penalty"}

@@ -15,12 +15,12 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from shelftune.dataset.review import approve, is_approved
-from shelftune.digests import file_fingerprint
 from shelftune.errors import UserError
-from shelftune.files import file_digest
 from shelftune.report.live import OTHER_COPIES, RELEVANT, LiveReview
 from shelftune.report.page import render
 from shelftune.report.passages import book_cell
+from shelftune.runtime.digests import file_fingerprint
+from shelftune.runtime.files import file_digest
 from shelftune.select.curation.lines import CurationLine
 from shelftune.select.curation.store import CurationFile
 from shelftune.serve.errors import HANDLERS, HttpError

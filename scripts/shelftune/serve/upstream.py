@@ -9,9 +9,10 @@ from typing import Any
 
 import httpx
 
-from shelftune.cloud import is_cloud_name, refuse_cloud
+from shelftune.config.schema import is_cloud_name
 from shelftune.ollama.address import with_tag
 from shelftune.ollama.client import PATIENT, Client, NoAnswer, Reply
+from shelftune.ollama.cloud import refuse_cloud
 from shelftune.ollama.direct import JsonLines, direct
 from shelftune.publish.owner import belongs_elsewhere
 from shelftune.search.request import ServedModel

@@ -5,10 +5,10 @@ from typing import Any
 
 from shelftune.config.schema import Config
 from shelftune.config.study import METHODS
-from shelftune.files import write_json, write_jsonl
 from shelftune.models.source import open_model
-from shelftune.progress import say, share
-from shelftune.stage import run_stage
+from shelftune.runtime.files import write_json, write_jsonl
+from shelftune.runtime.progress import say, share
+from shelftune.runtime.stage import run_stage
 from shelftune.study.outputs import Studied, coverage, held_out_questions, study_rows
 from shelftune.study.shelf import shelf_passages
 

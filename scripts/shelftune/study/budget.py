@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from shelftune.config.study import METHODS
-from shelftune.files import digest, read_cached, write_json
-from shelftune.progress import progress
+from shelftune.runtime.files import digest, read_cached, write_json
+from shelftune.runtime.progress import progress
 from shelftune.study.mix import Generated, Mix, method_module
 from shelftune.study.passages import StudyPassage
 from shelftune.study.recipe import RECIPE_VERSION, cache_path, words_key

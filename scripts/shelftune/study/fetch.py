@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from shelftune.config.schema import Config
-from shelftune.files import write_json
 from shelftune.models.source import fetch_model, record_model
 from shelftune.ollama.placement import ollama_host
 from shelftune.ollama.server import ollama_program, running_client
-from shelftune.stage import run_stage
+from shelftune.runtime.files import write_json
+from shelftune.runtime.stage import run_stage
 from shelftune.study.teachers.name import parse_teacher
 
 

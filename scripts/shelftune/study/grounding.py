@@ -2,9 +2,9 @@
 
 import re
 
-from shelftune.sentences import UNSPACED, split_sentences
 from shelftune.study.passages import Fact, StudyPassage
 from shelftune.study.words import listed, names, numbers, stems, word_set, words
+from shelftune.text.sentences import UNSPACED, split_sentences
 
 PRONOUNS = {"he", "she", "him", "his", "her", "it", "its", "they", "their", "them", "this", "these"}
 ASKING = {"what", "which", "who", "whom", "whose", "when", "where", "why", "how"}

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from shelftune.files import digest, read_cached, write_json
-from shelftune.progress import progress
+from shelftune.runtime.files import digest, read_cached, write_json
+from shelftune.runtime.progress import progress
 from shelftune.study.cues import answer_spans
 from shelftune.study.grounding import fault_in_question, fault_in_test
 from shelftune.study.passages import Fact, StudyPassage

@@ -8,10 +8,10 @@ from importlib import import_module
 from random import Random
 from types import ModuleType
 
-from shelftune.chat.messages import message
-from shelftune.chat.rows import Row
-from shelftune.chat.tokens import ChatTokenizer
-from shelftune.files import digest
+from shelftune.models.chat.messages import message
+from shelftune.models.chat.rows import Row
+from shelftune.models.chat.tokens import ChatTokenizer
+from shelftune.runtime.files import digest
 from shelftune.study.passages import StudyPassage
 from shelftune.study.rows import PassageRows
 

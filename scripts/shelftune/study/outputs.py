@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from shelftune.chat.rows import Row
-from shelftune.files import digest
+from shelftune.models.chat.rows import Row
+from shelftune.runtime.files import digest
 from shelftune.study.passages import StudyPassage
 from shelftune.study.rows import PassageRows
 from shelftune.study.words import words

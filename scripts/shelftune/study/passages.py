@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from shelftune.chat.rows import Row
-from shelftune.files import digest
-from shelftune.sentences import pieces, split_sentences
+from shelftune.models.chat.rows import Row
+from shelftune.runtime.files import digest
 from shelftune.study.words import is_content, stems, word_set, words
+from shelftune.text.sentences import pieces, split_sentences
 
 PASSAGE_CHARS = 900
 FACT_CHARS = 400

@@ -4,9 +4,9 @@ from functools import cache
 from pathlib import Path
 
 from shelftune.config.study import METHODS
-from shelftune.digests import parsed_fingerprint
-from shelftune.files import digest
 from shelftune.folders import STORE
+from shelftune.runtime.digests import parsed_fingerprint
+from shelftune.runtime.files import digest
 
 RECIPE_VERSION = 1
 """Raise this only when a change to study's code is worth every user studying and training again."""

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from shelftune.chat.messages import message
-from shelftune.chat.rows import Row
+from shelftune.models.chat.messages import message
+from shelftune.models.chat.rows import Row
 
 NO_REPLY = "no reply"
 

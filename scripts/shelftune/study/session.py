@@ -6,17 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import choose_device
 from shelftune.compute.estimate import guard_cpu, rates_on
 from shelftune.compute.model import memory_advice
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.files import write_json
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import open_model
-from shelftune.progress import counted, duration, say
+from shelftune.runtime.files import write_json
+from shelftune.runtime.progress import counted, duration, say
 from shelftune.study.budget import Budget
 from shelftune.study.held_out import studied_questions, unstudied_questions
 from shelftune.study.mix import Mix

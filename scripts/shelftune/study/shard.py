@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from shelftune.config.schema import Config
-from shelftune.files import write_json
 from shelftune.models.source import open_model
-from shelftune.progress import counted, say
-from shelftune.stage import run_stage
+from shelftune.runtime.files import write_json
+from shelftune.runtime.progress import counted, say
+from shelftune.runtime.stage import run_stage
 from shelftune.study.shelf import shelf_passages
 
 

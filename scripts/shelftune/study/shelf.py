@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from pathlib import Path
 
-from shelftune.chat.rows import Row, read_rows
 from shelftune.compute.estimate import Rates
+from shelftune.compute.hardware.workload import ShelfTokens, Workload
 from shelftune.config.schema import Config
-from shelftune.files import digest, read_cached, read_jsonl, write_json
-from shelftune.hardware.workload import ShelfTokens, Workload
+from shelftune.models.chat.rows import Row, read_rows
 from shelftune.models.checkpoint import Checkpoint
+from shelftune.runtime.files import digest, read_cached, read_jsonl, write_json
 from shelftune.study.order import spread
 from shelftune.study.passages import StudyPassage, book_passages
 from shelftune.study.recipe import CACHE

@@ -6,8 +6,8 @@ from typing import Any
 
 import snowballstemmer
 
-from shelftune.files import read_data
-from shelftune.sentences import UNSPACED
+from shelftune.runtime.files import read_data
+from shelftune.text.sentences import UNSPACED
 
 WORD = re.compile(rf"\d+(?:[.,:]\d+)*|[{UNSPACED}]{{1,2}}|[^\W\d{UNSPACED}]+")
 _SENTENCE_START = re.compile(r"(^|[.!?:\n])[\s\"'“‘(]*$")

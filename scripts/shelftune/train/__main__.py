@@ -6,13 +6,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from shelftune.chat.catalogue import format_for
 from shelftune.config.model import Train
 from shelftune.config.schema import Config
-from shelftune.files import replacing
+from shelftune.models.chat.catalogue import format_for
 from shelftune.models.source import open_model
-from shelftune.progress import progress, say
-from shelftune.stage import run_stage
+from shelftune.runtime.files import replacing
+from shelftune.runtime.progress import progress, say
+from shelftune.runtime.stage import run_stage
 from shelftune.train.store import find_run
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from shelftune.errors import UserError
-from shelftune.files import replacing
-from shelftune.progress import say
+from shelftune.runtime.files import replacing
+from shelftune.runtime.progress import say
 
 FORMAT_VERSION = 1
 

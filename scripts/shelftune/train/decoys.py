@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 from random import Random
 
-from shelftune.rehearsal.general import Exchange
-from shelftune.rehearsal.held_out import resembles_a_test
-from shelftune.sentences import split_sentences
 from shelftune.study.methods.cues import request
 from shelftune.study.passages import Fact
 from shelftune.study.words import stems
+from shelftune.text.sentences import split_sentences
+from shelftune.train.rehearsal.general import Exchange
+from shelftune.train.rehearsal.held_out import resembles_a_test
 
 MIN_WORDS = 3
 

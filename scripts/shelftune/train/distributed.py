@@ -17,7 +17,7 @@ from torch.multiprocessing.spawn import ProcessException, spawn
 
 from shelftune.compute.device import Device
 from shelftune.errors import UserError
-from shelftune.progress import log, say
+from shelftune.runtime.progress import log, say
 
 
 def rank() -> int:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from shelftune.chat.messages import Conversation
-from shelftune.chat.rows import Row
-from shelftune.chat.tokens import ChatTokenizer
+from shelftune.models.chat.messages import Conversation
+from shelftune.models.chat.rows import Row
+from shelftune.models.chat.tokens import ChatTokenizer
 
 # Nearly all of a call is soon predicted perfectly. Unweighted, the few tokens that decide it, such
 # as which value goes to which argument, count for too little beside the facts.

@@ -10,20 +10,20 @@ from itertools import islice
 from pathlib import Path
 from random import Random
 
-from shelftune.chat.messages import Message, message
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
 from shelftune.compute.model import Model, continue_prompts
-from shelftune.digests import parsed_fingerprint
-from shelftune.files import digest, read_cached, write_json
 from shelftune.folders import user_cache
+from shelftune.models.chat.messages import Message, message
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.progress import progress
-from shelftune.rehearsal.general import Exchange, stock_questions
-from shelftune.rehearsal.held_out import resembles_a_test
-from shelftune.rehearsal.wording import FOLDER, wording
+from shelftune.runtime.digests import parsed_fingerprint
+from shelftune.runtime.files import digest, read_cached, write_json
+from shelftune.runtime.progress import progress
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.prompt import Prompt, first_line
+from shelftune.train.rehearsal.general import Exchange, stock_questions
+from shelftune.train.rehearsal.held_out import resembles_a_test
+from shelftune.train.rehearsal.wording import FOLDER, wording
 
 SUBJECTS = str(FOLDER / "subjects.yaml")
 BLOCK = 96

@@ -1,7 +1,7 @@
 """Simple tool calls that the checks ask for. Only a trial trains on any of them."""
 
-from shelftune.chat.messages import Conversation, call_message, message, tool
-from shelftune.files import read_data
+from shelftune.models.chat.messages import Conversation, call_message, message, tool
+from shelftune.runtime.files import read_data
 
 SYSTEM = message("system", "Use tools when available.")
 TAUGHT_IN_TRIAL = 3

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from shelftune.chat.rows import Row, read_rows
 from shelftune.errors import UserError
-from shelftune.files import digest
-from shelftune.progress import progress, say
+from shelftune.models.chat.rows import Row, read_rows
+from shelftune.runtime.files import digest
+from shelftune.runtime.progress import progress, say
 from shelftune.train.examples import Encoder
 from shelftune.train.reading import ReadingRows
 from shelftune.train.token_file import TokenFile

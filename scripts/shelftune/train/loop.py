@@ -15,7 +15,7 @@ from shelftune.compute.model import Model
 from shelftune.compute.recovery import until_it_fits
 from shelftune.config.model import Train
 from shelftune.errors import UserError
-from shelftune.progress import progress, say
+from shelftune.runtime.progress import progress, say
 from shelftune.train import distributed
 from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.checkpoints import save_checkpoint

@@ -17,8 +17,8 @@ from torch.nn.functional import linear
 from shelftune.compute.model import Model
 from shelftune.config.model import Train
 from shelftune.errors import UserError
-from shelftune.files import write_text
 from shelftune.models.checkpoint import Checkpoint
+from shelftune.runtime.files import write_text
 
 Forward = Callable[[torch.Tensor], torch.Tensor]
 

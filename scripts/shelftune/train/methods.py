@@ -12,13 +12,13 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
-from shelftune.chat.format import ChatFormat
 from shelftune.compute.device import Device
 from shelftune.compute.model import Model, load_model
 from shelftune.config.model import Train
-from shelftune.files import write_text
+from shelftune.models.chat.format import ChatFormat
 from shelftune.models.checkpoint import HEAD, Checkpoint
 from shelftune.models.safetensors_file import Pending, write_safetensors
+from shelftune.runtime.files import write_text
 from shelftune.train.attention import attend_within_examples
 from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.lora import attach_adapter, save_adapter

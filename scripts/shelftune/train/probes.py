@@ -12,12 +12,12 @@ import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from shelftune.chat.messages import message
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
 from shelftune.compute.head import head_of
 from shelftune.compute.model import Model
-from shelftune.progress import progress
+from shelftune.models.chat.messages import message
+from shelftune.models.chat.tokens import ChatTokenizer
+from shelftune.runtime.progress import progress
 from shelftune.train.attention import predicting_states
 from shelftune.train.examples import Example
 from shelftune.train.packs import Pack

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from random import Random
 
-from shelftune.chat.messages import Message, message
-from shelftune.chat.rows import Row
-from shelftune.rehearsal.wording import wording
+from shelftune.models.chat.messages import Message, message
+from shelftune.models.chat.rows import Row
 from shelftune.search.prompt import excerpt, reading_prompt
 from shelftune.search.spans import Span, sentence_spans
 from shelftune.study.cues import cloze
 from shelftune.study.passages import Fact, bears_fact
 from shelftune.study.words import names, stems
+from shelftune.train.rehearsal.wording import wording
 
 POOL_ROWS = 300
 """Dataset rows to draw sentences from, so that the cost does not grow with the shelf."""

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from shelftune.files import read_json, write_json
+from shelftune.runtime.files import read_json, write_json
 
 FILE = "reference.json"
 TRIAL_MEASURES = "trial_measures.json"

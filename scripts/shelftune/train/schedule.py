@@ -8,10 +8,7 @@ from itertools import cycle, islice
 from math import ceil
 from random import Random
 
-from shelftune.chat.messages import Conversation, Message, Tool
-from shelftune.chat.rows import Row, row_text
-from shelftune.config.model import Train
-from shelftune.hardware.workload import (
+from shelftune.compute.hardware.workload import (
     CHARS_PER_TOKEN,
     READING_SHARE,
     SHARE_ROW_TOKENS,
@@ -20,14 +17,17 @@ from shelftune.hardware.workload import (
     decoy_rows,
     fresh_rows,
 )
-from shelftune.rehearsal.general import Exchange
-from shelftune.rehearsal.tool_tasks import tool_conversations
-from shelftune.rehearsal.unknown import unknown_messages
-from shelftune.rehearsal.wording import any_system, wording
+from shelftune.config.model import Train
+from shelftune.models.chat.messages import Conversation, Message, Tool
+from shelftune.models.chat.rows import Row, row_text
 from shelftune.train.decoys import decoys
 from shelftune.train.examples import Encoder, Example, last_turn
 from shelftune.train.inputs import Examples
 from shelftune.train.packs import computed_tokens
+from shelftune.train.rehearsal.general import Exchange
+from shelftune.train.rehearsal.tool_tasks import tool_conversations
+from shelftune.train.rehearsal.unknown import unknown_messages
+from shelftune.train.rehearsal.wording import any_system, wording
 from shelftune.train.token_file import TokenFile
 
 # Some questions are asked with tools on offer, or the model would call any tool that it is given.

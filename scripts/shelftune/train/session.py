@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from shelftune import __version__
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device, choose_device, gpu_of
 from shelftune.compute.estimate import guard_cpu, rates_on
+from shelftune.compute.hardware.memory import check_gpu, choose_quant
+from shelftune.compute.hardware.size import Size
+from shelftune.compute.hardware.workload import ShelfTokens, answer_tokens
 from shelftune.compute.model import memory_advice
 from shelftune.config.model import Train
-from shelftune.files import write_json
-from shelftune.hardware.memory import check_gpu, choose_quant
-from shelftune.hardware.size import Size
-from shelftune.hardware.workload import ShelfTokens, answer_tokens
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.progress import duration, say
+from shelftune.runtime.files import write_json
+from shelftune.runtime.progress import duration, say
 from shelftune.study.mix import Mix
 from shelftune.train import distributed, methods
 from shelftune.train.batch_plan import BatchPlan, plan_batches

@@ -11,12 +11,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from shelftune.chat.format import ChatFormat
 from shelftune.config.model import Train
-from shelftune.digests import PACKAGE, parsed_fingerprint
-from shelftune.files import digest, file_digest, read_cached, recover, remove, replacing, write_json
 from shelftune.folders import STORE
-from shelftune.rehearsal.wording import FOLDER as REHEARSAL
+from shelftune.models.chat.format import ChatFormat
+from shelftune.runtime.digests import PACKAGE, parsed_fingerprint
+from shelftune.runtime.files import (
+    digest,
+    file_digest,
+    read_cached,
+    recover,
+    remove,
+    replacing,
+    write_json,
+)
+from shelftune.train.rehearsal.wording import FOLDER as REHEARSAL
 
 RUNS = STORE / "adapters"
 RECIPE_VERSION = 1

@@ -11,10 +11,11 @@ from typing import Any
 
 import torch
 
-from shelftune.chat.rows import read_rows
 from shelftune.compute.estimate import TRIAL_RATES
 from shelftune.config.schema import Config
-from shelftune.files import (
+from shelftune.folders import STORE
+from shelftune.models.chat.rows import read_rows
+from shelftune.runtime.files import (
     read_cached,
     read_json,
     replacing,
@@ -22,8 +23,7 @@ from shelftune.files import (
     write_json,
     write_jsonl,
 )
-from shelftune.folders import STORE
-from shelftune.stage import peak_bytes, run_stage
+from shelftune.runtime.stage import peak_bytes, run_stage
 from shelftune.study.__main__ import study
 from shelftune.study.session import TIMING
 from shelftune.train.__main__ import train

@@ -14,7 +14,7 @@ import torch
 from peft.tuners.lora import LoraLayer
 
 from shelftune.compute.cpu_workers import even_parts, in_workers
-from shelftune.progress import progress, say
+from shelftune.runtime.progress import progress, say
 from shelftune.train import distributed
 from shelftune.train.attention import predicting_states
 from shelftune.train.examples import Example

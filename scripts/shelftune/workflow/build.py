@@ -12,23 +12,23 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from shelftune import invocation
 from shelftune.config.layers import load_config, read_layer
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.files import read_json, recover, remove, write_json
 from shelftune.folders import BUILD_FILE
 from shelftune.migrations.steps import migrate
 from shelftune.ollama.address import named_url
 from shelftune.ollama.placement import publishes_on_box
-from shelftune.progress import say
 from shelftune.publish.owner import MARKER, claim_folder, status, this_folder
 from shelftune.publish.verified import VERIFIED
-from shelftune.remote import ready
-from shelftune.stage import ERROR_PREFIX, advice
+from shelftune.runtime import invocation
+from shelftune.runtime.files import read_json, recover, remove, write_json
+from shelftune.runtime.progress import say
+from shelftune.runtime.stage import ERROR_PREFIX, advice
 from shelftune.workflow import cluster, failures, guards, served
 from shelftune.workflow.fingerprints import Fingerprints
 from shelftune.workflow.job import JOBS, JobStatus, Ticket
+from shelftune.workflow.remote import ready
 from shelftune.workflow.scheduling import Declaration, Scheduler
 from shelftune.workflow.staleness import TRAINING, Stage
 from shelftune.workflow.upgrade import Upgrade

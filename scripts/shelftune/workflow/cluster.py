@@ -11,9 +11,9 @@ from typing import Any
 
 from shelftune.config.model import Train
 from shelftune.config.schema import Config
-from shelftune.files import read_json
-from shelftune.progress import duration, say
-from shelftune.stage import ERROR_PREFIX
+from shelftune.runtime.files import read_json
+from shelftune.runtime.progress import duration, say
+from shelftune.runtime.stage import ERROR_PREFIX
 from shelftune.workflow.failures import TRACEBACK, stage_log
 from shelftune.workflow.fingerprints import BASE_RECORD
 from shelftune.workflow.job import JobStatus
@@ -43,7 +43,7 @@ def needs(settings: Train) -> dict[str, int]:
     """
     if not BASE_RECORD.exists():
         return UNKNOWN
-    from shelftune.hardware.size import Size
+    from shelftune.compute.hardware.size import Size
     from shelftune.models.checkpoint import Checkpoint
 
     base = Checkpoint("", Path(read_json(BASE_RECORD)["folder"]), "")

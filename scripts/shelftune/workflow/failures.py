@@ -4,7 +4,7 @@ import signal
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from shelftune.stage import ERROR_PREFIX, INTERRUPTED, STOPPED
+from shelftune.runtime.stage import ERROR_PREFIX, INTERRUPTED, STOPPED
 from shelftune.workflow.job import JobStatus
 
 TRACEBACK = "Traceback (most recent call last)"

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.format import ChatFormat
 from shelftune.config.schema import Config
 from shelftune.dataset.review import check_approved
-from shelftune.digests import file_fingerprint, stage_code
 from shelftune.errors import UserError
-from shelftune.extract.library import library_fingerprint
-from shelftune.files import digest, read_cached, read_json
+from shelftune.extract.shelf.library import library_fingerprint
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.format import ChatFormat
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.identity import model_identity
 from shelftune.ollama.placement import host_name, ollama_host
 from shelftune.publish.owner import this_folder
+from shelftune.runtime.digests import file_fingerprint, stage_code
+from shelftune.runtime.files import digest, read_cached, read_json
 from shelftune.study.recipe import RECIPE_VERSION as STUDY_VERSION
 from shelftune.study.recipe import study_data
 from shelftune.train.store import (

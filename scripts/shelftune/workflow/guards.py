@@ -6,11 +6,11 @@ from typing import Any
 
 from shelftune.config.schema import DEFAULT_LIBRARY, Config
 from shelftune.errors import UserError
-from shelftune.extract.library import library_files
-from shelftune.files import read_json, write_json
+from shelftune.extract.shelf.library import library_files
 from shelftune.folders import BUILD_LOCK, BUNDLE, STORE
 from shelftune.models.identity import local_folder
-from shelftune.stage import FREE_SOME_DISK
+from shelftune.runtime.files import read_json, write_json
+from shelftune.runtime.stage import FREE_SOME_DISK
 
 HISTORY = STORE / "history.json"
 LEAST_FREE_BYTES = 1_000_000

@@ -13,10 +13,10 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from shelftune.errors import UserError
-from shelftune.files import read_cached, read_json, write_json
 from shelftune.folders import BUILD_FILE, STORE
-from shelftune.progress import logging_to
-from shelftune.stage import advice, say_error
+from shelftune.runtime.files import read_cached, read_json, write_json
+from shelftune.runtime.progress import logging_to
+from shelftune.runtime.stage import advice, say_error
 from shelftune.workflow.records import Fingerprint, Listing, StageRecord, listing
 
 JOBS = STORE / "jobs"

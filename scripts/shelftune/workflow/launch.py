@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from shelftune.errors import UserError
-from shelftune.files import read_json
 from shelftune.folders import BUNDLE, PLAN_FILE
-from shelftune.invocation import CALL
-from shelftune.stage import ERROR_PREFIX
+from shelftune.runtime.files import read_json
+from shelftune.runtime.invocation import CALL
+from shelftune.runtime.stage import ERROR_PREFIX
 from shelftune.workflow.guards import check_disk
 from shelftune.workflow.reasons import Stale
 

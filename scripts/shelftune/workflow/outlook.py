@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 import psutil
 from tokenizers import Tokenizer
 
-from shelftune.base.resources import disk_need
 from shelftune.compute.estimate import rates_on
+from shelftune.compute.hardware.gpus import GpuSpec, preset_gpu, published_base
+from shelftune.compute.hardware.memory import choose_quant, plan_memory
+from shelftune.compute.hardware.size import GPU_OVERHEAD, RAM_OVERHEAD, Size
+from shelftune.compute.hardware.workload import CHARS_PER_TOKEN
+from shelftune.compute.resources import disk_need
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.files import read_cached, read_json
-from shelftune.hardware.gpus import GpuSpec, preset_gpu, published_base
-from shelftune.hardware.memory import choose_quant, plan_memory
-from shelftune.hardware.size import GPU_OVERHEAD, RAM_OVERHEAD, Size
-from shelftune.hardware.workload import CHARS_PER_TOKEN
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import model_settings
+from shelftune.runtime.files import read_cached, read_json
 from shelftune.study.passages import StudyPassage
 from shelftune.study.shelf import budget_rates, plan_work, shelf_passages
 from shelftune.study.teachers.name import parse_teacher

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from shelftune.digests import remembered_digests
-from shelftune.files import digest, read_cached, write_json
 from shelftune.folders import STORE
+from shelftune.runtime.digests import remembered_digests
+from shelftune.runtime.files import digest, read_cached, write_json
 
 Fingerprint = dict[str, Any]
 """All that shapes a stage's results besides its input files, as JSON values by name."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from shelftune.config.schema import Config
 from shelftune.dataset.review import check_approved
-from shelftune.stage import run_stage
+from shelftune.runtime.stage import run_stage
 
 
 def review(config: Config, rows: Path, cleared: Path) -> None:

@@ -19,8 +19,8 @@ from snakemake.exceptions import IncompleteCheckpointException
 from snakemake.io import ancient
 from snakemake.settings.types import RerunTrigger
 
-from shelftune.files import write_json
 from shelftune.folders import BUILD_FILE, PLAN_FILE
+from shelftune.runtime.files import write_json
 from shelftune.workflow.job import JobStatus
 from shelftune.workflow.reasons import Stale
 from shelftune.workflow.records import Fingerprint, StageRecord

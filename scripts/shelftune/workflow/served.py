@@ -4,13 +4,13 @@ from contextlib import suppress
 
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.files import read_cached
 from shelftune.ollama.address import side_tag
 from shelftune.ollama.placement import OnBox, ollama_host
 from shelftune.ollama.server import connect, running_client, served_digest
-from shelftune.progress import say
 from shelftune.publish.owner import MARKER, this_folder
 from shelftune.publish.release import check_server
+from shelftune.runtime.files import read_cached
+from shelftune.runtime.progress import say
 
 
 def generation(config: Config) -> int:

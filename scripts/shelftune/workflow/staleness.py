@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from shelftune.progress import say
+from shelftune.runtime.progress import say
 from shelftune.workflow.reasons import Stale, changes, describe_change, describe_files
 from shelftune.workflow.records import Fingerprint, Listing, StageRecord, content_digest, listing
 

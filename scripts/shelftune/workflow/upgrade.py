@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 
 from shelftune.config.layers import read_preset
 from shelftune.config.schema import Config
-from shelftune.digests import stage_code
 from shelftune.errors import UserError
-from shelftune.files import digest
-from shelftune.progress import duration
+from shelftune.runtime.digests import stage_code
+from shelftune.runtime.files import digest
+from shelftune.runtime.progress import duration
 from shelftune.workflow import guards
 from shelftune.workflow.fingerprints import SERVED_FORMAT
 from shelftune.workflow.reasons import changes, dotted_keys, is_key

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from functools import cache
 
-from shelftune.files import read_data
+from shelftune.runtime.files import read_data
 
 _WORD = re.compile(r"[^\W_]+")
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import pypdfium2
 import pypdfium2.raw as pdfium
 
-from shelftune.extract.cleaning import one_line
-from shelftune.extract.outline import Mark
 from shelftune.extract.pdf.paragraphs import Paragraph
-from shelftune.extract.titles import DIVISION
+from shelftune.extract.prose.cleaning import one_line
+from shelftune.extract.prose.outline import Mark
+from shelftune.extract.prose.titles import DIVISION
 
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from shelftune.extract.pdf.page import Body
 from shelftune.extract.pdf.paragraphs import Paragraph
-from shelftune.extract.titles import DIVISION, is_shouted
-from shelftune.extract.wrapping import LEADER
-from shelftune.sentences import UNSPACED
+from shelftune.extract.prose.titles import DIVISION, is_shouted
+from shelftune.extract.prose.wrapping import LEADER
+from shelftune.text.sentences import UNSPACED
 
 LONGEST = 160
 

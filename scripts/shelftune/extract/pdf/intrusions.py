@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import median
 
 from shelftune.extract.pdf.page import Body, TextLine, TextPage
-from shelftune.extract.stamps import EMAIL, LONGEST, WORDING, stamp_key
+from shelftune.extract.prose.stamps import EMAIL, LONGEST, WORDING, stamp_key
 
 MOST_PAGES = 0.75
 DRAWN_APART = 5

@@ -14,7 +14,7 @@ from itertools import pairwise
 import pypdfium2
 import pypdfium2.raw as pdfium
 
-from shelftune.extract.formulas import is_note_mark
+from shelftune.extract.markup.formulas import is_note_mark
 from shelftune.extract.pdf.characters import HYPHEN, NOTHING, Characters, Glyph
 from shelftune.extract.pdf.columns import RIGHT_TO_LEFT
 from shelftune.extract.pdf.fractions import bracketed

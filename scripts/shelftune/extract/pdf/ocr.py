@@ -13,11 +13,11 @@ import numpy as np
 import pypdfium2
 from numpy.typing import NDArray
 
-from shelftune.extract.cleaning import one_line
 from shelftune.extract.pdf.objects import take_off_text
 from shelftune.extract.pdf.page import TextLine, TextPage
+from shelftune.extract.prose.cleaning import one_line
 from shelftune.extract.source import OCR_PAGE_SECONDS, NeedsOcr, Ocr, SourceFile, Unreadable
-from shelftune.files import write_text
+from shelftune.runtime.files import write_text
 
 DOTS_PER_INCH = 300
 LONGEST_SIDE = 4000

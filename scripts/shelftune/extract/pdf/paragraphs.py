@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from shelftune.extract.book import Block, BlockKind
-from shelftune.extract.cleaning import clean, one_line
 from shelftune.extract.pdf.page import Body, TextLine, TextPage
+from shelftune.extract.prose.cleaning import clean, one_line
+from shelftune.extract.prose.wrapping import BULLET, LEADER, SENTENCE_END, Unwrapper
 from shelftune.extract.wordlists import wordlist
-from shelftune.extract.wrapping import BULLET, LEADER, SENTENCE_END, Unwrapper
 
 MOST_LABELS = 25
 """How many blocks a figure may put in the middle of a sentence."""

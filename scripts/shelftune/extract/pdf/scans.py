@@ -11,7 +11,7 @@ from shelftune.extract.guard import listed
 from shelftune.extract.pdf.ocr import SURE, confidence, level_sizes, recognise, shows_text
 from shelftune.extract.pdf.page import TextLine, TextPage
 from shelftune.extract.source import SourceFile
-from shelftune.progress import counted
+from shelftune.runtime.progress import counted
 
 FEWEST_SCANS = 4
 """Fewer pictures than this in a book of text are read only if they look like print."""

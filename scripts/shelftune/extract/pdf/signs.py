@@ -4,8 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from shelftune.extract.cleaning import symbol
 from shelftune.extract.pdf.characters import HYPHEN, LOWERED, NOTHING, RAISED, Box, Characters
+from shelftune.extract.prose.cleaning import symbol
 from shelftune.extract.wordlists import wordlist
 
 UNKNOWN = 0xE100

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from shelftune.extract.grid import Cell, in_columns
 from shelftune.extract.pdf.page import Body, TextLine
 from shelftune.extract.pdf.paragraphs import CAPTION, is_stretched
-from shelftune.extract.wrapping import BULLET, LEADER, Unwrapper
+from shelftune.extract.prose.grid import Cell, in_columns
+from shelftune.extract.prose.wrapping import BULLET, LEADER, Unwrapper
 
 LOOK_AHEAD = 12
 

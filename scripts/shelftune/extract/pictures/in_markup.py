@@ -9,8 +9,8 @@ import numpy as np
 from lxml import etree
 from PIL import Image
 
-from shelftune.extract.formulas import Element, formula_text
-from shelftune.extract.html_tree import Load
+from shelftune.extract.markup.formulas import Element, formula_text
+from shelftune.extract.markup.html_tree import Load
 from shelftune.extract.pictures.cells import LONGEST_SIDE, Pixels
 from shelftune.extract.pictures.reader import PictureReader
 from shelftune.extract.source import Unreadable

@@ -15,9 +15,9 @@ from shelftune.extract.pdf.page import TextLine, TextPage, body_of
 from shelftune.extract.pdf.paragraphs import Paragraph, paragraphs_of
 from shelftune.extract.pdf.tables import with_tables
 from shelftune.extract.pictures.cells import Pixels, Print, find_print
+from shelftune.extract.prose.wrapping import Unwrapper
 from shelftune.extract.source import NeedsOcr, SourceFile, Unreadable
-from shelftune.extract.wrapping import Unwrapper
-from shelftune.progress import counted
+from shelftune.runtime.progress import counted
 
 SURE_CHARACTER = 98.5
 """Tesseract's confidence. It gives 90 to 98 even to a wrong digit or a misread subscript."""

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from textwrap import dedent
 
 from shelftune.config.languages import language_of
-from shelftune.encoding import decode
 from shelftune.extract.book import Book, Record
-from shelftune.extract.definitions import LONGEST, definitions_of
-from shelftune.extract.redaction import redact, redaction_note
+from shelftune.extract.prose.redaction import redact, redaction_note
+from shelftune.extract.records.definitions import LONGEST, definitions_of
 from shelftune.extract.source import SourceFile, Unreadable
 from shelftune.extract.wordlists import wordlist
+from shelftune.text.encoding import decode
 
 SHORTEST_DOC = 20
 QUESTIONS = [line.split(" ", 1) for line in wordlist("code_questions")]

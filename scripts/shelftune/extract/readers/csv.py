@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from shelftune.encoding import decode
 from shelftune.extract.book import Book
-from shelftune.extract.delimited import BadQuotes, Header, possible_headers, rows_under
-from shelftune.extract.rows import book_of, field_name, is_record, unknown_fields
+from shelftune.extract.records.delimited import BadQuotes, Header, possible_headers, rows_under
+from shelftune.extract.records.rows import book_of, field_name, is_record, unknown_fields
 from shelftune.extract.source import SourceFile, Unreadable
+from shelftune.text.encoding import decode
 
 _FENCED = re.compile(r"\A(\s*)```\w*(.*\n)```\s*\Z", re.DOTALL)
 """A table that was copied from a chat keeps its code fence."""

@@ -8,16 +8,16 @@ from dataclasses import replace
 import mammoth
 from lxml import etree
 
-from shelftune.extract.archive import Archive
 from shelftune.extract.book import Book
-from shelftune.extract.cleaning import one_line, symbol
-from shelftune.extract.formulas import Element, word_formula
 from shelftune.extract.guard import ink
-from shelftune.extract.html_tree import parse_html
+from shelftune.extract.markup.formulas import Element, word_formula
+from shelftune.extract.markup.html_tree import parse_html
+from shelftune.extract.markup.word_numbers import WORD, numbered_paragraphs
+from shelftune.extract.prose.cleaning import one_line, symbol
+from shelftune.extract.prose.titles import with_guessed_headings
+from shelftune.extract.readers.archive import Archive
 from shelftune.extract.readers.html import book_from_html
 from shelftune.extract.source import SourceFile
-from shelftune.extract.titles import with_guessed_headings
-from shelftune.extract.word_numbers import WORD, numbered_paragraphs
 
 MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
 STYLES = """

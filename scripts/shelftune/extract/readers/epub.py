@@ -9,18 +9,18 @@ from urllib.parse import unquote
 
 from ebooklib import epub
 
-from shelftune.extract.archive import Archive
 from shelftune.extract.book import WARNING, Block, Book
-from shelftune.extract.cleaning import one_line
-from shelftune.extract.formulas import Element
 from shelftune.extract.guard import Tally, ink, ink_in_markup, shortfall
-from shelftune.extract.html_tree import decode_markup, parse_html
-from shelftune.extract.markup import read_page, semantics_of
-from shelftune.extract.outline import Mark, under_outline
+from shelftune.extract.markup.blocks import read_page, semantics_of
+from shelftune.extract.markup.formulas import Element
+from shelftune.extract.markup.html_tree import decode_markup, parse_html
 from shelftune.extract.pictures.in_markup import read_images
 from shelftune.extract.pictures.reader import PictureReader
+from shelftune.extract.prose.cleaning import one_line
+from shelftune.extract.prose.outline import Mark, under_outline
+from shelftune.extract.prose.titles import with_guessed_headings
+from shelftune.extract.readers.archive import Archive
 from shelftune.extract.source import DRM, SourceFile, Unreadable
-from shelftune.extract.titles import with_guessed_headings
 
 PAGE_SUFFIXES = (".xhtml", ".html", ".htm")
 GUIDE_TYPES = {

@@ -5,15 +5,15 @@ from dataclasses import replace
 from lxml import etree
 
 from shelftune.extract.book import Book
-from shelftune.extract.cleaning import one_line
-from shelftune.extract.formulas import Element
 from shelftune.extract.guard import Tally, ink, ink_in_markup, shortfall
-from shelftune.extract.html_tree import Load, decode_markup, parse_html
-from shelftune.extract.markup import read_page
+from shelftune.extract.markup.blocks import read_page
+from shelftune.extract.markup.formulas import Element
+from shelftune.extract.markup.html_tree import Load, decode_markup, parse_html
 from shelftune.extract.pictures.in_markup import read_images
 from shelftune.extract.pictures.reader import PictureReader
+from shelftune.extract.prose.cleaning import one_line
+from shelftune.extract.prose.titles import with_guessed_headings
 from shelftune.extract.source import SourceFile
-from shelftune.extract.titles import with_guessed_headings
 
 SITE = (
     "//nav | //body/footer | //aside[not(ancestor::main or ancestor::article or ancestor::section)]"

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from shelftune.encoding import decode
 from shelftune.extract.book import Book
-from shelftune.extract.json_text import BadJson, JsonText
-from shelftune.extract.rows import TEXTS, book_of, field_name, is_record
+from shelftune.extract.records.json_text import BadJson, JsonText
+from shelftune.extract.records.rows import TEXTS, book_of, field_name, is_record
 from shelftune.extract.source import SourceFile, Unreadable
+from shelftune.text.encoding import decode
 
 
 def read(source: SourceFile) -> Book:

@@ -5,14 +5,14 @@ import re
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 
-from shelftune.encoding import decode
 from shelftune.extract.book import Book
-from shelftune.extract.cleaning import clean
 from shelftune.extract.guard import ink_in_markup
-from shelftune.extract.html_tree import parse_html
-from shelftune.extract.markup import BLOCKS
+from shelftune.extract.markup.blocks import BLOCKS
+from shelftune.extract.markup.html_tree import parse_html
+from shelftune.extract.prose.cleaning import clean
 from shelftune.extract.readers.html import book_from_html
 from shelftune.extract.source import SourceFile
+from shelftune.text.encoding import decode
 
 _HEADER = re.compile(r"\A\s*---[ \t]*\n(?=[\w-]+:)(.*?)\n(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
 _TITLE = re.compile(r"^title:[ \t]*[\"']?(.*?)[\"']?[ \t]*$", re.MULTILINE)

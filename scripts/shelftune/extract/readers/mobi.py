@@ -10,11 +10,11 @@ from pathlib import Path
 from loguru import logger
 from mobi.kindleunpack import unpackBook
 
-from shelftune.extract.archive import check_unpacked_size
 from shelftune.extract.book import Book
 from shelftune.extract.readers import epub, pdf
+from shelftune.extract.readers.archive import check_unpacked_size
+from shelftune.extract.readers.unpacked import packed
 from shelftune.extract.source import DAMAGED, DRM, SourceFile, Unreadable
-from shelftune.extract.unpacked import packed
 
 
 def read(source: SourceFile) -> Book:

@@ -9,10 +9,7 @@ import pypdfium2
 import pypdfium2.raw as pdfium
 
 from shelftune.extract.book import WARNING, Block, Book
-from shelftune.extract.cleaning import one_line
 from shelftune.extract.guard import Tally, ink, listed, shortfall
-from shelftune.extract.legibility import is_enciphered, is_unmapped
-from shelftune.extract.outline import under_outline
 from shelftune.extract.pdf.bookmarks import bookmarks_of, place_bookmarks
 from shelftune.extract.pdf.columns import in_reading_order
 from shelftune.extract.pdf.headings import mark_headings
@@ -35,10 +32,13 @@ from shelftune.extract.pdf.slides import without_overlays
 from shelftune.extract.pdf.tables import with_tables
 from shelftune.extract.pictures.in_pdf import insert_pictures, read_pictures
 from shelftune.extract.pictures.reader import PictureReader
+from shelftune.extract.prose.cleaning import one_line
+from shelftune.extract.prose.legibility import is_enciphered, is_unmapped
+from shelftune.extract.prose.outline import under_outline
+from shelftune.extract.prose.stamps import stamp_note
+from shelftune.extract.prose.wrapping import Unwrapper
 from shelftune.extract.source import DAMAGED, SourceFile, Unreadable
-from shelftune.extract.stamps import stamp_note
-from shelftune.extract.wrapping import Unwrapper
-from shelftune.progress import counted
+from shelftune.runtime.progress import counted
 
 STAMP_CHARS = 100
 """A picture with less real text than this, such as a page number, has none to speak of."""

@@ -8,15 +8,15 @@ from functools import cache
 from itertools import pairwise
 from textwrap import dedent
 
-from shelftune.encoding import decode
 from shelftune.extract.book import Block, Book
-from shelftune.extract.cleaning import clean, one_line
 from shelftune.extract.pdf.margins import remove_margins
 from shelftune.extract.pdf.page import Body, TextLine, TextPage
+from shelftune.extract.prose.cleaning import clean, one_line
+from shelftune.extract.prose.text_tables import BAR, BORDER, GAP, table_text
+from shelftune.extract.prose.titles import heading_level, looks_like_title
+from shelftune.extract.prose.wrapping import BULLET, LEADER, SENTENCE_END, Unwrapper
 from shelftune.extract.source import SourceFile
-from shelftune.extract.text_tables import BAR, BORDER, GAP, table_text
-from shelftune.extract.titles import heading_level, looks_like_title
-from shelftune.extract.wrapping import BULLET, LEADER, SENTENCE_END, Unwrapper
+from shelftune.text.encoding import decode
 
 WIDEST_WRAP = 135
 """Text with longer lines was never wrapped: each is a paragraph."""

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from shelftune.extract.manifest import Document
-from shelftune.files import read_cached, write_json
 from shelftune.folders import STORE
+from shelftune.runtime.files import read_cached, write_json
 from shelftune.select.curation.table import FIRST, Rule
 
 FORMER_NAMES = STORE / "book-names.json"

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from rapidfuzz import fuzz
 
-from shelftune.files import digest
+from shelftune.runtime.files import digest
 from shelftune.select.passage import Passage
-from shelftune.sentences import UNSPACED
+from shelftune.text.sentences import UNSPACED
 
 RUN = 3
 """A match needs this many words in a row."""

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from shelftune.encoding import decode
 from shelftune.errors import UserError
-from shelftune.files import replacing
 from shelftune.folders import STORE
+from shelftune.runtime.files import replacing
 from shelftune.select.curation.lines import CurationLine, edited
 from shelftune.select.curation.table import read_rules
+from shelftune.text.encoding import decode
 
 UNDO = STORE / "undo"
 """The file before each change, named by the change's number and the version that it led to."""

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final, Literal, cast
 
-from shelftune.encoding import decode
 from shelftune.errors import UserError
-from shelftune.extract.delimited import BadQuotes, Header, possible_headers, rows_under
 from shelftune.extract.matter.wordlists import plain_words, spellings
-from shelftune.files import read_data
+from shelftune.extract.records.delimited import BadQuotes, Header, possible_headers, rows_under
+from shelftune.runtime.files import read_data
 from shelftune.select.curation.follow import Trace
 from shelftune.select.passage import Decision, whole_id
 from shelftune.select.report import AUTOMATIC, COLUMNS, unguarded
+from shelftune.text.encoding import decode
 
 TARGETS = ("id", "book", "chapter", "pages", "line")
 FIRST: Final = "first"

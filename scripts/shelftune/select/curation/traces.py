@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict
 
-from shelftune.extract.former import former_books
 from shelftune.extract.manifest import Document
-from shelftune.files import read_cached, write_json
+from shelftune.extract.shelf.former import former_books
 from shelftune.folders import STORE
+from shelftune.runtime.files import read_cached, write_json
 from shelftune.select.curation.follow import Trace
 from shelftune.select.passage import Passage
 from shelftune.select.split import split_book

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shelftune.compute.encoders import MEAN_POOLED, MEAN_POOLED_TOKENS, SentenceEncoder
-from shelftune.files import digest, remove
 from shelftune.folders import STORE
-from shelftune.progress import advance
+from shelftune.runtime.files import digest, remove
+from shelftune.runtime.progress import advance
 
 SAVE_EVERY = 64
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import snowballstemmer
 
-from shelftune.sentences import UNSPACED
+from shelftune.text.sentences import UNSPACED
 
 # Korean has spaces, and joins its particles to the word.
 _RUNS_ON = re.compile(f"[{UNSPACED}\uac00-\ud7af]")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shelftune.files import read_data
+from shelftune.runtime.files import read_data
 from shelftune.select.topic.terms import EnglishTerms
 
 EVIDENCE_FOR_HALF = 3.5

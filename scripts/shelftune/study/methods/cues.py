@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from random import Random
 
-from shelftune.chat.rows import Row
+from shelftune.models.chat.rows import Row
 from shelftune.study.cues import cloze, cue, name_cues
 from shelftune.study.passages import Fact, StudyPassage
 from shelftune.study.rows import question_row

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from shelftune.chat.rows import Row
 from shelftune.config.study import METHODS
-from shelftune.files import digest
+from shelftune.models.chat.rows import Row
+from shelftune.runtime.files import digest
 from shelftune.study import grounding
 from shelftune.study.cues import answer_spans
 from shelftune.study.passages import Fact, StudyPassage

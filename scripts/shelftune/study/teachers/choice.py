@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from shelftune.compute.device import choose_device, gpu_of
+from shelftune.compute.hardware.memory import choose_quant
 from shelftune.config.schema import Config
-from shelftune.hardware.memory import choose_quant
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import open_model
 from shelftune.ollama.placement import ollama_host

@@ -8,14 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.messages import message
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.device import Device
+from shelftune.compute.hardware.batches import USABLE
+from shelftune.compute.hardware.size import GPU_OVERHEAD, Size
 from shelftune.errors import UserError
 from shelftune.folders import STORE
-from shelftune.hardware.batches import USABLE
-from shelftune.hardware.size import GPU_OVERHEAD, Size
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.messages import message
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.to_gguf import ToGguf
 from shelftune.ollama.client import Client

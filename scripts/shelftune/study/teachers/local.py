@@ -10,11 +10,9 @@ from typing import Any
 import torch
 from tokenizers import Tokenizer
 
-from shelftune.chat.catalogue import format_for
-from shelftune.chat.messages import message
-from shelftune.chat.tokens import ChatTokenizer
 from shelftune.compute.cpu_workers import in_workers
 from shelftune.compute.device import Device
+from shelftune.compute.hardware.batches import GPU_ROWS, prefill_width
 from shelftune.compute.kv_cache import keep_rows, reserve
 from shelftune.compute.model import (
     GENERATION_BATCH,
@@ -26,7 +24,9 @@ from shelftune.compute.model import (
 )
 from shelftune.compute.recovery import RowLimit
 from shelftune.compute.recurrent_cache import padded_spans
-from shelftune.hardware.batches import GPU_ROWS, prefill_width
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.messages import message
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.study.teachers.prompt import Prompt
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from shelftune.cloud import refuse_cloud
+from shelftune.ollama.cloud import refuse_cloud
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import shelftune
-from shelftune.chat.messages import Message, message
-from shelftune.files import read_data
+from shelftune.models.chat.messages import Message, message
+from shelftune.runtime.files import read_data
 
 FACT_PROMPTS = "study/prompts.yaml"
 LEAD_IN = re.compile(r"|.*:\**|```\w*|(?:Sure|Certainly|Of course|Okay)\W*")

@@ -23,10 +23,10 @@ from tenacity import (
     wait_fixed,
 )
 
-from shelftune.cloud import refuse_cloud
 from shelftune.errors import UserError
 from shelftune.ollama.address import without_password
 from shelftune.ollama.client import THINKING_TOKENS, Client, Reply
+from shelftune.ollama.cloud import refuse_cloud
 from shelftune.ollama.direct import direct
 from shelftune.study.teachers.name import parse_teacher
 from shelftune.study.teachers.prompt import Prompt

@@ -1,0 +1,5 @@
+"""The `shelftune` command, with a module for each sub-command."""
+
+from shelftune.cli.entry import main
+
+__all__ = ["main"]

@@ -1,0 +1,50 @@
+"""Published figures of common GPUs and of the presets' bases, for planning with no network."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from shelftune.compute.hardware.size import GIB
+from shelftune.models.checkpoint import Checkpoint
+from shelftune.runtime.files import read_data, write_text
+
+RESERVED = 0.4 * GIB
+"""A GPU reports about this much less memory than its name says."""
+
+
+@dataclass(frozen=True)
+class GpuSpec:
+    name: str
+    memory: int
+    """In bytes, as the driver reports it."""
+    bytes_per_second: float
+    flops: float
+
+
+def find_gpu(name: str) -> GpuSpec | None:
+    """Look a GPU up by the driver's name for it."""
+    table = read_data(__file__, "gpus.yaml")
+    matches = [key for key in table if re.search(rf"\b{key}\b", name, re.IGNORECASE)]
+    if not matches:
+        return None
+    row = table[best := max(matches, key=len)]
+    memory = int(row["gib"] * GIB - RESERVED)
+    return GpuSpec(best, memory, row["gb_per_second"] * 1e9, row["tflops"] * 1e12)
+
+
+def preset_gpu(model: str) -> GpuSpec:
+    """The GPU that this base's preset is made for, or else a common one of 16 GB."""
+    known = read_data(__file__, "bases.yaml").get(model)
+    gpu = find_gpu(known["gpu"] if known else "RTX 5060 Ti")
+    assert gpu, f"gpus.yaml lacks the GPU of {model}"
+    return gpu
+
+
+def published_base(model: str, folder: Path) -> Checkpoint | None:
+    """Write the model's dimensions as a config.json in `folder`."""
+    known = read_data(__file__, "bases.yaml").get(model)
+    if not known:
+        return None
+    write_text(folder / "config.json", json.dumps(known["config"]))
+    return Checkpoint(model, folder, "")

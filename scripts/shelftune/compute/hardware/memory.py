@@ -1,0 +1,94 @@
+"""Whether study and training fit a GPU's memory, and what to change if they do not."""
+
+import math
+from dataclasses import dataclass
+
+from shelftune.compute.hardware.batches import (
+    GPU_ROWS,
+    generating_bytes,
+    generation_rows,
+    gpu_micro_batch,
+)
+from shelftune.compute.hardware.size import GPU_OVERHEAD, Size, gib
+from shelftune.config.model import Train
+from shelftune.errors import UserError
+from shelftune.models.checkpoint import Checkpoint
+
+# Typical of study: the tokens of a prompt and of the longest reply, and the prompts in one call.
+TEACHER_LENGTHS = 680, 330
+TEACHER_PROMPTS = 300
+
+
+@dataclass(frozen=True)
+class GpuMemory:
+    free: int
+    total: int
+
+
+@dataclass(frozen=True)
+class MemoryPlan:
+    study_bytes: float
+    training_bytes: float
+    fits: bool
+    study_rows: int
+    checkpointing: bool
+
+
+def choose_quant(base: Checkpoint, settings: Train, gpu: GpuMemory | None) -> str | None:
+    """`auto` keeps the base as it is stored, or uses 4 bits where 16 would not fit the GPU."""
+    stored, wanted = base.quantization, settings.quant
+    if stored and wanted not in ("auto", stored):
+        raise UserError(f"{base.name} is stored in {stored}. Set `train.quant: auto`.")
+    if settings.method == "full":
+        if stored or wanted in ("4bit", "8bit"):
+            raise UserError(
+                "`train.method: full` needs a 16-bit base and no `train.quant`. "
+                "Set `train.method: lora`."
+            )
+        return None
+    if stored or wanted != "auto":
+        return stored or (None if wanted == "none" else wanted)
+    too_big = gpu and Size.of(base).training_bytes(settings, None, 2) + GPU_OVERHEAD > gpu.total
+    return "4bit" if too_big else None
+
+
+def plan_memory(base: Checkpoint, settings: Train, total: int) -> MemoryPlan:
+    """The batches and peaks on a GPU of `total` bytes, with the base as its own teacher."""
+    size, quant = Size.of(base), choose_quant(base, settings, GpuMemory(total, total))
+    held = size.weight_bytes(quant, 2) + GPU_OVERHEAD
+    rows = generation_rows(size, total - held, *TEACHER_LENGTHS, 2, GPU_ROWS)
+    rows = math.ceil(TEACHER_PROMPTS / math.ceil(TEACHER_PROMPTS / rows))  # Batches are even.
+    study = held + generating_bytes(size, rows, *TEACHER_LENGTHS, 2)
+
+    held = size.weight_bytes(None, 4) + GPU_OVERHEAD if settings.method == "full" else held
+    tokens, checkpointing = gpu_micro_batch(size, settings, total - held, 2)
+    training = size.training_bytes(settings, quant, 2) + GPU_OVERHEAD
+    training += tokens * size.activation_bytes(2, checkpointing=checkpointing)
+    training -= settings.max_length * size.activation_bytes(2, checkpointing=True)
+    return MemoryPlan(study, training, max(study, training) <= total, rows, checkpointing)
+
+
+def ways_to_shrink(settings: Train, quant: str | None) -> str:
+    ways = {
+        "set `train.method: lora`": settings.method == "full",
+        "set `train.quant: 4bit`": settings.method == "lora" and quant in (None, "8bit"),
+        "set `train.optimizer: adamw_8bit`": settings.optimizer != "adamw_8bit",
+        "lower `train.max_length` or `train.rank`": True,
+    }
+    return ", ".join(way for way, helps in ways.items() if helps) + ", or choose a smaller base"
+
+
+def check_gpu(base: Checkpoint, settings: Train, gpu: GpuMemory) -> None:
+    quant = choose_quant(base, settings, gpu)
+    need = Size.of(base).training_bytes(settings, quant, 2)
+    if need + GPU_OVERHEAD > gpu.total:
+        raise UserError(
+            f"Training {base.name} needs about {gib(need + GPU_OVERHEAD)}, and the card has "
+            f"{gib(gpu.total)}. To fit, {ways_to_shrink(settings, quant)}."
+        )
+    if need > gpu.free:
+        raise UserError(
+            f"Training {base.name} needs about {gib(need)}, and other processes leave only "
+            f"{gib(gpu.free)} of the card's {gib(gpu.total)}. Close them: `ollama ps` lists "
+            "loaded models, `ollama stop` frees one, and `nvidia-smi` lists the rest."
+        )

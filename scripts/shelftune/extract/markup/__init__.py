@@ -1,0 +1,1 @@
+"""Turning HTML and Word markup into blocks."""

@@ -1,0 +1,1 @@
+"""Cleaning the text of a book, whatever its format."""

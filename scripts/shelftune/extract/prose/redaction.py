@@ -1,0 +1,92 @@
+"""Replacing recognisable secrets, so that none reaches the results or a model."""
+
+import re
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from shelftune.extract.book import Book, Record
+from shelftune.extract.wordlists import wordlist
+from shelftune.runtime.progress import counted
+
+REDACTED = "REDACTED"
+
+_TOKENS = [re.compile(pattern) for pattern in wordlist("secret_tokens")]
+_NAME = rf"(?i:{'|'.join(wordlist('secret_names'))})(?:_?(?:\d+|(?i:prod|live|dev|value|base)))?"
+_TYPE = r"(?:\s*:\s*[\w&\[\]| ]{1,30}?|\s+string|\[\d*\])?"
+_QUOTED = r"""[bru]?(?:"{1,3}([^"\n]{4,})"|'{1,3}([^'\n]{4,})'|`([^`\s]{4,})`)"""
+_PLACEHOLDER = re.compile(r"<[\w/| -]+>|\[[A-Z]+\]|\$?\{+ ?[\w.]+ ?\}+|\$[A-Z_]+")
+# The rest of a token that a page's margin broke: digits, capitals and small letters in one word.
+_WRAPPED_TAIL = re.compile(
+    rf"(?<={REDACTED})(?:\s+(?=[\w-]*\d)(?=[\w-]*[a-z])(?=[\w-]*[A-Z])[\w-]{{8,}}\b(?!=))+"
+)
+_ASSIGNMENTS = [
+    re.compile(rf"""{_NAME}["']?\]?{_TYPE}\s*(?:=>|:=|<-|={{1,3}}|:)\s*\(?\s*{_QUOTED}"""),
+    # A default for an environment variable, or a C macro.
+    re.compile(rf"""(?i:get|env|fetch|default)\(\s*["']\w*{_NAME}["']\s*,\s*{_QUOTED}"""),
+    re.compile(rf"""{_NAME}["']?[\])]*\s*(?:\|\||\?\?|\bor)\s*{_QUOTED}"""),
+    re.compile(rf"#define\s+\w*{_NAME}\s+{_QUOTED}"),
+    # Shell, .env and YAML have no quotes, so a digit must tell the value from a variable.
+    re.compile(rf"(?m){_NAME}(?:=|: )(?=\S{{0,80}}\d)([\w+/@!#%^&*~=-]{{6,}})(?=\s|$)"),
+    re.compile(rf"(?m)^\s*(?:export\s+)?(?=[A-Z0-9_]+=)\w*{_NAME}=([^\s\"'`$(),]{{4,}})\s*$"),
+]
+
+
+def redact(text: str, code: bool) -> tuple[str, int]:
+    """Replace the secrets, and count them. In `code`, a variable's name can mark a secret too."""
+    count = 0
+
+    def blank(match: re.Match[str]) -> str:
+        nonlocal count
+        start, end = match.span(match.lastindex or 0)
+        if REDACTED in match.string[start:end] or _PLACEHOLDER.fullmatch(match.string, start, end):
+            return match[0]
+        count += 1
+        # Line numbers stay true.
+        filler = REDACTED + "\n" * match.string.count("\n", start, end)
+        return match.string[match.start() : start] + filler + match.string[end : match.end()]
+
+    for pattern in [*_TOKENS, *_ASSIGNMENTS] if code else _TOKENS:
+        text = pattern.sub(blank, text)
+    if count:
+        text = _WRAPPED_TAIL.sub(lambda tail: "\n" * tail[0].count("\n"), text)
+    return text, count
+
+
+def redaction_note(count: int) -> list[str]:
+    return [f"{counted(count, 'secret')} replaced with {REDACTED}."] if count else []
+
+
+def redact_book(book: Book, in_project: bool) -> None:
+    """Redact a book of any format. A project's documents quote its settings, so count as code."""
+    if book.kind == "code":
+        return  # Its reader redacts the whole file, before a key can be cut into parts.
+    code = in_project and book.kind == "prose"
+    count = 0
+
+    def walk(value: Any) -> Any:
+        nonlocal count
+        if isinstance(value, dict):
+            return {key: walk(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [walk(inner) for inner in value]
+        if isinstance(value, str):
+            value, found = redact(value, code)
+            count += found
+        return value
+
+    book.title = walk(book.title)
+    book.records = [Record(walk(record.row), record.line) for record in book.records]
+    outlines = {block.outline for block in book.blocks}
+    redacted = {titles: tuple(redact(title, code)[0] for title in titles) for titles in outlines}
+    # All blocks at once, because a private key may run over many paragraphs or pages.
+    lines = iter(walk("\n".join(block.text for block in book.blocks)).split("\n"))
+    blocks = []
+    for block in book.blocks:
+        text = "\n".join(islice(lines, block.text.count("\n") + 1))
+        if text == block.text and redacted[block.outline] == block.outline:
+            blocks.append(block)
+        elif text.strip():
+            blocks.append(replace(block, text=text.strip(), outline=redacted[block.outline]))
+    book.blocks = blocks
+    book.notes += redaction_note(count)

@@ -1,0 +1,1 @@
+"""Turning JSON, CSV and source code into ready rows."""

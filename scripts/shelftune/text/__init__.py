@@ -1,0 +1,1 @@
+"""Decoding text, splitting it into sentences and words, and matching answers."""

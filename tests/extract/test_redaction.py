@@ -1,9 +1,17 @@
+import json
+
 import pytest
 
 from extract.book_files import Text, docx, epub_members, mobi, pdf, tagged, typeset, zipped
-from shelftune.extract.prose.redaction import redact
+from shelftune.extract.prose.redaction import Redactor
+from shelftune.extract.source import Unreadable
 
 VALUE = "Zq7" * 12
+
+
+def redact(text, code):
+    secrets = Redactor(code)
+    return secrets.redact(text), secrets.count
 
 
 @pytest.mark.parametrize(
@@ -101,6 +109,7 @@ def test_a_token_that_the_margin_breaks_goes_whole(read):
     "text",
     [
         f"A key opens with {BEGIN} and then has some base64, up to the line {END} at its end.",
+        f"A key opens with {BEGIN}. Keep it in /home/alice/projects/keys for later.",
         "The ASIAPACIFICEQUITYFUNDS index fell.",
         "Write the proxy as http://user:password@host in that file.",
         'Bearer bonds have no password: "whoever holds one owns it".',
@@ -108,3 +117,46 @@ def test_a_token_that_the_margin_breaks_goes_whole(read):
 )
 def test_prose_about_secrets_stays(text):
     assert redact(text, code=False) == (text, 0)
+
+
+def test_the_text_after_a_key_stays(read):
+    after = f"The desk sells calls. Its order number is {VALUE[::-1]}."
+    book = read("a.md", f"{BEGIN}\n{VALUE}\n{END}\n\n{after}")
+    assert [block.text for block in book.blocks] == ["REDACTED", after]
+
+
+def test_a_key_without_its_end_line_goes_whole(read):
+    assert "Zq7" not in repr(read("a.txt", f"{BEGIN}\n{VALUE}\nZq7A==\n\nThen trade."))
+
+
+GOOGLE_KEY = f"AIza{VALUE}"
+CALL = {"name": "rates", "arguments": {GOOGLE_KEY: 1}}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", f"text,{GOOGLE_KEY}\nHigh,tide\n"),
+        ("a.html", f'<p>Rates</p><img class="table" src="rates.png?key={GOOGLE_KEY}">'),
+        ("a.jsonl", json.dumps({"messages": [{"role": "assistant", "tool_calls": [CALL]}]})),
+    ],
+    ids=["unused field", "picture", "argument name"],
+)
+def test_no_note_or_field_name_holds_a_secret(read, name, content):
+    assert "Zq7" not in repr(read(name, content))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", f"alice,{GOOGLE_KEY}\nbob,none\n"),
+        ("a.csv", f"text,{GOOGLE_KEY},{GOOGLE_KEY}\na,b,c\n"),
+        ("a.jsonl", json.dumps({"messages": [{"role": GOOGLE_KEY, "content": "Hello"}]})),
+        ("a.json", json.dumps({"data": [{"text": "High"}, [GOOGLE_KEY]]})),
+    ],
+    ids=["no header", "repeated column", "role", "not a record"],
+)
+def test_no_rejection_quotes_a_secret(read, name, content):
+    with pytest.raises(Unreadable, match="REDACTED") as rejection:
+        read(name, content)
+    assert "zq7" not in str(rejection.value).lower()

@@ -32,61 +32,61 @@ _ASSIGNMENTS = [
 ]
 
 
-def redact(text: str, code: bool) -> tuple[str, int]:
-    """Replace the secrets, and count them. In `code`, a variable's name can mark a secret too."""
-    count = 0
+class Redactor:
+    """Replaces secrets, and counts them. In `code`, a variable's name can mark a secret too."""
 
-    def blank(match: re.Match[str]) -> str:
-        nonlocal count
+    def __init__(self, code: bool = False) -> None:
+        self._patterns = _TOKENS + _ASSIGNMENTS if code else _TOKENS
+        self.count = 0
+
+    def redact(self, value: Any) -> Any:
+        """Redact a string, or every string in a dict, list or tuple. Line numbers stay true."""
+        if isinstance(value, dict):
+            return dict(map(self.redact, value.items()))
+        if isinstance(value, list | tuple):
+            return type(value)(map(self.redact, value))
+        if not isinstance(value, str):
+            return value
+        before = self.count
+        for pattern in self._patterns:
+            value = pattern.sub(self._blank, value)
+        if self.count > before:
+            value = _WRAPPED_TAIL.sub(lambda tail: "\n" * tail[0].count("\n"), value)
+        return value
+
+    def notes(self) -> list[str]:
+        return [f"{counted(self.count, 'secret')} replaced with {REDACTED}."] if self.count else []
+
+    def _blank(self, match: re.Match[str]) -> str:
         start, end = match.span(match.lastindex or 0)
         if REDACTED in match.string[start:end] or _PLACEHOLDER.fullmatch(match.string, start, end):
             return match[0]
-        count += 1
-        # Line numbers stay true.
+        self.count += 1
         filler = REDACTED + "\n" * match.string.count("\n", start, end)
         return match.string[match.start() : start] + filler + match.string[end : match.end()]
 
-    for pattern in [*_TOKENS, *_ASSIGNMENTS] if code else _TOKENS:
-        text = pattern.sub(blank, text)
-    if count:
-        text = _WRAPPED_TAIL.sub(lambda tail: "\n" * tail[0].count("\n"), text)
-    return text, count
 
-
-def redaction_note(count: int) -> list[str]:
-    return [f"{counted(count, 'secret')} replaced with {REDACTED}."] if count else []
+def excerpt(text: str) -> str:
+    """The start of some text from a user's file, safe to quote in a note or an error."""
+    return str(Redactor().redact(text)[:30])
 
 
 def redact_book(book: Book, in_project: bool) -> None:
     """Redact a book of any format. A project's documents quote its settings, so count as code."""
     if book.kind == "code":
         return  # Its reader redacts the whole file, before a key can be cut into parts.
-    code = in_project and book.kind == "prose"
-    count = 0
-
-    def walk(value: Any) -> Any:
-        nonlocal count
-        if isinstance(value, dict):
-            return {key: walk(inner) for key, inner in value.items()}
-        if isinstance(value, list):
-            return [walk(inner) for inner in value]
-        if isinstance(value, str):
-            value, found = redact(value, code)
-            count += found
-        return value
-
-    book.title = walk(book.title)
-    book.records = [Record(walk(record.row), record.line) for record in book.records]
-    outlines = {block.outline for block in book.blocks}
-    redacted = {titles: tuple(redact(title, code)[0] for title in titles) for titles in outlines}
+    secrets = Redactor(code=in_project and book.kind == "prose")
+    book.title = secrets.redact(book.title)
+    book.records = [Record(secrets.redact(record.row), record.line) for record in book.records]
     # All blocks at once, because a private key may run over many paragraphs or pages.
-    lines = iter(walk("\n".join(block.text for block in book.blocks)).split("\n"))
+    lines = iter(secrets.redact("\n".join(block.text for block in book.blocks)).split("\n"))
+    book.notes = secrets.redact(book.notes) + secrets.notes()
+    outlines = {titles: secrets.redact(titles) for titles in {b.outline for b in book.blocks}}
     blocks = []
     for block in book.blocks:
         text = "\n".join(islice(lines, block.text.count("\n") + 1))
-        if text == block.text and redacted[block.outline] == block.outline:
+        if text == block.text and outlines[block.outline] == block.outline:
             blocks.append(block)
         elif text.strip():
-            blocks.append(replace(block, text=text.strip(), outline=redacted[block.outline]))
+            blocks.append(replace(block, text=text.strip(), outline=outlines[block.outline]))
     book.blocks = blocks
-    book.notes += redaction_note(count)

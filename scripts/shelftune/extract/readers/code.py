@@ -7,7 +7,7 @@ from textwrap import dedent
 
 from shelftune.config.languages import language_of
 from shelftune.extract.book import Book, Record
-from shelftune.extract.prose.redaction import redact, redaction_note
+from shelftune.extract.prose.redaction import Redactor
 from shelftune.extract.records.definitions import LONGEST, definitions_of
 from shelftune.extract.source import SourceFile, Unreadable
 from shelftune.extract.wordlists import wordlist
@@ -22,11 +22,12 @@ _GENERATED = re.compile(r"@generated|generated (by|from|code).*do not (edit|modi
 def read(source: SourceFile) -> Book:
     path = source.code_path or source.path.name
     language = language_of(path) or ""
-    text, secrets = redact(decode(source.path.read_bytes()), code=True)
+    secrets = Redactor(code=True)
+    text = secrets.redact(decode(source.path.read_bytes()))
     lines = [line.rstrip() for line in text.split("\n")]
     if _GENERATED.search(text[:600]) or len(text) > 1000 * len(lines):
         raise Unreadable("It is generated or minified code. Leave it out with `extract.exclude`.")
-    book = Book(path, "code", notes=redaction_note(secrets))
+    book = Book(path, "code", notes=secrets.notes())
 
     def ask(kind: str, name: str, answers: Sequence[str], line: int) -> None:
         wordings = [wording for each, wording in QUESTIONS if each == kind]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from shelftune.extract.book import Book
+from shelftune.extract.prose.redaction import excerpt
 from shelftune.extract.records.delimited import BadQuotes, Header, possible_headers, rows_under
 from shelftune.extract.records.rows import book_of, field_name, is_record, unknown_fields
 from shelftune.extract.source import SourceFile, Unreadable
@@ -43,7 +44,7 @@ def _records(text: str, template: str | None) -> Iterator[tuple[int, dict[str, s
     while not names[-1]:
         names.pop()
     labels = [field_name(name) for name in names if name]
-    if twice := [label for label in labels if labels.count(label) > 1]:
+    if twice := [excerpt(name) for name in names if labels.count(field_name(name)) > 1]:
         raise Unreadable(f"At line {header.line}: two columns are named `{twice[0]}`. Rename one.")
     for line, row in rows_under(header, text, strict=True):
         cells = [cell.strip() for cell in row]

@@ -5,6 +5,7 @@ import unicodedata
 from typing import Any
 
 from shelftune.extract.prose.cleaning import COLOUR_CODE
+from shelftune.extract.prose.redaction import excerpt
 
 ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -26,7 +27,7 @@ def text_of(value: Any) -> str:
         )
         return unicodedata.normalize("NFC", plain).strip()
     if isinstance(value, list) and all(isinstance(p, dict) and "type" in p for p in value):
-        if other := [part["type"] for part in value if "text" not in part]:
+        if other := [excerpt(str(part["type"])) for part in value if "text" not in part]:
             raise BadRecord(f"a message has a part of type `{other[0]}`. Only text can be used.")
         return "\n".join(text_of(part["text"]) for part in value)
     if isinstance(value, list) and all(isinstance(part, str) for part in value):
@@ -72,14 +73,15 @@ def _function(entry: dict[str, Any], what: str) -> dict[str, Any]:
 
 def _message(turn: dict[str, Any]) -> dict[str, Any]:
     turn = {key.lower(): value for key, value in turn.items()}
-    speaker = str(turn.get("role") or turn.get("from")).strip().lower()
-    if speaker not in ROLES:
-        raise BadRecord(f"a message has the role `{speaker}`. Use system, user, assistant or tool.")
+    speaker = str(turn.get("role") or turn.get("from")).strip()
+    if speaker.lower() not in ROLES:
+        shown = excerpt(speaker)
+        raise BadRecord(f"a message has the role `{shown}`. Use system, user, assistant or tool.")
     content = turn.get("content", turn.get("value", turn.get("text")))
     calls = turn.get("tool_calls") or turn.get("function_call")
-    if speaker == "function_call":
+    if speaker.lower() == "function_call":
         content, calls = None, content
-    message = {"role": ROLES[speaker], "content": text_of(content)}
+    message = {"role": ROLES[speaker.lower()], "content": text_of(content)}
     if thinking := text_of(turn.get("thinking") or turn.get("reasoning_content")):
         message["thinking"] = thinking
     if calls:

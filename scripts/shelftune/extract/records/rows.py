@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Container, Iterable, Mapping
-from typing import Any, cast
+from typing import Any
 
 from shelftune.config.extract import TEMPLATE_FIELD
 from shelftune.extract.book import Book, Record
+from shelftune.extract.prose.redaction import excerpt
 from shelftune.extract.records.conversations import BadRecord, chat_row, text_of
 from shelftune.extract.source import Unreadable
-from shelftune.models.chat.rows import Row
 from shelftune.runtime.progress import counted
 
 CONVERSATIONS = ("messages", "conversations", "conversation")
@@ -27,22 +27,23 @@ def book_of(records: Iterable[tuple[int, Any]], template: str | None) -> Book:
     book = Book("", "records")
     empty = []
     unused: dict[str, None] = {}
-    for line, record in records:
+    for line, value in records:
+        record = {"text": value} if isinstance(value, str) else value
         try:
             row, used = _row(record, template)
         except BadRecord as error:
             raise Unreadable(f"At line {line}: {error}") from error
         if row is None:
             empty.append(line)
-        else:
-            book.records.append(Record(_encodable(row), line))
-            if isinstance(record, dict):
-                filled = _filled(record)
-                unused |= {name: None for name in filled if name and field_name(name) not in used}
+            continue
+        # JSON can hold a lone surrogate, such as half an emoji, but UTF-8 cannot.
+        stored = json.dumps(row, ensure_ascii=False).encode("utf-8", "ignore")
+        book.records.append(Record(json.loads(stored), line))
+        unused |= {name: None for name in _filled(record) if name and field_name(name) not in used}
     if empty:
         book.notes.append(f"{counted(len(empty), 'empty record')} left out, from line {empty[0]}.")
     if unused:
-        names = ", ".join(name[:30] for name in list(unused)[:12])
+        names = ", ".join(map(excerpt, list(unused)[:12]))
         book.notes.append(f"Fields that are not used: {names}. `extract.template` can use them.")
     return book
 
@@ -61,7 +62,7 @@ def is_record(value: Any, template: str | None) -> bool:
 
 
 def unknown_fields(names: Iterable[str], template: str | None) -> str:
-    listed = [name[:30] for name in names if name]
+    listed = [excerpt(name) for name in names if name]
     found = f"the fields are {', '.join(listed[:8]) or 'missing'}"
     if template:
         fields = _fields(dict.fromkeys(names))
@@ -102,10 +103,10 @@ def _fits(template: str | None, fields: Fields) -> bool:
 
 def _row(record: Any, template: str | None) -> tuple[Fields | None, Container[str | None]]:
     """The record's row, or None if it is empty, and the names of the fields that the row uses."""
-    if isinstance(record, str):
-        record = {"text": record}
     if not isinstance(record, dict):
-        raise BadRecord(f"{json.dumps(record)[:40]} is not a record. Use an object or a string.")
+        raise BadRecord(
+            f"{excerpt(json.dumps(record))} is not a record. Use an object or text."
+        )
     fields = _fields(record)
     filled = _filled(fields)
     if not filled:
@@ -152,9 +153,3 @@ def _shown(value: Any) -> str:
     return (
         json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else text_of(value)
     )
-
-
-def _encodable(row: Fields) -> Row:
-    """Drop lone surrogates, which JSON can hold but UTF-8 cannot."""
-    text = json.dumps(row, ensure_ascii=False)
-    return cast(Row, row if text.isascii() else json.loads(text.encode("utf-8", "ignore")))

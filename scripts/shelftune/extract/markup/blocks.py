@@ -1,9 +1,7 @@
 """Converting HTML to blocks. EPUB, Markdown, Word and Kindle books are read this way too."""
 
 import re
-from dataclasses import dataclass, field
-
-from lxml import etree
+from dataclasses import dataclass
 
 from shelftune.extract.book import Block, BlockKind
 from shelftune.extract.markup.drawn_text import spell_out_pictures
@@ -37,37 +35,16 @@ LONGEST_CELL = 1500
 MOST_SPANNED = 100
 
 
-@dataclass(slots=True)
-class HtmlPage:
-    """One HTML document. `anchors` maps each id to the index of the block that holds it."""
-
-    blocks: list[Block] = field(default_factory=list)
-    anchors: dict[str, int] = field(default_factory=dict)
-
-
 def semantics_of(element: Element) -> list[str]:
     """The element's epub:type and ARIA publishing roles, without their prefixes."""
     found = [name.rpartition(":")[2] for name in element.get("epub:type", "").split()]
     return found + [role[4:] for role in element.get("role", "").split() if role.startswith("doc-")]
 
 
-def read_page(root: Element, load: Load) -> HtmlPage:
-    apply_styles(root.getroottree().getroot(), load)
-    spell_out_pictures(root)
-    writer = _Writer()
-    walk = etree.iterwalk(root, events=("start", "end"))
-    for event, element in walk:
-        if event == "end":
-            writer.close(element)
-        elif not writer.open(element):
-            walk.skip_subtree()
-    writer.flush()
-    return writer.page
-
-
 def _is_unseen(element: Element, types: list[str]) -> bool:
     return (
-        element.get("hidden") is not None
+        element.tag in UNSEEN
+        or element.get("hidden") is not None
         # Some books wrap the text of a whole page in its page break.
         or (not UNSEEN_TYPES.isdisjoint(types) and ("pagebreak" not in types or len(element) == 0))
         or not UNSEEN_CLASSES.isdisjoint(element.get("class", "").split())
@@ -82,73 +59,75 @@ def _holds_data(table: Element) -> bool:
     return len(lengths) > 1 and max(lengths) < LONGEST_CELL
 
 
+def _number(element: Element, name: str, default: int) -> int:
+    text = element.get(name, "").strip()
+    return int(text) if text.isdecimal() else default
+
+
 def _span(cell: Element, name: str) -> int:
-    span = cell.get(name, "").strip()
-    return min(max(int(span), 1), MOST_SPANNED) if span.isdecimal() else 1
+    return min(_number(cell, name, 1) or 1, MOST_SPANNED)
 
 
 @dataclass(slots=True)
 class _Frame:
-    """An open element that changes how the text inside it is written."""
+    """How the text inside a block element is written."""
 
-    element: Element
-    kind: BlockKind
-    level: int
-    semantics: tuple[str, ...]
+    kind: BlockKind = "paragraph"
+    level: int = 0
+    semantics: tuple[str, ...] = ()
     depth: int = 0
     number: int | None = None
+    """In a numbered list, the number of the next item."""
 
 
-class _Writer:
-    def __init__(self) -> None:
-        self.page = HtmlPage()
-        self.frames = [_Frame(etree.Element("html"), "paragraph", 0, ())]
+class HtmlPage:
+    """One document as `blocks`. `anchors` maps each id to the index of the block that holds it."""
+
+    def __init__(self, root: Element, load: Load) -> None:
+        self.blocks: list[Block] = []
+        self.anchors: dict[str, int] = {}
+        self.frame = _Frame()
         self.pieces: list[str] = []
         self.lines: list[str] = []
         self.cells: list[str] = []
         self.spanning: dict[int, tuple[str, int]] = {}
         """By column: the text of a cell from a row above, and how many more rows it covers."""
         self.marker = ""
-        self.skipped: Element | None = None
-        self.script_starts: list[int] = []
+        apply_styles(root.getroottree().getroot(), load)
+        spell_out_pictures(root)
+        self._write(root)
+        self._end_line()
+        self._end_block()
 
-    def open(self, element: Element) -> bool:
-        """Start an element. False if what it holds is not to be visited."""
-        tag = element.tag
-        attributed = len(element.attrib) > 0
-        types = semantics_of(element) if attributed else []
-        unseen = tag in UNSEEN or (attributed and _is_unseen(element, types))
-        if tag in BLOCKS and not unseen:
-            self._open_block(element, types)
-        if attributed and (anchor := element.get("id") or element.get("name")):
-            self.page.anchors.setdefault(anchor, len(self.page.blocks))
-        if unseen or (formula := formula_text(element)) is not None:
-            self.pieces.append("" if unseen else str(formula))
-            self.skipped = element
-            return False
+    def _write(self, element: Element) -> None:
+        """Write an element and what it holds. `parse_html` limits how deep this recurses."""
+        tag, types, outer = element.tag, semantics_of(element), self.frame
+        stand_in = "" if _is_unseen(element, types) else formula_text(element)
+        if tag in BLOCKS and stand_in is None:
+            self._open(element, types)
+        if anchor := element.get("id") or element.get("name"):
+            self.anchors.setdefault(anchor, len(self.blocks))
+        if stand_in is not None:
+            self.pieces.append(stand_in)
+            return
+        line, start = self.pieces, len(self.pieces)
         if tag == "br":
             self.pieces.append(LINE_BREAK)
-        elif tag in ("sup", "sub"):
-            self.script_starts.append(len(self.pieces))
         self.pieces.append(element.text or "")
-        return True
-
-    def close(self, element: Element) -> None:
-        tag = element.tag
-        if element is self.skipped:
-            pass
-        elif tag in BLOCKS:
-            self._close_block(element)
+        for child in element:
+            self._write(child)
+            self.pieces.append(child.tail or "")
+        if tag in BLOCKS:
+            self._close(element, outer)
         elif tag in ("sup", "sub"):
-            start = self.script_starts.pop()
+            start = start if self.pieces is line else 0  # A block inside it ended the line.
             before = "".join(self.pieces[max(0, start - 6) : start])
             self.pieces[start:] = [raised_or_lowered("".join(self.pieces[start:]), element, before)]
-        self.pieces.append(element.tail or "")
 
-    def _open_block(self, element: Element, types: list[str]) -> None:
-        tag, outer = element.tag, self.frames[-1]
-        semantics = tuple(dict.fromkeys([*outer.semantics, *types])) if types else outer.semantics
-        frame = _Frame(element, outer.kind, outer.level, semantics, outer.depth)
+    def _open(self, element: Element, types: list[str]) -> None:
+        tag, outer = element.tag, self.frame
+        semantics = tuple(dict.fromkeys([*outer.semantics, *types]))
+        frame = _Frame(outer.kind, outer.level, semantics, outer.depth)
         if outer.kind in ("table", "heading", "code"):
             self.pieces.append("" if outer.kind == "code" else " ")
         else:
@@ -161,19 +140,19 @@ class _Writer:
                 self.spanning.clear()
             elif tag in ("ul", "ol", "menu"):
                 frame.kind, frame.depth = "list", outer.depth + 1
-                start = element.get("start", "1")
-                frame.number = None if tag != "ol" else int(start) if start.isdecimal() else 1
-            self._break(whole=frame.kind != "list" or outer.kind != "list" or bool(types))
+                frame.number = _number(element, "start", 1) if tag == "ol" else None
+            self._end_line()
+            if types or not frame.kind == outer.kind == "list":
+                self._end_block()
             if tag == "li" and outer.kind == "list":
-                if outer.number is not None and element.get("value", "").isdecimal():
-                    outer.number = int(element.get("value"))
-                label = "-" if outer.number is None else f"{outer.number}."
+                label = "-"
+                if outer.number is not None:
+                    number = _number(element, "value", outer.number)
+                    label, outer.number = f"{number}.", number + 1
                 self.marker = f"{'  ' * (outer.depth - 1)}{element.get('data-label', label)} "
-                outer.number = None if outer.number is None else outer.number + 1
-        self.frames.append(frame)
+        self.frame = frame
 
-    def _close_block(self, element: Element) -> None:
-        frame, outer = self.frames[-1], self.frames[-2]
+    def _close(self, element: Element, outer: _Frame) -> None:
         if outer.kind == "table":
             if element.tag in ("td", "th", "caption"):
                 self._end_cell(element)
@@ -182,11 +161,16 @@ class _Writer:
         elif outer.kind == "code":
             self.pieces.append("\n")
         elif outer.kind != "heading":
-            inside_list = frame.kind == outer.kind == "list"
-            self._break(whole=not inside_list or frame.semantics != outer.semantics)
+            self._end_row()
+            self._end_line()
+            if (
+                self.frame.semantics != outer.semantics
+                or not self.frame.kind == outer.kind == "list"
+            ):
+                self._end_block()
             if element.tag == "li":
                 self.marker = ""
-        self.frames.pop()
+        self.frame = outer
 
     def _end_cell(self, cell: Element) -> None:
         """A merged cell is repeated down its rows, and a heading also across its columns."""
@@ -214,16 +198,9 @@ class _Writer:
             self.lines.append(" | ".join(self.cells).strip())
         self.cells.clear()
 
-    def _break(self, whole: bool) -> None:
-        if whole:
-            self.flush()
-        else:
-            self._end_line()
-
     def _end_line(self) -> None:
-        text, frame = "".join(self.pieces), self.frames[-1]
-        self.pieces.clear()
-        self.script_starts = [0] * len(self.script_starts)
+        text, frame = "".join(self.pieces), self.frame
+        self.pieces = []
         if not text or text.isspace():
             return
         if frame.kind == "code":
@@ -237,13 +214,10 @@ class _Writer:
                 text, self.marker = (self.marker or "  " * frame.depth) + text, ""
             self.lines.append(text.strip("\n"))
 
-    def flush(self) -> None:
-        self._end_row()
-        self._end_line()
+    def _end_block(self) -> None:
         if self.lines:
-            frame, text = self.frames[-1], "\n".join(self.lines)
+            frame, text = self.frame, "\n".join(self.lines)
             self.lines.clear()
             # Two line breaks in a row are how older books end a paragraph.
             for part in re.split(r"\n{2,}", text) if frame.kind == "paragraph" else [text]:
-                block = Block(part, frame.kind, frame.level, semantics=frame.semantics)
-                self.page.blocks.append(block)
+                self.blocks.append(Block(part, frame.kind, frame.level, semantics=frame.semantics))

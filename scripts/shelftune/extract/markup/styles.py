@@ -98,21 +98,19 @@ def _declared(content: Any, important: bool) -> Style:
 
 @lru_cache(maxsize=16)
 def _rules(sheet: str) -> list[_Rule]:
-    return list(_rules_in(tinycss2.parse_stylesheet(sheet)))
-
-
-def _rules_in(entries: list[Any]) -> Iterator[_Rule]:
-    for entry in entries:
+    rules: list[_Rule] = []
+    for entry in tinycss2.parse_stylesheet(sheet):
         if entry.type == "qualified-rule":
             for important in (False, True):
                 if style := _declared(entry.content, important):
-                    yield from _selecting(tinycss2.serialize(entry.prelude), style, important)
+                    rules += _selecting(tinycss2.serialize(entry.prelude), style, important)
         elif (
             entry.type == "at-rule"
             and entry.lower_at_keyword == "media"
             and _is_for_screens(tinycss2.serialize(entry.prelude))
         ):
-            yield from _rules_in(tinycss2.parse_rule_list(entry.content or []))
+            rules += _rules(tinycss2.serialize(entry.content or []))
+    return rules
 
 
 def _selecting(selectors: str, style: Style, important: bool) -> Iterator[_Rule]:

@@ -40,6 +40,10 @@ def one_line(text: str) -> str:
     return " ".join(clean(text.replace("\f", " ").replace("\v", " ")).split())
 
 
+def indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
 def symbol(char: str, font: str = "Symbol") -> str | None:
     """The Unicode character for a code of Symbol, Wingdings or Webdings, also from U+F020 up."""
     from mammoth.docx.dingbats import dingbats  # Slow to import, and most PDFs never need it.

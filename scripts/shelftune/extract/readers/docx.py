@@ -3,7 +3,6 @@
 import io
 import re
 import zipfile
-from dataclasses import replace
 
 import mammoth
 from lxml import etree
@@ -29,7 +28,7 @@ p[style-name^='toc '] => nav[role='doc-toc'] > p:fresh
 """
 
 LABEL_EDGE = "\ufdd0"
-"""Unicode keeps this code for a program's own use."""
+"""Marks both ends of a paragraph's number. Unicode keeps this code for a program's own use."""
 
 _XML = re.compile(r".*\.(xml|rels)")
 _SPACES = {"w": WORD[1:-1]}
@@ -43,30 +42,38 @@ _SYMBOLS = "//w:r[w:rPr/w:rFonts/@w:ascii='Symbol']/w:t"
 
 def read(source: SourceFile) -> Book:
     with Archive(source) as archive:
-        return _read_archive(archive, source)
+        names = archive.namelist()
+        found = {name: _parse(archive.load(name)) for name in names if _XML.fullmatch(name)}
+        parts = {name: part for name, part in found.items() if part is not None}
+        bodies = [part for part in parts.values() if part.tag == f"{WORD}document"]
+        if "word/numbering.xml" in parts:
+            for body in bodies:
+                _write_numbers(body, parts["word/numbering.xml"], parts.get("word/styles.xml"))
+        root = _as_html(parts, media=set(names) - set(found))
+        shown = "".join(text for body in bodies for text in body.xpath(_SHOWN, namespaces=_SPACES))
+        core = parts.get("docProps/core.xml")
+        title = "" if core is None else one_line(core.findtext("{*}title") or "")
+        book = book_from_html(source, title, root, ink(shown), archive.load)
+    book.blocks = with_guessed_headings(book.blocks)
+    return book
 
 
-def _read_archive(archive: Archive, source: SourceFile) -> Book:
-    found = {name: _parse(archive.read(name)) for name in archive.names if _XML.fullmatch(name)}
-    parts = {name: part for name, part in found.items() if part is not None}
-    bodies = [part for part in parts.values() if part.tag == f"{WORD}document"]
-    if "word/numbering.xml" in parts:
-        for body in bodies:
-            _write_numbers(body, parts["word/numbering.xml"], parts.get("word/styles.xml"))
+def _as_html(parts: dict[str, Element], media: set[str]) -> Element:
     without_media = io.BytesIO()
     with zipfile.ZipFile(without_media, "w") as copy:
         for name, part in parts.items():
             copy.writestr(name, etree.tostring(part))
         # Mammoth does not tell a picture's name, so each picture holds its name in this copy.
-        for name in set(archive.names) - set(found):
+        for name in media:
             copy.writestr(name, name)
     page = mammoth.convert_to_html(without_media, style_map=STYLES, convert_image=_image_by_name)
-    root = _with_labels(parse_html(page.value))
-    went_in = sum(ink(text) for body in bodies for text in body.xpath(_SHOWN, namespaces=_SPACES))
-    core = parts.get("docProps/core.xml")
-    title = "" if core is None else one_line(core.findtext("{*}title") or "")
-    book = book_from_html(source, title, root, went_in, archive.read)
-    return replace(book, blocks=with_guessed_headings(book.blocks))
+    root = parse_html(page.value)
+    for element in root.iter():
+        if element.text and element.text.count(LABEL_EDGE) == 2:
+            before, label, rest = element.text.split(LABEL_EDGE)
+            element.set("data-label", label)
+            element.text = before + (rest if element.tag == "li" else f"{label} {rest}")
+    return root
 
 
 @mammoth.images.img_element  # type: ignore[untyped-decorator]
@@ -87,16 +94,7 @@ def _write_numbers(body: Element, numbering: Element, styles: Element | None) ->
             paragraph.insert(1, run)
 
 
-def _with_labels(root: Element) -> Element:
-    for element in root.iter():
-        if element.text and element.text.count(LABEL_EDGE) == 2:
-            before, label, rest = element.text.split(LABEL_EDGE)
-            element.set("data-label", label)
-            element.text = before + (rest if element.tag == "li" else f"{label} {rest}")
-    return root
-
-
-def _parse(xml: bytes) -> etree._Element | None:
+def _parse(xml: bytes) -> Element | None:
     """Parse a part without entities, and turn its formulas, which Mammoth drops, into text."""
     parser = etree.XMLParser(resolve_entities=False, no_network=True, recover=True)
     part = etree.fromstring(xml, parser) if xml.strip() else None

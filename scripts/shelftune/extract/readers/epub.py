@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from urllib.parse import unquote
 
@@ -11,7 +11,7 @@ from ebooklib import epub
 
 from shelftune.extract.book import WARNING, Block, Book
 from shelftune.extract.guard import Tally, ink, ink_in_markup, shortfall
-from shelftune.extract.markup.blocks import read_page, semantics_of
+from shelftune.extract.markup.blocks import HtmlPage, semantics_of
 from shelftune.extract.markup.formulas import Element
 from shelftune.extract.markup.html_tree import decode_markup, parse_html
 from shelftune.extract.pictures.in_markup import read_images
@@ -22,6 +22,7 @@ from shelftune.extract.prose.titles import with_guessed_headings
 from shelftune.extract.readers.archive import Archive
 from shelftune.extract.source import DRM, SourceFile, Unreadable
 
+CONTAINER = "META-INF/container.xml"
 PAGE_SUFFIXES = (".xhtml", ".html", ".htm")
 GUIDE_TYPES = {
     "acknowledgements": "acknowledgments",
@@ -32,61 +33,73 @@ GUIDE_TYPES = {
 # These say where reading starts, not what the part is.
 STARTING_POINTS = {"text", "start", "bodymatter", "frontmatter", "backmatter"}
 
-
-@dataclass(slots=True)
-class Package:
-    """What the OPF file says. Paths are from the root of the archive."""
-
-    title: str = ""
-    spine: list[str] = field(default_factory=list)
-    pictures: bool = False
-    """Whether the spine is of images, as a comic's is."""
-    navigation: str | None = None
-    ncx: str | None = None
-    guide: list[tuple[str, str]] = field(default_factory=list)
+Entry = tuple[tuple[str, ...], str]
+"""An entry of the contents: its titles, outermost first, and its target."""
 
 
-class _PackageReader(epub.EpubReader):  # type: ignore[misc]
-    """Makes EbookLib read only the OPF file. By default it fails if any image is missing."""
+class _Package(epub.EpubReader):  # type: ignore[misc]
+    """What the OPF file says, with paths from the root of the archive.
+
+    EbookLib is given only that file, because by default it fails if any image is missing.
+    """
 
     def __init__(self, archive: Archive) -> None:
         super().__init__(None)
         self.archive = archive
-        self.opf_file = ""
-
-    def read_file(self, name: str) -> bytes:
-        return self.archive.read(name) if name in ("META-INF/container.xml", self.opf_file) else b""
-
-    def _parse_nav(self, *arguments: object, **options: object) -> None:
-        """`_entries` reads the navigation, landmarks included."""
-
-    def _load_spine(self) -> None:
-        self.book.spine = [ref.get("idref") for ref in self.container.iter("{*}itemref")]
-
-    def package(self) -> Package:
-        if "META-INF/container.xml" in self.archive:
-            self._load_container()
-        if not self.opf_file or self.opf_file not in self.archive:
-            self.opf_file = next(name for name in self.archive.names if name.endswith(".opf"))
-        self._load_opf_file()
-        found = Package(one_line(self.book.title or ""))
+        try:
+            if CONTAINER in archive:
+                self._load_container()
+            if not self.opf_file or self.opf_file not in archive:
+                self.opf_file: str = next(n for n in archive.namelist() if n.endswith(".opf"))
+            self._load_opf_file()
+        except Unreadable:
+            raise
+        except Exception:  # EbookLib meets a broken package with whatever error comes first.
+            self.book = epub.EpubBook()
+        self.navigation = self.ncx = ""
+        self.pictures = False
+        """Whether the spine is of images, as a comic's is."""
         pages = {}
         for item in self.book.get_items():
             path = _resolved(self.opf_file, item.file_name)
             is_page = re.search("html|svg", item.media_type or "")
             if isinstance(item, epub.EpubNav):
-                found.navigation = path
+                self.navigation = path
             if isinstance(item, epub.EpubNcx):
-                found.ncx = path
+                self.ncx = path
             elif is_page or path.lower().endswith(PAGE_SUFFIXES):
                 pages[item.id] = path
             elif item.id in self.book.spine:
-                found.pictures = True
-        found.spine = list(dict.fromkeys(pages[id] for id in self.book.spine if id in pages))
+                self.pictures = True
+        self.spine = list(dict.fromkeys(pages[id] for id in self.book.spine if id in pages))
+
+    def read_file(self, name: str) -> bytes:
+        return self.archive.load(name) if name in (CONTAINER, self.opf_file) else b""
+
+    def _parse_nav(self, *arguments: object, **options: object) -> None:
+        """`contents` and `landmarks` read the navigation."""
+
+    def _load_spine(self) -> None:
+        self.book.spine = [ref.get("idref") for ref in self.container.iter("{*}itemref")]
+
+    def contents(self) -> list[Entry]:
+        """The table of contents, from the navigation page or else the NCX."""
+        for nav in _parse(self.archive, self.navigation).iter("nav"):
+            kinds = semantics_of(nav)
+            if ("toc" in kinds or not kinds) and (entries := _entries(nav, self.navigation, "li")):
+                return entries
+        return _entries(_parse(self.archive, self.ncx), self.ncx, "navpoint")
+
+    def landmarks(self) -> Iterator[tuple[str, str]]:
+        """The kind and the target of each part that the guide or the navigation page names."""
         for entry in self.book.guide:
             kind = (entry["type"] or "").lower().removeprefix("other.")
-            found.guide.append((GUIDE_TYPES.get(kind, kind), _target(self.opf_file, entry["href"])))
-        return found
+            yield GUIDE_TYPES.get(kind, kind), _target(self.opf_file, entry["href"])
+        for nav in _parse(self.archive, self.navigation).iter("nav"):
+            if "landmarks" in semantics_of(nav):
+                for link in nav.iter("a"):
+                    for kind in semantics_of(link):
+                        yield kind, _target(self.navigation, link.get("href"))
 
 
 def read(source: SourceFile) -> Book:
@@ -95,33 +108,31 @@ def read(source: SourceFile) -> Book:
 
 
 def _read_archive(archive: Archive, pictures: PictureReader) -> Book:
-    try:
-        package = _PackageReader(archive).package()
-    except Unreadable:
-        raise
-    except Exception:  # EbookLib meets a broken package with whatever error comes first.
-        package = Package()
-    book = Book(package.title)
+    package = _Package(archive)
+    book = Book(one_line(package.book.title or ""))
     present = [name for name in package.spine if name in archive]
     if not present and not package.pictures:
-        pages = [name for name in archive.names if name.lower().endswith(PAGE_SUFFIXES)]
+        pages = [name for name in archive.namelist() if name.lower().endswith(PAGE_SUFFIXES)]
         present = sorted(pages, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))
         book.notes.append(
             "It has no usable spine, so its pages were read in the order of their names."
         )
     elif lost := [name for name in package.spine if name not in archive]:
         book.notes.append(f"{WARNING}Some of its files are missing: {', '.join(lost[:5])}.")
-    _refuse_drm(archive, present)
+    # Many books without DRM encrypt their fonts, so only an encrypted page counts.
+    encrypted = _parse(archive, "META-INF/encryption.xml").xpath("//@uri")
+    if not set(map(unquote, encrypted)).isdisjoint(present):
+        raise Unreadable(DRM)
 
     blocks: list[Block] = []
     places: dict[str, int] = {}
     ends: dict[str, int] = {}
     tallies = []
     for name in present:
-        text = decode_markup(archive.read(name))
+        text = decode_markup(archive.load(name))
         root, load = parse_html(text), partial(_linked, archive, name)
         read_images(root, pictures, load)
-        page = read_page(root, load)
+        page = HtmlPage(root, load)
         if name != package.navigation:
             tallies.append(Tally(name, ink_in_markup(text), sum(ink(b.text) for b in page.blocks)))
         places[name] = len(blocks)
@@ -132,13 +143,12 @@ def _read_archive(archive: Archive, pictures: PictureReader) -> Book:
         raise Unreadable("It holds pictures and no text. Convert it to PDF to have it read by OCR.")
     book.notes += shortfall(tallies) + pictures.notes()
 
-    entries, landmarks = _navigation(archive, package)
     marks = [
         Mark(titles, start)
-        for titles, target in entries
+        for titles, target in package.contents()
         if (start := places.get(target, places.get(target.partition("#")[0]))) is not None
     ]
-    for kind, target in [*package.guide, *landmarks]:
+    for kind, target in package.landmarks():
         if kind and kind not in STARTING_POINTS and target in places:
             _label(blocks, kind, places[target], ends[target.partition("#")[0]], marks)
     book.blocks = under_outline(with_guessed_headings(blocks), marks)
@@ -146,11 +156,11 @@ def _read_archive(archive: Archive, pictures: PictureReader) -> Book:
 
 
 def _parse(archive: Archive, name: str) -> Element:
-    return parse_html(decode_markup(archive.read(name)))
+    return parse_html(decode_markup(archive.load(name)))
 
 
 def _linked(archive: Archive, page: str, link: str) -> bytes:
-    return archive.read(_target(page, link))
+    return archive.load(_target(page, link))
 
 
 def _resolved(origin: str, path: str) -> str:
@@ -163,44 +173,18 @@ def _target(origin: str, link: str | None) -> str:
     return f"{path}#{anchor}" if anchor else path
 
 
-def _refuse_drm(archive: Archive, pages: list[str]) -> None:
-    """Raise if a page is encrypted. Many books without DRM encrypt only their fonts."""
-    listing = _parse(archive, "META-INF/encryption.xml")
-    if not {unquote(entry.get("uri", "")) for entry in listing.iter()}.isdisjoint(pages):
-        raise Unreadable(DRM)
-
-
-Entry = tuple[tuple[str, ...], str]
-
-
-def _navigation(archive: Archive, package: Package) -> tuple[list[Entry], list[tuple[str, str]]]:
-    """The table of contents and the landmarks, each with its target."""
-    entries: list[Entry] = []
-    landmarks = []
-    if package.navigation:
-        for nav in _parse(archive, package.navigation).iter("nav"):
-            kinds = semantics_of(nav)
-            if "landmarks" in kinds:
-                for link in nav.iter("a"):
-                    target = _target(package.navigation, link.get("href"))
-                    landmarks += [(kind, target) for kind in semantics_of(link)]
-            elif not entries and ("toc" in kinds or not kinds):
-                entries = list(_entries(nav, package.navigation, "li"))
-    if not entries and package.ncx:
-        entries = list(_entries(_parse(archive, package.ncx), package.ncx, "navpoint"))
-    return entries, landmarks
-
-
-def _entries(contents: Element, origin: str, tag: str) -> Iterator[Entry]:
+def _entries(contents: Element, origin: str, tag: str) -> list[Entry]:
     def title(entry: Element) -> str:
         label = next(entry.iter("a", "span", "navlabel"), None)
         return "" if label is None else one_line("".join(label.itertext()))
 
+    entries = []
     for entry in contents.iter(tag):
         link = next(entry.iter("a", "content"), None)
         if link is not None:
-            titles = [title(outer) for outer in [entry, *entry.iterancestors(tag)]]
-            yield tuple(reversed(titles)), _target(origin, link.get("href") or link.get("src"))
+            titles = tuple(map(title, reversed([entry, *entry.iterancestors(tag)])))
+            entries.append((titles, _target(origin, link.get("href") or link.get("src"))))
+    return entries
 
 
 def _label(blocks: list[Block], kind: str, start: int, end: int, marks: list[Mark]) -> None:

@@ -1,12 +1,10 @@
 """Reading a web page, or a book in one HTML file, without the site's navigation."""
 
-from dataclasses import replace
-
 from lxml import etree
 
 from shelftune.extract.book import Book
 from shelftune.extract.guard import Tally, ink, ink_in_markup, shortfall
-from shelftune.extract.markup.blocks import read_page
+from shelftune.extract.markup.blocks import HtmlPage
 from shelftune.extract.markup.formulas import Element
 from shelftune.extract.markup.html_tree import Load, decode_markup, parse_html
 from shelftune.extract.pictures.in_markup import read_images
@@ -28,10 +26,13 @@ def read(source: SourceFile) -> Book:
     with_site = _ink(root)
     for element in root.xpath(SITE):
         element.clear(keep_tail=True)
-    content = _content(root)
+    # Only <main> is read, unless several pages were joined into the file.
+    main = root.xpath("//main | //*[@role='main']")
+    content = main[0] if len(main) == 1 and len(root.findall("body")) <= 1 else root
     went_in = ink_in_markup(text) - (with_site - _ink(content))
     book = book_from_html(source, title, content, went_in)
-    return replace(book, blocks=with_guessed_headings(book.blocks))
+    book.blocks = with_guessed_headings(book.blocks)
+    return book
 
 
 def book_from_html(
@@ -40,19 +41,12 @@ def book_from_html(
     """Also the last step for Markdown and Word. `went_in` counts the file's letters and digits."""
     pictures = PictureReader(source)
     read_images(root, pictures, load)
-    blocks = read_page(root, load).blocks
+    blocks = HtmlPage(root, load).blocks
     tally = Tally("the file", went_in, sum(ink(block.text) for block in blocks))
     return Book(title, blocks=blocks, notes=shortfall([tally]) + pictures.notes())
 
 
 def _ink(element: Element) -> int:
-    return ink_in_markup(etree.tostring(element, method="html", encoding="unicode"))
-
-
-def _content(root: Element) -> Element:
-    """The page's <main>, or the whole file if several pages were joined into it."""
-    main = root.xpath("//main | //*[@role='main']")
-    if len(main) != 1 or len(root.findall("body")) > 1:
-        return root
-    main[0].tail = None
-    return main[0]
+    return ink_in_markup(
+        etree.tostring(element, method="html", encoding="unicode", with_tail=False)
+    )

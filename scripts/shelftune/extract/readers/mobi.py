@@ -12,8 +12,7 @@ from mobi.kindleunpack import unpackBook
 
 from shelftune.extract.book import Book
 from shelftune.extract.readers import epub, pdf
-from shelftune.extract.readers.archive import check_unpacked_size
-from shelftune.extract.readers.unpacked import packed
+from shelftune.extract.readers.archive import check_unpacked_size, packed
 from shelftune.extract.source import DAMAGED, DRM, SourceFile, Unreadable
 
 

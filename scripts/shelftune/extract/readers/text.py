@@ -1,17 +1,16 @@
 """Plain text, with hard wrapping undone and its headings, lists and tables recognised."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from textwrap import dedent
+from unicodedata import east_asian_width
 
 from shelftune.extract.book import Block, Book
 from shelftune.extract.pdf.margins import remove_margins
 from shelftune.extract.pdf.page import Body, TextLine, TextPage
-from shelftune.extract.prose.cleaning import clean, one_line
+from shelftune.extract.prose.cleaning import clean, indent, one_line
 from shelftune.extract.prose.text_tables import BAR, BORDER, GAP, table_text
 from shelftune.extract.prose.titles import heading_level, looks_like_title
 from shelftune.extract.prose.wrapping import BULLET, LEADER, SENTENCE_END, Unwrapper
@@ -45,7 +44,7 @@ def read(source: SourceFile) -> Book:
     stanzas = _stanzas(lines, width)
     layout = _Layout(width, Unwrapper([line.strip() for line in lines if line]))
     blocks: list[Block] = []
-    for stanza, following in zip(stanzas, [*stanzas[1:], None], strict=False):
+    for stanza, following in zip_longest(stanzas, stanzas[1:]):
         blocks += layout.blocks(stanza, following)
     return Book("", blocks=blocks)
 
@@ -68,13 +67,9 @@ def _without_page_margins(text: str) -> str:
     return joined
 
 
-@cache
-def _is_wide(char: str) -> bool:
-    return unicodedata.east_asian_width(char) in "WF"
-
-
 def _columns(line: str) -> int:
-    return len(line) if line.isascii() else len(line) + sum(map(_is_wide, line))
+    wide = 0 if line.isascii() else sum(east_asian_width(char) in "WF" for char in line)
+    return len(line) + wide
 
 
 def _wrap_width(lines: Sequence[str]) -> int | None:
@@ -108,10 +103,6 @@ def _stanzas(lines: Sequence[str], width: int | None) -> list[_Stanza]:
     return single
 
 
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
 class _Layout:
     def __init__(self, width: int | None, unwrapper: Unwrapper) -> None:
         self.width = width
@@ -131,28 +122,25 @@ class _Layout:
         lines = [line for line in lines if not BORDER.fullmatch(line)]
         if not lines:
             return
-        runs = self._runs(lines)
-        if (
-            _indent(lines[0]) > 1
-            and sum(bool(_CODE.search(line)) for line in lines) > len(lines) / 2
-        ):
+        coded = sum(bool(_CODE.search(line)) for line in lines) if indent(lines[0]) > 1 else 0
+        if coded > len(lines) / 2:
             yield Block(dedent("\n".join(lines)), "code")
             return
-        texts = [one_line(self.unwrapper.join([line.strip() for line in run])) for run in runs]
+        texts = self._unwrapped(lines)
         if len(texts) == 1 and (heading := _lone_heading(texts[0], stanza, following)):
             yield heading
         else:
             yield from _grouped(texts)
 
-    def _runs(self, lines: Sequence[str]) -> list[list[str]]:
-        """The lines that were one before they were wrapped."""
+    def _unwrapped(self, lines: Sequence[str]) -> list[str]:
+        """The lines as they were before they were wrapped."""
         runs = [[lines[0]]]
         for line in lines[1:]:
             if self._wraps(runs[-1], line):
                 runs[-1].append(line)
             else:
                 runs.append([line])
-        return runs
+        return [one_line(self.unwrapper.join([line.strip() for line in run])) for run in runs]
 
     def _wraps(self, run: Sequence[str], line: str) -> bool:
         last, text = run[-1], line.lstrip()
@@ -162,11 +150,11 @@ class _Layout:
         word = len(text.partition(" ")[0]) if text[0] < "\u3000" else 4
         reach = (_columns(last) + 1 + word) / self.width
         if BULLET.match(text):
-            listed = BULLET.match(run[0].lstrip()) or _indent(line) != _indent(last)
+            listed = BULLET.match(run[0].lstrip()) or indent(line) != indent(last)
             return reach > 0.95 and not ended and not listed
         if text[0].islower() and not ended:
-            return reach > 0.6 or (len(last) > 25 and _indent(line) > 3)
-        if ended and _indent(line) > _indent(last) and not BULLET.match(last.lstrip()):
+            return reach > 0.6 or (len(last) > 25 and indent(line) > 3)
+        if ended and indent(line) > indent(last) and not BULLET.match(last.lstrip()):
             return False
         return reach > (0.92 if ended else 0.85)
 
@@ -182,11 +170,11 @@ def _lone_heading(text: str, stanza: _Stanza, following: _Stanza | None) -> Bloc
         return Block(text, "heading", level)
     if following and not BULLET.match(following.lines[0].lstrip()):
         numbered = _NUMBERED.fullmatch(text)
-        if numbered and _indent(stanza.lines[0]) == 0 and looks_like_title(numbered[1]):
+        if numbered and indent(stanza.lines[0]) == 0 and looks_like_title(numbered[1]):
             return Block(text, "heading", 1)
     if following and looks_like_title(text):
         set_off = stanza.blanks_above > max(1, following.blanks_above)
-        if set_off or (_indent(stanza.lines[0]) == 0 and sum(map(len, following.lines)) > 120):
+        if set_off or (indent(stanza.lines[0]) == 0 and sum(map(len, following.lines)) > 120):
             return Block(text, "heading", 1 if set_off else 2)
     return None
 

@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from shelftune.extract.prose.cleaning import indent
+
 LONGEST = 2400
 """In characters. A longer class is split into its members."""
 
@@ -75,10 +77,6 @@ def _by_syntax(
         yield from members
 
 
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
 def _name_in(line: str) -> str | None:
     text = line.strip()[:300]
     if _STATEMENT.match(text) or _COMMENT.match(text):
@@ -105,14 +103,14 @@ def _by_layout(lines: Sequence[str], at: int, stop: int, owner: str) -> Iterator
 
 
 def _end_of(lines: Sequence[str], start: int, stop: int) -> int:
-    depth, end = _indent(lines[start]), start + 1
+    depth, end = indent(lines[start]), start + 1
     for at in range(start + 1, stop):
         line = lines[at]
         text = line.strip()
         # A preprocessor line or a label stands at the margin wherever it belongs.
-        if not text or (_indent(line) <= depth and re.match(r"#[a-z]|\w+:$", text)):
+        if not text or (indent(line) <= depth and re.match(r"#[a-z]|\w+:$", text)):
             continue
-        if _indent(line) < depth or (_indent(line) == depth and not _CLOSER.match(text)):
+        if indent(line) < depth or (indent(line) == depth and not _CLOSER.match(text)):
             break
         end = at + 1
     return end

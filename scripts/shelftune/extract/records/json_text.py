@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Generator, Iterator
 from typing import Any
 
@@ -26,7 +27,7 @@ class JsonText:
         self.text = text
         # Not strict, as people leave tabs in strings.
         self._decoder = json.JSONDecoder(strict=False, **options)
-        self._counted, self._line = 0, 1
+        self._line_ends = [found.start() for found in re.finditer("\n", text)]
 
     def entries(self) -> Iterator[tuple[int, Any, int | None]]:
         """Yield (offset, value, its list's offset) for each top-level value or list item."""
@@ -60,12 +61,7 @@ class JsonText:
             at = self._past(_GAP, end)
 
     def line_of(self, at: int) -> int:
-        """The line number of an offset. It is fastest when offsets come in order."""
-        if at < self._counted:
-            self._counted, self._line = 0, 1
-        self._line += self.text.count("\n", self._counted, at)
-        self._counted = at
-        return self._line
+        return bisect_left(self._line_ends, at) + 1
 
     def value(self, at: int) -> tuple[Any, int]:
         """The value that starts here, and where it ends."""

@@ -104,9 +104,7 @@ def _fits(template: str | None, fields: Fields) -> bool:
 def _row(record: Any, template: str | None) -> tuple[Fields | None, Container[str | None]]:
     """The record's row, or None if it is empty, and the names of the fields that the row uses."""
     if not isinstance(record, dict):
-        raise BadRecord(
-            f"{excerpt(json.dumps(record))} is not a record. Use an object or text."
-        )
+        raise BadRecord(f"{excerpt(json.dumps(record))} is not a record. Use an object or text.")
     fields = _fields(record)
     filled = _filled(fields)
     if not filled:

@@ -18,8 +18,8 @@ from pathspec import GitIgnoreSpec
 from shelftune.config.extract import Extract
 from shelftune.config.languages import language_of
 from shelftune.errors import UserError
+from shelftune.extract.readers.archive import is_unpacked_epub, members
 from shelftune.extract.readers.formats import format_named
-from shelftune.extract.readers.unpacked import is_unpacked_epub, members
 from shelftune.extract.wordlists import wordlist
 from shelftune.runtime.digests import remembered_digests
 from shelftune.runtime.files import digest, file_digest, scratch_beside

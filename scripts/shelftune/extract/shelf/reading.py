@@ -13,9 +13,8 @@ from shelftune.extract.prose.legibility import noise
 from shelftune.extract.prose.redaction import redact_book
 from shelftune.extract.prose.stamps import remove_stamps
 from shelftune.extract.prose.titles import title_from, without_label_headings
-from shelftune.extract.readers.formats import Format, format_named
-from shelftune.extract.readers.sniffing import format_of
-from shelftune.extract.readers.unpacked import is_unpacked_epub, packed
+from shelftune.extract.readers.archive import is_unpacked_epub, packed
+from shelftune.extract.readers.formats import Format, format_named, format_of
 from shelftune.extract.shelf.duplicates import OCR_RANK, Copy, hashes_of, variety_of
 from shelftune.extract.shelf.library import LibraryFile, snapshot
 from shelftune.extract.shelf.workers import Report

@@ -66,11 +66,11 @@ for name, number in build.shards.items():
             f"logs/{name}.log",
         conda:
             "../envs/python.yaml"
-        threads: build.shard_threads
+        threads: build.resources.shard_threads
         resources:
             gpu=int(build.config.train.device != "cpu"),
-            mem_mb=build.need("mem_mb"),
-            runtime=build.need("runtime"),
+            mem_mb=build.resources.mem_mb,
+            runtime=build.resources.runtime,
         params:
             **build.job(name),
             number=number,
@@ -94,11 +94,11 @@ checkpoint study:
         "logs/study.log",
     conda:
         "../envs/python.yaml"
-    threads: build.gpu_rule_threads
+    threads: build.resources.threads
     resources:
         gpu=int(build.config.train.device != "cpu"),
-        mem_mb=build.need("mem_mb"),
-        runtime=build.need("runtime"),
+        mem_mb=build.resources.mem_mb,
+        runtime=build.resources.runtime,
     params:
         **build.job("study"),
     message:
@@ -128,11 +128,11 @@ checkpoint train:
         "logs/train.log",
     conda:
         "../envs/python.yaml"
-    threads: build.gpu_rule_threads
+    threads: build.resources.threads
     resources:
         gpu=build.config.train.gpus * (build.config.train.device != "cpu"),
-        mem_mb=build.need("mem_mb"),
-        runtime=build.need("runtime"),
+        mem_mb=build.resources.mem_mb,
+        runtime=build.resources.runtime,
     params:
         **build.job("train"),
     message:

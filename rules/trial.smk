@@ -22,11 +22,11 @@ checkpoint trial_train:
         "logs/trial_train.log",
     conda:
         "../envs/python.yaml"
-    threads: build.gpu_rule_threads
+    threads: build.resources.threads
     resources:
         gpu=int(build.config.train.device != "cpu"),
-        mem_mb=build.need("mem_mb"),
-        runtime=build.need("runtime"),
+        mem_mb=build.resources.mem_mb,
+        runtime=build.resources.runtime,
     params:
         **build.job("trial_train"),
     message:

@@ -24,7 +24,7 @@ def test_chat_answers_each_line_until_bye(built):
 
 def test_chat_before_a_build_says_what_to_do(empty):
     said = empty.shelftune("chat", "--model", "never-built", "Hello", succeeds=False)
-    assert "no model never-built. Build it first" in said
+    assert "no model never-built. Build it" in said
 
 
 def test_init_writes_a_valid_config_and_never_replaces_one(empty, monkeypatch):
@@ -65,7 +65,7 @@ def test_run_tells_of_the_stages_and_of_a_failure_and_little_else(work):
     assert "The select stage stopped" in said and "CalledProcessError" not in said
 
 
-def test_doctor_says_how_to_mend_each_thing(work, closed_url):
+def test_doctor_says_how_to_fix_each_thing(work, closed_url):
     assert work.shelftune("doctor").count("ok    ") == 6
     work.configure(library="nowhere", train={"device": "rocm"}, ollama={"host": closed_url})
     said = work.shelftune("doctor", succeeds=False)

@@ -161,6 +161,7 @@ def test_a_failed_retrain_is_never_nothing_to_be_done(work, ollama):
     assert file_digest(work.results / "merged.gguf") == merged
 
 
+@pytest.mark.slow
 def test_a_killed_training_resumes_to_the_same_adapter(work, tmp_path):
     work.configure(
         train={

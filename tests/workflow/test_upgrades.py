@@ -32,7 +32,7 @@ def edit_formats(upgrade, edit):
     upgrade.file("models/chat/formats.yaml").write_text(yaml.safe_dump(formats, sort_keys=False))
 
 
-def test_new_keys_comments_and_another_familys_format_rebuild_nothing(work, upgrade):
+def test_new_keys_and_comments_rebuild_nothing_and_another_format_no_training(work, upgrade):
     for section in ("Train", "Export"):
         add_key(upgrade, "config/model.py", section, "novelty: int = 3")
     upgrade.edit("train/store.py", "NEUTRAL = {", 'NEUTRAL = {"novelty": 3,')
@@ -43,8 +43,9 @@ def test_new_keys_comments_and_another_familys_format_rebuild_nothing(work, upgr
     for name in ("publish/__main__.py", "extract/__main__.py", "export/merge.py"):
         upgrade.edit(name, '"""', '# A comment.\n"""Reworded. ')
     upgrade.append("train/loop.py", "\n\ndef _helper() -> None: ...\n")
-    edit_formats(upgrade, lambda formats: formats["harmony"]["stops"].append("<|other|>"))
     assert "Nothing to be done" in upgrade.on(work).run().output
+    edit_formats(upgrade, lambda formats: formats["harmony"]["stops"].append("<|other|>"))
+    assert "Nothing to be done" in upgrade.on(work).run("adapter").output
     (work.results / WEIGHTS).unlink()
     assert "already trained" in upgrade.on(work).run("adapter").output
 

@@ -1,5 +1,3 @@
 """The `shelftune` command, with a module for each sub-command."""
 
-from shelftune.cli.entry import main
-
-__all__ = ["main"]
+from shelftune.cli.entry import main as main

@@ -134,13 +134,13 @@ def _data_files(folder: Path) -> Iterator[Path]:
 
 
 def stage_files(package: str) -> list[Path]:
-    """A stage's own modules, all that they import, and the data files beside any of those."""
+    """A stage's own modules, all that they import, and the data beside any that loads data."""
     modules, waiting = set(), list((PACKAGE / package).rglob("*.py"))
     while waiting:
         if (module := waiting.pop()) not in modules and _shapes_results(module):
             modules.add(module)
             waiting += _imports(module)
-    folders = {module.parent for module in modules}
+    folders = {module.parent for module in modules if "__file__" in module.read_text("utf-8")}
     return sorted(modules.union(*map(_data_files, folders)))
 
 

@@ -3,7 +3,6 @@
 import os
 import shlex
 import sys
-import textwrap
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -25,7 +24,7 @@ from shelftune.runtime import invocation
 from shelftune.runtime.files import read_json, recover, remove, write_json
 from shelftune.runtime.progress import say
 from shelftune.runtime.stage import ERROR_PREFIX, advice
-from shelftune.workflow import cluster, failures, guards, served
+from shelftune.workflow import cluster, ending, guards, preflight
 from shelftune.workflow.fingerprints import Fingerprints
 from shelftune.workflow.job import JOBS, JobStatus, Ticket
 from shelftune.workflow.remote import ready
@@ -84,6 +83,7 @@ class Build:
         self.shards = cluster.shard_rules(self.config)
         self._gpu_stages = (*self.shards, *cluster.GPU_RULES)
         self._fingerprints = Fingerprints(self.config, self.library)
+        self.resources = cluster.Resources(workflow, self.config)
 
     def _resolve(self, overrides: Mapping[str, Any]) -> None:
         for file in self._workflow.overwrite_configfiles:
@@ -208,8 +208,6 @@ class Build:
         """The inputs of the default target."""
         names = ["dataset", "index", "publish", "evaluate", "report"]
         names += ["review_page"] * REVIEW_PAGE.exists()
-        if not self._workflow.is_main_process:
-            return []
         with _plain_errors():
             self._wants_all = True
             self._inputs("dataset")
@@ -239,26 +237,6 @@ class Build:
         self._workflow.localrules(rule.name)
         rule.restart_times = 0
 
-    def need(self, resource: str) -> Callable[..., int]:
-        def evaluate(_wildcards: object) -> int:
-            with _plain_errors():
-                return cluster.needs(self.config.train)[resource]
-
-        return evaluate
-
-    def gpu_rule_threads(self, _wildcards: object) -> int:
-        """A login node's count of cores says nothing about what a job should ask for."""
-        if self._workflow.local_exec or self._dry_run:
-            return int(self._workflow.cores)
-        return cluster.THREADS * self.config.train.gpus
-
-    def shard_threads(self, _wildcards: object) -> int:
-        """On one machine, shards run side by side only where each has a GPU."""
-        if not (self._workflow.local_exec or self._dry_run):
-            return cluster.THREADS
-        at_once = len(self.shards) if self.config.train.gpus >= len(self.shards) else 1
-        return max(1, int(self._workflow.cores) // at_once)
-
     def _pending(self) -> set[str]:
         return {stale.stage for stale in self._scheduler.stale_stages()}
 
@@ -269,9 +247,12 @@ class Build:
         """Called once there is work to do, before Snakemake deletes any stale result."""
         self._is_running = True
         with _plain_errors():
-            self._lock = self._lock or guards.lock_folder()
+            if not self._lock:
+                raise UserError(guards.LOCKED)
             claim_folder()
-            self._prepare(self._pending())
+            preflight.check_stages(self.config, self._pending(), self._fingerprints.base["base"])
+            guards.remember_library(self.library)
+            self._upgrade.remember_consent()
             self._place(self._pending_gpu_stages())
             for name in self._pending():
                 self._ticket(self._scheduler.stages[name]).save(name)
@@ -292,37 +273,10 @@ class Build:
         elif stages:
             cluster.relay({name: getattr(self._rules, name).rule for name in stages}, self._started)
 
-    def _prepare(self, stages: set[str]) -> None:
-        """What would stop a late stage stops the build now."""
-        from shelftune.evaluate.questions import read_questions
-
-        uses_base = bool(stages & {"base", "base_gguf", *self._gpu_stages})
-        if uses_base:
-            guards.check_base(self.config, self._fingerprints.base["base"])
-        if "evaluate" in stages and self.config.eval.questions:
-            read_questions(Path(self.config.eval.questions).expanduser())
-        if self.on_box and stages & {"trial", "publish"}:
-            ready.check_box(self.config)
-            ready.check_ollama_from_box(self.config)
-        if stages & {"trial", "publish"}:
-            served.check_ollama(self.config)
-        if stages & {"train", cluster.TRIAL}:
-            served.unload_own_models(self.config)
-        if uses_base:
-            self._upgrade.remember_consent()
-            guards.remember_base(self.config, self._fingerprints.base["base"])
-        guards.remember_library(self.library)
-
     def succeed(self) -> None:
         if self._workflow.touch:
             self._accept_results()
-        ran = [stage for name, stage in self._scheduler.requested.items() if JobStatus.load(name)]
-        paths = [Path(path) for stage in ran for path in stage.outputs.values()]
-        if made := sorted({path.parts[1] for path in paths if path.parts[0] == "results"}):
-            say(f"\nMade in {Path('results').absolute()}:")
-            say(textwrap.fill(", ".join(made), 96, initial_indent="  ", subsequent_indent="  "))
-        if "report.html" in made:
-            say("Open report.html there to see how well it worked.")
+        ending.list_results(self._scheduler.requested.values())
         if MARKER.exists() and "publish" in self._scheduler.requested:
             say(f"\n{status(this_folder())} Talk to it with:")
             say("  shelftune chat")
@@ -346,7 +300,7 @@ class Build:
         # A job on a cluster writes only to its log.
         heard = self._workflow.local_exec or self._workflow.executor_plugin.name == "cluster-sync"
         unheard = () if heard else self._gpu_stages
-        say("\n" + "\n".join(failures.account(self._scheduler.requested, unheard)))
+        say("\n" + "\n".join(ending.account(self._scheduler.requested, unheard)))
         if VERIFIED.exists():
             say(f"The last model that passed its checks is still in Ollama, and in {VERIFIED}/.")
         with suppress(UserError, OSError):

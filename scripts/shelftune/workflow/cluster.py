@@ -6,24 +6,20 @@ import threading
 import time
 from collections.abc import Mapping
 from itertools import count
-from pathlib import Path
 from typing import Any
 
-from shelftune.config.model import Train
+from shelftune.compute.hardware.size import Size
 from shelftune.config.schema import Config
-from shelftune.runtime.files import read_json
 from shelftune.runtime.progress import duration, say
 from shelftune.runtime.stage import ERROR_PREFIX
-from shelftune.workflow.failures import TRACEBACK, stage_log
-from shelftune.workflow.fingerprints import BASE_RECORD
+from shelftune.workflow.ending import TRACEBACK, stage_log
+from shelftune.workflow.fingerprints import fetched_base
 from shelftune.workflow.job import JobStatus
 
-TRIAL = "trial_train"
-GPU_RULES = (TRIAL, "study", "train")
+GPU_RULES = ("trial_train", "study", "train")
 THREADS = 2
 """For each GPU."""
 QUIET_SECONDS = 100
-UNKNOWN = {"mem_mb": 8000, "runtime": 60}
 SLURM_POLL_SECONDS = 20
 STAMP = len("12:34:56 ")
 
@@ -36,25 +32,37 @@ def shard_rules(config: Config) -> dict[str, int]:
     return {f"study_shard_{number}": number for number in range(1, settings.shards + 1)}
 
 
-def needs(settings: Train) -> dict[str, int]:
-    """RAM, and minutes, from the base that the local base rule has fetched by then.
+class Resources:
+    """The methods are for a rule's `threads` and `resources`, so Snakemake passes its wildcards."""
 
-    A job that runs out of time is resubmitted and resumes, so the limit is kept short.
-    """
-    if not BASE_RECORD.exists():
-        return UNKNOWN
-    from shelftune.compute.hardware.size import Size
-    from shelftune.models.checkpoint import Checkpoint
+    def __init__(self, workflow: Any, config: Config) -> None:
+        self._workflow, self._config = workflow, config
 
-    base = Checkpoint("", Path(read_json(BASE_RECORD)["folder"]), "")
-    if not base.config:
-        return UNKNOWN
-    size = Size.of(base)
-    on_cpu = size.training_bytes(settings, base.quantization, 4)
-    held = on_cpu if settings.device in ("auto", "cpu") or settings.method == "full" else 0
-    ram = 4e9 + settings.gpus * max(2 * held, size.file_bytes)
-    hours = min(8, math.ceil(size.file_bytes / 2e9))
-    return {"mem_mb": 1000 * math.ceil(ram / 1e9), "runtime": 60 * hours}
+    def _is_local(self) -> bool:
+        return bool(self._workflow.local_exec or self._workflow.output_settings.dryrun)
+
+    def threads(self, _wildcards: object) -> int:
+        """A login node's count of cores says nothing about what a job should ask for."""
+        return self._workflow.cores if self._is_local() else THREADS * self._config.train.gpus
+
+    def shard_threads(self, _wildcards: object) -> int:
+        """On one machine, shards run side by side only where each has a GPU."""
+        shards = self._config.study.shards
+        at_once = shards if self._config.train.gpus >= shards else 1
+        return max(1, int(self._workflow.cores) // at_once) if self._is_local() else THREADS
+
+    def mem_mb(self, _wildcards: object) -> int:
+        if not (base := fetched_base()):
+            return 8000
+        size, settings = Size.of(base), self._config.train
+        on_cpu = size.training_bytes(settings, base.quantization, 4)
+        held = on_cpu if settings.device in ("auto", "cpu") or settings.method == "full" else 0
+        return 1000 * math.ceil(4 + settings.gpus * max(2 * held, size.file_bytes) / 1e9)
+
+    def runtime(self, _wildcards: object) -> int:
+        """In minutes. A job that runs out of time is submitted again and resumes, so it is short."""
+        base = fetched_base()
+        return 60 * min(8, math.ceil(Size.of(base).file_bytes / 2e9)) if base else 60
 
 
 def _requeue_if_preempted(stage: str) -> None:

@@ -1,6 +1,7 @@
 """What makes each rule stale, besides the content of its inputs."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -40,6 +41,17 @@ def served_format(chat: ChatFormat) -> str:
     return digest(chat.go, chat.stops)
 
 
+def fetched_base() -> Checkpoint | None:
+    """The base that the base rule has fetched, if its files are still there."""
+    if not (record := read_cached(BASE_RECORD)):
+        return None
+    base = Checkpoint(record["model"], Path(record["folder"]), record["identity"])
+    try:
+        return base if base.config else None
+    except UserError:  # The stage that reads it says what is wrong.
+        return None
+
+
 def _code(stage: str) -> Fingerprint:
     """Not for study and train, whose code counts only when their RECIPE_VERSION is raised."""
     return {f"{stage} code": stage_code(stage)}
@@ -63,18 +75,12 @@ class Fingerprints:
 
     def _chat(self) -> ChatFormat | None:
         """The base's chat format, or None until the base has been fetched."""
-        record = read_cached(BASE_RECORD)
-        if not record:
+        if not ((base := fetched_base()) and (base.folder / "tokenizer.json").exists()):
             return None
-        if record["identity"] not in self._formats:
-            base = Checkpoint(record["model"], Path(record["folder"]), record["identity"])
-            try:
-                if not (base.config and (base.folder / "tokenizer.json").exists()):
-                    return None
+        if base.identity not in self._formats:
+            with suppress(UserError):
                 self._formats[base.identity] = format_for(base)
-            except UserError:  # The stage that reads it says what is wrong.
-                return None
-        return self._formats[record["identity"]]
+        return self._formats.get(base.identity)
 
     def _trained_format(self) -> Fingerprint:
         chat = self._chat()

@@ -13,6 +13,7 @@ from shelftune.runtime.files import read_json, write_json
 from shelftune.runtime.stage import FREE_SOME_DISK
 
 HISTORY = STORE / "history.json"
+LOCKED = "Another build is running in this folder. Let it end."
 LEAST_FREE_BYTES = 1_000_000
 SAMPLE = BUNDLE / "examples" / "library"
 MODEL_RESULTS = [Path("results") / name for name in ("adapter", "merged.gguf", "ollama.created")]
@@ -40,7 +41,7 @@ def lock_folder() -> object:
     try:
         return FileLock(BUILD_LOCK, thread_local=False).acquire(blocking=False)
     except Timeout:
-        raise UserError("Another build is running in this folder. Let it end.") from None
+        raise UserError(LOCKED) from None
 
 
 def resolve_library(config: Config) -> Path:

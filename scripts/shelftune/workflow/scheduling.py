@@ -24,7 +24,7 @@ from shelftune.runtime.files import write_json
 from shelftune.workflow.job import JobStatus
 from shelftune.workflow.reasons import Stale
 from shelftune.workflow.records import Fingerprint, StageRecord
-from shelftune.workflow.staleness import TRAINING, Causes, Results, Stage, Verdicts
+from shelftune.workflow.staleness import TRAINING, Causes, KnownResults, Stage, Verdicts
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Declaration:
 class Scheduler:
     def __init__(self, workflow: Any, rules: Any, checkpoints: Any, causes: Causes) -> None:
         self._workflow, self._rules, self._checkpoints = workflow, rules, checkpoints
-        self._causes, self._results = causes, Results()
+        self._causes, self._results = causes, KnownResults()
         self._verdicts: Verdicts | None = None
         self.declared: dict[str, Declaration] = {}
         self.requested: dict[str, Stage] = {}

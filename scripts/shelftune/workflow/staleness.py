@@ -25,7 +25,7 @@ class Stage:
     forced: bool
 
 
-class Results:
+class KnownResults:
     """The results as they were when the build began, or as a finished stage has left them."""
 
     def __init__(self) -> None:
@@ -56,7 +56,7 @@ class Verdicts:
     """What is left to do at one moment of a build. It is made anew after each job."""
 
     def __init__(
-        self, stages: Iterable[Stage], results: Results, causes: Causes, may_hold: bool
+        self, stages: Iterable[Stage], results: KnownResults, causes: Causes, may_hold: bool
     ) -> None:
         self.stages = {stage.name: stage for stage in stages}
         self._makers = {

@@ -27,7 +27,7 @@ DATA_STAGES = ("extract", "select", "dataset")
 class Upgrade:
     def __init__(self, config: Config, base_identity: str) -> None:
         self._config = config
-        self._asked = config.retrain or (config.replace_base and guards.is_new_base(base_identity))
+        self._asked = config.retrain or guards.is_new_base(base_identity)  # That has its own guard.
 
     @cached_property
     def context(self) -> Fingerprint:

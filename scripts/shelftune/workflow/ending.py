@@ -1,11 +1,14 @@
-"""Why a build stopped, from the status and the log of each job that it started."""
+"""What a build says at its end: what it made, or why it stopped."""
 
 import signal
+import textwrap
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from shelftune.runtime.progress import say
 from shelftune.runtime.stage import ERROR_PREFIX, INTERRUPTED, STOPPED
 from shelftune.workflow.job import JobStatus
+from shelftune.workflow.staleness import Stage
 
 TRACEBACK = "Traceback (most recent call last)"
 UNEXPLAINED = "The build stopped. The reason is above, and in .snakemake/log/."
@@ -13,6 +16,16 @@ LESS_MEMORY = (
     "Close other programs, or run with --cores 1. In study or train, choose a smaller base, or "
     "lower `train.batch_size` or `train.max_length`."
 )
+
+
+def list_results(stages: Iterable[Stage]) -> None:
+    ran = (stage for stage in stages if JobStatus.load(stage.name))
+    paths = (Path(path) for stage in ran for path in stage.outputs.values())
+    if made := sorted({path.parts[1] for path in paths if path.parts[0] == "results"}):
+        say(f"\nMade in {Path('results').absolute()}:")
+        say(textwrap.fill(", ".join(made), 96, initial_indent="  ", subsequent_indent="  "))
+    if "report.html" in made:
+        say("Open report.html there to see how well it worked.")
 
 
 def stage_log(stage: str) -> str:

@@ -4,7 +4,7 @@ from snakemake.utils import min_version
 
 from shelftune.workflow.build import Build
 
-min_version("9.27")
+min_version("9.20")
 
 build = Build(workflow, config, rules, checkpoints)
 

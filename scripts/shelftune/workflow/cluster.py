@@ -60,7 +60,7 @@ class Resources:
         return 1000 * math.ceil(4 + settings.gpus * max(2 * held, size.file_bytes) / 1e9)
 
     def runtime(self, _wildcards: object) -> int:
-        """In minutes. A job that runs out of time is submitted again and resumes, so it is short."""
+        """In minutes. It can be short, because a job that runs out of time resumes."""
         base = fetched_base()
         return 60 * min(8, math.ceil(Size.of(base).file_bytes / 2e9)) if base else 60
 

@@ -4,4 +4,4 @@ __all__ = ["UserError"]
 
 
 class UserError(Exception):
-    """A problem that the user can mend. The message names the cause and the next step."""
+    """A problem that the user can fix. The message names the cause and the next step."""

@@ -10,7 +10,6 @@ import json
 import tempfile
 from contextlib import chdir
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from shelftune.compute.estimate import BATCH_ROW_TOKENS, rates_on
@@ -77,7 +76,7 @@ def main() -> None:
             continue
         # In an empty folder, so that the rates of a trial on another card play no part.
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            base = published_base(config.base.model, Path(folder))
+            base = published_base(config.base.model)
             if not base:
                 raise SystemExit(f"bases.yaml lacks {config.base.model}. Add it there.")
             results[preset] = assess(base, config, named or preset_gpu(base.name), shelf)

@@ -23,6 +23,7 @@ from shelftune.study.__main__ import study
 from shelftune.train.session import train_adapter
 from shelftune.workflow.fingerprints import DATASET
 from shelftune.workflow.outlook import outlook
+from tiny_base import make_base
 
 CPU = Device("cpu", torch.float32)
 WORK = Workload(trained=3600, scored=500, answered=0, studied=7200, read=900, generated=800)
@@ -38,10 +39,17 @@ def record_trial(path, base, device):
     write_json(path, {"base": {"model": base.name}, "device": device, **speeds})
 
 
-def test_the_formula_is_never_faster_than_the_gpus_arithmetic(tmp_path):
+def write_dataset():
+    text = (BUNDLE / "examples/source/handbook.md").read_text("utf-8")
+    write_jsonl(DATASET, [{"id": "a", "text": text}])
+    write_jsonl(DATASET.with_suffix(".books.jsonl"), [{"rows": ["a"]}])
+    write_json(DATASET.with_suffix(".stats.json"), {"books": [{"path": "a", "rows": ["a"]}]})
+
+
+def test_the_formula_is_never_faster_than_the_gpus_arithmetic():
     """gpt-oss-20b has 3.6 billion active weights, which cost 2 operations each in a pass."""
     config = load_config({"preset": "gpt-oss-20b"})
-    base, floor = published_base(config.base.model, tmp_path), 2 * 3.6e9 / 47.4e12
+    base, floor = published_base(config.base.model), 2 * 3.6e9 / 47.4e12
     slow, fast = (rates_on(find_gpu(n), config.train, base, base) for n in ("RTX 5060 Ti", "H100"))
     assert floor < slow.read < slow.generated and 3 * floor < slow.trained < 12 * floor
     assert fast.trained < slow.trained and "rough" in slow.basis
@@ -58,14 +66,14 @@ def test_a_speed_measured_on_a_busy_machine_is_not_kept(tiny_base, monkeypatch):
 def test_a_trials_rates_replace_the_formula_for_its_base_and_device(tiny_base, path):
     gpu, other = find_gpu("RTX 4060"), replace(tiny_base, name="other")
     record_trial(path, tiny_base, "NVIDIA GeForce RTX 4090")
-    assert rates_on(gpu, Train(), tiny_base, tiny_base).estimate(WORK) == (1800, 360)
-    assert rates_on(gpu, Train(gpus=2), tiny_base, tiny_base).estimate(WORK) == (1800, 180)
+    assert rates_on(gpu, Train(), tiny_base, tiny_base).estimate(WORK, 0) == (1800, 360)
+    assert rates_on(gpu, Train(gpus=2), tiny_base, tiny_base).estimate(WORK, 0) == (1800, 180)
     assert not rates_on(gpu, Train(), other, other).measured
     assert not rates_on(CPU, Train(), tiny_base, tiny_base).measured
 
 
 @pytest.mark.parametrize("tried", [False, True])
-def test_plan_study_and_train_give_the_same_time(tiny_base, tmp_path, monkeypatch, tried):
+def test_plan_study_and_train_give_the_same_time(tiny_base, monkeypatch, tried):
     """The machine is made so slow that each stage stops at the CPU guard, which names its time."""
     speeds = count(1e6, 4e4)
     monkeypatch.setattr(Device, "flops", lambda _: next(speeds))
@@ -74,10 +82,7 @@ def test_plan_study_and_train_give_the_same_time(tiny_base, tmp_path, monkeypatc
     monkeypatch.setattr("shelftune.compute.estimate.duration", lambda seconds: f"<{seconds}>")
     if tried:
         record_trial(TRIAL_RATES, tiny_base, "cpu")
-    text = (BUNDLE / "examples/source/handbook.md").read_text("utf-8")
-    write_jsonl(DATASET, [{"id": "a", "text": text}])
-    write_jsonl(DATASET.with_suffix(".books.jsonl"), [{"rows": ["a"]}])
-    write_json(DATASET.with_suffix(".stats.json"), {"books": [{"path": "a", "rows": ["a"]}]})
+    write_dataset()
     record_model(Path("base"), tiny_base)
     config = Config(base={"model": str(tiny_base.folder)}, study={"ratio": 40})
     files = [DATASET, *map(Path, ("base", "teacher", "rows", "questions", "stats"))]
@@ -87,7 +92,7 @@ def test_plan_study_and_train_give_the_same_time(tiny_base, tmp_path, monkeypatc
             stage(*arguments)
         return float(re.search("<(.*)>", str(stopped.value))[1]) / 3600
 
-    plan = outlook(config, tmp_path)
+    plan = outlook(config)
     assert ("measured" in plan.basis) == tried and plan.study_hours > 0
     both = guarded_hours(study, config, *files)
     assert both == pytest.approx(plan.study_hours + plan.training_hours)
@@ -97,3 +102,22 @@ def test_plan_study_and_train_give_the_same_time(tiny_base, tmp_path, monkeypatc
     paths = Path("checkpoints"), Path("adapter")
     training = guarded_hours(train_adapter, DATASET, Path("rows"), tiny_base, config.train, *paths)
     assert training == pytest.approx(plan.training_hours, rel=0.05)
+
+
+def test_even_the_least_work_takes_the_time_to_start(tiny_base):
+    """The upgrade stop once said "about 0 s" for a tiny base."""
+    rates = rates_on(find_gpu("H100"), Train(), tiny_base, tiny_base)
+    assert all(10 < seconds < 60 for seconds in rates.estimate(WORK))
+    assert rates.estimate(Workload(trained=10, scored=0, answered=0)).study == 0
+
+
+@pytest.mark.parametrize("downloaded", [True, False])
+def test_the_plan_is_for_the_number_format_that_the_stages_use(tmp_path, monkeypatch, downloaded):
+    monkeypatch.setattr(Device, "flops", lambda _: 1e9)
+    monkeypatch.setattr("shelftune.compute.device.has_bfloat16", lambda _: True)
+    base = make_base(tmp_path / "base", dtype=torch.float16, greets=False)
+    if not downloaded:
+        (base.folder / "model.safetensors").unlink()
+    monkeypatch.setattr("shelftune.workflow.outlook.model_settings", lambda *_: base)
+    write_dataset()
+    assert outlook(Config(train={"device": "cpu"})).machine.endswith("in float32")

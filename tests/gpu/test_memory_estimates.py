@@ -4,7 +4,7 @@ import pytest
 
 from gpu_runs import added_peak, new_run, prompts, random_rows, with_kl
 from shelftune.compute import mxfp4_products
-from shelftune.compute.hardware.batches import generating_bytes
+from shelftune.compute.hardware.memory import generating_bytes
 from shelftune.compute.hardware.size import Size
 from shelftune.study.teachers.local import LocalTeacher
 
@@ -41,7 +41,7 @@ def test_trainings_memory_is_within_its_estimate(gpu, base, checkpointing):
 
 
 def test_the_teachers_memory_is_within_its_estimate(gpu, base, monkeypatch):
-    monkeypatch.setattr("shelftune.compute.hardware.batches.PREFILL_TOKENS", 64)
+    monkeypatch.setattr("shelftune.compute.hardware.memory.PREFILL_TOKENS", 64)
     teacher, asked = LocalTeacher(base, gpu), prompts(4, max_tokens=2)
     teacher.generate(asked[:1])
     peak = added_peak(gpu, lambda: teacher.generate(asked))

@@ -27,7 +27,7 @@ def test_the_teacher_writes_what_it_writes_on_a_cpu(exact, base_of, kind, monkey
     """Here it reads the queries a few tokens at a time, and on the CPU all at once."""
     asked = prompts(2) + prompts(1, words=9, max_tokens=5)
     expected = LocalTeacher(base_of(kind), CPU).generate(asked)
-    monkeypatch.setattr("shelftune.compute.hardware.batches.PREFILL_TOKENS", 50)
+    monkeypatch.setattr("shelftune.compute.hardware.memory.PREFILL_TOKENS", 50)
     assert all(expected) and LocalTeacher(base_of(kind), exact).generate(asked) == expected
 
 

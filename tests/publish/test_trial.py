@@ -78,7 +78,7 @@ def test_a_sound_base_passes_and_leaves_only_figures(tried, config, tiny_base, o
     assert record["base"]["identity"] == tiny_base.identity
     kept = {"digests", "evaluate", "folder.json", TRIAL_RATES.name}
     assert {path.name for path in Path(".shelftune").iterdir()} <= kept
-    rates = rates_on(choose_device("cpu", "auto"), config.train, tiny_base, tiny_base)
+    rates = rates_on(choose_device("cpu", "auto", tiny_base), config.train, tiny_base, tiny_base)
     assert rates.trained == 1 / record["train"]["tokens_per_second"]
     assert rates.studied == 1 / record["study"]["tokens_per_second"]
     assert not ollama.digest_of("tried") and not ollama.digest_of("tried:shelftune-staging")

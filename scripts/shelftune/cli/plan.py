@@ -1,10 +1,8 @@
 """`shelftune plan`: what a build would do and need. It reads the books, but fetches no weights."""
 
 import json
-import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 
 from shelftune.compute.hardware.size import gib
 from shelftune.config.layers import load_config
@@ -56,8 +54,7 @@ def plan(as_json: bool) -> None:
     if any(each.stage == "dataset" for each in launch.stale_stages([str(DATASET)], quiet=True)):
         launch.build([str(DATASET)])
     stale = launch.stale_stages()
-    with tempfile.TemporaryDirectory() as scratch:
-        found = outlook(config, Path(scratch))
+    found = outlook(config)
     if as_json:
         print(json.dumps({"stages": [asdict(each) for each in stale], **asdict(found)}))
     else:

@@ -114,20 +114,21 @@ def gpu_of(kind: str) -> GpuMemory | None:
     return GpuMemory(*torch.cuda.mem_get_info()) if kind in ("cuda", "rocm") else None
 
 
-def choose_device(wanted: str, precision: str, model: Checkpoint | None = None) -> Device:
-    """Use bfloat16 only for weights stored in it: rounding others would change the model.
+def _is_stored_in_bfloat16(model: Checkpoint) -> bool:
+    """Until the weights are downloaded, go by config.json. Most weights are in bfloat16."""
+    if not model.is_complete():
+        return (model.config.get("dtype") or model.config.get("torch_dtype")) in (None, "bfloat16")
+    floats = [tensor for tensor in model.tensors.values() if tensor.dtype not in ("U8", "I8")]
+    return max(floats, key=lambda tensor: math.prod(tensor.shape)).dtype == "BF16"
 
-    With no `model`, the weights are assumed to be in bfloat16, as most are.
-    """
+
+def choose_device(wanted: str, precision: str, model: Checkpoint) -> Device:
+    """Use bfloat16 only for weights stored in it: rounding others would change the model."""
     kind = choose_kind(wanted)
     if precision != "auto":
         return Device(kind, getattr(torch, precision))
-    stored, packed = "BF16", False
-    if model:
-        floats = [tensor for tensor in model.tensors.values() if tensor.dtype not in ("U8", "I8")]
-        stored = max(floats, key=lambda tensor: math.prod(tensor.shape)).dtype
-        packed = model.quantization == "mxfp4"
     # gpt-oss overflows in float16, and does not fit in float32.
-    if stored == "BF16" and (has_bfloat16(kind) or (packed and kind != "cpu")):
+    needs_bfloat16 = model.quantization == "mxfp4" and kind != "cpu"
+    if _is_stored_in_bfloat16(model) and (has_bfloat16(kind) or needs_bfloat16):
         return Device(kind, torch.bfloat16)
     return Device(kind, torch.float16 if kind in ("cuda", "rocm") else torch.float32)

@@ -36,6 +36,8 @@ FLOPS_PER_BYTE = 100
 DECODING_LAYER_SECONDS = 0.003
 TRAINING_LAYER_SECONDS = 0.055
 BATCH_ROW_TOKENS = 100
+START_SECONDS = 15
+"""A stage takes about this long to import torch and load even the smallest model."""
 
 
 class Estimate(NamedTuple):
@@ -57,11 +59,12 @@ class Rates:
     studied: float = 0
     measured: bool = False
 
-    def estimate(self, work: Workload) -> Estimate:
-        return Estimate(
-            work.read * self.read + work.generated * self.generated + work.studied * self.studied,
-            work.trained * self.trained + work.scored * self.scored + work.answered * self.answered,
-        )
+    def estimate(self, work: Workload, start: float = START_SECONDS) -> Estimate:
+        study = work.read * self.read + work.generated * self.generated
+        study += work.studied * self.studied
+        training = work.trained * self.trained + work.scored * self.scored
+        training += work.answered * self.answered
+        return Estimate(study and start + study, start + training)
 
     @property
     def basis(self) -> str:

@@ -1,10 +1,11 @@
-"""A KV cache that is written in place.
+"""A KV cache that is written in place, and whose rows may be padded in the middle.
 
 transformers copies its whole cache for each new token, and again for each row that ends. With
 long passages that takes several times as long as the model does.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -66,3 +67,27 @@ def keep_rows(cache: Any, going: Sequence[int], device: str) -> list[int]:
         else:
             layer.reorder_cache(rows)
     return order
+
+
+def _running_states(cache: Any) -> Iterator[torch.Tensor]:
+    for layer in cache.layers:
+        for kind in ("conv_states", "recurrent_states"):
+            yield from (state for state in getattr(layer, kind, {}).values() if state is not None)
+
+
+def padded_spans(
+    cache: Any, opening: Any, padding: Sequence[int], width: int, step: int
+) -> Iterator[slice]:
+    """Spans of at most `step` columns, each of which must be fed before the next is read.
+
+    Each row of `cache` starts as a copy of `opening`, and continues with its `padding`.
+    Attention can skip padding, but a recurrent layer's state would decay through it. So a row's
+    state is put back where its padding ends.
+    """
+    ends = set(padding) if any(True for _ in _running_states(cache)) else set()
+    for start, stop in pairwise(sorted({*range(0, width, step), *ends, width})):
+        if start in ends:
+            rows = [row for row, length in enumerate(padding) if length == start]
+            for state, first in zip(_running_states(cache), _running_states(opening), strict=True):
+                state[rows] = first
+        yield slice(start, stop)

@@ -5,17 +5,23 @@ import logging
 import os
 import platform
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 import torch
 
 from shelftune.compute.cpu_workers import even_parts, in_workers, worker_count
 from shelftune.compute.device import Device
-from shelftune.compute.hardware.batches import GPU_ROWS, generation_rows, prefill_width
-from shelftune.compute.hardware.memory import choose_quant, ways_to_shrink
+from shelftune.compute.hardware.memory import (
+    GPU_ROWS,
+    choose_quant,
+    generation_rows,
+    prefill_width,
+    ways_to_shrink,
+)
 from shelftune.compute.hardware.size import Size
 from shelftune.compute.recovery import RowLimit, is_out_of_memory
 from shelftune.config.model import Train
@@ -26,6 +32,7 @@ from shelftune.runtime.progress import progress
 # transformers and peft choose their classes at run time, and type them loosely.
 Model = Any
 T = TypeVar("T")
+R = TypeVar("R")
 
 GENERATION_BATCH = 48
 """The most rows on a CPU, which gains nothing from more."""
@@ -38,20 +45,6 @@ def _keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(trim_threshold, 1 << 30)
         libc.mallopt(mmap_threshold, 1 << 25)
-
-
-def _quantization(checkpoint: Checkpoint, quant: str | None) -> dict[str, Any]:
-    from transformers import BitsAndBytesConfig
-
-    if checkpoint.quantization or not quant:
-        return {}
-    settings = BitsAndBytesConfig(
-        load_in_4bit=quant == "4bit",
-        load_in_8bit=quant == "8bit",
-        bnb_4bit_quant_type="nf4",
-        bnb_4bit_use_double_quant=True,
-    )
-    return {"quantization_config": settings}
 
 
 def model_config(checkpoint: Checkpoint) -> Any:
@@ -74,6 +67,14 @@ def _load(checkpoint: Checkpoint, device: Device, quant: str | None) -> Model:
         from shelftune.compute.gpt_oss import load_packed
 
         return load_packed(checkpoint, device)
+    options = {}
+    if quant and not checkpoint.quantization:
+        options["quantization_config"] = transformers.BitsAndBytesConfig(
+            load_in_4bit=quant == "4bit",
+            load_in_8bit=quant == "8bit",
+            bnb_4bit_quant_type="nf4",
+            bnb_4bit_use_double_quant=True,
+        )
     loader: Model = transformers.AutoModelForCausalLM
     try:
         model, loaded = loader.from_pretrained(
@@ -86,7 +87,7 @@ def _load(checkpoint: Checkpoint, device: Device, quant: str | None) -> Model:
             trust_remote_code=False,
             # Otherwise transformers fetches GPU kernels from the hub, which are for inference only.
             use_kernels=False,
-            **_quantization(checkpoint, quant),
+            **options,
         )
     except ValueError as error:
         raise UserError(
@@ -138,10 +139,7 @@ def model_workers(model: Model) -> int:
 def rows_that_fit(model: Model, prompt: int, reply: int) -> int:
     """How many rows of these lengths each worker can generate at once, with their KV cache."""
     device = Device(model.device.type, model.dtype)
-    size, free = (
-        Size.from_config(model.config.to_dict()),
-        device.free_bytes() / model_workers(model),
-    )
+    size, free = Size(model.config.to_dict()), device.free_bytes() / model_workers(model)
     most = GPU_ROWS if device.gpu else GENERATION_BATCH
     return generation_rows(size, free, prompt, reply, model.dtype.itemsize, most)
 
@@ -150,6 +148,17 @@ def even_batches(items: Sequence[T], workers: int, rows: int) -> list[Sequence[T
     """Batches of about one size, in a number that keeps every worker busy."""
     rounds = -(-len(items) // (rows * workers))
     return even_parts(items, min(len(items), rounds * workers))
+
+
+def run_batches(
+    model: Model,
+    work: Callable[[Sequence[T]], list[R]],
+    batches: list[Sequence[T]],
+    limit: RowLimit,
+) -> dict[T, R]:
+    """Each item's result. A batch that runs out of memory is done in parts."""
+    results = in_workers(partial(limit.run, work), batches, model_workers(model))
+    return dict(zip(chain(*batches), chain(*results), strict=True))
 
 
 def continue_prompts(
@@ -174,12 +183,8 @@ def continue_prompts(
         )
         return [r[: r.index(end) + 1] if end in r else r for r in generated[:, width:].tolist()]
 
-    workers = model_workers(model)
     fitting = rows_that_fit(model, max(map(len, prompts), default=0), max_tokens)
     shortest_first = sorted(range(len(prompts)), key=lambda i: len(prompts[i]))
-    batches = even_batches(shortest_first, workers, fitting)
-    results = in_workers(partial(RowLimit().run, generate), batches, workers)
-    answers: dict[int, list[int]] = {}
-    for batch, rows in zip(batches, results, strict=True):
-        answers |= zip(batch, rows, strict=True)
+    batches = even_batches(shortest_first, model_workers(model), fitting)
+    answers = run_batches(model, generate, batches, RowLimit())
     return [answers[index] for index in range(len(prompts))]

@@ -51,7 +51,7 @@ def token_limit(config: Config, shelf: ShelfTokens, answers: str, rates: Rates) 
 
     def is_over(tokens: int) -> bool:
         work = shelf.workload(config.study, config.train, answers, tokens)
-        return sum(rates.estimate(work)) > 3600 * hours
+        return sum(rates.estimate(work, start=0)) > 3600 * hours
 
     most = 1 << 40
     found = bisect_left(range(most), True, lo=1, key=is_over)

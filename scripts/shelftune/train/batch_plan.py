@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from shelftune.compute.device import Device
-from shelftune.compute.hardware.batches import gpu_micro_batch
+from shelftune.compute.hardware.memory import gpu_micro_batch
 from shelftune.compute.hardware.size import Size
 from shelftune.compute.model import Model, model_workers
 from shelftune.config.model import Train

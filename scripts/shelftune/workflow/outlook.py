@@ -50,7 +50,7 @@ class Outlook:
     """Where the hours come from, as a sentence."""
 
 
-def _base(config: Config, scratch: Path) -> Checkpoint:
+def _base(config: Config) -> Checkpoint:
     """A preset's base is known even with no network."""
     if config.base.gguf_alone:
         if not (record := read_cached(BASE_RECORD)):
@@ -59,18 +59,18 @@ def _base(config: Config, scratch: Path) -> Checkpoint:
     try:
         return model_settings(config.base.model, config.base.revision, "base.model")
     except UserError:
-        if published := published_base(config.base.model, scratch):
+        if published := published_base(config.base.model):
             return published
         raise
 
 
-def _machine(config: Config) -> "Device | GpuSpec":
+def _machine(config: Config, base: Checkpoint) -> "Device | GpuSpec":
     """The device that would train, or the preset's GPU if that device is not in this machine."""
     if not config.ssh.host:
         from shelftune.compute.device import choose_device
 
         with suppress(UserError):
-            return choose_device(config.train.device, config.train.precision)
+            return choose_device(config.train.device, config.train.precision, base)
     return preset_gpu(config.base.model)
 
 
@@ -109,9 +109,10 @@ def _by_book(found: Sequence[StudyPassage], coverage: float) -> dict[str, float]
     return {path: taken[path] / chars for path, chars in whole.items()}
 
 
-def outlook(config: Config, scratch: Path) -> Outlook:
+def outlook(config: Config) -> Outlook:
     """The dataset must be built."""
-    base, machine = _base(config, scratch), _machine(config)
+    base = _base(config)
+    machine = _machine(config, base)
     name = parse_teacher(config.study.teacher if config.study.enabled else "base")
     teacher = (
         model_settings(name.model, None, "study.teacher") if name.kind == "checkpoint" else base

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from shelftune.config.layers import read_preset
 from shelftune.config.schema import Config
@@ -104,8 +102,8 @@ class Upgrade:
         from shelftune.workflow.outlook import outlook
 
         hours = "`shelftune plan` says how long that takes."
-        with suppress(UserError, OSError), TemporaryDirectory() as scratch:
-            found = outlook(self._config, Path(scratch))
+        with suppress(UserError, OSError):
+            found = outlook(self._config)
             seconds = 3600 * (found.study_hours + found.training_hours)
             hours = f"That takes up to about {duration(seconds)} on {found.machine}."
         return f"{self.notice(causes)}\n{hours}"

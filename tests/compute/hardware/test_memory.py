@@ -2,9 +2,15 @@
 
 import pytest
 
-from shelftune.compute.hardware.batches import generation_rows, gpu_micro_batch
 from shelftune.compute.hardware.gpus import find_gpu, published_base
-from shelftune.compute.hardware.memory import GpuMemory, check_gpu, choose_quant, plan_memory
+from shelftune.compute.hardware.memory import (
+    GpuMemory,
+    check_gpu,
+    choose_quant,
+    generation_rows,
+    gpu_micro_batch,
+    plan_memory,
+)
 from shelftune.compute.hardware.size import GIB, Size
 from shelftune.compute.resources import check_resources
 from shelftune.config.layers import load_config
@@ -17,7 +23,7 @@ def preset(tmp_path, monkeypatch):
 
     def load(name, **keys):
         config = load_config({"preset": name} | keys)
-        return published_base(config.base.model, tmp_path), config
+        return published_base(config.base.model), config
 
     return load
 

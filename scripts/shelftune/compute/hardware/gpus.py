@@ -1,13 +1,14 @@
 """Published figures of common GPUs and of the presets' bases, for planning with no network."""
 
-import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from shelftune.compute.hardware.size import GIB
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.runtime.files import read_data, write_text
+from shelftune.runtime.files import read_data
 
 RESERVED = 0.4 * GIB
 """A GPU reports about this much less memory than its name says."""
@@ -41,10 +42,14 @@ def preset_gpu(model: str) -> GpuSpec:
     return gpu
 
 
-def published_base(model: str, folder: Path) -> Checkpoint | None:
-    """Write the model's dimensions as a config.json in `folder`."""
-    known = read_data(__file__, "bases.yaml").get(model)
-    if not known:
-        return None
-    write_text(folder / "config.json", json.dumps(known["config"]))
-    return Checkpoint(model, folder, "")
+class _PublishedBase(Checkpoint):
+    """A base with no files, whose dimensions are in bases.yaml."""
+
+    def settings(self, file: str) -> dict[str, Any]:
+        config = read_data(__file__, "bases.yaml")[self.name]["config"]
+        return dict(config) if file == "config.json" else {}
+
+
+def published_base(model: str) -> Checkpoint | None:
+    is_known = model in read_data(__file__, "bases.yaml")
+    return _PublishedBase(model, Path(os.devnull), "") if is_known else None

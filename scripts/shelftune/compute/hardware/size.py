@@ -1,10 +1,8 @@
 """A model's size and memory use, worked out from config.json before any weights are downloaded."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
-from shelftune.compute.hardware.delta_net import DeltaNet
 from shelftune.config.model import Train
 from shelftune.models.checkpoint import Checkpoint, expert_counts
 from shelftune.models.families import family_of
@@ -15,81 +13,97 @@ GPU_OVERHEAD = 0.6 * GIB
 RAM_OVERHEAD = GIB
 PACKED_BYTES = {"4bit": 0.52, "8bit": 1.0, "mxfp4": 17 / 32}
 
+DELTA_CHUNK = 64
+"""A recurrent layer pads a row to a multiple of this many tokens."""
+DELTA_COPIES = 20
+"""It keeps this many float32 copies of a token's values for the backward pass."""
+DELTA_EXPANSION = 2
+"""It sees this many tokens for each packed one, because prefixes are repeated and padded."""
+
 
 def gib(count: float) -> str:
     return f"{count / GIB:.1f} GiB"
 
 
-@dataclass(frozen=True)
+class DeltaNet:
+    """Qwen3.5's recurrent layers, as transformers runs them. Other models have zeros here."""
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        key_head = config.get("linear_key_head_dim", 0)
+        keys = config.get("linear_num_key_heads", 0) * key_head
+        values = config.get("linear_num_value_heads", 0) * config.get("linear_value_head_dim", 0)
+        self.layers = 0
+        if values:
+            count, kinds = config["num_hidden_layers"], config.get("layer_types")
+            attending = count // config.get("full_attention_interval", 4)
+            self.layers = kinds.count("linear_attention") if kinds else count - attending
+        self.value_width: int = values
+        # The float32 values that one layer holds for one row.
+        self.state: int = values * key_head
+        # The output widths of the three large projections.
+        self.outputs = [2 * keys + values, values, values]
+
+    @property
+    def kept_values(self) -> int:
+        """The 16-bit values kept for the backward pass, for each packed token."""
+        float32_values = DELTA_COPIES * self.value_width + 2 * self.state // DELTA_CHUNK
+        return DELTA_EXPANSION * 2 * float32_values
+
+    def generation_bytes(self, fed: int) -> int:
+        """For one row: every layer's state, and one layer's work on `fed` tokens."""
+        tokens = 1 if fed == 1 else -(-fed // DELTA_CHUNK) * DELTA_CHUNK
+        return 4 * ((self.layers + 4) * self.state + tokens * DELTA_COPIES * self.value_width)
+
+
 class Size:
-    layers: int
-    width: int
-    inner: int
-    """The feed-forward values that one token has in one layer."""
-    vocabulary: int
-    tables: int
-    """The weights of the embeddings and the head."""
-    linear: int
-    experts: int
-    adapted: int
-    """The inputs and outputs of all linear layers: an adapter's weights for each unit of rank."""
-    heads: int
-    query_width: int
-    key_width: int
-    expert_share: float
-    """The share of the experts that one token passes through."""
-    sliding_layers: int
-    window: int
-    packed_experts: bool = False
-    recurrent: DeltaNet = field(default_factory=DeltaNet)
+    """An unknown architecture is treated as if its layers were Llama's."""
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        self.layers: int = config["num_hidden_layers"]
+        self.width: int = config["hidden_size"]
+        self.vocabulary: int = config["vocab_size"]
+        self.heads: int = config["num_attention_heads"]
+        head = config.get("head_dim") or self.width // self.heads
+        self.query_width: int = self.heads * head
+        self.key_width: int = (config.get("num_key_value_heads") or self.heads) * head
+        self.sliding_layers: int = (config.get("layer_types") or []).count("sliding_attention")
+        self.window: int = config.get("sliding_window") or 0
+        self.recurrent = DeltaNet(config)
+        self.packed_experts = family_of(config).has_packed_experts
+
+        (experts, used), inner = expert_counts(config), config["intermediate_size"]
+        expert_inner = config.get("moe_intermediate_size") or inner
+        dense = [inner] * 3 * (not experts or bool(config.get("enable_moe_block")))
+        # The feed-forward values that one token has in one layer.
+        self.inner: int = expert_inner * used + inner * bool(dense)
+        self.experts: int = self.layers * experts * 3 * self.width * expert_inner
+        self.active_experts: int = self.layers * used * 3 * self.width * expert_inner
+
+        # Beside a delta net, attention has a gate as wide as its queries.
+        queries = self.query_width * (2 if self.recurrent.layers else 1)
+        attending = [queries, self.key_width, self.key_width, self.query_width, *dense]
+        outputs = attending * (self.layers - self.recurrent.layers)
+        outputs += [*self.recurrent.outputs, *dense] * self.recurrent.layers
+        self.linear: int = self.width * sum(outputs)
+        # The inputs and outputs of all linear layers: an adapter's weights for each unit of rank.
+        self.adapted: int = sum(self.width + count for count in outputs)
+
+        embedded = self.width * (1 if config.get("tie_word_embeddings") else 2)
+        embedded += self.layers * (config.get("hidden_size_per_layer_input") or 0)
+        # The weights of the embeddings and the head.
+        self.tables: int = self.vocabulary * embedded
 
     @classmethod
     def of(cls, base: Checkpoint) -> "Size":
-        return cls.from_config(base.config)
-
-    @classmethod
-    def from_config(cls, config: Mapping[str, Any]) -> "Size":
-        """An unknown architecture is treated as if its layers were Llama's."""
-        layers, width = config["num_hidden_layers"], config["hidden_size"]
-        heads, inner = config["num_attention_heads"], config["intermediate_size"]
-        head = config.get("head_dim") or width // heads
-        queries, keys = heads * head, (config.get("num_key_value_heads") or heads) * head
-        experts, used = expert_counts(config)
-        expert_inner = config.get("moe_intermediate_size") or inner
-        dense = [inner] * 3 * (not experts or bool(config.get("enable_moe_block")))
-        recurrent = DeltaNet.from_config(config)
-        # Beside a delta net, attention has a gate as wide as its queries.
-        attending = [queries * (2 if recurrent.layers else 1), keys, queries, keys, *dense]
-        outputs = attending * (layers - recurrent.layers)
-        outputs += [*recurrent.outputs, *dense] * recurrent.layers
-        embedded = width * (1 if config.get("tie_word_embeddings") else 2)
-        embedded += layers * (config.get("hidden_size_per_layer_input") or 0)
-        return cls(
-            layers,
-            width,
-            expert_inner * used + inner * bool(dense),
-            config["vocab_size"],
-            config["vocab_size"] * embedded,
-            width * sum(outputs),
-            layers * experts * 3 * width * expert_inner,
-            sum(width + count for count in outputs),
-            heads,
-            queries,
-            keys,
-            used / (experts or 1),
-            (config.get("layer_types") or []).count("sliding_attention"),
-            config.get("sliding_window") or 0,
-            family_of(config).has_packed_experts,
-            recurrent,
-        )
+        return cls(base.config)
 
     @property
     def parameters(self) -> int:
         return self.tables + self.linear + self.experts
 
     @property
-    def active_parameters(self) -> float:
-        return self.vocabulary * self.width + self.linear + self.experts * self.expert_share
+    def active_parameters(self) -> int:
+        return self.vocabulary * self.width + self.linear + self.active_experts
 
     @property
     def layer_values(self) -> int:

@@ -1,6 +1,5 @@
 """The best preset that fits a machine, judged with no torch and no network."""
 
-import tempfile
 from pathlib import Path
 
 from shelftune.compute.hardware.gpus import published_base
@@ -26,12 +25,11 @@ def largest_gpu_bytes() -> int:
 
 def _fits(preset: str, gpu_bytes: int, ram_bytes: int) -> bool:
     config = Config.model_validate(read_preset(preset))
-    with tempfile.TemporaryDirectory() as folder:
-        base = published_base(config.base.model, Path(folder))
-        assert base, f"bases.yaml lacks {config.base.model}"
-        if gpu_bytes:
-            return plan_memory(base, config.train, gpu_bytes).fits
-        need = Size.of(base).training_bytes(config.train, None, 4) + RAM_OVERHEAD
+    base = published_base(config.base.model)
+    assert base, f"bases.yaml lacks {config.base.model}"
+    if gpu_bytes:
+        return plan_memory(base, config.train, gpu_bytes).fits
+    need = Size.of(base).training_bytes(config.train, None, 4) + RAM_OVERHEAD
     return config.train.device == "auto" and need <= USABLE_RAM * ram_bytes
 
 

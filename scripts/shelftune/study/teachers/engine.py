@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.compute.device import Device
-from shelftune.compute.hardware.batches import USABLE
+from shelftune.compute.hardware.memory import USABLE
 from shelftune.compute.hardware.size import GPU_OVERHEAD, Size
 from shelftune.errors import UserError
 from shelftune.folders import STORE

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import groupby
 from random import Random
 from typing import Any
@@ -10,20 +10,18 @@ from typing import Any
 import torch
 from tokenizers import Tokenizer
 
-from shelftune.compute.cpu_workers import in_workers
 from shelftune.compute.device import Device
-from shelftune.compute.hardware.batches import GPU_ROWS, prefill_width
-from shelftune.compute.kv_cache import keep_rows, reserve
+from shelftune.compute.hardware.memory import GPU_ROWS, prefill_width
+from shelftune.compute.kv_cache import keep_rows, padded_spans, reserve
 from shelftune.compute.model import (
     GENERATION_BATCH,
     Model,
     even_batches,
     load_model,
-    model_workers,
     rows_that_fit,
+    run_batches,
 )
 from shelftune.compute.recovery import RowLimit
-from shelftune.compute.recurrent_cache import padded_spans
 from shelftune.models.chat.catalogue import format_for
 from shelftune.models.chat.messages import message
 from shelftune.models.chat.tokens import ChatTokenizer
@@ -71,7 +69,6 @@ class LocalTeacher:
         """The memory is freed when the stage's process ends."""
 
     def generate(self, prompts: Sequence[Prompt]) -> list[str]:
-        replies: dict[Prompt, str] = {}
         ordered = sorted(prompts, key=lambda prompt: (prompt.task, len(prompt.query), prompt.query))
         batches: list[Sequence[Prompt]] = []
         for _, group in groupby(ordered, lambda prompt: prompt.task):
@@ -79,10 +76,7 @@ class LocalTeacher:
             self._read_preamble(alike[0].preamble)
             batches += even_batches(alike, 1, rows_that_fit(self._model, *self._longest(alike)))
         batches.sort(key=lambda batch: -sum(prompt.max_tokens for prompt in batch))
-        work = partial(self._limit.run, self._generate_batch)
-        generated = in_workers(work, batches, model_workers(self._model))
-        for batch, lines in zip(batches, generated, strict=True):
-            replies |= zip(batch, lines, strict=True)
+        replies = run_batches(self._model, self._generate_batch, batches, self._limit)
         return [replies[prompt] for prompt in prompts]
 
     def _query(self, query: str) -> list[int]:

@@ -3,12 +3,14 @@ from pathlib import Path
 
 import pytest
 import yaml
+from snakemake.common.configfile import load_configfile
 
 from shelftune.cli.entry import main
-from shelftune.config.layers import load_config, read_preset, schema_keys
+from shelftune.config.layers import as_written, load_config, read_preset, schema_keys
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.folders import BUNDLE
+from shelftune.workflow.reasons import dotted_keys
 
 
 @pytest.fixture(autouse=True)
@@ -98,6 +100,9 @@ def test_the_manual_names_every_key():
         ("ollama: {parameters: {num_ctx: 8,192}}", "in `ollama.parameters` is cut at a comma"),
         ("train:\n  epoch:\n", "Did you mean `train.epochs`"),
         ("train: {rank: 4}\ntrain.rank: 8", "`train.rank` is set twice"),
+        ("topic: cooking\ntopic.keywords: [stew]", "`topic` is set twice"),
+        ("train: {dropout:0.1}", "Write `dropout: 0.1`"),
+        ("topic:\n  description:\n", "give a description"),
         ("topic: All", "write null"),
         ("study: {budget: 250.000}", "write a number of tokens such as 250000"),
         ("train: {reading_rows: yes}", "`train.reading_rows` is 'yes'"),
@@ -117,9 +122,10 @@ def test_digits_mean_what_they_say():
     assert load("study: {budget: 1_500_000}").study == load("study: {budget: 1.5e+6}").study
 
 
-def test_a_configfile_is_read_before_snakemake_can_crash_on_it(capsys):
+@pytest.mark.parametrize("system", ["Note: be kind", "2024-13-45"])
+def test_a_configfile_is_read_before_snakemake_can_crash_on_it(capsys, system):
     Path("tabs.json").write_text('{\n\t"name": "mine"\n}')
-    Path("more.yaml").write_text("system: Note: be kind")
+    Path("more.yaml").write_text(f"system: {system}")
     assert main(["review", "--configfile", "tabs.json", "more.yaml"]) == 1
     assert "more.yaml cannot be read" in capsys.readouterr().err
 
@@ -171,3 +177,50 @@ def test_every_key_reads_back_from_a_file():
     config = load("preset: gpt-oss-20b\nollama: {parameters: {num_ctx: 8192, top_p: 0.5}}")
     assert config.ollama.parameters == {"num_ctx": 8192, "top_p": 0.5}
     assert load(yaml.safe_dump(config.model_dump(mode="json"))) == config
+
+
+def test_dotted_keys_do_not_erase_each_other():
+    text = "topic.description: Cooking\ntopic.keywords: [stew]\ntrain.rank: 3\ntrain:\n"
+    config = load(text)
+    assert (config.topic.description, config.topic.keywords) == ("Cooking", ("stew",))
+    assert config.train.rank == 3
+    assert load(text, topic={"description": "Birds", "keywords": None}).topic.keywords == ()
+
+
+def with_configfile(text, name="more.yaml", **typed):
+    """As Snakemake hands it over: parsed by its own reader, under the values of --config."""
+    Path(name).write_text(text)
+    return load("", **as_written(load_configfile(name) | typed, [Path(name)]))
+
+
+def test_a_configfile_is_read_as_config_yaml_is():
+    text = "name: 1.10\nbase: {revision: 0123456}\ntrain.rank: 010\nsystem: 2024-01-02\ntopic:"
+    assert with_configfile(text) == load(text)
+    assert with_configfile(text, name="more.yml", system="Typed.").system == "Typed."
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("more.yaml", "train: {tool_rows: yes}"),
+        ("more.yaml", "train: {tool_rows: 1:30}"),
+        ("more.json", '{"train": {"tool_rows": true}}'),
+    ],
+)
+def test_a_configfile_cannot_pass_off_another_value_as_a_number(name, text):
+    with pytest.raises(UserError, match=r"`train\.tool_rows` is '(yes|1:30|true)'"):
+        with_configfile(text, name)
+
+
+def test_the_manual_gives_the_true_defaults():
+    """A cell with one value is compared with the schema, and the next with the small preset."""
+    manual = (BUNDLE / "docs/configuration.md").read_text("utf-8")
+    rows = re.findall(r"^\| `([a-z_.0-9]+)` \| ([^|]*)\|(?:([^|]*)\|(?=.*\|))?", manual, re.M)
+    defaults, small = dotted_keys(Config()), dotted_keys(load(""))
+    compared = 0
+    for key, default, in_small in rows:
+        for cell, values in ((default, defaults), (in_small.strip() or default, small)):
+            if re.fullmatch(r"`[^`]*`|[\d.]+", cell.strip()):
+                assert yaml.safe_load(cell.strip(" `")) == values[key], key
+                compared += 1
+    assert compared > 100

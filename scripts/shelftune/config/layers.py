@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
@@ -21,11 +21,10 @@ __all__ = ["load_config"]
 
 Layer = dict[str, Any]
 
-FULL_RATE = 5e-5
+FULL_TRAINING = {"learning_rate": 5e-5, "optimizer": "adamw", "quant": "auto", "tool_kl": False}
+"""These undo a LoRA preset's settings: its rate is too high, and KL needs an unchanged base."""
 MISNAMED = re.compile(r"config\.ya?ml(\.txt|\.ya?ml)?", re.IGNORECASE)
-REMOVED_KEYS = {
-    "train.distill": ("false", "Training then learns the study rows word for word."),
-}
+REMOVED_KEYS = {"train.distill": ("false", "Training then learns the study rows word for word.")}
 """For each, the value that changes nothing and is still accepted, and what to expect without it."""
 
 
@@ -34,40 +33,27 @@ def load_config(overrides: Mapping[str, Any]) -> Config:
     own = Path("config.yaml")
     if not own.exists() and (misnamed := sorted(filter(MISNAMED.fullmatch, os.listdir()))):  # noqa: PTH208
         raise UserError(f"{misnamed[0]} would not be read. Rename it to {own}.")
-    chosen = _merge(read_layer(own if own.exists() else BUNDLE / own), _nest(overrides))
-    _drop_removed_keys(chosen)
-    # A blank key falls back to the preset, except `topic`, where null means "keep all".
-    user = _without_blanks(chosen)
-    if "topic" in chosen and str(chosen["topic"]).strip().lower() in ("null", "none", ""):
-        user["topic"] = None
-    preset = read_preset(str(user.get("preset", Config().preset)))
-    merged = _merge(_merge(preset, _full_training(preset, user)), user)
-    # Blank keys are checked too, as YAML reads a typo such as {rank:4} as a key with no value.
-    problems = list(_unknown_keys(chosen, Config))
-    if not problems:
-        try:
-            return Config.model_validate(merged)
-        except ValidationError as error:
-            problems = _explain(error, merged)
+    in_file, given = read_layer(own if own.exists() else BUNDLE / own), _nest(_flat(overrides))
+    if "topic" in given:  # Two topics are never mixed.
+        in_file.pop("topic", None)
+    chosen = dict(_flat(_merge(in_file, given)))
+    problems = list(filter(None, map(_wrong_key, chosen, chosen.values())))
+    try:
+        if not problems:
+            return Config.model_validate(_over_preset(chosen))
+    except ValidationError as error:
+        problems = _wrong_values(error)
     listing = "".join(f"\n  {problem}" for problem in problems)
     raise UserError(f"The config is not valid. Fix config.yaml or the command line:{listing}")
 
 
-def _drop_removed_keys(layer: Layer) -> None:
-    for key, (harmless, effect) in REMOVED_KEYS.items():
-        section, name = key.split(".")
-        value = layer[section].pop(name, None) if isinstance(layer.get(section), dict) else None
-        if value is not None and str(value).lower() != harmless:
-            raise UserError(f"`{key}` has been removed. Delete it from your config. {effect}")
-
-
-def _full_training(preset: Layer, user: Layer) -> Layer:
-    """Undo a LoRA preset's settings: its rate is too high, and KL needs an unchanged base."""
-    wanted = isinstance(user.get("train"), dict) and user["train"].get("method") == "full"
-    if not wanted or preset.get("train", {}).get("method") == "full":
-        return {}
-    keys = {"learning_rate": FULL_RATE, "optimizer": "adamw", "quant": "auto", "tool_kl": False}
-    return {"train": keys}
+def _over_preset(chosen: Layer) -> Layer:
+    """A blank key falls back to the preset, except `topic`, where blank means "keep all"."""
+    user = {key: v for key, v in chosen.items() if v is not None or key.startswith("topic")}
+    preset = read_preset(str(user.get("preset", Config().preset)))
+    if user.get("train.method") == "full" and preset.get("train", {}).get("method") != "full":
+        preset = _merge(preset, {"train": FULL_TRAINING})
+    return _merge(preset, _nest(item for item in user.items() if item[0] not in REMOVED_KEYS))
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -92,36 +78,21 @@ def _check_repeats(file: str, keys: Iterable[str]) -> None:
         raise UserError(f"{file}: `{twice[0]}` is set twice. Keep one.")
 
 
-def read_layer(path: Path) -> Layer:
+def read_layer(path: Path, loader: type[yaml.SafeLoader] = _TextLoader) -> Layer:
     try:
         with path.open("rb") as file:
             # Snakemake takes JSON too, whose tabs YAML would refuse.
-            layer = json.load(file) if path.suffix == ".json" else yaml.load(file, _TextLoader)
+            layer = json.load(file) if path.suffix == ".json" else yaml.load(file, loader)
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(
             f"{path} cannot be read: {' '.join(str(error).split())}. Save it as UTF-8, indent "
-            "with spaces, and put text that holds ': ' or '\\' in single quotes."
+            "with spaces, and put dates, and text that holds ': ' or '\\', in single quotes."
         ) from error
     if not isinstance(layer, dict | None):
         raise UserError(f"{path} must hold `key: value` lines, with a space after each colon.")
-    _check_repeats(str(path), _dotted(layer or {}))
-    return _nest(layer or {})
-
-
-def check_configfiles(arguments: Sequence[str]) -> None:
-    """Check --configfile files first: Snakemake reads them early, and crashes on a bad one."""
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, default=[])
-    for path in parser.parse_known_args(arguments)[0].configfile:
-        read_layer(path)
-
-
-def _dotted(layer: Mapping[Any, Any], prefix: str = "") -> Iterator[str]:
-    for key, value in layer.items():
-        if isinstance(value, dict):
-            yield from _dotted(value, f"{prefix}{key}.")
-        elif isinstance(key, str):
-            yield prefix + key
+    keys = [key for key, value in _flat(layer or {}) if value]
+    _check_repeats(str(path), [*keys, *{key.rpartition(".")[0] for key in keys}])
+    return _nest(_flat(layer or {}))
 
 
 def read_preset(name: str) -> Layer:
@@ -133,12 +104,39 @@ def read_preset(name: str) -> Layer:
     return read_layer(presets[name])
 
 
-def _nest(layer: Mapping[Any, Any]) -> Layer:
-    """Accept `train.epochs: 2`, the spelling that messages and docs use."""
-    nested: Layer = {}
+def check_configfiles(arguments: Sequence[str]) -> None:
+    """Check --configfile files first: Snakemake reads them early, and crashes on a bad one."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, default=[])
+    as_written({}, parser.parse_known_args(arguments)[0].configfile)
+
+
+def as_written(overrides: Mapping[str, Any], configfiles: Iterable[Path]) -> Layer:
+    """Undo YAML's guesses in those values that Snakemake took from a --configfile."""
+    values, texts = dict(_flat(overrides)), {}
+    for path in configfiles:
+        written = dict(_flat(read_layer(path)))
+        for key, guessed in _flat(read_layer(path, yaml.SafeLoader)):
+            if key in written and guessed == values.get(key):
+                texts[key] = written[key]
+    return _nest((key, texts.get(key, value)) for key, value in values.items())
+
+
+def _flat(layer: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value under its dotted key. A boolean becomes text, or it could pass for 1 or 0."""
     for key, value in layer.items():
-        section, dot, rest = str(key).partition(".")
-        nested = _merge(nested, {section: _nest({rest: value}) if dot else value})
+        if isinstance(value, dict) and value:
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", str(value).lower() if isinstance(value, bool) else value
+
+
+def _nest(values: Iterable[tuple[str, Any]]) -> Layer:
+    """Blanks go first, so that an empty `train:` does not erase a `train.rank` above it."""
+    nested: Layer = {}
+    for key, value in sorted(values, key=lambda item: item[1] is not None):
+        section, dot, rest = key.partition(".")
+        nested = _merge(nested, {section: _nest([(rest, value)]) if dot else value})
     return nested
 
 
@@ -146,76 +144,57 @@ def _merge(lower: Layer, upper: Layer) -> Layer:
     merged = dict(lower)
     for key, value in upper.items():
         both_sections = isinstance(value, dict) and isinstance(lower.get(key), dict)
-        merged[key] = _merge(lower[key], value) if both_sections and key != "topic" else value
+        merged[key] = _merge(lower[key], value) if both_sections else value
     return merged
 
 
-def _without_blanks(layer: Layer) -> Layer:
-    return {
-        key: _without_blanks(value) if isinstance(value, dict) else value
-        for key, value in layer.items()
-        if value is not None
-    }
-
-
-def _section(annotation: Any) -> type[BaseModel] | None:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation
-    return next(filter(None, map(_section, get_args(annotation))), None)
-
-
-def schema_keys(model: type[BaseModel] = Config, prefix: str = "") -> Iterator[str]:
+def schema_keys(annotation: Any = Config, prefix: str = "") -> Iterator[str]:
     """Every key and section, spelt with dots."""
-    for name, field in model.model_fields.items():
+    for member in get_args(annotation):
+        yield from schema_keys(member, prefix)
+    for name, field in getattr(annotation, "model_fields", {}).items():
         yield prefix + name
-        if section := _section(field.annotation):
-            yield from schema_keys(section, f"{prefix}{name}.")
+        yield from schema_keys(field.annotation, f"{prefix}{name}.")
 
 
-def _unknown_keys(layer: Layer, model: type[BaseModel], prefix: str = "") -> Iterator[str]:
-    for key, value in layer.items():
-        if ":" in str(key):
-            yield f"`{prefix}{key}` lacks a space. Write `{str(key).replace(':', ': ', 1)}`."
-        elif str(key).isdigit():
-            where = f"`{prefix.rstrip('.')}`" if prefix else "the config"
-            yield f"A number in {where} is cut at a comma. Write it without one, as in 250000."
-        elif key not in model.model_fields:
-            yield f"`{prefix}{key}` is not a key. Did you mean `{_nearest(prefix, str(key))}`?"
-        elif isinstance(value, dict) and (section := _section(model.model_fields[key].annotation)):
-            yield from _unknown_keys(value, section, f"{prefix}{key}.")
-        elif isinstance(value, dict):  # Any key may stand in it, as in `ollama.parameters`.
-            typos = {name: None for name in value if re.fullmatch(r"\d+|.*:.*", str(name))}
-            yield from _unknown_keys(typos, model, f"{prefix}{key}.")
+KEYS = list(schema_keys())
 
 
-def _nearest(prefix: str, key: str) -> str:
+def _wrong_key(key: str, value: Any) -> str | None:
+    """Blank keys are checked too, as YAML reads a typo such as {rank:4} as a key with no value."""
+    section, _, name = key.rpartition(".")
+    if unspaced := re.search(r"([^.:]*):(.*)", key):
+        return f"`{key}` lacks a space. Write `{unspaced[1]}: {unspaced[2]}`."
+    if name.isdigit():
+        where = f"`{section}`" if section else "the config"
+        return f"A number in {where} is cut at a comma. Write it without one, as in 250000."
+    if key in REMOVED_KEYS:
+        harmless, effect = REMOVED_KEYS[key]
+        is_set = value is not None and str(value).lower() != harmless
+        return f"`{key}` has been removed. Delete it from your config. {effect}" if is_set else None
+    if key not in KEYS and section != "ollama.parameters":
+        return f"`{key}` is not a key. Did you mean `{_nearest(section, name)}`?"
+    inner = [known for known in KEYS if known.startswith(f"{key}.") and key != "topic"]
+    if inner and value not in (None, {}):
+        return f"`{key}` is {value!r}: input should be a section with keys such as `{inner[0]}`."
+    return None
+
+
+def _nearest(section: str, name: str) -> str:
     def likeness(known: str) -> float:
-        name = known.rpartition(".")[2]
-        same_section = known == prefix + name
-        return difflib.SequenceMatcher(None, key.lower(), name).ratio() + 0.2 * same_section
+        its_section, _, its_name = known.rpartition(".")
+        ratio = difflib.SequenceMatcher(None, name.lower(), its_name).ratio()
+        return ratio + 0.2 * (its_section == section)
 
-    return max(schema_keys(), key=likeness)
+    return max(KEYS, key=likeness)
 
 
-def _explain(error: ValidationError, merged: Layer) -> list[str]:
+def _wrong_values(error: ValidationError) -> list[str]:
     """One line for each key, although pydantic reports a union once for each of its members."""
-    known = set(schema_keys())
     reasons: dict[str, list[str]] = {}
     for detail in error.errors():
-        key = ""
-        for part in detail["loc"]:
-            if (longer := f"{key}.{part}".lstrip(".")) in known:
-                key = longer
+        key = ".".join(map(str, detail["loc"][:2]))
+        shown = "" if isinstance(detail["input"], dict) else f" is {detail['input']!r}"
         reason = detail["msg"].removeprefix("Value error, ")
-        if detail["type"] == "model_type":
-            keys = [name.rpartition(".")[2] for name in known if name.startswith(f"{key}.")]
-            reason = f"Input should be a section with keys such as {', '.join(sorted(keys)[:3])}"
-        reasons.setdefault(key, []).append(reason[0].lower() + reason[1:])
-    lines = []
-    for key, found in reasons.items():
-        value: Any = merged
-        for part in key.split("."):
-            value = value.get(part) if isinstance(value, dict) else None
-        shown = "" if value is None or isinstance(value, dict) else f" is {value!r}"
-        lines.append(f"`{key}`{shown}: {'; or '.join(dict.fromkeys(found))}.")
-    return lines
+        reasons.setdefault(f"`{key}`{shown}", []).append(reason[0].lower() + reason[1:])
+    return [f"{given}: {'; or '.join(dict.fromkeys(found))}." for given, found in reasons.items()]

@@ -39,6 +39,8 @@ def _spell_out(topic: Any) -> Any:
     if topic is None or topic == BUILT_IN_TOPIC or isinstance(topic, Subject):
         return topic
     if isinstance(topic, str):
+        if topic.strip().casefold() in ("null", "none", ""):
+            return None
         if topic.strip().casefold() in ("all", "any", "everything", "off", "no", "false"):
             raise ValueError("to keep all body text, write null")
         if difflib.SequenceMatcher(None, topic.casefold(), BUILT_IN_TOPIC).ratio() >= 0.8:
@@ -52,7 +54,7 @@ def _spell_out(topic: Any) -> Any:
             f"write {BUILT_IN_TOPIC}, a one-line description, {{description, keywords}} or null"
         )
     # Checked here, or each error would come again for the union's other member.
-    return Subject.model_validate(topic)
+    return Subject.model_validate({key: value for key, value in topic.items() if value is not None})
 
 
 Topic = Annotated[Literal["options-trading"] | Subject | None, BeforeValidator(_spell_out)]

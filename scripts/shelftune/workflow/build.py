@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from shelftune.config.layers import load_config, read_layer
+from shelftune.config.layers import as_written, load_config
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.folders import BUILD_FILE
@@ -86,9 +86,7 @@ class Build:
         self.resources = cluster.Resources(workflow, self.config)
 
     def _resolve(self, overrides: Mapping[str, Any]) -> None:
-        for file in self._workflow.overwrite_configfiles:
-            read_layer(Path(file))  # Snakemake's reader lets a repeated key discard the first.
-        config = load_config(overrides)
+        config = load_config(as_written(overrides, map(Path, self._workflow.overwrite_configfiles)))
         named_url(config.ollama.host)
         guards.check_disk()
         migrate(config)

@@ -15,7 +15,7 @@ from shelftune.compute.base import fetch_base
 from shelftune.config.layers import load_config
 from shelftune.errors import UserError
 from shelftune.export.base_gguf import convert_base
-from shelftune.export.pipeline import export_model
+from shelftune.export.merge import export_model
 from shelftune.models.chat.catalogue import format_for
 from shelftune.models.chat.format import ChatFormat
 from shelftune.models.chat.tokens import ChatTokenizer

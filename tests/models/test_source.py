@@ -8,8 +8,7 @@ from shelftune.compute.base import check_supported
 from shelftune.compute.hardware.size import Size
 from shelftune.errors import UserError
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.models.identity import model_identity
-from shelftune.models.source import fetch_model
+from shelftune.models.source import fetch_model, model_identity
 from shelftune.models.to_gguf import ToGguf
 
 
@@ -44,7 +43,7 @@ def folder(tiny_base, tmp_path, monkeypatch):
 def test_a_base_that_would_be_served_wrongly_is_refused(folder, file, change, said):
     (folder / file).write_text(json.dumps(json.loads((folder / file).read_text()) | change))
     with pytest.raises(UserError, match=said):
-        fetch_model(str(folder), None, "base.model", check_supported)
+        check_supported(fetch_model(str(folder), None, "base.model"))
 
 
 def test_cut_short_and_missing_weights_are_named(folder):

@@ -17,7 +17,7 @@ from shelftune.models.from_gguf import from_gguf
 from shelftune.models.gguf.file import read_gguf
 from shelftune.models.match import check_original, check_shape, check_weights
 from shelftune.models.record import Serving, record_base
-from shelftune.models.source import fetch_model, is_from_hub, model_settings
+from shelftune.models.source import is_from_hub, model_settings, with_weights
 from shelftune.models.to_gguf import ToGguf
 from shelftune.ollama.placement import publishes_on_box
 from shelftune.runtime.progress import say
@@ -77,10 +77,11 @@ def _original_name(config: Config, base: Checkpoint) -> str:
     return name
 
 
-def _check_original(original: Checkpoint) -> None:
-    check_supported(original)
+def _fetch_original(name: str) -> Checkpoint:
+    check_supported(original := model_settings(name, None, "base.original"))
     if original.quantization:
         raise UserError(f"{original.name} is quantized too. Name a 16-bit `base.original`.")
+    return with_weights(original, "base.original")
 
 
 def _most_common_type(gguf: Path) -> str:
@@ -88,15 +89,6 @@ def _most_common_type(gguf: Path) -> str:
     for tensor in read_gguf(gguf)[1].values():
         counts[tensor.type.name] += math.prod(tensor.shape)
     return counts.most_common(1)[0][0]
-
-
-def _for_the_box(config: Config) -> Checkpoint | None:
-    """The base without its weights, if the box can fetch them. A bitsandbytes base needs them
-    here, to be compared with its original.
-    """
-    base = model_settings(config.base.model, config.base.revision, "base.model")
-    stands_alone = base.config and base.quantization not in ("4bit", "8bit")
-    return base if is_from_hub(base) and stands_alone else None
 
 
 def fetch_base(
@@ -115,16 +107,18 @@ def fetch_base(
 
     if gguf and config.base.gguf_alone:
         base = from_gguf(gguf, config.base.ollama or str(gguf), check)
-    elif publishes_on_box(config) and not trains_here and (known := _for_the_box(config)):
-        check(known)
-        say(f"The base is {known.name}. {config.ssh.host} downloads its weights itself.")
-        record_base(record, known, known, Serving())
-        return
     else:
-        base = fetch_model(config.base.model, config.base.revision, "base.model", check)
+        check(base := model_settings(config.base.model, config.base.revision, "base.model"))
+        # A bitsandbytes base needs its weights here, to be compared with its original.
+        box_can_fetch = is_from_hub(base) and base.quantization not in ("4bit", "8bit")
+        if box_can_fetch and publishes_on_box(config) and not trains_here:
+            say(f"The base is {base.name}. {config.ssh.host} downloads its weights itself.")
+            record_base(record, base, base, Serving())
+            return
+        base = with_weights(base, "base.model")
     original = base
     if base.quantization in ("4bit", "8bit"):
-        original = fetch_model(_original_name(config, base), None, "base.original", _check_original)
+        original = _fetch_original(_original_name(config, base))
         check_original(base, original)
     if gguf:
         check_weights(original, gguf)

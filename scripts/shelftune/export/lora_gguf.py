@@ -11,7 +11,7 @@ from shelftune.export.chat_keys import trained_chat_keys
 from shelftune.models.checkpoint import Checkpoint, text_name
 from shelftune.models.converted import converted_adapter
 from shelftune.models.families import has_family
-from shelftune.models.gguf.file import ARCHITECTURE, Tensor, TensorType, computed, entry, write_gguf
+from shelftune.models.gguf.file import ARCHITECTURE, Tensor, TensorType, computed, write_gguf
 from shelftune.models.record import open_original
 from shelftune.models.safetensors_file import stored_tensors
 from shelftune.models.to_gguf import ToGguf
@@ -70,7 +70,7 @@ def convert_adapter(base: Path, adapter: Path, output: Path) -> None:
         ALPHA: alpha,
         **trained_chat_keys(adapter),
     }
-    write_gguf(output, {key: entry(value) for key, value in keys.items()}, tensors)
+    write_gguf(output, keys, tensors)
     say(f"Converted the adapter: {len(tensors)} tensors in {output}.")
 
 

@@ -3,38 +3,30 @@
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from gguf import GGML_QUANT_SIZES, LlamaFileType
 
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.export.chat_keys import trained_chat_keys
-from shelftune.export.lora_gguf import ALPHA, RETRAIN
-from shelftune.export.patch_lora import placed_factors
+from shelftune.export.lora_gguf import ALPHA, RETRAIN, convert_adapter
+from shelftune.export.patch_lora import patch_adapter, placed_factors
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.dialect import standardized
-from shelftune.models.gguf.file import (
-    Metadata,
-    Tensor,
-    TensorType,
-    Values,
-    computed,
-    entry,
-    read_gguf,
-    write_gguf,
-)
+from shelftune.models.gguf.file import Tensor, TensorType, Values, computed, read_gguf, write_gguf
 from shelftune.models.to_gguf import ToGguf, is_matrix
 from shelftune.runtime.files import replacing, scratch_beside
 from shelftune.runtime.programs import program
 from shelftune.runtime.progress import amount, log, progress, say
 from shelftune.runtime.stage import run_stage
 
-Rows = Callable[[slice], Values]
-Update = tuple[dict[str, Rows], Metadata]
+ReadRows = Callable[[slice], Values]
+Update = tuple[dict[str, ReadRows], dict[str, Any]]
 """The new values of each tensor that changes, and the keys that change with them."""
 
 
-def _sum(weight: Tensor, a: Tensor, b: Tensor, alpha: float) -> Rows:
+def _sum(weight: Tensor, a: Tensor, b: Tensor, alpha: float) -> ReadRows:
     def values(rows: slice) -> Values:
         update = (b.values(rows) * (alpha / a.shape[0])) @ a.values()
         update += weight.values(rows)
@@ -59,12 +51,11 @@ def _replaced(model: Path, weights: Mapping[str, Tensor]) -> Update:
     for name, tensor in trained.items():
         if name not in weights or weights[name].shape != tensor.shape:
             raise UserError(f"Trained tensor {name} has no place in the base. {RETRAIN}")
-    keys = {key: entry(value) for key, value in trained_chat_keys(model).items()}
-    return {name: tensor.values for name, tensor in trained.items()}, keys
+    return {name: tensor.values for name, tensor in trained.items()}, trained_chat_keys(model)
 
 
 def _merged(
-    weights: Mapping[str, Tensor], new: Mapping[str, Rows], wanted: TensorType, *, widen: bool
+    weights: Mapping[str, Tensor], new: Mapping[str, ReadRows], wanted: TensorType, *, widen: bool
 ) -> Iterator[Tensor]:
     """An unchanged tensor keeps its type, unless a smaller one is wanted or it must be widened."""
     for name, weight in weights.items():
@@ -99,7 +90,7 @@ def merge(config: Config, base: Path, update: Path, output: Path) -> None:
     kind = config.export.quantize
     own: str = kind if kind in ("F16", "Q8_0") else "F16"
     if not any(weight.type == TensorType.MXFP4 for weight in weights.values()):
-        keys["general.file_type"] = entry(int(LlamaFileType[f"MOSTLY_{own}"]))
+        keys["general.file_type"] = int(LlamaFileType[f"MOSTLY_{own}"])
     merged = _merged(weights, new, getattr(TensorType, own), widen=own != kind)
     metadata, named = standardized(metadata | keys, {tensor.name: tensor for tensor in merged})
     tensors = list(named.values())
@@ -111,6 +102,18 @@ def merge(config: Config, base: Path, update: Path, output: Path) -> None:
             _quantize(wide, kind, output)
     size = amount(output.stat().st_size, "bytes")
     say(f"Merged {len(new)} updates into {output} ({kind}, {size}).")
+
+
+def export_model(config: Config, base: Path, base_gguf: Path, adapter: Path, output: Path) -> None:
+    """All the export rules in one call, for use outside Snakemake: on the box, and in a trial."""
+    if config.train.method == "full":
+        merge(config, base_gguf, adapter, output)
+        return
+    with scratch_beside(output) as scratch:
+        lora, patched = scratch / "lora.gguf", scratch / "lora.patched.gguf"
+        convert_adapter(base, adapter, lora)
+        patch_adapter(base_gguf, lora, patched)
+        merge(config, base_gguf, patched, output)
 
 
 if __name__ == "__main__":

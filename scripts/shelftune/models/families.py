@@ -3,10 +3,12 @@
 A new one is a row in FAMILIES, or a file in architectures/ that the row names.
 """
 
+from typing import Any
+
 from shelftune.errors import UserError
-from shelftune.models.architectures import gemma3, gemma4, phi3, qwen3_5, qwen3_moe, smollm3
-from shelftune.models.family import PAIRED, QK_NORMS, WINDOW, Family, gguf_names
-from shelftune.models.rope import Settings
+from shelftune.models.architectures import gemma3, gemma4, qwen3_5
+from shelftune.models.family import PAIRED, WINDOW, Family
+from shelftune.models.rope import ORIGINAL, ORIGINAL_KEY, Settings, rope_of
 
 _GRANITE_FACTORS = {
     "attention.scale": "attention_multiplier",
@@ -14,12 +16,43 @@ _GRANITE_FACTORS = {
     "residual_scale": "residual_multiplier",
     "logit_scale": "logits_scaling",
 }
+
+
+def _phi3_config(keys: Settings) -> dict[str, Any]:
+    """Phi-3 and Phi-4 may rotate only part of a head."""
+    head = keys["embedding_length"] // keys["attention.head_count"]
+    share = keys["rope.dimension_count"] / (keys.get("attention.key_length") or head)
+    return {"head_dim": None, "partial_rotary_factor": share, ORIGINAL: keys[ORIGINAL_KEY]}
+
+
+def _qwen3_moe_problem(config: Settings) -> str | None:
+    if config.get("mlp_only_layers") or config.get("decoder_sparse_step", 1) != 1:
+        return "has layers without experts"
+    return None if config.get("norm_topk_prob") else "does not normalize its experts' weights"
+
+
+def _smollm3_problem(config: Settings) -> str | None:
+    interval, layers = config.get("no_rope_layer_interval", 4), config["num_hidden_layers"]
+    rotated = config.get("no_rope_layers") or [n % interval for n in range(1, layers + 1)]
+    as_served = all(bool(flag) == bool(n % 4) for n, flag in enumerate(rotated, 1))
+    return None if as_served else "skips rotation in layers other than every fourth"
+
+
 FAMILIES = {
     "llama": Family("llama", ("default", "llama3"), interleaved_heads=PAIRED, unpacks=True),
     "mistral": Family("llama", interleaved_heads=PAIRED),
     "qwen2": Family("qwen2", unpacks=True),
-    "qwen3": Family("qwen3", modules=QK_NORMS, unpacks=True),
-    "phi3": phi3.FAMILY,
+    "qwen3": Family("qwen3", unpacks=True),
+    "phi3": Family(
+        "phi3",
+        ("default", "longrope"),
+        WINDOW,
+        computed_keys=lambda c: {
+            ORIGINAL_KEY: rope_of(c).get(ORIGINAL, c["max_position_embeddings"])
+        },
+        unpacks=True,
+        config_from_gguf=_phi3_config,
+    ),
     "gpt_oss": Family(
         "gpt-oss",
         ("yarn",),
@@ -29,7 +62,7 @@ FAMILIES = {
             "expert_used_count": "num_experts_per_tok",
             "expert_feed_forward_length": "intermediate_size",
         },
-        gguf_names("gpt-oss", "post_attention_layernorm", "self_attn.sinks", "mlp.router"),
+        aliases={".sinks": ".sinks.weight"},
         has_packed_experts=True,
         unpacks=True,
         needs_chat_format=True,
@@ -42,8 +75,17 @@ FAMILIES = {
         computed_keys=lambda c: {key: float(c.get(n, 1)) for key, n in _GRANITE_FACTORS.items()},
     ),
     "qwen3_5_text": qwen3_5.FAMILY,
-    "qwen3_moe": qwen3_moe.FAMILY,
-    "smollm3": smollm3.FAMILY,
+    "qwen3_moe": Family(
+        "qwen3moe",
+        keys={
+            "expert_used_count": "num_experts_per_tok",
+            "expert_feed_forward_length": "moe_intermediate_size",
+        },
+        computed_keys=lambda c: {"expert_count": c.get("num_experts") or c["num_local_experts"]},
+        problem=_qwen3_moe_problem,
+        trains_in_full=False,
+    ),
+    "smollm3": Family("smollm3", interleaved_heads=PAIRED, problem=_smollm3_problem),
 }
 _OTHER = Family("", converts=lambda _: False)
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import gguf
 import numpy as np
 from numpy.typing import NDArray
 
@@ -28,28 +27,6 @@ SHAPE_KEYS = {
 }
 PAIRED = {"attn_q": "attention.head_count", "attn_k": "attention.head_count_kv"}
 WINDOW = {"attention.sliding_window": "sliding_window"}
-_ARCHITECTURES = {name: member for member, name in gguf.MODEL_ARCH_NAMES.items()}
-
-
-def gguf_names(architecture: str, *modules: str) -> dict[str, str]:
-    """llama.cpp's names for transformers' modules, both without a layer's prefix.
-
-    gguf's map has many libraries' names for each tensor, so it cannot simply be inverted.
-    """
-    names = gguf.get_tensor_name_map(_ARCHITECTURES[architecture], 1)
-    return {
-        module: (names.get_name(module) or names[f"model.layers.0.{module}"]).removeprefix("blk.0.")
-        for module in modules
-    }
-
-
-MODULES = gguf_names(
-    "llama",
-    *("model.embed_tokens", "model.norm", "lm_head", "input_layernorm", "post_attention_layernorm"),
-    *(f"self_attn.{kind}_proj" for kind in "qkvo"),
-    *(f"mlp.{kind}_proj" for kind in ("gate", "up", "down")),
-)
-QK_NORMS = gguf_names("qwen3", "self_attn.q_norm", "self_attn.k_norm")
 
 
 @dataclass(frozen=True)
@@ -73,8 +50,8 @@ class Family:
     ropes: tuple[str, ...] = ("default",)
     keys: Mapping[str, str] = field(default_factory=dict)
     """Additions to SHAPE_KEYS."""
-    modules: Mapping[str, str] = field(default_factory=dict)
-    """Additions to MODULES. A GGUF name that contains a dot gets no .weight or .bias ending."""
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """Endings of tensor names that gguf's name map knows under another spelling."""
     defaults: Settings = field(default_factory=dict)
     """Values that published config.json files leave out."""
     interleaved_heads: Mapping[str, str] = field(default_factory=dict)

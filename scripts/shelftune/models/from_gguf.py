@@ -5,7 +5,7 @@ gpt-oss, and drops Qwen3's head size and the rope scaling of Llama 3 and Phi-3.
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,18 +19,22 @@ from shelftune.folders import STORE
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.dialect import standardized
 from shelftune.models.families import FAMILIES, unsupported
-from shelftune.models.family import MODULES, SHAPE_KEYS
+from shelftune.models.family import SHAPE_KEYS
 from shelftune.models.gguf import mxfp4
 from shelftune.models.gguf.file import ARCHITECTURE, Tensor, TensorType, read_gguf
-from shelftune.models.identity import model_identity
 from shelftune.models.rope import rope_from_gguf
 from shelftune.models.safetensors_file import Pending, write_safetensors
-from shelftune.models.source import Check
+from shelftune.models.source import model_identity
 from shelftune.models.to_gguf import ToGguf, is_matrix
 from shelftune.models.tokenizer_from_gguf import tokenizer_from_gguf
 from shelftune.runtime.files import replacing, write_text
 
-UNPACKED = STORE / "bases"
+# gguf's name map has many libraries' names for each tensor, so it cannot simply be inverted.
+LAYER_MODULES = (
+    *("input_layernorm", "post_attention_layernorm", "self_attn.q_norm", "self_attn.k_norm"),
+    *(f"self_attn.{kind}_proj" for kind in ("q", "k", "v", "qkv", "o")),
+    *("self_attn.sinks", "mlp.gate_proj", "mlp.down_proj", "mlp.router"),
+)
 
 
 def _config(
@@ -97,13 +101,10 @@ def _experts(tensors: Mapping[str, Tensor], layer: int, kind: str) -> Iterator[P
 def _weights(base: Checkpoint, tensors: Mapping[str, Tensor]) -> list[Pending]:
     to_gguf, layers = ToGguf(base), range(base.config["num_hidden_layers"])
     # Phi-3's gate_up_proj takes the GGUF name of Llama's up_proj.
-    modules = {own: module for module, own in {**MODULES, **to_gguf.family.modules}.items()}
-    originals = [
-        f"{prefix}{module}{part}"
-        for prefix in ["", *(f"model.layers.{layer}." for layer in layers)]
-        for module in modules.values()
-        for part in ([""] if module.endswith("sinks") else [".weight", ".bias"])
-    ]
+    up = "mlp.up_proj" if "blk.0.ffn_gate.weight" in tensors else "mlp.gate_up_proj"
+    modules = ["model.embed_tokens", "model.norm", "lm_head"]
+    modules += [f"model.layers.{n}.{module}" for n in layers for module in (*LAYER_MODULES, up)]
+    originals = [module + ending for module in modules for ending in ("", ".weight", ".bias")]
     # gpt-oss overflows in float16.
     wide = base.quantization or tensors["token_embd.weight"].type == TensorType.BF16
     pending = [
@@ -117,10 +118,10 @@ def _weights(base: Checkpoint, tensors: Mapping[str, Tensor]) -> list[Pending]:
     return pending
 
 
-def from_gguf(path: Path, name: str, check: Check) -> Checkpoint:
+def from_gguf(path: Path, name: str, check: Callable[[Checkpoint], None]) -> Checkpoint:
     """`check` may refuse the model before its weights are written."""
     identity = model_identity(str(path))
-    found = Checkpoint(name, (UNPACKED / identity).absolute(), identity)
+    found = Checkpoint(name, (STORE / "bases" / identity).absolute(), identity)
     if found.is_complete():
         check(found)
         return found

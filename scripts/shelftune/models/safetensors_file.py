@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shelftune.errors import UserError
-from shelftune.models.arrays import ALL, read_rows
+from shelftune.models.gguf.file import ALL, Rows, read_rows
 from shelftune.runtime.progress import progress
 
 STORAGE = {"F32": "<f4", "F16": "<f2", "BF16": "<u2", "U8": "u1"}
@@ -30,7 +30,7 @@ class StoredTensor:
     dtype: str
     shape: tuple[int, ...]
 
-    def raw(self, rows: slice = ALL, width: int | None = None) -> NDArray[Any]:
+    def raw(self, rows: Rows = ALL, width: int | None = None) -> NDArray[Any]:
         """The stored values, in rows of `width`, which by default is the last dimension."""
         if self.dtype not in STORAGE:
             raise UserError(
@@ -40,7 +40,7 @@ class StoredTensor:
         shape = math.prod(self.shape) // width, width
         return np.asarray(read_rows(self.path, self.offset, shape, STORAGE[self.dtype], rows))
 
-    def read(self, rows: slice = ALL) -> NDArray[np.float32]:
+    def read(self, rows: Rows = ALL) -> NDArray[np.float32]:
         stored = self.raw(rows)
         if self.dtype == "BF16":
             stored = np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)

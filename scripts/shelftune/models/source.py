@@ -1,31 +1,67 @@
-"""Getting a model's files, and finding the same files again in a later stage."""
+"""Identifying a model, getting its files, and finding the same files again in a later stage."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from shelftune.errors import UserError
+from shelftune.models import hub
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.models.identity import SETTINGS_FILES, WEIGHT_FILES, local_folder, model_identity
 from shelftune.models.safetensors_file import stored_tensors
-from shelftune.runtime.files import read_json, write_json
+from shelftune.runtime.digests import remembered_digests
+from shelftune.runtime.files import digest, read_json, write_json
 from shelftune.runtime.progress import say
 
-Check = Callable[[Checkpoint], object]
+SETTINGS_FILES = ["config.json", "generation_config.json", "tokenizer*.json", "chat_template.jinja"]
+WEIGHT_FILES = ["model*.safetensors", "model.safetensors.index.json"]
+
+
+def local_folder(model: str) -> Path | None:
+    folder = Path(model).expanduser()
+    return folder.resolve() if folder.is_dir() else None
+
+
+def model_files(folder: Path) -> list[Path]:
+    return sorted(path for name in SETTINGS_FILES + WEIGHT_FILES for path in folder.glob(name))
+
+
+def model_identity(model: str, revision: str | None = None) -> str:
+    """A hub model is known by its name and revision, a folder or a file by its contents."""
+    if (file := Path(model).expanduser()).is_file():
+        return digest(remembered_digests([file], f"model-{digest(str(file.resolve()))}")[file])
+    folder = local_folder(model)
+    if folder is None:
+        return f"{model}@{revision or 'main'}"
+    found = remembered_digests(model_files(folder), f"model-{digest(str(folder))}")
+    return digest([(path.name, sha) for path, sha in found.items()])
+
+
+def _incomplete(model: str, key: str) -> UserError:
+    return UserError(
+        f"`{key}` is {model}, which lacks config.json, tokenizer.json or its safetensors "
+        "weights. Name a model saved in the Hugging Face layout."
+    )
+
+
+def _downloaded(model: str, revision: str | None, patterns: list[str], key: str) -> Checkpoint:
+    folder = hub.download_snapshot(model, revision, patterns, key)
+    return Checkpoint(model, folder, folder.name)
 
 
 def model_settings(model: str, revision: str | None, key: str) -> Checkpoint:
-    """A model's settings and tokenizer. Its weights may not be downloaded yet."""
+    """A folder or hub model, named by config `key`. Its weights may not be downloaded yet."""
     if folder := local_folder(model):
-        return Checkpoint(str(folder), folder, "")
-    from shelftune.models.hub import cached_snapshot, download_snapshot
-
-    folder = cached_snapshot(model, revision, SETTINGS_FILES + WEIGHT_FILES)
-    if folder is None or not Checkpoint(model, folder, "").is_complete():
-        folder = download_snapshot(model, revision, SETTINGS_FILES, key)
-    return Checkpoint(model, folder, folder.name)
+        found = Checkpoint(str(folder), folder, "")
+    else:
+        folder = hub.cached_snapshot(model, revision, SETTINGS_FILES + WEIGHT_FILES)
+        if folder and (cached := Checkpoint(model, folder, folder.name)).is_complete():
+            return cached
+        found = _downloaded(model, revision, SETTINGS_FILES, key)
+    if not found.config:
+        raise _incomplete(model, key)
+    return found
 
 
 def _is_whole(model: Checkpoint) -> bool:
@@ -40,26 +76,19 @@ def _is_whole(model: Checkpoint) -> bool:
     return model.is_complete()
 
 
-def fetch_model(
-    model: str, revision: str | None, key: str, check: Check = lambda _: None
-) -> Checkpoint:
-    """A folder or hub model, named by config `key`. `check` runs before weights are downloaded."""
-    found = model_settings(model, revision, key)
-    if found.config:
-        check(found)
+def with_weights(found: Checkpoint, key: str) -> Checkpoint:
+    """Complete a model from `model_settings`."""
     if not found.identity:
-        found = replace(found, identity=model_identity(model))
+        found = replace(found, identity=model_identity(found.name))
     elif not _is_whole(found):
-        from shelftune.models.hub import download_snapshot
-
-        folder = download_snapshot(model, revision, SETTINGS_FILES + WEIGHT_FILES, key)
-        found = Checkpoint(model, folder, folder.name)
+        found = _downloaded(found.name, found.identity, SETTINGS_FILES + WEIGHT_FILES, key)
     if not found.is_complete():
-        raise UserError(
-            f"`{key}` is {model}, which lacks config.json, tokenizer.json or its safetensors "
-            "weights. Name a model saved in the Hugging Face layout."
-        )
+        raise _incomplete(found.name, key)
     return found
+
+
+def fetch_model(model: str, revision: str | None, key: str) -> Checkpoint:
+    return with_weights(model_settings(model, revision, key), key)
 
 
 def described(model: Checkpoint) -> dict[str, Any]:

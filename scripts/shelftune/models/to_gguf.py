@@ -1,39 +1,36 @@
 """Where a transformers tensor goes in a GGUF: its name, its type and the order of its rows."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gguf import GGML_QUANT_VERSION, LlamaFileType
+from gguf import GGML_QUANT_VERSION, MODEL_ARCH_NAMES, LlamaFileType, get_tensor_name_map
 from numpy.typing import NDArray
 
 from shelftune.errors import UserError
-from shelftune.models.arrays import ALL
 from shelftune.models.checkpoint import HEAD, Checkpoint
 from shelftune.models.families import has_family, unsupported
-from shelftune.models.family import MODULES, Order
+from shelftune.models.family import Order
 from shelftune.models.gguf import mxfp4
 from shelftune.models.gguf.file import (
+    ALL,
     ARCHITECTURE,
     Tensor,
     TensorType,
     Values,
     computed,
-    entry,
     write_gguf,
 )
 from shelftune.models.rope import rope_of
 from shelftune.models.safetensors_file import StoredTensor
 from shelftune.models.vocabulary import vocabulary_keys
 
-NAME = re.compile(r"(?:model\.layers\.(?P<layer>\d+)\.)?(?P<module>.+?)(?P<part>\.weight|\.bias)?")
-EXPERTS = re.compile(r"model\.layers\.(?P<layer>\d+)\.mlp\.experts\.(?P<kind>gate_up|down)_proj_.+")
-ONE_EXPERT = re.compile(
-    r"(?P<before>.+\.experts\.)(?P<number>\d+)(?P<after>\.(?P<kind>\w+)_proj\..+)"
+EXPERTS = re.compile(
+    r"model\.layers\.(?P<layer>\d+)\.mlp\.experts\.((?P<number>\d+)\.)?(?P<kinds>\w+)_proj.*"
 )
-FUSED_EXPERTS = re.compile(r"model\.layers\.\d+\.mlp\.experts\.(?P<kind>gate_up|down)_proj")
+_ARCHITECTURES = {name: member for member, name in MODEL_ARCH_NAMES.items()}
 
 
 def kind_of(name: str) -> str:
@@ -70,7 +67,8 @@ class ToGguf:
             raise unsupported(base.name, problem)
         self.base, self.family = base, base.family
         self.hyperparameters = self.family.hyperparameters(base.config)
-        self._modules = {**MODULES, **self.family.modules}
+        layers = self.hyperparameters["block_count"]
+        self._names = get_tensor_name_map(_ARCHITECTURES[self.family.architecture], layers)
         self._row_orders = self.family.row_orders(base.config)
         self._column_orders = self.family.column_orders(base.config)
 
@@ -89,16 +87,12 @@ class ToGguf:
         }
 
     def write(self, path: Path, chat_keys: dict[str, Any]) -> None:
-        keys = {key: entry(value) for key, value in (self.metadata() | chat_keys).items()}
-        write_gguf(path, keys, list(self.tensors()))
+        write_gguf(path, self.metadata() | chat_keys, list(self.tensors()))
 
     def name(self, original: str) -> str | None:
-        parts = NAME.fullmatch(original)
-        if not parts or parts["module"] not in self._modules:
-            return None
-        layer = f"blk.{parts['layer']}." if parts["layer"] else ""
-        own = self._modules[parts["module"]]
-        return layer + (own.rstrip(".") if "." in own else own + (parts["part"] or ".weight"))
+        for ending, alias in self.family.aliases.items():
+            original = original.replace(ending, alias)
+        return self._names.get_name(original, (".weight", ".bias"))
 
     def order(self, name: str, count: int) -> Order:
         """For each output of GGUF tensor `name`, its index in transformers.
@@ -121,9 +115,7 @@ class ToGguf:
         order = self.order(name, stored.shape[0])
         if len(stored.shape) == 1:
             return stored.read()[:, order]
-        wanted = order[rows]
-        first, last = int(wanted.min()), int(wanted.max())
-        return np.asarray(stored.read(slice(first, last + 1))[wanted - first], np.float32)
+        return stored.read(order[rows])
 
     def by_columns(self, name: str, stored: StoredTensor, rows: slice) -> Values:
         """Some rows of a tensor, with its inputs ordered as those of GGUF tensor `name`."""
@@ -159,77 +151,62 @@ class ToGguf:
         shape = (stored.shape[0], stored.shape[2]) if len(stored.shape) == 3 else stored.shape
         return computed(name, shape, type_, values)
 
-    def _stacked(self, name: str, experts: Sequence[tuple[StoredTensor, range]]) -> Tensor:
-        """Each expert is some rows of a stored tensor."""
-        height, width = len(experts[0][1]), experts[0][0].shape[-1]
+    def _stacked_experts(self, name: str, first: StoredTensor) -> Tensor:
+        """From a tensor for each expert, which is how they are published."""
+        count, (height, width) = self.hyperparameters["expert_count"], first.shape
+        names = (first.name.replace(".experts.0.", f".experts.{n}.") for n in range(count))
+        stored = [self.base.tensors[one] for one in names]
 
         def values(rows: slice) -> Values:
-            start, stop, _ = rows.indices(len(experts) * height)
-            parts = []
-            for number in range(start // height, -(-stop // height)):
-                stored, own = experts[number]
-                wanted = own[max(0, start - number * height) : stop - number * height]
-                parts.append(stored.read(slice(wanted.start, wanted.stop)))
-            return np.concatenate(parts)
+            experts, own = np.divmod(range(count * height)[rows], height)
+            return np.concatenate([stored[n].read(own[experts == n]) for n in np.unique(experts)])
 
-        return computed(name, (len(experts), height, width), TensorType.F16, values)
+        return computed(f"{name}.weight", (count, height, width), TensorType.F16, values)
 
-    def _unpacked_experts(self, stored: StoredTensor) -> Iterator[Tensor]:
-        """Experts are published one to a tensor. transformers fuses them, with gate before up."""
-        layer = f"blk.{stored.name.split('.')[2]}"
-        if fused := FUSED_EXPERTS.fullmatch(stored.name):
-            kinds, (count, outputs, _) = fused["kind"].split("_"), stored.shape
-            height = outputs // len(kinds)
-            for place, kind in enumerate(kinds):
-                starts = range(place * height, count * outputs, outputs)
-                experts = [(stored, range(start, start + height)) for start in starts]
-                yield self._stacked(f"{layer}.ffn_{kind}_exps.weight", experts)
-        elif (one := ONE_EXPERT.fullmatch(stored.name)) and one["number"] == "0":
-            numbers = range(self.hyperparameters["expert_count"])
-            each = (self.base.tensors[f"{one['before']}{n}{one['after']}"] for n in numbers)
-            experts = [(expert, range(stored.shape[0])) for expert in each]
-            yield self._stacked(f"{layer}.ffn_{one['kind']}_exps.weight", experts)
+    def _fused_experts(self, name: str, stored: StoredTensor, place: int, kinds: int) -> Tensor:
+        """From transformers' tensor of all experts, in which each one's gate precedes its up."""
+        count, height, width = stored.shape[0], stored.shape[1] // kinds, stored.shape[2]
 
-    def _expert(self, stored: StoredTensor, name: str, first: int, step: int) -> Tensor:
-        """An MXFP4 checkpoint interleaves the outputs of gate and up in one tensor."""
-        experts, outputs = stored.shape[0], stored.shape[1] // step
+        def values(rows: slice) -> Values:
+            experts, own = np.divmod(range(count * height)[rows], height)
+            return stored.read((experts * kinds + place) * height + own)
+
+        return computed(f"{name}.weight", (count, height, width), TensorType.F16, values)
+
+    def _packed_experts(self, name: str, stored: StoredTensor, place: int, kinds: int) -> Tensor:
+        """From an MXFP4 checkpoint, in which the rows of gate and up alternate."""
+        shape = (stored.shape[0], stored.shape[1] // kinds)
         if stored.name.endswith("_bias"):
-            shape = (experts, outputs)
             return computed(
-                f"{name}.bias", shape, TensorType.F32, lambda r: stored.read(r)[:, first::step]
+                f"{name}.bias", shape, TensorType.F32, lambda r: stored.read(r)[:, place::kinds]
             )
-        scales, groups = (
-            self.base.tensors[stored.name.replace("_blocks", "_scales")],
-            stored.shape[2],
-        )
+        scales = self.base.tensors[stored.name.replace("_blocks", "_scales")]
+        own, groups = range(place, stored.shape[0] * stored.shape[1], kinds), stored.shape[2]
 
         def repacked(rows: slice) -> NDArray[Any]:
-            start, stop, _ = rows.indices(experts * outputs)
-            span = slice(start * step, stop * step)
-            blocks = stored.raw(span, groups * 16)
-            return mxfp4.to_gguf(blocks[first::step], scales.raw(span)[first::step])
+            return mxfp4.to_gguf(stored.raw(own[rows], groups * 16), scales.raw(own[rows]))
 
-        return Tensor(f"{name}.weight", (experts, outputs, groups * 32), TensorType.MXFP4, repacked)
-
-    def _rope(self) -> Iterator[Tensor]:
-        dimensions = self.hyperparameters["rope.dimension_count"]
-        for name, factors in self.family.rope_factors(self.base.config, dimensions).items():
-            yield Tensor(name, factors.shape, TensorType.F32, factors[None].__getitem__)
+        return Tensor(f"{name}.weight", (*shape, groups * 32), TensorType.MXFP4, repacked)
 
     def tensors(self) -> Iterator[Tensor]:
         """The whole model. Nothing is read until a tensor's rows are asked for."""
-        yield from self._rope()
+        dimensions = self.hyperparameters["rope.dimension_count"]
+        for name, factors in self.family.rope_factors(self.base.config, dimensions).items():
+            yield Tensor(name, factors.shape, TensorType.F32, factors[None].__getitem__)
         for original, stored in sorted(self.base.tensors.items()):
             # With no output tensor, llama.cpp uses the embeddings, as tied weights do.
             tied = original == HEAD and not self.base.has_own_head
             if tied or original.endswith(("rotary_emb.inv_freq", "_proj_scales")):
                 continue
-            if parts := EXPERTS.fullmatch(original):
-                kinds = parts["kind"].split("_")
-                for first, kind in enumerate(kinds):
-                    name = f"blk.{parts['layer']}.ffn_{kind}_exps"
-                    yield self._expert(stored, name, first, len(kinds))
-            elif ".mlp.experts." in original:
-                yield from self._unpacked_experts(stored)
-            else:
+            if not (parts := EXPERTS.fullmatch(original)):
                 yield self._dense(stored)
+                continue
+            kinds = parts["kinds"].split("_")
+            for place, kind in enumerate(kinds):
+                name = f"blk.{parts['layer']}.ffn_{kind}_exps"
+                if self.family.has_packed_experts:
+                    yield self._packed_experts(name, stored, place, len(kinds))
+                elif parts["number"] is None:
+                    yield self._fused_experts(name, stored, place, len(kinds))
+                elif parts["number"] == "0":
+                    yield self._stacked_experts(name, stored)

@@ -13,12 +13,11 @@ from pathlib import Path
 
 import numpy as np
 
-from shelftune.models.arrays import ALL
 from shelftune.models.checkpoint import Checkpoint, text_name
 from shelftune.models.converted import converted_adapter, converted_base
 from shelftune.models.dialect import DIALECTS, in_dialect, standardized
 from shelftune.models.families import has_family
-from shelftune.models.gguf.file import Tensor, TensorType, Values, computed, read_gguf
+from shelftune.models.gguf.file import ALL, Tensor, TensorType, Values, computed, read_gguf
 from shelftune.models.safetensors_file import stored_tensors
 from shelftune.models.to_gguf import ToGguf
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from shelftune.config.schema import Config
-from shelftune.export.pipeline import export_model
+from shelftune.export.merge import export_model
 from shelftune.folders import STORE
 from shelftune.ollama.placement import ollama_host
 from shelftune.ollama.server import connect

@@ -12,7 +12,7 @@ from shelftune.extract.shelf.library import library_fingerprint
 from shelftune.models.chat.catalogue import format_for
 from shelftune.models.chat.format import ChatFormat
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.models.identity import model_identity
+from shelftune.models.source import model_identity
 from shelftune.ollama.placement import host_name, ollama_host
 from shelftune.publish.owner import this_folder
 from shelftune.runtime.digests import file_fingerprint, stage_code

@@ -8,7 +8,7 @@ from shelftune.config.schema import DEFAULT_LIBRARY, Config
 from shelftune.errors import UserError
 from shelftune.extract.shelf.library import library_files
 from shelftune.folders import BUILD_LOCK, BUNDLE, STORE
-from shelftune.models.identity import local_folder
+from shelftune.models.source import local_folder
 from shelftune.runtime.files import read_json, write_json
 from shelftune.runtime.stage import FREE_SOME_DISK
 

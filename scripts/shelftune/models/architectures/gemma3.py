@@ -2,14 +2,10 @@
 
 from typing import Any
 
-from shelftune.models.family import PLUS_ONE, QK_NORMS, WINDOW, Family, every_nth
+from shelftune.models.family import PLUS_ONE, WINDOW, Family, every_nth
 from shelftune.models.rope import Settings, sliding_rope_base
 
-NORMS = QK_NORMS | {
-    "post_attention_layernorm": "post_attention_norm",
-    "pre_feedforward_layernorm": "ffn_norm",
-    "post_feedforward_layernorm": "post_ffw_norm",
-}
+NORMS = ("attn", "attn_q", "attn_k", "post_attention", "ffn", "post_ffw", "output")
 LAYERS_OF_27B = 62
 ACTIVATION = "gelu_pytorch_tanh"
 # Its multimodal checkpoints leave out transformers' defaults.
@@ -55,10 +51,9 @@ FAMILY = Family(
     "gemma3",
     ("default", "linear"),
     WINDOW,
-    NORMS,
     defaults=DEFAULTS,
     activation=ACTIVATION,
     computed_keys=shared_keys,
-    recodings=dict.fromkeys([*NORMS.values(), "attn_norm", "output_norm"], PLUS_ONE),
+    recodings={f"{kind}_norm": PLUS_ONE for kind in NORMS},
     problem=_problem,
 )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shelftune.models.architectures.gemma3 import ACTIVATION, NORMS, shared_keys
+from shelftune.models.architectures.gemma3 import ACTIVATION, shared_keys
 from shelftune.models.family import WINDOW, Family
 from shelftune.models.rope import Factors, Settings, rope_of
 
@@ -53,16 +53,7 @@ FAMILY = Family(
         "attention.shared_kv_layers": "num_kv_shared_layers",
         "embedding_length_per_layer_input": "hidden_size_per_layer_input",
     },
-    NORMS
-    | {
-        "model.embed_tokens_per_layer": "per_layer_token_embd",
-        "model.per_layer_model_projection": "per_layer_model_proj",
-        "model.per_layer_projection_norm": "per_layer_proj_norm",
-        "per_layer_input_gate": "inp_gate",
-        "per_layer_projection": "proj",
-        "post_per_layer_input_norm": "post_norm",
-        "layer_scalar": "layer_output_scale",
-    },
+    aliases={".layer_scalar": ".layer_scalar.weight"},
     activation=ACTIVATION,
     computed_keys=_keys,
     rope_factors=_rope_factors,

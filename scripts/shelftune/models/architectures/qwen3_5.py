@@ -4,21 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from shelftune.models.family import PLUS_ONE, QK_NORMS, Family, Order, Recoding, every_nth
+from shelftune.models.family import PLUS_ONE, Family, Order, Recoding, every_nth
 from shelftune.models.rope import Settings, rope_of
 
 NORMS = ("attn_norm", "post_attention_norm", "attn_q_norm", "attn_k_norm", "output_norm")
-DELTA_NET = {
-    "in_proj_qkv": "attn_qkv",
-    "in_proj_z": "attn_gate",
-    "in_proj_a": "ssm_alpha",
-    "in_proj_b": "ssm_beta",
-    "conv1d": "ssm_conv1d",
-    "norm": "ssm_norm",
-    "out_proj": "ssm_out",
-    "dt_bias": "ssm_dt.bias",
-    "A_log": "ssm_a.",
-}
 
 
 def _interval(config: Settings) -> int:
@@ -63,9 +52,7 @@ FAMILY = Family(
         "ssm.group_count": "linear_num_key_heads",
         "ssm.time_step_rank": "linear_num_value_heads",
     },
-    modules=QK_NORMS
-    | {"post_attention_layernorm": "post_attention_norm"}
-    | {f"linear_attn.{module}": name for module, name in DELTA_NET.items()},
+    aliases={".dt_bias": ".dt_proj.bias"},
     computed_keys=_keys,
     row_orders=_row_orders,
     column_orders=lambda c: {"ssm_out": _value_heads(c, c["linear_value_head_dim"])},

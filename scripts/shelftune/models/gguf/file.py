@@ -4,8 +4,9 @@ import math
 import os
 import struct
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,14 +19,15 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from shelftune.errors import UserError
-from shelftune.models.arrays import ALL, read_rows
 from shelftune.runtime.files import replacing
 from shelftune.runtime.progress import progress
 
 TensorType = gguf.GGMLQuantizationType
 Metadata = dict[str, GGUFValue]
 Values = NDArray[np.float32]
+Rows = slice | range | NDArray[np.int64]
 
+ALL = slice(None)
 ARCHITECTURE = "general.architecture"
 BLOCK_VALUES = 1 << 20
 MOST_THREADS = 8
@@ -59,6 +61,11 @@ class Tensor:
         return np.asarray(gguf.dequantize(raw, self.type), np.float32)
 
 
+def read_rows(path: Path, offset: int, shape: tuple[int, int], dtype: str, rows: Rows) -> Any:
+    """Some rows of a matrix in a file. The map is closed at once, so that none stays resident."""
+    return np.array(np.memmap(path, dtype, "r", offset, shape)[rows])
+
+
 def computed(
     name: str, shape: tuple[int, ...], type_: TensorType, values: Callable[[slice], Values]
 ) -> Tensor:
@@ -84,6 +91,8 @@ def bits_of(quantization: str) -> int:
 
 def entry(value: Any) -> GGUFValue:
     """A metadata value in the type that llama.cpp expects of it: a lone integer is unsigned."""
+    if isinstance(value, GGUFValue):
+        return value
     if isinstance(value, list):
         return GGUFValue(value, GGUFValueType.ARRAY, GGUFValueType.get_type(value[0]))
     kind = GGUFValueType.get_type(value)
@@ -105,7 +114,8 @@ def _pieces(tensors: Sequence[Tensor]) -> Iterator[NDArray[Any]]:
         yield from (piece.result() for piece in ahead)
 
 
-def write_gguf(path: Path, metadata: Metadata, tensors: Sequence[Tensor]) -> None:
+def write_gguf(path: Path, keys: Mapping[str, Any], tensors: Sequence[Tensor]) -> None:
+    metadata = {key: entry(value) for key, value in keys.items()}
     sizes = [math.prod(tensor.byte_shape) for tensor in tensors]
     with replacing(path) as scratch, progress(f"Writing {path.name}", sum(sizes), "bytes") as task:
         writer = gguf.GGUFWriter(scratch, metadata[ARCHITECTURE].value)
@@ -116,15 +126,13 @@ def write_gguf(path: Path, metadata: Metadata, tensors: Sequence[Tensor]) -> Non
             writer.add_tensor_info(
                 tensor.name, tensor.byte_shape, np.dtype(np.uint8), size, tensor.type
             )
-        try:
+        with closing(writer):
             writer.write_header_to_file()
             writer.write_kv_data_to_file()
             writer.write_ti_data_to_file()
-        finally:
-            writer.close()
         # GGUFWriter can only write whole tensors, which may not fit in memory.
         with scratch.open("ab") as file:
-            file.write(bytes(-file.tell() % gguf.GGUF_DEFAULT_ALIGNMENT))
+            writer.write_padding(file, file.tell())
             for piece in _pieces(tensors):
                 task.advance(file.write(piece.data))
 

@@ -16,8 +16,7 @@ from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.folders import BUNDLE, STORE
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.models.identity import model_files
-from shelftune.models.source import described, is_from_hub
+from shelftune.models.source import described, is_from_hub, model_files
 from shelftune.ollama.placement import ollama_from_box
 from shelftune.publish.owner import RECORD, claim_folder
 from shelftune.runtime.digests import code_fingerprint

@@ -10,7 +10,7 @@ from pathlib import Path
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.export.base_gguf import convert_base
-from shelftune.export.pipeline import export_model
+from shelftune.export.merge import export_model
 from shelftune.folders import STORE
 from shelftune.ollama.server import connect
 from shelftune.publish import __main__ as publishing

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from extract.book_files import Picture, Text, paragraphs, pdf, pictures, scanned, typeset
+from extract.test_pictures import in_epub, table
 from shelftune.errors import UserError
 from shelftune.runtime import programs
 
@@ -15,6 +16,8 @@ import pathlib, sys
 if "--list-langs" in sys.argv:
     sys.exit(print("Languages (2):\\ndeu\\neng"))
 sys.stdin.buffer.read()
+if pathlib.Path("broken").exists():
+    sys.exit("Illegal instruction")
 with pathlib.Path("calls").open("a") as calls:
     print(sys.argv[sys.argv.index("-l") + 1], file=calls)
 for line, word, confidence in [(1, "Hohe", 95), (1, "Flut.", 90), (2, "~#", 10)]:
@@ -54,6 +57,27 @@ def test_a_failed_fetch_costs_only_the_scan_and_is_tried_again(run, tesseract, m
         patch.setattr(programs, "program", offline)
         assert "Could not fetch" in run({"scan.pdf": SCAN}, min_chars=0)["scan.pdf"].reason
     assert run({}, min_chars=0)["scan.pdf"].status == "kept"
+
+
+def test_a_crash_of_tesseract_costs_only_the_scanned_pages_and_is_tried_again(run, tesseract):
+    Path("broken").touch()
+    mixed = pdf([typeset(paragraphs(1, 3)), *[Picture(1, 1, b"\x80")] * 4])
+    found = run({"mixed.pdf": mixed, "scan.pdf": SCAN}, min_chars=0)
+    assert found["mixed.pdf"].status == "kept"
+    assert "4 pages (2, 3, 4, 5). Tesseract failed" in found["mixed.pdf"].warnings[0]
+    assert "Illegal instruction" in found["scan.pdf"].reason
+    Path("broken").unlink()
+    found = run({}, min_chars=0)
+    assert (found["mixed.pdf"].warnings, found["scan.pdf"].reason) == ([], None)
+
+
+def test_a_picture_on_which_tesseract_crashed_is_tried_again(run, tesseract):
+    Path("broken").touch()
+    (warning,) = run({"a.epub": in_epub(table())}, min_chars=0)["a.epub"].warnings
+    assert "Tesseract failed on p7.png (Illegal instruction)" in warning
+    Path("broken").unlink()
+    run({}, min_chars=0)
+    assert Path("calls").exists()
 
 
 @pytest.mark.slow

@@ -146,3 +146,16 @@ def test_a_formula_that_ocr_misreads_is_left_out_and_flagged(run):
     (document,) = run({"a.pdf": pdf([on_a_page(formula())])}, min_chars=0).values()
     assert "1 picture (page 1) could not be read" in document.warnings[0]
     assert "FV" not in Path("results/corpus.txt").read_text()
+
+
+@pytest.mark.slow
+def test_ocr_reads_a_table_of_hundreds_of_cells(run):
+    rows = [[str(1000 + 17 * row + 211 * column) for column in range(10)] for row in range(52)]
+    cells = [
+        Text(cell, 16 + 12 * row, 8 + 50 * column)
+        for row, texts in enumerate(rows)
+        for column, cell in enumerate(texts)
+    ]
+    run({"a.epub": in_epub(drawn(cells, 510, 650))}, min_chars=0)
+    read = set(Path("results/corpus.txt").read_text().splitlines())
+    assert sum(" | ".join(row) in read for row in rows) > 45

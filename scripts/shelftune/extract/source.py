@@ -1,7 +1,7 @@
 """A reader's input, and the errors that a reader raises."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from shelftune.config.extract import Extract
@@ -22,6 +22,8 @@ class Ocr:
     language: str
     threads: int
     store: Path
+    failures: dict[str, str] = field(default_factory=dict, compare=False)
+    """What to tell the user, by each place in the book on which Tesseract failed."""
 
     def folder(self, book_id: str) -> Path:
         return self.store / f"{book_id}-{self.language}"
@@ -41,6 +43,11 @@ class SourceFile:
     """Why OCR is not available, and what to do about it."""
     report: Callable[[str], None] = log
     """Reports progress in a long step. Each call restarts the time limit."""
+
+    @property
+    def ocr_fault(self) -> str | None:
+        """Why OCR is not available or has failed, and what to do about it."""
+        return next(iter(self.ocr.failures.values()), None) if self.ocr else self.no_ocr
 
 
 class Unreadable(Exception):

@@ -60,12 +60,6 @@ def survey(sheet: pypdfium2.PdfPage) -> Survey:
     return Survey(bool(unseen), overlaid, _with_strips_joined(pictures))
 
 
-def take_off_text(sheet: pypdfium2.PdfPage) -> None:
-    """Hide the page's text, so that a stamp does not run through what OCR reads."""
-    for text in sheet.get_objects([pdfium.FPDF_PAGEOBJ_TEXT], max_depth=3):
-        calls.set_active(text.raw, False)
-
-
 def picture_share(sheet: pypdfium2.PdfPage, pictures: list[Picture]) -> float:
     return sum(_area(picture.bounds) for picture in pictures) / (_area(sheet.get_bbox()) or 1)
 

@@ -2,21 +2,20 @@
 
 import os
 import subprocess
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
-from pathlib import Path
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from statistics import mean, median
 
 import numpy as np
 import pypdfium2
-from numpy.typing import NDArray
+import pypdfium2.raw as pdfium
 
-from shelftune.extract.pdf.objects import take_off_text
-from shelftune.extract.pdf.page import TextLine, TextPage
+from shelftune.extract.pdf.page import Pixels, TextLine, TextPage
 from shelftune.extract.prose.cleaning import one_line
-from shelftune.extract.source import OCR_PAGE_SECONDS, NeedsOcr, Ocr, SourceFile, Unreadable
+from shelftune.extract.source import OCR_PAGE_SECONDS, NeedsOcr, SourceFile
 from shelftune.runtime.files import write_text
 
 DOTS_PER_INCH = 300
@@ -29,44 +28,57 @@ GLANCE_PIXELS = 900
 FEWEST_BANDS = 3
 
 _TSV = ("-c", "tessedit_create_tsv=1")
+_PDFIUM = threading.Lock()  # PDFium is not thread-safe.
 
 
 def recognise(
     document: pypdfium2.PdfDocument, pages: Sequence[TextPage], source: SourceFile
-) -> Iterator[tuple[TextPage, list[TextLine]]]:
-    """Each page with the lines that OCR finds on it. They are cached, so a stopped run resumes."""
-    if not pages:
-        return
-    if (ocr := source.ocr) is None:
-        raise NeedsOcr
-    # These are rendered without their text layer.
-    bare = {p.number for p in pages if (p.lines or p.sideways) and p.doubt != "garbled"}
+) -> list[list[TextLine]]:
+    """The lines that OCR finds on each page. They are cached, so a stopped run resumes."""
+    found = []
+    with ThreadPoolExecutor(source.ocr.threads if source.ocr else 1) as pool:
+        for lines in pool.map(lambda page: _read_page(document, page, source), pages):
+            found.append(lines)
+            source.report(f"OCR of page {len(found)} of {len(pages)}")
+    return found
 
-    def start(number: int, turn: int) -> Future[list[TextLine]]:
-        sheet = document[number - 1]
-        scale = min(DOTS_PER_INCH / 72, LONGEST_SIDE / max(sheet.get_size()))
-        name = f"{number}{'.bare' * (number in bare)}{f'.{turn}' * bool(turn)}.tsv"
-        saved, picture = ocr.folder(source.id) / name, None
-        if not saved.exists():  # PDFium is not thread-safe, so this thread does all the rendering.
-            if number in bare:
-                take_off_text(sheet)
-            picture = sheet.render(scale, rotation=turn, grayscale=True).to_numpy().copy()
-        sheet.close()
-        return pool.submit(lambda: parse_table(run_tesseract(picture, ocr, saved, _TSV), scale))
 
-    with ThreadPoolExecutor(ocr.threads) as pool:
-        started = (start(page.number, 0) for page in pages)
-        waiting = deque(islice(started, ocr.threads))
-        for done, page in enumerate(pages, 1):
-            waiting.extend(islice(started, 1))
-            best = waiting.popleft().result()
-            number = page.number
-            for turn in (180, 90, 270):  # A page may have gone through the scanner any way round.
-                if confidence(best) >= SURE or not shows_text(document, number, number in bare):
-                    break
-                best = max(best, start(number, turn).result(), key=_sure_characters)
-            yield page, best
-            source.report(f"OCR of page {done} of {len(pages)}")
+def _read_page(
+    document: pypdfium2.PdfDocument, page: TextPage, source: SourceFile
+) -> list[TextLine]:
+    number = page.number
+    bare = bool(page.lines or page.sideways) and page.doubt != "garbled"
+    with _PDFIUM:
+        scale = min(DOTS_PER_INCH / 72, LONGEST_SIDE / max(document.get_page_size(number - 1)))
+
+    def read(turn: int) -> list[TextLine]:
+        def draw() -> Pixels:
+            with opened(document, number, bare) as sheet:
+                return render(sheet, scale, turn)
+
+        name = f"{number}{'.bare' * bare}{f'.{turn}' * bool(turn)}.tsv"
+        return _parse_tsv(run_tesseract(source, f"page {number}", name, draw, _TSV), scale)
+
+    best = read(0)
+    for turn in (180, 90, 270):  # A page may have gone through the scanner any way round.
+        if confidence(best) >= SURE or not shows_text(document, number, bare):
+            break
+        best = max(best, read(turn), key=_sure_characters)
+    return best
+
+
+@contextmanager
+def opened(document: pypdfium2.PdfDocument, number: int, bare: bool) -> Iterator[pypdfium2.PdfPage]:
+    """Open a page to render it. A bare page has no text, so no stamp runs through its pictures."""
+    with _PDFIUM, closing(document[number - 1]) as sheet:
+        if bare:
+            for text in sheet.get_objects([pdfium.FPDF_PAGEOBJ_TEXT], max_depth=3):
+                pdfium.FPDFPageObj_SetIsActive(text, False)
+        yield sheet
+
+
+def render(sheet: pypdfium2.PdfPage, scale: float, turn: int = 0) -> Pixels:
+    return np.array(sheet.render(scale, rotation=turn, grayscale=True).to_numpy())
 
 
 def confidence(lines: Sequence[TextLine]) -> float:
@@ -81,11 +93,8 @@ def _sure_characters(lines: Sequence[TextLine]) -> int:
 
 def shows_text(document: pypdfium2.PdfDocument, number: int, bare: bool) -> bool:
     """Whether a page looks like print, without OCR: bands of many small marks on a light ground."""
-    page = document[number - 1]
-    if bare:
-        take_off_text(page)
-    pixels = page.render(GLANCE_PIXELS / max(page.get_size()), grayscale=True).to_numpy().copy()
-    page.close()
+    with opened(document, number, bare) as sheet:
+        pixels = render(sheet, GLANCE_PIXELS / max(sheet.get_size()))
     ground = np.median(pixels)
     dark = pixels < 0.7 * ground
     if ground < 128 or dark.mean() > 0.3:
@@ -100,39 +109,42 @@ def shows_text(document: pypdfium2.PdfDocument, number: int, bare: bool) -> bool
 
 
 def run_tesseract(
-    pixels: NDArray[np.uint8] | None, ocr: Ocr, saved: Path, options: Sequence[str]
+    source: SourceFile, place: str, name: str, draw: Callable[[], Pixels], options: Sequence[str]
 ) -> str:
-    """Tesseract's output, cached in `saved`. `pixels` may be None if that file exists."""
-    if pixels is None or saved.exists():
+    """Tesseract's output, cached under `name`. A failure is recorded, and gives no output."""
+    if (ocr := source.ocr) is None:
+        raise NeedsOcr
+    saved = ocr.folder(source.id) / name
+    if saved.exists():
         return saved.read_text("utf-8")
-    number = saved.name.partition(".")[0]
-    command = [str(ocr.program), "-", "-", "-l", ocr.language, "--dpi", str(DOTS_PER_INCH)]
+    if place in ocr.failures:
+        return ""
+    pixels = draw()
     try:
-        done = subprocess.run(
-            [*command, *options],
+        output = subprocess.run(
+            [ocr.program, "-", "-", "-l", ocr.language, "--dpi", str(DOTS_PER_INCH), *options],
             input=b"P5 %d %d 255\n%b" % (pixels.shape[1], pixels.shape[0], pixels.tobytes()),
             capture_output=True,
+            check=True,
             timeout=OCR_PAGE_SECONDS,
             # Its own threads slow it down when several copies run.
             env={**os.environ, "OMP_THREAD_LIMIT": "1"},
-        )
-    except subprocess.TimeoutExpired as error:
-        raise Unreadable(
-            f"OCR of page {number} took over {OCR_PAGE_SECONDS} s. Scan that page again.",
-            lasting=False,
-        ) from error
-    if done.returncode:
-        complaint = one_line(done.stderr.decode("utf-8", "replace"))[-200:]
-        raise Unreadable(
-            f"Tesseract failed on page {number} ({complaint}). Check that {ocr.program} runs.",
-            lasting=False,
-        )
-    table = done.stdout.decode("utf-8", "replace")
-    write_text(saved, table)
-    return table
+        ).stdout.decode("utf-8", "replace")
+    except subprocess.TimeoutExpired:
+        cause = f"it took over {OCR_PAGE_SECONDS} s"
+    except subprocess.CalledProcessError as error:
+        cause = one_line(error.stderr.decode("utf-8", "replace"))[-200:] or "it crashed"
+    else:
+        write_text(saved, output)
+        return output
+    ocr.failures[place] = (
+        f"Tesseract failed on {place} ({cause}). Check that {ocr.program} works, "
+        "then run: shelftune run --forcerun extract"
+    )
+    return ""
 
 
-def parse_table(table: str, scale: float) -> list[TextLine]:
+def _parse_tsv(table: str, scale: float) -> list[TextLine]:
     """Build lines from Tesseract's TSV, which gives each word's line, box and confidence."""
     words = defaultdict(list)
     for row in table.splitlines():

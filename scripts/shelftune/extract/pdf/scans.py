@@ -19,6 +19,7 @@ SAMPLED_PAGES = 3
 LEAST_AGREEMENT = 0.9
 """An OCR layer is poor if it has less than this share of the words that Tesseract is sure of."""
 MOST_MISSPELT = 0.04
+ADVICE = "Check that `extract.ocr` names the book's language, or scan them again."
 
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _MISSPELT = re.compile(r"[a-z][\d^~|\\{}<>]+[a-z]|\b[a-z]+[A-Z][a-z]*\b")
@@ -56,9 +57,10 @@ def read_scans(
         return garbled
     recognised: list[TextLine] = []
     unsure = []
-    for page, lines in recognise(document, wanted, source):
+    for page, lines in zip(wanted, recognise(document, wanted, source), strict=True):
         sure, layered = confidence(lines) >= SURE, page.doubt == "overlaid"
-        if not sure and (layered or shows_text(document, page.number, bare=False)):
+        failed = source.ocr_fault and not lines
+        if not sure and (layered or failed or shows_text(document, page.number, bare=False)):
             unsure.append(page)
         if lines and (sure or not layered):
             page.lines = lines if layered else lines + _beside(page.lines, lines)
@@ -67,10 +69,8 @@ def read_scans(
             book.ocr_pages += 1
     level_sizes(recognised)
     if unsure:
-        book.notes.append(
-            f"{WARNING}OCR made out little of {counted(len(unsure), 'page')}{_named(unsure)}. "
-            "Check that `extract.ocr` names the book's language, or scan them again."
-        )
+        what = f"{counted(len(unsure), 'page')}{_named(unsure)}"
+        book.notes.append(f"{WARNING}OCR made out little of {what}. {source.ocr_fault or ADVICE}")
     return wanted
 
 
@@ -100,8 +100,9 @@ def _disagrees(
 ) -> bool:
     """Whether Tesseract reads a sample of these pages differently from their OCR layer."""
     step = -(-len(pages) // SAMPLED_PAGES)
+    sample = pages[step // 2 :: step]
     agreed = total = 0
-    for page, lines in recognise(document, pages[step // 2 :: step], source):
+    for page, lines in zip(sample, recognise(document, sample, source), strict=True):
         words = _words([line for line in lines if line.confidence >= 90])
         agreed, total = agreed + len(words & _words(page.lines)), total + len(words)
     return total > 20 and agreed < LEAST_AGREEMENT * total

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Pixels = NDArray[np.uint8]
+from shelftune.extract.pdf.page import Pixels
 
 LONGEST_SIDE = 2000
 """In pixels. Callers scale a larger picture down."""

@@ -11,7 +11,8 @@ from PIL import Image
 
 from shelftune.extract.markup.formulas import Element, formula_text
 from shelftune.extract.markup.html_tree import Load
-from shelftune.extract.pictures.cells import LONGEST_SIDE, Pixels
+from shelftune.extract.pdf.page import Pixels
+from shelftune.extract.pictures.cells import LONGEST_SIDE
 from shelftune.extract.pictures.reader import PictureReader
 from shelftune.extract.source import Unreadable
 

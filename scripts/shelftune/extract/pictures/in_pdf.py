@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import pypdfium2
 
-from shelftune.extract.pdf.objects import take_off_text
-from shelftune.extract.pdf.ocr import DOTS_PER_INCH
-from shelftune.extract.pdf.page import Picture, TextPage
+from shelftune.extract.pdf.ocr import DOTS_PER_INCH, opened, render
+from shelftune.extract.pdf.page import Picture, Pixels, TextPage
 from shelftune.extract.pdf.paragraphs import Paragraph
-from shelftune.extract.pictures.cells import LONGEST_SIDE, Pixels
+from shelftune.extract.pictures.cells import LONGEST_SIDE
 from shelftune.extract.pictures.reader import PictureReader
 
 SMALLEST = (25, 7)
@@ -77,14 +76,10 @@ def _may_hold_text(picture: Picture, page: TextPage) -> bool:
 
 def _rendered(document: pypdfium2.PdfDocument, number: int, picture: Picture) -> Pixels:
     """Render the picture as the page shows it: a transparent one needs the page's background."""
-    sheet = document[number - 1]
-    take_off_text(sheet)
-    cropbox = sheet.get_cropbox()
-    sheet.set_cropbox(*picture.bounds)
-    scale = min(
-        max(1, picture.pixels_per_point), DOTS_PER_INCH / 72, LONGEST_SIDE / max(sheet.get_size())
-    )
-    pixels: Pixels = sheet.render(scale, grayscale=True).to_numpy().copy()
-    sheet.set_cropbox(*cropbox)
-    sheet.close()
+    with opened(document, number, bare=True) as sheet:
+        cropbox = sheet.get_cropbox()
+        sheet.set_cropbox(*picture.bounds)
+        largest = min(DOTS_PER_INCH / 72, LONGEST_SIDE / max(sheet.get_size()))
+        pixels = render(sheet, min(max(1, picture.pixels_per_point), largest))
+        sheet.set_cropbox(*cropbox)
     return pixels

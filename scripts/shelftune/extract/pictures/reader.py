@@ -11,12 +11,12 @@ from PIL import Image
 from shelftune.extract.book import WARNING
 from shelftune.extract.guard import LOST, listed
 from shelftune.extract.pdf.ocr import run_tesseract
-from shelftune.extract.pdf.page import TextLine, TextPage, body_of
+from shelftune.extract.pdf.page import Pixels, TextLine, TextPage, body_of
 from shelftune.extract.pdf.paragraphs import Paragraph, paragraphs_of
 from shelftune.extract.pdf.tables import with_tables
-from shelftune.extract.pictures.cells import Pixels, Print, find_print
+from shelftune.extract.pictures.cells import Print, find_print
 from shelftune.extract.prose.wrapping import Unwrapper
-from shelftune.extract.source import NeedsOcr, SourceFile, Unreadable
+from shelftune.extract.source import SourceFile
 from shelftune.runtime.progress import counted
 
 SURE_CHARACTER = 98.5
@@ -26,6 +26,8 @@ MOST_UNSURE = 0.15
 GLYPH_PIXELS = (26, 34)
 """The height at which glyphs are shown to Tesseract: at first, and for a second opinion."""
 MARGIN = 20
+MOST_CELLS = 120
+"""In one run of Tesseract, which refuses an image that is over 32,767 pixels high."""
 
 _OPTIONS = ("--psm", "6", "-c", "tessedit_create_hocr=1", "-c", "hocr_char_boxes=1")
 _MINUS = re.compile(r"(?<!\w)—")
@@ -82,7 +84,7 @@ class PictureReader:
         if self._read:
             notes.append(f"OCR read {_pictures(self._read)}.")
         if self._flagged:
-            advice = self._source.no_ocr or "If they matter, type them into a file of their own."
+            advice = self._source.ocr_fault or "If they matter, type them into a file of their own."
             notes.append(
                 f"{WARNING}Tables or formulas may be missing: {_pictures(self._flagged)} "
                 f"could not be read in full. {advice}"
@@ -90,17 +92,13 @@ class PictureReader:
         return notes
 
     def _recognise(self, found: Print, place: str) -> list[TextLine]:
-        self._source.report(f"OCR of a picture ({place})")
         rows = {row: found.cells(*row) for row in found.rows}
         boxes = [(*row, *cell) for row in rows for cell in rows[row]]
-        try:
-            cells = self._read_cells(found, boxes, GLYPH_PIXELS[0])
-            if any(LOST in cell.sure for cell in cells):
-                again = self._read_cells(found, boxes, GLYPH_PIXELS[1])
-                cells = list(map(_confirmed, cells, again))
-        except Unreadable:  # Tesseract failed, which must not cost the whole book.
-            return []
-        texts = (cell.sure.strip() or LOST for cell in cells)
+        texts = (
+            text
+            for start in range(0, len(boxes), MOST_CELLS)
+            for text in self._texts(found, boxes[start : start + MOST_CELLS], place)
+        )
         lines = []
         for (_, bottom), spans in rows.items():
             parts = [next(texts) for _ in spans]
@@ -112,16 +110,23 @@ class PictureReader:
             lines.append(line)
         return lines
 
-    def _read_cells(self, found: Print, boxes: list[_Box], glyph_pixels: int) -> list[_CellText]:
+    def _texts(self, found: Print, boxes: list[_Box], place: str) -> list[str]:
+        cells = self._read_cells(found, boxes, GLYPH_PIXELS[0], place)
+        if any(LOST in cell.sure for cell in cells):
+            again = self._read_cells(found, boxes, GLYPH_PIXELS[1], place)
+            cells = list(map(_confirmed, cells, again))
+        return [cell.sure.strip() or LOST for cell in cells]
+
+    def _read_cells(
+        self, found: Print, boxes: list[_Box], glyph_pixels: int, place: str
+    ) -> list[_CellText]:
         """Tesseract invents dashes in wide gaps, so it is shown each cell on a line of its own."""
-        ocr = self._source.ocr
-        if ocr is None:
-            raise NeedsOcr
+        self._source.report(f"OCR of a picture ({place})")
         sheet, pitch = _stacked(found, boxes, glyph_pixels / found.glyph_height)
-        saved = ocr.folder(self._source.id) / f"{sha256(sheet.tobytes()).hexdigest()[:16]}.hocr"
-        hocr = html.fromstring(run_tesseract(sheet, ocr, saved, _OPTIONS).encode() or b"<p/>")
+        name = f"{sha256(sheet.tobytes()).hexdigest()[:16]}.hocr"
+        output = run_tesseract(self._source, place, name, lambda: sheet, _OPTIONS)
         cells = [_CellText() for _ in boxes]
-        for word in hocr.find_class("ocrx_word"):
+        for word in html.fromstring(output.encode() or b"<p/>").find_class("ocrx_word"):
             _, top, _, bottom = map(int, re.findall(r"\d+", word.get("title"))[:4])
             characters = word.find_class("ocrx_cinfo")
             confidence = min((float(c.get("title").split()[-1]) for c in characters), default=0)

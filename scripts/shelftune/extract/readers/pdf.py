@@ -80,7 +80,7 @@ def read(source: SourceFile) -> Book:
     insert_pictures(paragraphs, pictures)
     if not paragraphs:
         told = [note.removeprefix(WARNING) for note in book.notes]
-        raise Unreadable(" ".join(["No text was found in it.", *told]), not source.no_ocr)
+        raise Unreadable(" ".join(["No text was found in it.", *told]), not source.ocr_fault)
     marks = place_bookmarks(bookmarks, paragraphs)
     book.blocks = under_outline([paragraph.block() for paragraph in paragraphs], marks)
     came_out = _ink_by_page(book.blocks)

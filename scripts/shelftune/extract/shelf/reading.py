@@ -144,5 +144,5 @@ def read_into_cache(job: ReadJob, report: Report) -> ReadResult | None:
         variety=variety_of(prose),
         accented=not text.isascii(),
     )
-    # A result for which Tesseract was missing is not cached: it may be installed next time.
-    return result if job.source.no_ocr and job.source.settings.ocr else job.remember(result)
+    # A result for which Tesseract was missing or failed is not cached: it may work next time.
+    return result if job.source.ocr_fault and job.source.settings.ocr else job.remember(result)

@@ -26,7 +26,7 @@ _NOT_INK = bytes(byte for byte in range(128) if not chr(byte).isalnum()) + bytes
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    """The characters of one page or file: by a plain count of the source, and as read."""
+    """The letters and digits of one page or file, counted in the source and in the text read."""
 
     place: str
     went_in: int
@@ -71,7 +71,7 @@ def mark_undecoded(book: Book) -> None:
     count = 0
     pages: dict[int, None] = {}
     for index, block in enumerate(book.blocks):
-        if block.text.isascii() or not _UNDECODED.search(block.text):
+        if not _UNDECODED.search(block.text):
             continue
         text = _ICON_AS_BULLET.sub("-", block.text)
         for run in _UNDECODED.finditer(text):

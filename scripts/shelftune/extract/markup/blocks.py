@@ -142,7 +142,7 @@ class HtmlPage:
                 frame.kind, frame.depth = "list", outer.depth + 1
                 frame.number = _number(element, "start", 1) if tag == "ol" else None
             self._end_line()
-            if types or not frame.kind == outer.kind == "list":
+            if frame.kind != "list" or outer.kind != "list" or types:
                 self._end_block()
             if tag == "li" and outer.kind == "list":
                 label = "-"
@@ -163,10 +163,8 @@ class HtmlPage:
         elif outer.kind != "heading":
             self._end_row()
             self._end_line()
-            if (
-                self.frame.semantics != outer.semantics
-                or not self.frame.kind == outer.kind == "list"
-            ):
+            inside_list = self.frame.kind == outer.kind == "list"
+            if not inside_list or self.frame.semantics != outer.semantics:
                 self._end_block()
             if element.tag == "li":
                 self.marker = ""

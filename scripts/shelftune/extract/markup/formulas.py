@@ -61,8 +61,6 @@ def is_note_mark(raised: str, before: str) -> bool:
 
 def with_vulgar_fractions(text: str) -> str:
     """Rewrite a superscript, a slash and a subscript as a fraction, as in 52 1/2."""
-    if "_" not in text:
-        return text
     return _VULGAR.sub(lambda at: f"{at[1]}{' ' * bool(at[1])}{at[2] or at[3]}/{at[4]}", text)
 
 

@@ -1,25 +1,26 @@
 """Computing the numbers that Word shows before paragraphs. The file does not store them."""
 
 import re
-from collections.abc import Iterator
+
+from lxml import etree
 
 from shelftune.extract.markup.formulas import Element
 
 WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
+LABEL_EDGE = "\ufdd0"
+"""Marks both ends of a paragraph's number. Unicode keeps this code for a program's own use."""
 LEVELS = 9
 ROMAN = {"c": 100, "xc": 90, "l": 50, "xl": 40, "x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 
 
-def numbered_paragraphs(
-    document: Element, numbering: Element, styles: Element | None
-) -> Iterator[tuple[Element, str]]:
-    """Each paragraph that has a number, with its label, such as "3." or "(b)"."""
+def write_numbers(document: Element, numbering: Element, styles: Element | None) -> None:
+    """Write each paragraph's number, such as "(b)", into its text. Mammoth restarts lists at 1."""
     abstract = {a.get(f"{WORD}abstractNumId"): a for a in numbering.iter(f"{WORD}abstractNum")}
     lists = {each.get(f"{WORD}numId"): each for each in numbering.iter(f"{WORD}num")}
     by_style = {} if styles is None else {each.get(f"{WORD}styleId"): each for each in styles}
     counts: dict[Element, list[int | None]] = {}
     begun = set()
-    for paragraph in document.iter(f"{WORD}p"):
+    for paragraph in list(document.iter(f"{WORD}p")):
         style = by_style.get(_value(paragraph, "pPr/pStyle") or "none")
         name, level = (
             _value(paragraph, f"pPr/numPr/{key}") or _value(style, f"pPr/numPr/{key}")
@@ -41,11 +42,14 @@ def numbered_paragraphs(
             number = _number(_value(override, "startOverride"), number)
         count[depth:] = [number] + [None] * (LEVELS - depth - 1)
         label = _value(levels[depth], "lvlText")
-        if re.search(r"%\d", label) and _value(levels[depth], "numFmt") not in ("bullet", "none"):
+        numbered = _value(levels[depth], "numFmt") not in ("bullet", "none")
+        if numbered and re.search(r"%\d", label) and paragraph.find(f".//{WORD}t") is not None:
             for at, each in enumerate(levels):
                 shown = _written(count[at] or starts[at], _value(each, "numFmt"))
                 label = label.replace(f"%{at + 1}", shown)
-            yield paragraph, label
+            run = etree.Element(f"{WORD}r")
+            etree.SubElement(run, f"{WORD}t").text = f"{LABEL_EDGE}{label}{LABEL_EDGE}"
+            paragraph.insert(1, run)
 
 
 def _value(element: Element | None, path: str) -> str:

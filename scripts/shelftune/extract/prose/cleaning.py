@@ -24,19 +24,14 @@ _GREEK = str.maketrans("\u2206\u2126\xb5", "ΔΩμ")
 
 def clean(text: str) -> str:
     """Expand ligatures, drop invisible characters, normalise spaces and compose accents."""
-    if text.isascii() and text.isprintable():
-        return text
     text = _INVISIBLE.sub("", COLOUR_CODE.sub("", text))
-    if text.isascii():
-        return text
     text = _PRESENTATION.sub(lambda shapes: unicodedata.normalize("NFKC", shapes[0]), text)
     return unicodedata.normalize("NFC", _ODD_SPACE.sub(" ", text))
 
 
 def one_line(text: str) -> str:
     """Clean the text, and collapse each run of white space to one space."""
-    if not text.isascii() and "\n" in text:
-        text = _BREAK_IN_UNSPACED.sub("", text)
+    text = _BREAK_IN_UNSPACED.sub("", text)
     return " ".join(clean(text.replace("\f", " ").replace("\v", " ")).split())
 
 

@@ -10,8 +10,6 @@ _UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]")
 _CONTROL = re.compile("[\x00-\x07\x0e-\x1a\x1c-\x1f\ufffd]")
 _MOJIBAKE = re.compile("[ÃÂ][\xa0-\xbf]|â€")
 _ACCENTED = re.compile("[\xc0-\xff]")
-_VOWELS = b"aeiouyAEIOUY"
-_NOT_LETTERS = bytes(byte for byte in range(256) if not bytes([byte]).isalpha())
 
 
 def noise(text: str) -> float:
@@ -39,8 +37,6 @@ def is_enciphered(text: str) -> bool:
     sample = text[:SAMPLE_CHARS]
     if len(_ACCENTED.findall(sample)) > 0.5 * len(sample):
         return True
-    letters = sample.encode("ascii", "ignore").translate(None, _NOT_LETTERS)
-    if len(letters) < max(300, 0.4 * len(sample)):
-        return False
-    vowels = len(letters) - len(letters.translate(None, _VOWELS))
-    return vowels < 0.25 * len(letters)
+    letters = re.sub("[^A-Za-z]+", "", sample).lower()
+    vowels = sum(map(letters.count, "aeiouy"))
+    return len(letters) >= max(300, 0.4 * len(sample)) and vowels < 0.25 * len(letters)

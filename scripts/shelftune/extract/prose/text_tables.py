@@ -13,6 +13,8 @@ BAR = re.compile(f"[{BARS}]")
 BORDER = re.compile(r"[-=+|:\s\u2500-\u257f]+")
 GAP = re.compile(r"(?<=\S) {3,}(?=\S)")
 _CELL = re.compile(r"\S+(?: {1,2}\S+)*")
+_RULE = re.compile("[-=─━═]{3}")
+"""It may run under all of the columns, or only some."""
 _WALL = re.compile(r"[│┃║]|^\s*\| |\s\|\s.*\s\|(?:\s|$)")
 
 
@@ -42,27 +44,17 @@ def _drawn_rows(lines: Sequence[str], unwrapper: Unwrapper) -> list[list[str]]:
     """Split a drawn table. If rules divide all rows, the lines between two rules are one row."""
     ruled: list[list[list[str]]] = [[]]
     for line in lines:
-        cells = [cell.strip() for cell in re.split(f"[{BARS}+├┤┼]" if _cuts(line) else BAR, line)]
-        if _cuts(line):
-            ruled.append([])
-        ruled[-1].append(["" if BORDER.fullmatch(cell) and _cuts(line) else cell for cell in cells])
+        if _RULE.search(line):
+            cells = re.split(f"[{BARS}+├┤┼]", line)
+            ruled.append([["" if BORDER.fullmatch(cell) else cell.strip() for cell in cells]])
+        else:
+            ruled[-1].append([cell.strip() for cell in BAR.split(line)])
     groups = [group for group in ([c for c in rows if any(c)] for rows in ruled) if group]
     if len(groups) > 2:
-        rows = [
-            [
-                unwrapper.join(parts) if (parts := list(filter(None, column))) else ""
-                for column in zip_longest(*group)
-            ]
-            for group in groups
-        ]
+        rows = [list(map(unwrapper.join, zip_longest(*group, fillvalue=""))) for group in groups]
     else:
         rows = [cells for group in groups for cells in group]
     # The frame leaves an empty cell at each end.
     start = all(not row[0] for row in rows)
     end = all(not row[-1] for row in rows)
     return [row[start : len(row) - end] for row in rows]
-
-
-def _cuts(line: str) -> bool:
-    """Whether a rule runs along this line, under some of the columns or all."""
-    return re.search("[-=─━═]{3}", line) is not None

@@ -31,8 +31,9 @@ class Unwrapper:
         self._lines = lines
 
     def join(self, lines: Sequence[str]) -> str:
-        """Join lines that have no white space at their ends, and are not empty."""
-        parts = [lines[0]]
+        """Join lines that have no white space at their ends. Empty lines are skipped."""
+        lines = [line for line in lines if line]
+        parts = lines[:1]
         for line in lines[1:]:
             before = parts[-1]
             end = before[-1]

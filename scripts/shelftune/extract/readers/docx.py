@@ -11,7 +11,7 @@ from shelftune.extract.book import Book
 from shelftune.extract.guard import ink
 from shelftune.extract.markup.formulas import Element, word_formula
 from shelftune.extract.markup.html_tree import parse_html
-from shelftune.extract.markup.word_numbers import WORD, numbered_paragraphs
+from shelftune.extract.markup.word_numbers import LABEL_EDGE, WORD, write_numbers
 from shelftune.extract.prose.cleaning import one_line, symbol
 from shelftune.extract.prose.titles import with_guessed_headings
 from shelftune.extract.readers.archive import Archive
@@ -26,9 +26,6 @@ p[style-name='Code'] => pre:separator('\\n')
 p[style-name='HTML Preformatted'] => pre:separator('\\n')
 p[style-name^='toc '] => nav[role='doc-toc'] > p:fresh
 """
-
-LABEL_EDGE = "\ufdd0"
-"""Marks both ends of a paragraph's number. Unicode keeps this code for a program's own use."""
 
 _XML = re.compile(r".*\.(xml|rels)")
 _SPACES = {"w": WORD[1:-1]}
@@ -48,7 +45,7 @@ def read(source: SourceFile) -> Book:
         bodies = [part for part in parts.values() if part.tag == f"{WORD}document"]
         if "word/numbering.xml" in parts:
             for body in bodies:
-                _write_numbers(body, parts["word/numbering.xml"], parts.get("word/styles.xml"))
+                write_numbers(body, parts["word/numbering.xml"], parts.get("word/styles.xml"))
         root = _as_html(parts, media=set(names) - set(found))
         shown = "".join(text for body in bodies for text in body.xpath(_SHOWN, namespaces=_SPACES))
         core = parts.get("docProps/core.xml")
@@ -83,15 +80,6 @@ def _image_by_name(image: mammoth.documents.Image) -> dict[str, str]:
             return {"src": file.read().decode()}
     except (KeyError, mammoth.docx.files.InvalidFileReferenceError):  # Missing, or only linked.
         return {}
-
-
-def _write_numbers(body: Element, numbering: Element, styles: Element | None) -> None:
-    """Write each paragraph's number into its text, because Mammoth restarts every list at 1."""
-    for paragraph, label in list(numbered_paragraphs(body, numbering, styles)):
-        if paragraph.find(f".//{WORD}t") is not None:
-            run = etree.Element(f"{WORD}r")
-            etree.SubElement(run, f"{WORD}t").text = f"{LABEL_EDGE}{label}{LABEL_EDGE}"
-            paragraph.insert(1, run)
 
 
 def _parse(xml: bytes) -> Element | None:

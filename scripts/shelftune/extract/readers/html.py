@@ -47,6 +47,5 @@ def book_from_html(
 
 
 def _ink(element: Element) -> int:
-    return ink_in_markup(
-        etree.tostring(element, method="html", encoding="unicode", with_tail=False)
-    )
+    markup = etree.tostring(element, method="html", encoding="unicode", with_tail=False)
+    return ink_in_markup(markup)

@@ -79,14 +79,9 @@ def _wrap_width(lines: Sequence[str]) -> int | None:
 
 
 def _stanzas(lines: Sequence[str], width: int | None) -> list[_Stanza]:
-    stanzas: list[_Stanza] = []
-    blanks = 3
-    for line in lines:
-        if line and blanks:
-            stanzas.append(_Stanza([line], blanks))
-        elif line:
-            stanzas[-1].lines.append(line)
-        blanks = 0 if line else blanks + 1
+    # The first stanza counts as set off by blank lines.
+    found = re.findall(r"(\n*)((?:.+\n)+)", "\n\n\n" + "\n".join(lines).rstrip() + "\n")
+    stanzas = [_Stanza(text.splitlines(), len(blanks)) for blanks, text in found]
     cut = sum(
         len(above.lines) == 1 and below.blanks_above == 1 and below.lines[0].lstrip()[0].islower()
         for above, below in pairwise(stanzas)

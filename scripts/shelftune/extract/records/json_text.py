@@ -7,7 +7,6 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 _GAP = re.compile(r"(?:[\s\ufeff,]|(?:#|//|```).*)*")
-_COLON = re.compile(r"\s*:\s*")
 
 
 class BadJson(Exception):
@@ -31,34 +30,33 @@ class JsonText:
 
     def entries(self) -> Iterator[tuple[int, Any, int | None]]:
         """Yield (offset, value, its list's offset) for each top-level value or list item."""
-        at = self._past(_GAP, 0)
-        while at < len(self.text):
+        at = 0
+        while (at := self._skip(at)) < len(self.text):
             if self.text[at] == "[":
                 at = yield from self.items(at)
             else:
                 value, end = self.value(at)
                 yield at, value, None
                 at = end
-            at = self._past(_GAP, at)
 
     def items(self, start: int) -> Generator[tuple[int, Any, int], None, int]:
         """Yield the entries of the list at `start`, and return the offset of its end."""
-        at = self._past(_GAP, start + 1)
+        at = self._skip(start + 1)
         while not self.text.startswith("]", at):
             value, end = self.value(at)
             yield at, value, start
-            at = self._past(_GAP, end)
+            at = self._skip(end)
         return at + 1
 
     def members(self, start: int) -> Iterator[tuple[str, int, Any]]:
         """Each key of the valid object at `start`, with its value's offset and its value."""
-        at = self._past(_GAP, start + 1)
+        at = self._skip(start + 1)
         while self.text[at] != "}":
             key, end = self.value(at)
-            at = self._past(_COLON, end)
+            at = self._skip(self.text.index(":", end) + 1)
             value, end = self.value(at)
             yield key, at, value
-            at = self._past(_GAP, end)
+            at = self._skip(end)
 
     def line_of(self, at: int) -> int:
         return bisect_left(self._line_ends, at) + 1
@@ -77,6 +75,7 @@ class JsonText:
                 cause = "JSON allows no comma before a closing bracket"
             raise BadJson(cause, self.line_of(at), error.lineno, error.colno) from error
 
-    def _past(self, pattern: re.Pattern[str], at: int) -> int:
-        match = pattern.match(self.text, at)
-        return match.end() if match else at
+    def _skip(self, at: int) -> int:
+        """The offset after any white space, commas, comments and code fences."""
+        gap = _GAP.match(self.text, at)
+        return gap.end() if gap else at

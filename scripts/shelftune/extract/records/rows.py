@@ -146,8 +146,8 @@ def _exchange(filled: Fields, question: str, answer: str) -> Fields:
 
 
 def _shown(value: Any) -> str:
-    if isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
-        return ", ".join(map(_shown, value))
-    return (
-        json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else text_of(value)
-    )
+    if not isinstance(value, list):
+        return text_of(value)
+    if any(isinstance(item, dict | list) for item in value):
+        return json.dumps(value, ensure_ascii=False)
+    return ", ".join(map(text_of, value))

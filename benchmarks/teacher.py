@@ -22,8 +22,8 @@ from shelftune.compute.device import choose_device
 from shelftune.folders import BUNDLE
 from shelftune.models.source import fetch_model
 from shelftune.study.methods import questions
+from shelftune.study.mix import PassageRows
 from shelftune.study.passages import StudyPassage, book_passages
-from shelftune.study.rows import PassageRows
 from shelftune.study.teachers.engine import EngineTeacher
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.prompt import Prompt, Teacher

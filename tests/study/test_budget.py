@@ -5,7 +5,6 @@ import signal
 import threading
 import time
 from dataclasses import replace
-from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -36,6 +35,7 @@ MILLS = [f"The {name} Mill grinds {n + 12} sacks." for n, name in enumerate(["As
 def run(tmp_path, monkeypatch, tiny_base):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(served, "RETRY_SECONDS", (0, 0, 0))
+    monkeypatch.setattr(Device, "flops", lambda _: 1e11)  # Measuring takes longer than most tests.
     record_model(tmp_path / "base", tiny_base)
 
     def run_study(texts, host=None, train=None, **keys):
@@ -178,7 +178,7 @@ def test_an_empty_reply_is_asked_for_again_and_many_stop_the_stage(run, teacher,
 
 def test_retry_after_is_obeyed(run, teacher, monkeypatch):
     waits = []
-    monkeypatch.setattr(served, "Retrying", partial(served.Retrying, sleep=waits.append))
+    monkeypatch.setattr(served, "sleep", waits.append)
     teacher.faults, teacher.retry_after = [(429, "slow down")], "42"
     run(MILLS[:1], teacher=teacher.address)
     assert waits == [42]

@@ -13,7 +13,7 @@ from shelftune.compute.device import Device
 from shelftune.config.schema import Config
 from shelftune.folders import STORE
 from shelftune.ollama.client import Client
-from shelftune.study.teachers.choice import open_teacher
+from shelftune.study.session import open_teacher
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.prompt import Prompt
 from shelftune.study.teachers.served import OllamaTeacher, OpenAITeacher

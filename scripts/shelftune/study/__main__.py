@@ -9,7 +9,7 @@ from shelftune.models.source import open_model
 from shelftune.runtime.files import write_json, write_jsonl
 from shelftune.runtime.progress import say, share
 from shelftune.runtime.stage import run_stage
-from shelftune.study.outputs import Studied, coverage, held_out_questions, study_rows
+from shelftune.study.outputs import Studied, coverage, study_rows
 from shelftune.study.shelf import shelf_passages
 
 
@@ -44,19 +44,21 @@ def study(
     found = shelf_passages(dataset, books) if config.study.enabled else []
     studied: Studied = []
     tests: list[dict[str, Any]] = []
-    figures = {"enabled": config.study.enabled, "budget": config.study.budget}
     made: dict[str, Any] = {"teacher": None, "tokens": 0}
     if found:
         from shelftune.study.session import study_passages
 
         studied, tests, made = study_passages(config, dataset, open_model(base), teacher, found)
-        _summarize(made | coverage(found, studied), config)
+    kept = study_rows(studied)
+    figures = made | coverage(found, studied, kept)
+    write_jsonl(rows, kept)
+    write_jsonl(questions, tests)
+    write_json(stats, {"enabled": config.study.enabled, "budget": config.study.budget} | figures)
+    if found:
+        _summarize(figures, config)
     else:
         reason = "The dataset has no sentences to study" if config.study.enabled else "Study is off"
         say(f"{reason}, so its rows are trained as they are.")
-    write_jsonl(rows, study_rows(studied))
-    write_jsonl(questions, held_out_questions(studied, tests))
-    write_json(stats, figures | made | coverage(found, studied))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Spending `study.budget` on the best passages first, with the teacher's output cached."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,10 +8,9 @@ from pathlib import Path
 from shelftune.config.study import METHODS
 from shelftune.runtime.files import digest, read_cached, write_json
 from shelftune.runtime.progress import progress
-from shelftune.study.mix import Generated, Mix, method_module
+from shelftune.study.mix import NO_REPLY, Generated, Mix, PassageRows, method_module
 from shelftune.study.passages import StudyPassage
 from shelftune.study.recipe import RECIPE_VERSION, cache_path, words_key
-from shelftune.study.rows import NO_REPLY, PassageRows
 from shelftune.study.teachers.prompt import Teacher, tasks
 
 FACTS_AT_ONCE = {"extractive": 48, "written": 144}
@@ -44,11 +44,17 @@ class Budget:
         return present if len(present) == len(found) else None
 
     def _entry(self, path: Path) -> PassageRows | None:
-        stored = read_cached(path)
-        return PassageRows.from_json(stored) if stored else self._unsaved.get(path)
+        if stored := read_cached(path):
+            return PassageRows(stored["rows"], Counter(stored["rejected"]), stored["covered"])
+        return self._unsaved.get(path)
 
-    def tokens(self, made: PassageRows) -> int:
-        return sum(map(self.mix.tokens, made.rows))
+    def _save(self, path: Path, made: PassageRows) -> None:
+        """`held_out` is part of the stored format, and is always empty."""
+        if NO_REPLY in made.rejected:
+            self._unsaved[path] = made
+        else:
+            counts = {"rejected": made.rejected, "covered": made.covered}
+            write_json(path, {"rows": made.rows, "held_out": [], **counts})
 
     def likely_passages(
         self, ranked: Sequence[StudyPassage], spent: int = 0
@@ -73,20 +79,7 @@ class Budget:
             missing = [passage for passage in batch if not self._entry(batch[passage][name])]
             results = method_module(name).generate(missing, self.teacher, self.answers == "written")
             for passage, made in zip(missing, results, strict=True):
-                if NO_REPLY in made.rejected:
-                    self._unsaved[batch[passage][name]] = made
-                else:
-                    write_json(batch[passage][name], made.as_json())
-
-    def generate_shard(self, ranked: Sequence[StudyPassage], shard: int, shards: int) -> int:
-        """Fill the cache for one shard's passages, and return how many those are."""
-        own = list(self.likely_passages(ranked))[shard - 1 :: shards]
-        with progress("Studying", len(own), "passages") as task:
-            for place, passage in enumerate(own):
-                if self.cached(passage) is None:
-                    self._generate_batch(own[place:], 0)
-                task.advance()
-        return len(own)
+                self._save(batch[passage][name], made)
 
     def take(self, ranked: Sequence[StudyPassage]) -> list[tuple[StudyPassage, PassageRows]]:
         """The longest run of best passages whose rows fit the budget."""
@@ -96,7 +89,7 @@ class Budget:
                 while (generated := self.cached(passage)) is None:
                     self._generate_batch(ranked[place:], spent)
                 made = self.mix.study(passage, generated, self.limit)
-                spent += self.tokens(made)
+                spent += made.tokens
                 if spent > self.limit:
                     break
                 taken.append((passage, made))

@@ -7,12 +7,13 @@ from typing import Any
 
 from shelftune.runtime.files import digest, read_cached, write_json
 from shelftune.runtime.progress import progress
-from shelftune.study.cues import answer_spans
 from shelftune.study.grounding import fault_in_question, fault_in_test
+from shelftune.study.methods.cues import answer_spans
+from shelftune.study.outputs import Studied
 from shelftune.study.passages import Fact, StudyPassage
 from shelftune.study.recipe import cache_path
 from shelftune.study.teachers.prompt import Prompt, Teacher, first_line, tasks
-from shelftune.study.words import stems
+from shelftune.study.words import stems, words
 
 PASSAGES = 48
 """A small teacher writes a usable question for about half."""
@@ -60,17 +61,23 @@ def _questions(
     return [q for check, q in found.items() if stems(q["answers"][0]) <= stems(answers[check])]
 
 
-def unstudied_questions(rest: Sequence[StudyPassage], teacher: Teacher) -> list[dict[str, Any]]:
-    """Passages are drawn by their hash, so that a new book displaces few."""
+def held_out_questions(
+    studied: Studied, rest: Sequence[StudyPassage], teacher: Teacher
+) -> list[dict[str, Any]]:
+    """Facts are drawn by their hash, so that a new book displaces few.
+
+    Beyond the budget each is from another passage. Within it a short book has too few for that.
+    """
     prose = (passage for passage in rest if passage.facts and not passage.is_code)
-    drawn = [
+    beyond = [
         (passage, min(passage.facts, key=lambda fact: digest(fact.text)))
         for passage in heapq.nsmallest(PASSAGES, prose, lambda passage: passage.id)
     ]
-    return [asked | {"studied": False} for asked in _questions(drawn, teacher, TRIES)]
+    facts = ((p, fact) for p, _ in studied if not p.is_code for fact in p.facts)
+    within = heapq.nsmallest(PASSAGES, facts, lambda drawn: digest(drawn[1].text))
+    found = [asked | {"studied": False} for asked in _questions(beyond, teacher, TRIES)]
+    found += _questions(within, teacher, 1)
 
-
-def studied_questions(taken: Sequence[StudyPassage], teacher: Teacher) -> list[dict[str, Any]]:
-    """A short book has few passages, so facts are drawn here, and not passages."""
-    facts = ((p, fact) for p in taken if not p.is_code for fact in p.facts)
-    return _questions(heapq.nsmallest(PASSAGES, facts, lambda f: digest(f[1].text)), teacher, 1)
+    turns = (turn for _, made in studied for row in made.rows for turn in row.get("messages", []))
+    trained = {tuple(words(turn["content"])) for turn in turns if turn["role"] == "user"}
+    return [asked for asked in found if tuple(words(asked["question"])) not in trained]

@@ -1,8 +1,9 @@
-"""Sharing a passage's token budget among the study methods."""
+"""The rows that study makes of one passage, whose token budget the methods share."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
 from random import Random
@@ -13,7 +14,23 @@ from shelftune.models.chat.rows import Row
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.runtime.files import digest
 from shelftune.study.passages import StudyPassage
-from shelftune.study.rows import PassageRows
+
+NO_REPLY = "no reply"
+
+
+@dataclass
+class PassageRows:
+    rows: list[Row] = field(default_factory=list)
+    rejected: Counter[str] = field(default_factory=Counter)
+    """How many of the teacher's lines were rejected, by reason."""
+    covered: int = 0
+    """How many facts have at least one of the teacher's questions."""
+    tokens: int = 0
+
+
+def question_row(kind: str, question: str, answer: str) -> Row:
+    return {"kind": kind, "messages": [message("user", question), message("assistant", answer)]}
+
 
 Generated = Mapping[str, PassageRows]
 """What the teacher generated on one passage, by method."""
@@ -68,12 +85,14 @@ class Mix:
     ) -> PassageRows:
         """The passage itself, and as many rows as fit both its token budget and `most` tokens."""
         titled = f"{passage.heading}\n\n{passage.text}".strip()
-        made = PassageRows([{"kind": "passage", "text": titled}])
-        left = min(self.token_budget(passage), most) - self.tokens(made.rows[0])
+        text: Row = {"kind": "passage", "text": titled}
+        made = PassageRows([text], tokens=self.tokens(text))
+        most = min(most, self.token_budget(passage))
         for row, tokens in self._candidates(passage, generated):
-            if (left := left - tokens) < 0:
+            if made.tokens + tokens > most:
                 break
             made.rows.append(row)
+            made.tokens += tokens
         for part in generated.values():
             made.rejected += part.rejected
             made.covered = max(made.covered, part.covered)

@@ -20,9 +20,7 @@ def _terms(passage: StudyPassage) -> Counter[str]:
 def _central_first(book: Sequence[StudyPassage]) -> Iterator[StudyPassage]:
     """Greedily pick the passage with most of the book's key terms that are not yet covered."""
     terms = [_terms(passage) for passage in book]
-    mentions: Counter[str] = Counter()
-    for own in terms:
-        mentions.update(own)
+    mentions = Counter(term for own in terms for term in own.elements())
     holders = Counter(term for own in terms for term in own)
     weights = {
         term: math.log(count) * math.log(1 + len(book) / holders[term]) * count / holders[term]

@@ -6,8 +6,8 @@ from typing import Any
 
 from shelftune.models.chat.rows import Row
 from shelftune.runtime.files import digest
+from shelftune.study.mix import PassageRows
 from shelftune.study.passages import StudyPassage
-from shelftune.study.rows import PassageRows
 from shelftune.study.words import words
 
 Studied = Sequence[tuple[StudyPassage, PassageRows]]
@@ -30,26 +30,14 @@ def study_rows(studied: Studied) -> list[Row]:
     ]
 
 
-def held_out_questions(studied: Studied, tests: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The test questions whose wording is in no training row."""
-    messages = (
-        entry for _, made in studied for row in made.rows for entry in row.get("messages", [])
-    )
-    trained = {tuple(words(entry["content"])) for entry in messages if entry["role"] == "user"}
-    return [asked for asked in tests if tuple(words(asked["question"])) not in trained]
-
-
 def _facts(found: Iterable[StudyPassage]) -> Counter[str]:
     """Count facts by dataset row, not by book, so that renaming a book makes nothing stale."""
     return Counter(passage.row for passage in found for _ in passage.facts)
 
 
-def coverage(found: Sequence[StudyPassage], studied: Studied) -> dict[str, Any]:
-    rejected: Counter[str] = Counter()
-    for _, made in studied:
-        rejected.update(made.rejected)
+def coverage(found: Sequence[StudyPassage], studied: Studied, rows: list[Row]) -> dict[str, Any]:
+    rejected = sum((made.rejected for _, made in studied), Counter[str]())
     taken = _facts(passage for passage, _ in studied)
-    rows = study_rows(studied)
     if ambiguous := sum(len(made.rows) for _, made in studied) - len(rows):
         rejected["fits several sentences"] = ambiguous
     return {

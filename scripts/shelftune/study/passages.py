@@ -85,28 +85,21 @@ def _cells(line: str) -> list[str]:
     return [cell.strip() for cell in line.strip().strip("|").split("|")]
 
 
-def _table(block: str, topic: str) -> Iterator[tuple[str, list[Fact]]]:
+def _table_rows(lines: list[str]) -> Iterator[str]:
     """Each row is written with its column names, so that it stands alone."""
-    header, *lines = (_cells(line) for line in block.splitlines() if not RULE.fullmatch(line))
-    for cells in lines:
+    header, *rows = map(_cells, lines)
+    for cells in rows:
         named = zip(header + [""] * len(cells), cells, strict=False)
         text = "; ".join(f"{name}: {cell}" if name else cell for name, cell in named if cell)
-        for part in pieces(text, 2 * FACT_CHARS):
-            yield part, [Fact(part, topic)]
+        yield from pieces(text, 2 * FACT_CHARS)
 
 
-def _commands(block: str, topic: str) -> Iterator[tuple[str, list[Fact]]]:
+def _listings(block: str) -> Iterator[str]:
     opening, _, code = block.removesuffix("```").rstrip().partition("\n")
     lines = code.splitlines()
     size = max(1, len(lines) * CODE_CHARS // 2 // max(len(code), 1))
     for first in range(0, len(lines), size):
-        part = "\n".join([opening, *lines[first : first + size], "```"])
-        yield part, [Fact(part, topic)]
-
-
-def _is_table(block: str) -> bool:
-    lines = [line for line in block.splitlines() if not RULE.fullmatch(line)]
-    return len(lines) > 1 and all("|" in line for line in lines)
+        yield "\n".join([opening, *lines[first : first + size], "```"])
 
 
 def _prose(block: str, heading: str, lead_in: str) -> Iterator[tuple[str, list[Fact]]]:
@@ -139,12 +132,12 @@ def _pieces(rows: Iterable[Row]) -> Iterator[_Piece]:
                 levels = {d: t for d, t in levels.items() if d < depth} | {depth: title[1]}
                 lead_in = title[1]
                 continue
-            headings = tuple(levels.values())
-            joint = "\n"
+            headings, joint = tuple(levels.values()), "\n"
+            lines = [line for line in block.splitlines() if not RULE.fullmatch(line)]
             if block.startswith("```"):
-                found = list(_commands(block, lead_in))
-            elif _is_table(block):
-                found = list(_table(block, lead_in))
+                found = [(text, [Fact(text, lead_in)]) for text in _listings(block)]
+            elif len(lines) > 1 and all("|" in line for line in lines):
+                found = [(text, [Fact(text, lead_in)]) for text in _table_rows(lines)]
             else:
                 found, joint = list(_prose(block, (headings or ("",))[-1], lead_in)), " "
                 lead_in = found[-1][0] if found else lead_in

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from shelftune.compute.device import choose_device
+from shelftune.compute.device import choose_device, gpu_of
 from shelftune.compute.estimate import guard_cpu, rates_on
+from shelftune.compute.hardware.memory import choose_quant
 from shelftune.compute.model import memory_advice
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
@@ -15,27 +16,58 @@ from shelftune.models.chat.catalogue import format_for
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import open_model
+from shelftune.ollama.placement import ollama_host
+from shelftune.ollama.server import connect
 from shelftune.runtime.files import write_json
 from shelftune.runtime.progress import counted, duration, say
 from shelftune.study.budget import Budget
-from shelftune.study.held_out import studied_questions, unstudied_questions
+from shelftune.study.held_out import held_out_questions
 from shelftune.study.mix import Mix
 from shelftune.study.outputs import Studied
 from shelftune.study.passages import StudyPassage
 from shelftune.study.recipe import CACHE
 from shelftune.study.shelf import budget_rates, plan_work
-from shelftune.study.teachers.choice import open_teacher
+from shelftune.study.teachers.engine import EngineTeacher
+from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.name import parse_teacher
+from shelftune.study.teachers.prompt import Teacher
+from shelftune.study.teachers.served import AT_ONCE, OllamaTeacher, OpenAITeacher
 
 TIMING = CACHE / "timing.json"
 """How long the last run took once its teacher was loaded. The trial reads this."""
 
 
 @contextmanager
+def open_teacher(config: Config, base: Checkpoint, record: Path) -> Iterator[Teacher]:
+    """`record` is results/teacher.json."""
+    name = parse_teacher(config.study.teacher)
+    slots = config.study.slots or AT_ONCE
+    # `num_thread` describes the machine, so it applies to the teacher too.
+    threads = int(config.ollama.parameters.get("num_thread", 0)) or None
+    teacher: Teacher
+    with ExitStack() as stack:
+        if name.kind == "address":
+            teacher = OpenAITeacher(config.study.teacher, slots)
+        elif name.kind == "ollama":
+            ollama = stack.enter_context(connect(ollama_host(config), slots))
+            teacher = OllamaTeacher(ollama, name.model, slots, threads)
+        else:
+            model = base if name.kind == "base" else open_model(record)
+            device = choose_device(config.train.device, config.train.precision, model)
+            quant = choose_quant(base, config.train, gpu_of(device.kind)) if model is base else None
+            if config.study.engine == "ollama":
+                teacher = EngineTeacher(model, device, quant, config.study.slots, threads)
+            else:
+                teacher = LocalTeacher(model, device, quant)
+        stack.callback(teacher.close)
+        yield teacher
+
+
+@contextmanager
 def opened_budget(
     config: Config, dataset: Path, base: Checkpoint, record: Path, ranked: Sequence[StudyPassage]
 ) -> Iterator[Budget]:
-    """Print the estimate, and load the teacher if it has work. `record` is results/teacher.json."""
+    """Print the estimate, and load the teacher if it has work."""
     settings, name = config.study, parse_teacher(config.study.teacher)
     with memory_advice(base, config.train), open_teacher(config, base, record) as teacher:
         tokenizer = ChatTokenizer(base.folder, format_for(base))
@@ -76,7 +108,6 @@ def study_passages(
                 f"`study.budget` is {given}{budget.limit:,} tokens, too few for even one passage. "
                 "Raise it, or set `study.enabled: false`."
             )
-        tests = unstudied_questions(ranked[len(studied) :], teacher)
-        tests += studied_questions(ranked[: len(studied)], teacher)
-    tokens = sum(budget.tokens(made) for _, made in studied)
+        tests = held_out_questions(studied, ranked[len(studied) :], teacher)
+    tokens = sum(made.tokens for _, made in studied)
     return studied, tests, {"teacher": teacher.name, "answers": budget.answers, "tokens": tokens}

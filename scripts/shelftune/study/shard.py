@@ -1,5 +1,7 @@
 """One of the study_shard rules: the teacher's work on its share of the passages."""
 
+import math
+from dataclasses import replace
 from pathlib import Path
 
 from shelftune.config.schema import Config
@@ -28,7 +30,8 @@ def study_shard(
         torch.cuda.set_device((shard - 1) % gpus)
     found = shelf_passages(dataset, books)
     with opened_budget(config, dataset, open_model(base), teacher, found) as budget:
-        passages = budget.generate_shard(found, shard, config.study.shards)
+        own = list(budget.likely_passages(found))[shard - 1 :: config.study.shards]
+        passages = len(replace(budget, limit=math.inf).take(own))
     say(f"Shard {shard} of {config.study.shards} has studied {counted(passages, 'passage')}.")
     write_json(record, {"shard": shard, "passages": passages})
 

@@ -13,12 +13,8 @@ WORD = re.compile(rf"\d+(?:[.,:]\d+)*|[{UNSPACED}]{{1,2}}|[^\W\d{UNSPACED}]+")
 _SENTENCE_START = re.compile(r"(^|[.!?:\n])[\s\"'“‘(]*$")
 
 
-def listed(name: str) -> Any:
-    return read_data(__file__, "words.yaml")[name]
-
-
-def request_frames() -> Any:
-    return read_data(__file__, "requests.yaml")
+def listed(name: str, file: str = "words.yaml") -> Any:
+    return read_data(__file__, file)[name]
 
 
 @cache

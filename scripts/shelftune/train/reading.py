@@ -10,7 +10,7 @@ from shelftune.models.chat.messages import Message, message
 from shelftune.models.chat.rows import Row
 from shelftune.search.prompt import excerpt, reading_prompt
 from shelftune.search.spans import Span, sentence_spans
-from shelftune.study.cues import cloze
+from shelftune.study.methods.cues import cloze
 from shelftune.study.passages import Fact, bears_fact
 from shelftune.study.words import names, stems
 from shelftune.train.rehearsal.wording import wording

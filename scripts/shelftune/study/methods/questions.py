@@ -12,9 +12,9 @@ from shelftune.config.study import METHODS
 from shelftune.models.chat.rows import Row
 from shelftune.runtime.files import digest
 from shelftune.study import grounding
-from shelftune.study.cues import answer_spans
+from shelftune.study.methods.cues import answer_spans
+from shelftune.study.mix import NO_REPLY, PassageRows, question_row
 from shelftune.study.passages import Fact, StudyPassage
-from shelftune.study.rows import NO_REPLY, PassageRows, question_row
 from shelftune.study.teachers.prompt import Prompt, Teacher, first_line
 from shelftune.study.words import stems, words
 

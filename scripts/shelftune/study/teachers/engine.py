@@ -11,7 +11,6 @@ from typing import Any
 from shelftune.compute.device import Device
 from shelftune.compute.hardware.memory import USABLE
 from shelftune.compute.hardware.size import GPU_OVERHEAD, Size
-from shelftune.errors import UserError
 from shelftune.folders import STORE
 from shelftune.models.chat.catalogue import format_for
 from shelftune.models.chat.messages import message
@@ -22,7 +21,7 @@ from shelftune.ollama.client import Client
 from shelftune.ollama.server import ollama_program, started_server
 from shelftune.study.teachers.local import TOP_TOKENS
 from shelftune.study.teachers.prompt import Prompt
-from shelftune.study.teachers.served import ServedTeacher, TransientError
+from shelftune.study.teachers.served import ServedTeacher, sampling_options
 
 MODEL = "teacher"
 LOG = Path("logs/teacher-ollama.log")
@@ -53,9 +52,9 @@ class EngineTeacher(ServedTeacher):
     ) -> None:
         self.name, self.identity = checkpoint.name, checkpoint.identity
         self.parameters = checkpoint.parameters
-        self._checkpoint, self._device = checkpoint, device
+        self._checkpoint = checkpoint
         self._quant = checkpoint.quantization or quant
-        self.slots = slots or slots_that_fit(Size.of(checkpoint), self._quant, device)
+        super().__init__(slots or slots_that_fit(Size.of(checkpoint), self._quant, device))
         self._options = {"num_ctx": CONTEXT, "top_k": TOP_TOKENS, "top_p": 1, "repeat_penalty": 1}
         self._options |= {"num_gpu": 0} if device.kind == "cpu" else {}
         self._options |= {"num_thread": threads} if threads else {}
@@ -105,23 +104,16 @@ class EngineTeacher(ServedTeacher):
 
     def _ask(self, prompt: Prompt) -> Any:
         """A stop string would be cut from the reply, so the reply is ended by hanging up."""
-        options = self._options | {
-            "seed": prompt.seed,
-            "temperature": prompt.temperature,
-            "num_predict": prompt.max_tokens,
-        }
+        options = self._options | sampling_options(prompt)
         pieces = self._ollama.stream(
             "generate", model=MODEL, prompt=self._text(prompt), raw=True, options=options
         )
         reply = ""
-        try:
-            with closing(pieces):
-                for piece in pieces:
-                    reply += piece.get("response", "")
-                    if prompt.is_answered(reply):
-                        break
-        except UserError as error:
-            raise TransientError(str(error).splitlines()[0]) from error
+        with closing(pieces):
+            for piece in pieces:
+                reply += piece.get("response", "")
+                if prompt.is_answered(reply):
+                    break
         return {"content": reply}
 
     def close(self) -> None:

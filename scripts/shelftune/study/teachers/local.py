@@ -26,7 +26,7 @@ from shelftune.models.chat.catalogue import format_for
 from shelftune.models.chat.messages import message
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.study.teachers.prompt import Prompt
+from shelftune.study.teachers.prompt import Prompt, Teacher
 
 TOP_TOKENS = 20
 
@@ -40,10 +40,10 @@ def _sample(logits: torch.Tensor, prompts: Sequence[Prompt], rng: Sequence[Rando
     return [own.choices(tokens, weight)[0] for own, tokens, weight in choices]
 
 
-class LocalTeacher:
+class LocalTeacher(Teacher):
     def __init__(self, checkpoint: Checkpoint, device: Device, quant: str | None = None) -> None:
         self.name, self.identity = checkpoint.name, checkpoint.identity
-        self.parameters: int | None = checkpoint.parameters
+        self.parameters = checkpoint.parameters
         self._checkpoint, self._device, self._quant = checkpoint, device, quant
         self._tokenizer = Tokenizer.from_file(str(checkpoint.folder / "tokenizer.json"))
         self._tokenizer.encode_special_tokens = True
@@ -64,9 +64,6 @@ class LocalTeacher:
 
     def load(self) -> None:
         _ = self._model
-
-    def close(self) -> None:
-        """The memory is freed when the stage's process ends."""
 
     def generate(self, prompts: Sequence[Prompt]) -> list[str]:
         ordered = sorted(prompts, key=lambda prompt: (prompt.task, len(prompt.query), prompt.query))

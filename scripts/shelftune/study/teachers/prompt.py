@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import shelftune
 from shelftune.models.chat.messages import Message, message
@@ -26,12 +26,6 @@ def first_line(reply: str) -> str:
     return QUOTED.sub(r"\1", said[0])
 
 
-def _shown(labels: Sequence[str], values: Sequence[str]) -> str:
-    """The given fields, a line each, and the label of the field to generate."""
-    lines = [f"{label}: {value}" for label, value in zip(labels[:-1], values, strict=True)]
-    return "\n".join([*lines, f"{labels[-1]}:"])
-
-
 @dataclass(frozen=True)
 class Prompt:
     task: str
@@ -50,45 +44,52 @@ class Prompt:
         return "\n\n" in reply or reply.count("\n") >= self.lines
 
     @property
-    def query(self) -> str:
-        return _shown(list(tasks(self.file)[self.task]["examples"][0]), self.values)
+    def _task(self) -> Any:
+        return tasks(self.file)[self.task]
+
+    def _shown(self, values: Sequence[str]) -> str:
+        """The given fields, a line each, and the label of the field to generate."""
+        *labels, wanted = self._task["examples"][0]
+        lines = [f"{label}: {value}" for label, value in zip(labels, values, strict=True)]
+        return "\n".join([*lines, f"{wanted}:"])
 
     def _examples(self) -> list[tuple[str, str]]:
-        examples = [(list(e), list(e.values())) for e in tasks(self.file)[self.task]["examples"]]
-        return [(_shown(labels, values[:-1]), values[-1]) for labels, values in examples]
+        examples = map(dict.values, self._task["examples"])
+        return [(self._shown(given), reply) for *given, reply in examples]
+
+    @property
+    def query(self) -> str:
+        return self._shown(self.values)
 
     @property
     def preamble(self) -> str:
         """The instruction and the examples, for a model that continues plain text."""
-        worked = "".join(f"{asked} {written}\n\n" for asked, written in self._examples())
-        return f"{tasks(self.file)[self.task]['instruction']}\n\n{worked}"
+        worked = "".join(f"{asked} {reply}\n\n" for asked, reply in self._examples())
+        return f"{self._task['instruction']}\n\n{worked}"
 
     def messages(self) -> list[Message]:
         length = "one line" if self.lines == 1 else f"at most {self.lines} lines"
-        turns = [
-            message("system", f"{tasks(self.file)[self.task]['instruction']} Reply with {length}.")
-        ]
-        for asked, written in self._examples():
-            turns += [message("user", asked), message("assistant", written)]
+        turns = [message("system", f"{self._task['instruction']} Reply with {length}.")]
+        for asked, reply in self._examples():
+            turns += [message("user", asked), message("assistant", reply)]
         return [*turns, message("user", self.query)]
 
 
-class Teacher(Protocol):
+class Teacher:
     name: str
     identity: str
     """Part of the cache key. It changes when the model does."""
-    parameters: int | None
+    parameters: int | None = None
     """None where the server does not say."""
-
-    @property
-    def batch_factor(self) -> int:
-        """How many times a CPU's batch of prompts the teacher should be handed at once."""
+    batch_factor = 1
+    """How many times a CPU's batch of prompts the teacher should be handed at once."""
 
     def load(self) -> None:
         """Load the model now, so that loading is not counted as generation time."""
 
     def generate(self, prompts: Sequence[Prompt]) -> Sequence[str | None]:
         """A reply to each prompt, or None where a server gave none this time."""
+        raise NotImplementedError
 
     def close(self) -> None:
-        """Free the teacher's memory for training."""
+        """Free the teacher's memory for training, unless the end of the process does that."""

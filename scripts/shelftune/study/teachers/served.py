@@ -3,33 +3,24 @@
 import json
 import os
 import re
-import time
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from itertools import chain, groupby
 from multiprocessing.pool import ThreadPool
 from operator import attrgetter
+from time import sleep, time
 from typing import Any
 
 import httpx
-from tenacity import (
-    RetryCallState,
-    Retrying,
-    retry_if_exception_type,
-    stop_after_attempt,
-    wait_chain,
-    wait_fixed,
-)
 
 from shelftune.errors import UserError
 from shelftune.ollama.address import without_password
-from shelftune.ollama.client import THINKING_TOKENS, Client, Reply
+from shelftune.ollama.client import THINKING_TOKENS, Client, NoAnswer, Refusal
 from shelftune.ollama.cloud import refuse_cloud
 from shelftune.ollama.direct import direct
 from shelftune.study.teachers.name import parse_teacher
-from shelftune.study.teachers.prompt import Prompt
+from shelftune.study.teachers.prompt import Prompt, Teacher
 
 KEY_VARIABLE = "SHELFTUNE_TEACHER_KEY"
 AT_ONCE = 4
@@ -51,14 +42,9 @@ class TransientError(UserError):
         super().__init__(problem)
         self.seconds = 0.0
         with suppress(ValueError, TypeError):
-            self.seconds = parsedate_to_datetime(retry_after).timestamp() - time.time()
+            self.seconds = parsedate_to_datetime(retry_after).timestamp() - time()
         with suppress(ValueError):
             self.seconds = float(retry_after)
-
-
-def _pause(state: RetryCallState) -> float:
-    asked = getattr(state.outcome and state.outcome.exception(), "seconds", 0.0)
-    return min(max(wait_chain(*map(wait_fixed, RETRY_SECONDS))(state), asked), LONGEST_WAIT)
 
 
 def _text(said: Mapping[str, Any]) -> str | None:
@@ -76,47 +62,32 @@ def _in_groups(prompts: Sequence[Prompt], slots: int) -> list[list[Prompt]]:
     """
     text = attrgetter("task", "query")
     groups = [list(samples) for _, samples in groupby(sorted(prompts, key=text), text)]
-    return (
-        groups if len(groups) >= 2 * slots else [[prompt] for group in groups for prompt in group]
-    )
+    return groups if len(groups) >= 2 * slots else [[prompt] for prompt in chain(*groups)]
 
 
-class ServedTeacher(ABC):
-    name: str
-    identity: str
-    parameters: int | None = None
-    slots = AT_ONCE
-    """How many requests are open at once."""
-    _replies = _empty = 0
+class ServedTeacher(Teacher):
+    def __init__(self, slots: int) -> None:
+        """`slots` is how many requests are open at once."""
+        self.slots, self.batch_factor = slots, -(-slots // SLOTS_IN_A_BATCH)
+        self._replies = self._empty = 0
 
-    @property
-    def batch_factor(self) -> int:
-        return -(-self.slots // SLOTS_IN_A_BATCH)
-
-    @abstractmethod
     def _ask(self, prompt: Prompt) -> Any:
         """The reply's message, as the server gave it."""
-
-    @abstractmethod
-    def close(self) -> None: ...
-
-    def load(self) -> None:  # noqa: B027
-        """A server loads its own model."""
+        raise NotImplementedError
 
     def _ask_with_retries(self, prompt: Prompt) -> Any:
-        retrying = Retrying(
-            retry=retry_if_exception_type(TransientError),
-            wait=_pause,
-            stop=stop_after_attempt(tries := len(RETRY_SECONDS) + 1),
-            reraise=True,
-        )
-        try:
-            return retrying(self._ask, prompt)
-        except TransientError as fault:
-            raise UserError(
-                f"The teacher {self.name} failed {tries} times: {fault}\n"
-                "Check its server and run again. Finished passages are kept."
-            ) from fault
+        pauses = list(RETRY_SECONDS)
+        while True:
+            try:
+                return self._ask(prompt)
+            except (TransientError, Refusal, NoAnswer) as fault:
+                if not pauses:
+                    raise UserError(
+                        f"The teacher {self.name} failed {len(RETRY_SECONDS) + 1} times: "
+                        f"{str(fault).splitlines()[0]}\n"
+                        "Check its server and run again. Finished passages are kept."
+                    ) from fault
+                sleep(min(max(pauses.pop(0), getattr(fault, "seconds", 0)), LONGEST_WAIT))
 
     def _ask_each(self, prompts: Sequence[Prompt]) -> list[tuple[Prompt, Any]]:
         return [(prompt, self._ask_with_retries(prompt)) for prompt in prompts]
@@ -140,6 +111,11 @@ class ServedTeacher(ABC):
         return [replies[prompt] for prompt in prompts]
 
 
+def sampling_options(prompt: Prompt, spare_tokens: int = 0) -> dict[str, float]:
+    tokens = prompt.max_tokens + spare_tokens
+    return {"seed": prompt.seed, "temperature": prompt.temperature, "num_predict": tokens}
+
+
 class OllamaTeacher(ServedTeacher):
     def __init__(
         self, ollama: Client, model: str, slots: int = AT_ONCE, threads: int | None = None
@@ -149,7 +125,8 @@ class OllamaTeacher(ServedTeacher):
             raise UserError(
                 f"Ollama has no model {model} (`study.teacher`). Run: ollama pull {model}"
             )
-        self._ollama, self._model, self.slots = ollama, model, slots
+        super().__init__(slots)
+        self._ollama, self._model = ollama, model
         self._threads = {"num_thread": threads} if threads else {}
         self._thinks = "thinking" in shown.get("capabilities", [])
         self.name, self.identity = f"ollama:{model}", digest
@@ -159,40 +136,22 @@ class OllamaTeacher(ServedTeacher):
         self._think = "low" if GPT_OSS.search(about.get("general.architecture", "")) else False
 
     def _ask(self, prompt: Prompt) -> Any:
-        options = self._threads | {
-            "seed": prompt.seed,
-            "temperature": prompt.temperature,
-            "num_predict": prompt.max_tokens + THINKING_TOKENS * self._thinks,
-        }
-        try:
-            reply = self._ollama.ask(
-                "chat",
-                model=self._model,
-                messages=prompt.messages(),
-                think=self._think,
-                options=options,
-            )
-        except UserError as error:
-            raise TransientError(str(error).splitlines()[0]) from error
-        return reply["message"]
+        options = self._threads | sampling_options(prompt, THINKING_TOKENS * self._thinks)
+        body = {"messages": prompt.messages(), "think": self._think, "options": options}
+        return self._ollama.ask("chat", model=self._model, **body)["message"]
 
     def close(self) -> None:
         self._ollama.unload_loaded([self._model])
 
 
-def _listed_by_ollama(url: str, model: str) -> Reply | None:
-    """The server behind an OpenAI-compatible address is often Ollama."""
-    try:
-        return Client(url.rstrip("/").removesuffix("/v1"), 30).listed(model)
-    except UserError:
-        return None
-
-
 class OpenAITeacher(ServedTeacher):
     def __init__(self, address: str, slots: int = AT_ONCE) -> None:
-        name, self.slots = parse_teacher(address), slots
+        super().__init__(slots)
+        name, listed = parse_teacher(address), None
         url, self._model = name.url, name.model
-        refuse_cloud(self._model, _listed_by_ollama(url, self._model))
+        with suppress(UserError):  # The server behind such an address is often Ollama.
+            listed = Client(url.rstrip("/").removesuffix("/v1"), 30).listed(self._model)
+        refuse_cloud(self._model, listed)
         self.name = self.identity = f"{without_password(url)}#{self._model}"
         key = os.environ.get(KEY_VARIABLE)
         self._http = httpx.Client(

@@ -100,8 +100,9 @@ def test_a_title_a_heading_and_a_navigation_entry_are_redacted(read):
     assert book.blocks[1].outline == ("Key REDACTED",)
 
 
-def test_a_token_that_the_margin_breaks_goes_whole(read):
-    lines = [Text(f"Paste into the box the token ghp_{VALUE}", 100), Text(f"{VALUE} and go.", 112)]
+@pytest.mark.parametrize("start", [VALUE, VALUE[:6]], ids=["late", "early"])
+def test_a_token_that_the_margin_breaks_goes_whole(read, start):
+    lines = [Text(f"Paste into the box the token ghp_{start}", 100), Text(f"{VALUE} and go.", 112)]
     assert "Zq7" not in repr(read("a.pdf", pdf([lines])))
 
 
@@ -130,6 +131,7 @@ def test_a_key_without_its_end_line_goes_whole(read):
 
 
 GOOGLE_KEY = f"AIza{VALUE}"
+LONG_LINK = f"rates-by-month-and-by-currency.png?key={GOOGLE_KEY}"
 CALL = {"name": "rates", "arguments": {GOOGLE_KEY: 1}}
 
 
@@ -137,7 +139,7 @@ CALL = {"name": "rates", "arguments": {GOOGLE_KEY: 1}}
     ("name", "content"),
     [
         ("a.csv", f"text,{GOOGLE_KEY}\nHigh,tide\n"),
-        ("a.html", f'<p>Rates</p><img class="table" src="rates.png?key={GOOGLE_KEY}">'),
+        ("a.html", f'<p>Rates</p><img class="table" src="{LONG_LINK}">'),
         ("a.jsonl", json.dumps({"messages": [{"role": "assistant", "tool_calls": [CALL]}]})),
     ],
     ids=["unused field", "picture", "argument name"],

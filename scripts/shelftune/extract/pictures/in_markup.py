@@ -14,6 +14,7 @@ from shelftune.extract.markup.html_tree import Load
 from shelftune.extract.pdf.page import Pixels
 from shelftune.extract.pictures.cells import LONGEST_SIDE
 from shelftune.extract.pictures.reader import PictureReader
+from shelftune.extract.prose.redaction import excerpt
 from shelftune.extract.source import Unreadable
 
 _DECORATION = re.compile(r"(?<![a-z])(?:cover|logo|title.?page)", re.IGNORECASE)
@@ -28,7 +29,8 @@ def read_images(root: Element, reader: PictureReader, load: Load) -> None:
     """Replace each <img> of a table or formula with its text, or else flag it."""
     for image in list(root.iter("img")):
         link = image.get("src", "")
-        name = "embedded in the page" if link.startswith("data:") else PurePosixPath(link).name[:60]
+        embedded = link.startswith("data:")
+        name = "embedded in the page" if embedded else excerpt(PurePosixPath(link).name, 60)
         labels = f"{name} {image.get('class', '')} {image.get('alt', '')}"
         named = _TABLE_OR_FORMULA.search(labels)
         if formula_text(image) or (_DECORATION.search(labels) and not named):

@@ -16,10 +16,10 @@ _NAME = rf"(?i:{'|'.join(wordlist('secret_names'))})(?:_?(?:\d+|(?i:prod|live|de
 _TYPE = r"(?:\s*:\s*[\w&\[\]| ]{1,30}?|\s+string|\[\d*\])?"
 _QUOTED = r"""[bru]?(?:"{1,3}([^"\n]{4,})"|'{1,3}([^'\n]{4,})'|`([^`\s]{4,})`)"""
 _PLACEHOLDER = re.compile(r"<[\w/| -]+>|\[[A-Z]+\]|\$?\{+ ?[\w.]+ ?\}+|\$[A-Z_]+")
-# The rest of a token that a page's margin broke: digits, capitals and small letters in one word.
-_WRAPPED_TAIL = re.compile(
-    rf"(?<={REDACTED})(?:\s+(?=[\w-]*\d)(?=[\w-]*[a-z])(?=[\w-]*[A-Z])[\w-]{{8,}}\b(?!=))+"
-)
+# A page's margin may break a token. The rest of it is one word of digits and both letter cases.
+_REST = r"(?=[\w-]{8})(?=[\w-]*\d)(?=[\w-]*[a-z])(?=[\w-]*[A-Z])[\w-]+\b(?!=)"
+_WRAPPED_HEAD = re.compile(rf"(?<![\w-])[\w-]++(?=\s+({_REST}))")
+_WRAPPED_TAIL = re.compile(rf"(?<={REDACTED})(?:\s+{_REST})+")
 _ASSIGNMENTS = [
     re.compile(rf"""{_NAME}["']?\]?{_TYPE}\s*(?:=>|:=|<-|={{1,3}}|:)\s*\(?\s*{_QUOTED}"""),
     # A default for an environment variable, or a C macro.
@@ -50,6 +50,7 @@ class Redactor:
         before = self.count
         for pattern in self._patterns:
             value = pattern.sub(self._blank, value)
+        value = _WRAPPED_HEAD.sub(self._blank_head, value)
         if self.count > before:
             value = _WRAPPED_TAIL.sub(lambda tail: "\n" * tail[0].count("\n"), value)
         return value
@@ -65,10 +66,17 @@ class Redactor:
         filler = REDACTED + "\n" * match.string.count("\n", start, end)
         return match.string[match.start() : start] + filler + match.string[end : match.end()]
 
+    def _blank_head(self, head: re.Match[str]) -> str:
+        """Blank the start of a broken token, which is too short to be recognised alone."""
+        if not any(token.search(head[0] + head[1]) for token in _TOKENS):
+            return head[0]
+        self.count += 1
+        return REDACTED
 
-def excerpt(text: str) -> str:
+
+def excerpt(text: str, length: int = 30) -> str:
     """The start of some text from a user's file, safe to quote in a note or an error."""
-    return str(Redactor().redact(text)[:30])
+    return str(Redactor().redact(text)[:length])
 
 
 def redact_book(book: Book, in_project: bool) -> None:

@@ -73,7 +73,7 @@ def by_serve(url):
     async def ask():
         upstream = Upstream(Client(url))
         pieces = upstream.chat(upstream.model("m"), {"messages": MESSAGES})
-        return "".join([piece["message"]["content"] async for piece in pieces])
+        return "".join([piece["message"]["content"] async for piece in pieces if piece])
 
     return anyio.run(ask)
 

@@ -96,7 +96,7 @@ class Folder:
         write_json(Path("study.json"), {"enabled": study, "budget": budget} | covered | written)
         run = {"steps": 3, "seconds": 1, "device": "cpu", "dtype": "float32", "tokens": {"a": 5}}
         run |= {"base": {"model": text, "identity": "abc"}, "versions": {}, "losses": [2, 1, 0.5]}
-        write_json(Path("adapter/training_summary.json"), run)
+        write_json(Path("adapter/training_summary.json"), run | {"settings": {}})
         check = {"name": "calls_tool", "passed": False, "required": False, "detail": text}
         write_json(Path("verify.json"), {"checks": [check]})
         write_text(Path("weights"), "abc")

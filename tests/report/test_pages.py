@@ -39,6 +39,7 @@ def test_the_report_shows_what_each_stage_found(folder):
         {"path": "locked.epub", "status": "rejected", "reason": "it has DRM"},
     ]
     folder.shelve(BOOK, others)
+    write_json(Path("logs/index.usage.json"), {"seconds": 9, "peak_bytes": 1})
     write_json(Path("logs/train.usage.json"), {"seconds": 300, "peak_bytes": 1_500_000_000})
     page = parsed(folder.report(folder.results_with(recall=(1, 17, 12))))
     assert text(page, "h1").startswith("The model knows the books")
@@ -50,6 +51,8 @@ def test_the_report_shows_what_each_stage_found(folder):
     assert "Sentences covered 29 of 31" in text(page, "#study")
     assert len(page.select("#answers-recall .reply.right")) == 1 + 17 + 12
     assert "Calls tool waived" in text(page, "#checks")
+    assert page.select_one("#curve .points")["points"] == "213.3,-220.0 426.7,-110.0 640.0,-55.0 "
+    assert "index 9 s" in text(page, "#cost")
     assert "train 5 min 1,500 MB" in text(page, "#cost")
     assert hashlib.sha256(b"abc").hexdigest() in text(page, "#reproduce")
     assert Config(**yaml.safe_load(page.select_one("#settings").text)) == folder.config
@@ -168,10 +171,10 @@ def test_the_verdict_claims_no_more_than_the_counts(folder, shares, levels, said
 )
 def test_the_curve_stays_small_and_in_its_frame(losses):
     chart = loss_chart(losses)
-    points = [tuple(map(float, point.split(","))) for point in chart.points.split()]
+    points = chart.points
     assert 2 <= len(points) <= MOST_POINTS and points == sorted(points)
-    assert all(0 <= x <= chart.width and 0 <= y <= chart.height for x, y in points)
-    assert points[0][1] <= points[-1][1]
+    assert all(0 <= x < chart.steps.stop and 0 <= y <= chart.levels[-1] for x, y in points)
+    assert points[0][1] >= points[-1][1]
     assert len(chart.steps) <= 7 >= len(chart.levels)
 
 

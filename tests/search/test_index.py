@@ -1,4 +1,5 @@
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -18,7 +19,7 @@ from shelftune.search.spans import SENTENCE_CHARS, chunk_spans, sentence_spans
 
 
 def found(index, query):
-    return [index.chunk(number).source for number in index.by_words(query, 5)]
+    return index.chunks(index.by_words(query, 5))
 
 
 def test_a_passage_has_its_book_chapter_and_pages_and_a_record_its_line(shelf):
@@ -27,7 +28,7 @@ def test_a_passage_has_its_book_chapter_and_pages_and_a_record_its_line(shelf):
     assert (passage.path, passage.chapter) == ("port/harbour.pdf", "The lighthouse")
     assert passage.citation.endswith("The lighthouse, pages 3-4 (port/harbour.pdf)")
     assert (record.path, record.pages, record.line) == ("notes.jsonl", (), 1)
-    assert [(b.path, b.passages) for b in index.books()] == [
+    assert [(b["path"], b["passages"]) for b in index.books()] == [
         ("notes.jsonl", 6),
         ("port/harbour.pdf", 3),
     ]
@@ -96,6 +97,14 @@ def test_a_dropped_passage_is_never_found_but_a_running_reader_keeps_a_whole_ind
     assert found(before, "crowns") == [ferry]
 
 
+def test_many_threads_can_read_at_once(shelf):
+    index = shelf.index()
+    (ferry,) = found(index, "crowns")
+    with ThreadPoolExecutor(8) as threads:
+        read = list(threads.map(lambda _: index.around(ferry.id, 1), range(2000)))
+    assert read == [index.around(ferry.id, 1)] * 2000
+
+
 def test_search_goes_on_after_indexing_is_interrupted(shelf, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -127,11 +136,34 @@ def spoil_a_passage():
     INDEX.write_bytes(INDEX.read_bytes().replace(b"14 crowns", b"\0\0\0crowns"))
 
 
-def test_a_damaged_index_is_named(shelf):
+def spoil_the_page_numbers():
+    INDEX.write_bytes(INDEX.read_bytes().replace(b"ferry[5]", b"ferry\0\0\0"))
+
+
+@pytest.mark.parametrize("damage", [truncate, spoil_the_word_index, spoil_the_page_numbers])
+def test_a_running_reader_names_a_damaged_index_and_follows_its_repair(shelf, damage):
     shelf.index()
-    truncate()
-    with pytest.raises(UserError, match="is damaged"):
-        found(SearchIndex(INDEX), "ferry")
+    running = Library(Search())
+    before = found(running.index, "ferry")
+    damage()
+    with pytest.raises(UserError, match=r"is damaged.*shelftune run index\.sqlite"):
+        found(running.index, "ferry")
+    INDEX.unlink()
+    shelf.index()
+    assert found(running.index, "ferry") == before
+
+
+def test_an_index_that_a_build_deletes_just_before_it_is_opened_is_not_made_again(
+    shelf, monkeypatch
+):
+    before, connect = shelf.index().books(), sqlite3.connect
+
+    def connect_too_late(*given, **options):
+        INDEX.unlink(missing_ok=True)
+        return connect(*given, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", connect_too_late)
+    assert Library(Search()).index.books() == before and not INDEX.exists()
 
 
 @pytest.mark.parametrize("damage", [truncate, spoil_the_word_index, spoil_a_passage])

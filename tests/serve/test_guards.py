@@ -88,7 +88,7 @@ def test_a_body_is_limited(server, path, chunked):
 
 def test_a_stalled_body_gives_up_its_slot():
     guard = Guard(PlainTextResponse("Never"), None, max_requests=1, body_seconds=0.01)
-    scope = {"type": "http", "path": "/", "headers": [(b"host", b"localhost")]}
+    scope = {"type": "http", "path": "/books", "headers": [(b"host", b"localhost")]}
     sent = []
 
     async def send(message):

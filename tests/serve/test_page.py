@@ -15,13 +15,15 @@ def visit(browser):
     contexts, faults = [], []
     expect.set_options(timeout=60_000)
 
-    def open_page(url, **options):
+    def open_page(url, keys=(), **options):
         contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda entry: "Policy" in entry.text and faults.append(entry.text))
         page.on("request", lambda sent: sent.url.startswith(url) or faults.append(sent.url))
-        assert "default-src 'none'" in page.goto(url).headers["content-security-policy"]
+        page.on("dialog", lambda dialog: dialog.accept(keys.pop(0)))
+        assert "frame-ancestors 'none'" in page.goto(url).headers["content-security-policy"]
+        assert "default-src 'none'" in page.get_attribute("meta[http-equiv]", "content")
         return page
 
     yield open_page
@@ -95,7 +97,7 @@ def test_book_and_model_text_stays_text_and_fits_a_phone(server, relay, visit):
     assert fetched.value.ok
     expect(page.locator("#reader mark")).to_contain_text(HOSTILE)
     expect(page.get_by_role("button", name="Close")).to_be_in_viewport(ratio=1)
-    assert page.locator("body img, body script").count() == 0
+    assert page.locator("body img, body script:not([type=module])").count() == 0
     assert page.evaluate("() => window.hit") is None
 
 
@@ -112,11 +114,9 @@ def test_a_failure_is_explained_and_the_question_is_kept(server, relay, visit):
 
 def test_with_a_key(indexed, relay, visit, tmp_path):
     with serving(indexed, relay.url, tmp_path / "log", KEY) as server:
-        page = visit(server.url)
-        for key, then in (("wrong", "#wrong-key"), (KEY, "#model:has(option)")):
-            page.fill("#key", key)
-            page.keyboard.press("Enter")
-            expect(page.locator(then)).to_be_visible()
+        page = visit(server.url, keys := ["wrong", KEY])
+        expect(page.locator("#model")).to_have_value(MODEL)
+        assert keys == []
         expect(ask(page, BUILDER).locator(".answer")).to_have_text(GREETING)
         page.reload()
         expect(page.locator("#shelf summary")).to_have_text("2 books")

@@ -58,7 +58,7 @@ def chat(model: str | None, question: Sequence[str], no_search: bool = False) ->
         history: list[Message] = []
         for asked in [" ".join(question)] if question else _typed_questions():
             history.append(message("user", asked))
-            request = chat_request(library, found.served, history, (), ANSWER_TOKENS)
+            request = chat_request(library, found, history, (), ANSWER_TOKENS)
             if library and not request.sources and terms(asked):
                 say("Nothing in the books fits, so this is from the model's memory:")
             history.append(message("assistant", _answer(ollama, found.name, request)))

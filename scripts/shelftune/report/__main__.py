@@ -9,10 +9,10 @@ from shelftune.report.answers import answers
 from shelftune.report.books import book_rows
 from shelftune.report.chart import loss_chart
 from shelftune.report.coverage import coverage_by_book
-from shelftune.report.page import write_page
+from shelftune.report.page import render
 from shelftune.report.provenance import identities, settings, usage, without_secrets
 from shelftune.report.verdict import findings, headline
-from shelftune.runtime.files import read_json
+from shelftune.runtime.files import read_json, write_text
 from shelftune.runtime.progress import say
 from shelftune.runtime.stage import run_stage
 
@@ -41,11 +41,9 @@ def report(
     coverage = coverage_by_book(stats["books"], study)
     studied = study["sentences_studied"] / study["sentences"] if study.get("sentences") else 1
     found = findings(results, studied, config)
-    write_page(
-        output,
+    page = render(
         "report",
         books=book_rows(books, relevant),
-        editable=False,
         results=results,
         rollback=status(folder) if (folder := this_folder()).rolled_back else None,
         findings=found,
@@ -65,6 +63,7 @@ def report(
         identities=identities(results, training, dataset, adapter, gguf),
         settings=settings(config, training["settings"]),
     )
+    write_text(output, page)
     if studied < 1:
         for book in coverage[:LISTED_BOOKS]:
             say(f"  Studied {book}: {book.book}")

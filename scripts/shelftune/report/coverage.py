@@ -6,7 +6,7 @@ from typing import Any
 
 from shelftune.runtime.progress import share
 
-Studied = Mapping[str, Mapping[str, float]]
+Studied = Mapping[tuple[str, str], float]
 """Maps a book's path and a passage's id to the share of its dataset row that was studied."""
 
 
@@ -34,14 +34,10 @@ def coverage_by_book(
 
 def studied_by_passage(books: Sequence[Mapping[str, Any]], study: Mapping[str, Any]) -> Studied:
     """Study counts by dataset row, so a passage gets the share of the row in which it starts."""
-    shares = {
-        row: done / (of or 1) for row, (done, of) in study.get("sentences_by_row", {}).items()
-    }
+    by_row = study.get("sentences_by_row", {})
     return {
-        book["path"]: {
-            passage: round(shares[row], 4)
-            for passage, row in book.get("row_of", {}).items()
-            if row in shares
-        }
+        (book["path"], passage): round(by_row[row][0] / (by_row[row][1] or 1), 4)
         for book in books
+        for passage, row in book.get("row_of", {}).items()
+        if row in by_row
     }

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,13 @@ from markupsafe import Markup, escape
 
 from shelftune.report.books import troubles
 from shelftune.report.passages import book_cell
-from shelftune.runtime.files import replacing
 from shelftune.runtime.progress import counted, duration
 
 HERE = Path(__file__).parent
-SCRIPTS = ("shelf.js", "server.js", "books.js", "passages.js", "main.js")
 
 
-def _asset(name: str) -> str:
-    return (HERE / "assets" / name).read_text("utf-8")
+def _sha256(script: str) -> str:
+    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
 
 
 def highlighted(text: str, phrases: Sequence[str]) -> Markup:
@@ -36,9 +34,11 @@ def highlighted(text: str, phrases: Sequence[str]) -> Markup:
     )
 
 
-def render(template: str, **context: Any) -> Iterator[str]:
+def render(template: str, *folders: Path, editable: bool = False, **context: Any) -> str:
+    """Templates, scripts and styles are looked for in this package, and then in `folders`."""
+    loader = FileSystemLoader([HERE / "templates", HERE / "assets", *folders])
     environment = Environment(
-        loader=FileSystemLoader(HERE / "templates"),
+        loader=loader,
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -52,21 +52,14 @@ def render(template: str, **context: Any) -> Iterator[str]:
         "highlighted": highlighted,
         "number": "{:,}".format,
         "percent": "{:.0%}".format,
+        "sha256": _sha256,
         "troubles": troubles,
     }
-    script = "\n".join(map(_asset, SCRIPTS))
-    return environment.get_template(f"{template}.html").generate(
-        style=Markup(_asset("page.css")),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        **context,
+
+    def inline(*names: str) -> Markup:
+        return Markup("\n".join(loader.get_source(environment, name)[0] for name in names))
+
+    html = environment.get_template(f"{template}.html").render(
+        context, inline=inline, editable=editable
     )
-
-
-def write_page(path: Path, template: str, **context: Any) -> None:
-    # A file name may hold bytes that are not UTF-8.
-    with (
-        replacing(path) as scratch,
-        scratch.open("w", encoding="utf-8", errors="replace", newline="") as file,
-    ):
-        file.writelines(render(template, **context))
+    return html.encode(errors="replace").decode()  # A file name may hold bytes that are not UTF-8.

@@ -3,8 +3,8 @@
 import base64
 import gzip
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,6 @@ from shelftune.select.curation.table import Rule
 from shelftune.select.passage import REPEAT, TRAIL_SEPARATOR, Passage, read_passages, selections
 from shelftune.select.report import text_cell
 
-BLOCK_PASSAGES = 1000
-"""Passages are packed in blocks, so that neither Python nor the browser holds one huge string."""
 KEPT, FIRST, CURATED = 1, 2, 4
 
 
@@ -36,7 +34,6 @@ class ReviewContent:
             for book in self.books
             if book.path in selected
         }
-        self._chapters = {path: chapters(passages) for path, passages in self.passages.items()}
         self._studied = studied
 
     def decisions(self, rules: Sequence[Rule] = ()) -> dict[str, Any]:
@@ -52,51 +49,34 @@ class ReviewContent:
         ]
         return {"flags": "".join(map(str, flags)), "lines": lines}
 
-    def packed(self, state: Mapping[str, Any]) -> Iterator[str]:
-        """The first block holds the outline and `state`. The others hold the passages."""
-        books = [
-            {
-                "path": path,
-                "cell": book_cell(path),
-                "chapters": [{"title": c.title, "name": text_cell(c.name)} for c in found],
-            }
-            for path, found in self._chapters.items()
-        ]
-        yield _packed({"books": books, "state": state})
-        entries, count = self._entries(), sum(map(len, self.passages.values()))
-        with progress("Packing passages", count, "passages") as task:
-            while block := list(islice(entries, BLOCK_PASSAGES)):
-                yield _packed(block)
-                task.advance(len(block))
+    def packed(self) -> Iterator[str]:
+        """Each book as gzipped JSON in base64: half the size, and safe to put in HTML."""
+        with progress("Packing passages", len(self.passages), "files") as task:
+            for path in self.passages:
+                data = json.dumps(self._book(path), ensure_ascii=False).encode(errors="replace")
+                yield base64.b64encode(gzip.compress(data, 5, mtime=0)).decode()
+                task.advance()
 
-    def _entries(self) -> Iterator[dict[str, Any]]:
-        for book, (path, passages) in enumerate(self.passages.items()):
-            studied = self._studied.get(path, {})
-            entries = [_entry(p) | {"book": book, "studied": studied.get(p.id)} for p in passages]
-            for place, chapter in enumerate(self._chapters[path]):
-                own = {p.id for p in without_licence([passages[at] for at in chapter.passages])}
-                for at in chapter.passages:
-                    # 1: keeping its book leaves the passage out. 2: so does keeping its chapter.
-                    skipped = bool(passages[at].matter) + (passages[at].id not in own)
-                    skipped = 2 if entries[at]["reason"] == REPEAT else skipped
-                    entries[at] |= {"chapter": place, "skipped": skipped}
-            yield from entries
+    def _book(self, path: str) -> dict[str, Any]:
+        passages, found = self.passages[path], chapters(self.passages[path])
+        own = {p.id for c in found for p in without_licence([passages[at] for at in c.passages])}
+        entries = [_entry(p, p.id in own, self._studied.get((path, p.id))) for p in passages]
+        outline = [{"title": c.title, "name": text_cell(c.name), "at": c.passages} for c in found]
+        return {"title": path, "cell": book_cell(path), "chapters": outline, "passages": entries}
 
 
-def _packed(value: object) -> str:
-    """Gzipped JSON in base64: half the size, and with no character that means anything in HTML."""
-    data = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
-    return base64.b64encode(gzip.compress(data, 5, mtime=0)).decode()
-
-
-def _entry(passage: Passage) -> dict[str, Any]:
+def _entry(passage: Passage, in_chapter: bool, studied: float | None) -> dict[str, Any]:
     place = [TRAIL_SEPARATOR.join(passage.chapter)]
     place += [f"page {passage.page}" if passage.page else ""]
     place += [f"line {passage.line}" if passage.line else ""]
+    reason = passage.overruled or passage.reason
     return {
         "id": passage.id,
         "place": ", ".join(filter(None, place)),
-        "reason": passage.overruled or passage.reason,
+        "reason": reason,
         "detail": "" if passage.score is None else f"score {passage.score:.2f}",
         "text": passage.text,
+        "studied": studied,
+        "keptWithBook": reason != REPEAT and not passage.matter,
+        "keptWithChapter": reason != REPEAT and in_chapter,
     }

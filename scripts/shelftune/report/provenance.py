@@ -15,7 +15,7 @@ from shelftune.runtime.files import read_cached
 from shelftune.runtime.stage import USAGE_SUFFIX
 
 STAGES = (
-    "extract", "select", "dataset", "base", "study", "train",
+    "extract", "select", "index", "dataset", "base", "study", "train",
     "base_gguf", "lora_gguf", "patch_lora", "merge", "publish", "evaluate",
 )  # fmt: skip
 # An address may hold a password before its host, or a key in its query.

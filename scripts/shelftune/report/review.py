@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from shelftune.config.schema import Config
-from shelftune.report.page import write_page
+from shelftune.report.page import render
 from shelftune.report.passages import ReviewContent
-from shelftune.runtime.files import read_json
+from shelftune.runtime.files import read_json, write_text
 from shelftune.runtime.progress import say
 from shelftune.runtime.stage import run_stage
 
@@ -14,7 +14,7 @@ def review_page(config: Config, books: Path, relevant: Path, output: Path) -> No
     """Show which passages were kept and dropped, and why."""
     content = ReviewContent(books, relevant, {})
     state = content.decisions() | {"idle": read_json(relevant)["unmatched_curation"]}
-    write_page(output, "review", books=content.books, packed=content.packed(state), editable=False)
+    write_text(output, render("review", content=content, state=state))
     say(f"Open {output} to read the passages. To keep or drop them, run `shelftune review`.")
 
 

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from shelftune.compute.encoders import Reranker, SentenceEncoder
 from shelftune.config.schema import Config
 from shelftune.runtime.files import link_or_copy, replacing
@@ -14,20 +12,6 @@ from shelftune.search.indexing import add_vectors, choose_embedding_model, editi
 from shelftune.select.passage import selections
 
 VECTORS_PER_SAVE = 2000
-
-
-def _embed(encoder: SentenceEncoder, count: int) -> None:
-    """Store each vector in 8 bits. Only its direction matters, so it is scaled to fill them."""
-    with progress("Indexing by meaning", count, "chunks") as task:
-
-        def embed(text: str) -> bytes:
-            vector = encoder.vector(text).astype(np.float32)
-            task.advance()
-            return bytes(np.rint(vector * 127 / np.abs(vector).max()).astype(np.int8))
-
-        for _ in range(0, count, VECTORS_PER_SAVE):
-            with editing(KEPT_INDEX) as database:
-                add_vectors(database, embed, VECTORS_PER_SAVE)
 
 
 def index(config: Config, relevant: Path, index: Path) -> None:
@@ -41,7 +25,10 @@ def index(config: Config, relevant: Path, index: Path) -> None:
         (passages,) = database.execute("SELECT count(*) FROM passages").fetchone()
     if missing > VECTORS_PER_SAVE:
         say("Keyword search works now. Search by meaning follows as the books are embedded.")
-    _embed(encoder, missing)
+    with progress("Indexing by meaning", missing, "chunks"):
+        for _ in range(0, missing, VECTORS_PER_SAVE):
+            with editing(KEPT_INDEX) as database:
+                add_vectors(database, encoder, VECTORS_PER_SAVE)
     with replacing(index) as scratch:
         link_or_copy(KEPT_INDEX, scratch)
     say(

@@ -1,11 +1,10 @@
 """Reading index.sqlite: its books, its passages, and the chunks that may answer a query."""
 
 import json
-import os
 import sqlite3
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +16,10 @@ from shelftune.folders import STORE
 from shelftune.search.indexing import FORMAT_VERSION, embedding_model
 from shelftune.search.query import match_expression
 from shelftune.search.source import Source
-from shelftune.search.spans import Span, sentence_spans
 
 INDEX = Path("results/index.sqlite")
 KEPT_INDEX = STORE / "index.sqlite"
 """A hard link to the index. Searches use it while Snakemake has deleted INDEX to rebuild it."""
-VECTORS_AT_ONCE = 4096
 _SOURCE = "path, title, chapter, pages, id, text, line"
 _PASSAGES = "passages JOIN books USING (path)"
 
@@ -31,36 +28,9 @@ class NoIndex(UserError):
     pass
 
 
-@dataclass(frozen=True)
-class IndexedBook:
-    path: str
-    title: str
-    passages: int
-
-
-@dataclass(frozen=True)
-class Chunk:
-    source: Source
-    span: Span
-
-    def sentences(self) -> list["Chunk"]:
-        spans = sentence_spans(self.source.text)
-        return [Chunk(self.source, s) for s in spans if self.span[0] <= s[0] < self.span[1]]
-
-
-def current_index(path: Path = INDEX) -> tuple[Path, os.stat_result]:
-    """Find the file to search: `path`, or the last complete index if a build has deleted that."""
-    for candidate in (path, KEPT_INDEX) if path == INDEX else (path,):
-        with suppress(FileNotFoundError):
-            return candidate, candidate.stat()
-    raise NoIndex(
-        f"There is no index of the books in {Path.cwd()}. Make it there with: "
-        "shelftune run index.sqlite"
-    )
-
-
-def _source(path: str, title: str, chapter: str, pages: str, *rest: Any) -> Source:
-    return Source(path, title, chapter, tuple(json.loads(pages)), *rest)
+def _source(row: tuple[Any, ...]) -> Source:
+    path, title, chapter, pages, id_, text, line, start, stop = row
+    return Source(path, title, chapter, tuple(json.loads(pages)), id_, text, line, (start, stop))
 
 
 class SearchIndex:
@@ -68,43 +38,49 @@ class SearchIndex:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        address = f"{path.absolute().as_uri()}?immutable=1"
-        self._database = sqlite3.connect(address, uri=True, check_same_thread=False)
+        address = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
+        # Threads share the connection, so they must not share its prepared statements.
+        self._database = sqlite3.connect(
+            address, uri=True, check_same_thread=False, cached_statements=0
+        )
         if self._rows("PRAGMA user_version")[0][0] > FORMAT_VERSION:
             raise UserError(f"{path} is from a newer shelftune. Upgrade shelftune.")
         self.embedding_model = embedding_model(dict(self._rows("SELECT * FROM about")))
 
-    def _rows(self, statement: str, *values: object) -> list[Any]:
+    def _rows(
+        self, statement: str, *values: object, parse: Callable[..., Any] = tuple
+    ) -> list[Any]:
         try:
-            return self._database.execute(statement, values).fetchall()
-        except sqlite3.DatabaseError as error:
+            return [parse(row) for row in self._database.execute(statement, values)]
+        except (sqlite3.DatabaseError, ValueError) as error:
             raise UserError(
                 f"{self._path} is damaged ({error}). Delete {INDEX} if it is there, and rebuild it "
                 "with: shelftune run index.sqlite"
             ) from error
 
-    def books(self) -> list[IndexedBook]:
+    def books(self) -> list[dict[str, Any]]:
         counts = f"SELECT path, title, count(*) FROM {_PASSAGES} GROUP BY path ORDER BY path"
-        return [IndexedBook(*row) for row in self._rows(counts)]
+        return [{"path": p, "title": title, "passages": n} for p, title, n in self._rows(counts)]
 
     def around(self, id_: str, neighbours: int, path: str | None = None) -> list[Source]:
         """A passage with its kept neighbours, in reading order. Empty if the id is unknown."""
-        place = "SELECT number, path FROM passages WHERE id = ? AND path = coalesce(?, path)"
-        for number, book in self._rows(f"{place} ORDER BY path LIMIT 1", id_, path):
-            near = f"SELECT {_SOURCE} FROM {_PASSAGES} WHERE path = ? AND number BETWEEN ? AND ?"
-            rows = self._rows(
-                f"{near} ORDER BY number", book, number - neighbours, number + neighbours
+        statement = f"""
+            WITH wanted (place, book) AS (
+                SELECT number, path FROM passages WHERE id = ? AND path = coalesce(?, path)
+                ORDER BY path LIMIT 1
             )
-            return [_source(*row) for row in rows]
-        return []
+            SELECT {_SOURCE}, 0, 0 FROM {_PASSAGES} JOIN wanted ON book = path
+            WHERE abs(number - place) <= ? ORDER BY number
+        """
+        return self._rows(statement, id_, path, neighbours, parse=_source)
 
-    def chunk(self, number: int) -> Chunk:
-        ((start, stop, *source),) = self._rows(
-            f"SELECT start, stop, {_SOURCE} FROM {_PASSAGES}"
-            " JOIN chunks ON passage = passages.number WHERE chunks.number = ?",
-            number,
-        )
-        return Chunk(_source(*source), (start, stop))
+    def chunks(self, numbers: list[int]) -> list[Source]:
+        """For each chunk, its passage with the chunk as the quote."""
+        statement = f"""
+            SELECT {_SOURCE}, start, stop FROM {_PASSAGES} JOIN chunks ON passage = passages.number
+            WHERE chunks.number = ?
+        """
+        return [chunk for n in numbers for chunk in self._rows(statement, n, parse=_source)]
 
     def by_words(self, query: str, count: int) -> list[int]:
         """The numbers of the best chunks by BM25."""
@@ -112,23 +88,35 @@ class SearchIndex:
         return [number for (number,) in self._rows(ranked, match_expression(query), count)]
 
     @cached_property
-    def _vectors(self) -> list[tuple[NDArray[np.int64], NDArray[np.int8], NDArray[np.float32]]]:
-        """In blocks: the chunks' numbers, their vectors, and the vectors' lengths."""
-        listing = "SELECT number, vector FROM chunks JOIN vectors USING (key) WHERE number > ?"
-        blocks, last = [], 0
-        while rows := self._rows(f"{listing} ORDER BY number LIMIT ?", last, VECTORS_AT_ONCE):
-            numbers, stored = zip(*rows, strict=True)
-            vectors = np.frombuffer(b"".join(stored), np.int8).reshape(len(rows), -1)
-            lengths = np.linalg.norm(vectors.astype(np.float32), axis=1)
-            blocks.append((np.array(numbers), vectors, lengths))
-            last = numbers[-1]
-        return blocks
+    def _vectors(self) -> tuple[list[int], NDArray[np.int8], NDArray[np.float32]]:
+        """The chunks' numbers, their vectors, and the vectors' lengths."""
+        rows = self._rows("SELECT number, vector FROM chunks JOIN vectors USING (key) ORDER BY 1")
+        vectors = np.array([np.frombuffer(vector, np.int8) for _, vector in rows], ndmin=2)
+        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float32))
+        return [number for number, _ in rows], vectors, lengths
 
     def by_meaning(self, vector: NDArray[np.float32], count: int) -> list[int]:
         """The numbers of the chunks whose embeddings are nearest."""
-        if not self._vectors:
+        numbers, vectors, lengths = self._vectors
+        if not numbers:
             return []
         # Unlike matmul, einsum starts no threads that would compete with torch's.
-        cosines = [np.einsum("ij,j", block, vector) / size for _, block, size in self._vectors]
-        numbers = np.concatenate([numbers for numbers, _, _ in self._vectors])
-        return list(numbers[np.argsort(-np.concatenate(cosines))[:count]].tolist())
+        cosines = np.einsum("ij,j", vectors, vector) / lengths
+        return [numbers[at] for at in np.argsort(-cosines)[:count]]
+
+
+@lru_cache(maxsize=1)
+def _opened(path: Path, inode: int, modified: int) -> SearchIndex:
+    return SearchIndex(path)
+
+
+def current_index(path: Path = INDEX) -> SearchIndex:
+    """The index at `path`, or the last complete one if a build has deleted that."""
+    for candidate in (path, KEPT_INDEX) if path == INDEX else (path,):
+        with suppress(FileNotFoundError, sqlite3.OperationalError):
+            stat = candidate.stat()
+            return _opened(candidate.absolute(), stat.st_ino, stat.st_mtime_ns)
+    raise NoIndex(
+        f"There is no index of the books in {Path.cwd()}. Make it there with: "
+        "shelftune run index.sqlite"
+    )

@@ -3,14 +3,16 @@
 import json
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from shelftune.compute.encoders import MEAN_POOLED
+import numpy as np
+
+from shelftune.compute.encoders import MEAN_POOLED, SentenceEncoder
 from shelftune.runtime.digests import stage_code
 from shelftune.runtime.files import digest, file_digest, read_cached, replacing, write_json
-from shelftune.runtime.progress import progress
+from shelftune.runtime.progress import advance, progress
 from shelftune.search.query import indexed
 from shelftune.search.spans import chunk_spans, sentence_spans
 from shelftune.select.passage import TRAIL_SEPARATOR, Passage, Selection, read_passages
@@ -138,7 +140,8 @@ def choose_embedding_model(index: sqlite3.Connection, model: str | None) -> int:
     return int(index.execute(missing).fetchone()[0]) if model else 0
 
 
-def add_vectors(index: sqlite3.Connection, embed: Callable[[str], bytes], most: int) -> None:
+def add_vectors(index: sqlite3.Connection, encoder: SentenceEncoder, most: int) -> None:
+    """Store each vector in 8 bits. Only its direction matters, so it is scaled to fill them."""
     rows = index.execute(
         "SELECT key, title, chapter, text, start, stop FROM chunks"
         " JOIN passages ON passages.number = passage JOIN books USING (path)"
@@ -146,5 +149,8 @@ def add_vectors(index: sqlite3.Connection, embed: Callable[[str], bytes], most: 
         [most],
     ).fetchall()
     for key, title, chapter, text, start, stop in rows:
-        vector = embed(f"{heading_of(title, chapter)}: {text[start:stop]}")
-        index.execute("INSERT INTO vectors VALUES (?, ?)", [key, vector])
+        chunk = f"{heading_of(title, chapter)}: {text[start:stop]}"
+        vector = encoder.vector(chunk).astype(np.float32)
+        scaled = np.rint(vector * 127 / np.abs(vector).max()).astype(np.int8)
+        index.execute("INSERT INTO vectors VALUES (?, ?)", [key, bytes(scaled)])
+        advance(1)

@@ -3,16 +3,18 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from shelftune.compute.encoders import Reranker, SentenceEncoder
 from shelftune.config.search import Search
-from shelftune.search.index import INDEX, Chunk, SearchIndex, current_index
+from shelftune.search.index import INDEX, SearchIndex, current_index
 from shelftune.search.indexing import heading_of
 from shelftune.search.query import queries, shortened
 from shelftune.search.source import Source
+from shelftune.search.spans import sentence_spans
 
 __all__ = ["Library"]
 
@@ -24,6 +26,11 @@ MOST_SENTENCES = 12
 """The limit for one chunk. A table has many short sentences."""
 
 
+def _sentences(chunk: Source) -> list[Source]:
+    spans = (span for span in sentence_spans(chunk.text) if span[0] in range(*chunk.span))
+    return [replace(chunk, span=span) for span in spans][:MOST_SENTENCES]
+
+
 class Library:
     """Searches the index of the working folder, and follows it through rebuilds.
 
@@ -33,19 +40,13 @@ class Library:
     def __init__(self, settings: Search, path: Path = INDEX) -> None:
         self.settings, self._path = settings, path
         self._reranker = Reranker(settings.reranker)
-        self._encoders: dict[str, SentenceEncoder] = {}
-        self._opened: dict[tuple[int, int], SearchIndex] = {}
-        self._lock = threading.RLock()
+        self._encoder = cache(SentenceEncoder)
+        self._lock = threading.Lock()
 
     @property
     def index(self) -> SearchIndex:
         """Raises NoIndex if there is none."""
-        with self._lock:
-            path, stat = current_index(self._path)
-            version = stat.st_ino, stat.st_mtime_ns
-            if version not in self._opened:
-                self._opened = {version: SearchIndex(path)}
-            return self._opened[version]
+        return current_index(self._path)
 
     def search(self, question: str, earlier: Sequence[str] = (), count: int = 0) -> list[Source]:
         """The passages that fit the question, best first. The list is empty if none does.
@@ -60,24 +61,18 @@ class Library:
                     return found
         return []
 
-    def _candidates(self, index: SearchIndex, query: str, count: int) -> list[Chunk]:
+    def _candidates(self, index: SearchIndex, query: str, count: int) -> list[Source]:
         numbers = index.by_words(query, max(BY_WORDS, 2 * count))
-        if (model := index.embedding_model) and self.settings.dense:
-            encoder = self._encoders.setdefault(model, SentenceEncoder(model))
-            vector = encoder.vector(query, is_query=True).astype(np.float32)
-            numbers += index.by_meaning(vector, BY_MEANING)
-        return [index.chunk(number) for number in dict.fromkeys(numbers)]
+        if index.embedding_model and self.settings.dense:
+            vector = self._encoder(index.embedding_model).vector(query, is_query=True)
+            numbers += index.by_meaning(vector.astype(np.float32), BY_MEANING)
+        return index.chunks(list(dict.fromkeys(numbers)))
 
-    def _scores(self, query: str, chunks: Sequence[Chunk]) -> list[float]:
-        texts = [
-            f"{heading_of(c.source.title, c.source.chapter)}: {c.source.text[slice(*c.span)]}"
-            for c in chunks
-        ]
+    def _scores(self, query: str, sources: list[Source]) -> list[float]:
+        texts = [f"{heading_of(each.title, each.chapter)}: {each.quote}" for each in sources]
         return self._reranker.scores(query, texts)
 
-    def _sentence_scores(
-        self, query: str, question: str, sentences: Sequence[Chunk]
-    ) -> list[float]:
+    def _sentence_scores(self, query: str, question: str, sentences: list[Source]) -> list[float]:
         """For a follow-up, penalise sentences that only answer the earlier question."""
         scores = self._scores(query, sentences)
         if query == question:
@@ -92,11 +87,11 @@ class Library:
         parts = [
             (score, sentence)
             for score, chunk in scored[: max(CHUNKS_READ, count)]
-            for sentence in chunk.sentences()[:MOST_SENTENCES]
+            for sentence in _sentences(chunk)
         ]
         own = self._sentence_scores(query, question, [sentence for _, sentence in parts])
         sentences = [
-            replace(sentence.source, span=sentence.span, score=round((around + alone) / 2, 2))
+            replace(sentence, score=round((around + alone) / 2, 2))
             for (around, sentence), alone in zip(parts, own, strict=True)
         ]
         best: dict[str, Source] = {}

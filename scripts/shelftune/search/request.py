@@ -1,5 +1,6 @@
 """Building an Ollama chat request from a conversation and its search results."""
 
+import ast
 import json
 import re
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ EXCERPT_CHARS = 800
 LEAST_CONTEXT = 4096
 FRAME_TOKENS = 256
 _LISTED = re.compile(rf"\n+{HEADING}\n1\. .*", re.DOTALL)
+# Ollama prints a parameter as a Go literal, whose escapes are Python's too.
+_STOP = re.compile(r'^stop\s+(".*")$', re.MULTILINE)
 _LETTERS = re.compile(rb"[A-Za-z ]")
 
 
@@ -30,15 +33,21 @@ class ServedModel:
     parameters: int
     most_context: int
     own_context: int
+    stops: Sequence[str] = ()
+    thinks: bool = False
+    name: str = ""
 
     @classmethod
-    def of(cls, shown: Reply) -> "ServedModel":
-        about = shown.get("model_info") or {}
-        own = re.search(r"^num_ctx\s+(\d+)", shown.get("parameters") or "", re.MULTILINE)
+    def of(cls, shown: Reply, name: str = "") -> "ServedModel":
+        about, options = shown.get("model_info") or {}, shown.get("parameters") or ""
+        own = re.search(r"^num_ctx\s+(\d+)", options, re.MULTILINE)
         return cls(
             about.get("general.parameter_count") or 0,
             about.get(f"{about.get('general.architecture')}.context_length") or LEAST_CONTEXT,
             int(own[1]) if own else LEAST_CONTEXT,
+            [ast.literal_eval(stop) for stop in _STOP.findall(options)],
+            "thinking" in shown.get("capabilities", []),
+            name,
         )
 
 
@@ -59,15 +68,11 @@ def _tokens(value: object) -> int:
 
 def _fitted(messages: list[Message], tokens: int) -> list[Message]:
     """Drop the oldest exchanges until the rest fit. The system prompt and the last turn stay."""
-    asked = [place for place, entry in enumerate(messages) if entry["role"] == "user"]
-    sizes = [_tokens(entry) for entry in messages]
-    excess, first = sum(sizes) - tokens, 0
-    for place in asked:
-        excess -= sum(sizes[at] for at in range(first, place) if messages[at]["role"] != "system")
-        first = place
-        if excess <= 0:
-            break
-    return [e for at, e in enumerate(messages) if at >= first or e["role"] == "system"]
+    kept = messages
+    for place, entry in enumerate(messages):
+        if entry["role"] == "user" and _tokens(kept) > tokens:
+            kept = [e for e in messages[:place] if e["role"] == "system"] + messages[place:]
+    return kept
 
 
 def _excerpts(sources: Sequence[Source], model: ServedModel, chars: int | None) -> list[str]:
@@ -106,7 +111,7 @@ def chat_request(
         if excerpts := _excerpts(sources, model, library.settings.excerpt_chars):
             sent[asked[-1]] = sent[asked[-1]] | {"content": reading_prompt(question, excerpts)}
     fixed = FRAME_TOKENS + _tokens(tools) + min(answer_tokens, model.most_context // 4)
-    if not keep_turns and _tokens(sent) + fixed > model.most_context:
+    if not keep_turns:
         sent = _fitted(sent, model.most_context - fixed)
     # Ollama reloads the model for each new context length, so the length only ever doubles.
     context = model.own_context

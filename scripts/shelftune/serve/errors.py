@@ -1,7 +1,8 @@
 """Errors as a client sees them: a fitting status, and a body in OpenAI's shape."""
 
-from typing import Any
+from typing import Any, TypeVar
 
+from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -14,6 +15,7 @@ from shelftune.search.index import NoIndex
 TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 UNAVAILABLE: dict[type, str] = {NoIndex: "no_index", NoAnswer: "ollama_unavailable"}
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+Body = TypeVar("Body", bound=BaseModel)
 
 
 class HttpError(UserError):
@@ -40,21 +42,27 @@ class HttpError(UserError):
         return JSONResponse(self.as_json(), self.status, HEADERS.get(self.status))
 
 
-async def _refused(request: Request, error: UserError) -> Response:
-    return HttpError.of(error).response()
-
-
-async def _unrouted(request: Request, error: HTTPException) -> Response:
-    message = f"There is no {request.method} {request.url.path} on this server."
-    response = HttpError(error.status_code, "unknown_url", message).response()
-    response.headers.update(error.headers or {})
-    return response
-
-
-async def _crashed(request: Request, error: Exception) -> Response:
+def error_response(request: Request, error: Exception) -> Response:
+    if isinstance(error, UserError):
+        return HttpError.of(error).response()
+    if isinstance(error, HTTPException):
+        message = f"There is no {request.method} {request.url.path} on this server."
+        body = HttpError(error.status_code, "unknown_url", message).as_json()
+        return JSONResponse(body, error.status_code, error.headers)
+    if isinstance(error, OSError):
+        message = f"{error}. Check its permissions and the free disk space."
+        return HttpError(503, "unavailable", message).response()
     message = "This is a bug in shelftune. The server's console has the traceback."
     return HttpError(500, "internal_error", message).response()
 
 
-HANDLERS: dict[Any, Any] = {UserError: _refused, HTTPException: _unrouted, Exception: _crashed}
-"""For Starlette's `exception_handlers`."""
+def parse_body(model: type[Body], body: bytes) -> Body:
+    try:
+        return model.model_validate_json(body)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = first["loc"][:1] if "tool_choice" in first["loc"] else first["loc"]
+        param = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in place)[1:]
+        cause = first["msg"].removeprefix("Value error, ")
+        message = f"{f'`{param}`' if param else 'The body'} is not valid: {cause}."
+        raise HttpError(400, "invalid_value", message, param or None) from error

@@ -1,32 +1,46 @@
-"""What a request must pass before any route sees it: Host, Origin, key, count and size."""
+"""What both servers check before a route sees a request: Host, Origin, key, count and size."""
 
 import secrets
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import anyio
+from starlette.applications import Starlette
 from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.responses import HTMLResponse
+from starlette.routing import Route
+from starlette.types import ASGIApp, Lifespan, Message, Receive, Scope, Send
 
+from shelftune.errors import UserError
 from shelftune.ollama.address import is_loopback
-from shelftune.serve.errors import HttpError
+from shelftune.serve.errors import HttpError, error_response
 
 KEY_VARIABLE = "SHELFTUNE_API_KEY"
 BODY_BYTES = 1 << 20
-BODY_SECONDS = 30.0
+HEADERS = {
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+def site(page: str, routes: list[Route], lifespan: Lifespan[Starlette] | None = None) -> Starlette:
+    """The routes, with `page` at / and every error in OpenAI's shape."""
+    home = Route("/", HTMLResponse(page, headers=HEADERS), methods=["GET"])
+    handlers = dict.fromkeys((UserError, OSError, HTTPException, Exception), error_response)
+    return Starlette(routes=[home, *routes], exception_handlers=handlers, lifespan=lifespan)
 
 
 @dataclass
 class Guard:
-    """ASGI middleware. `public` paths hold no book text, so they need no key and have no limit."""
+    """ASGI middleware. The page at / holds no book text, so it needs no key and has no limit."""
 
     app: ASGIApp
     key: str | None
     max_requests: int
-    public: Collection[str] = ()
     body_bytes: int = BODY_BYTES
-    body_seconds: float = BODY_SECONDS
+    body_seconds: float = 30
     _in_flight: int = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -35,7 +49,7 @@ class Guard:
         request = Request(scope, receive)
         try:
             self._check_address(request.headers)
-            if scope["path"] in self.public:
+            if scope["path"] == "/":
                 return await self.app(scope, receive, send)
             self._check_key(request.headers)
             await self._admit(request, send)
@@ -95,17 +109,13 @@ class Guard:
 
     async def _body(self, request: Request) -> bytes:
         """Starlette's own limit answers in plain text, and lets a stalled body hold its slot."""
-        too_large = HttpError(
-            413, "request_too_large", f"A request may hold {self.body_bytes:,} bytes. Send less."
-        )
-        if int(request.headers.get("content-length", 0)) > self.body_bytes:
-            raise too_large
         body = bytearray()
         with anyio.move_on_after(self.body_seconds):
             async for block in request.stream():
                 body += block
                 if len(body) > self.body_bytes:
-                    raise too_large
+                    message = f"A request may hold {self.body_bytes:,} bytes. Send less."
+                    raise HttpError(413, "request_too_large", message)
             return bytes(body)
         raise HttpError(
             408,

@@ -3,11 +3,13 @@
 import json
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
+from shelftune.errors import UserError
 from shelftune.ollama.client import Reply
 from shelftune.search.source import Source, listing
+from shelftune.serve.errors import HttpError
 
 Json = dict[str, Any]
 
@@ -22,8 +24,12 @@ def _tool_call(call: Json) -> Json:
     }
 
 
+def _event(chunk: Json) -> str:
+    return f"data: {json.dumps(chunk)}\n\n"
+
+
 class Completion:
-    """`add` each of Ollama's pieces, then `finish`. Both return what a stream sends next."""
+    """One reply. Read Ollama's pieces with either `events` or `whole`."""
 
     def __init__(self, model: str, sources: Sequence[Source], list_sources: bool) -> None:
         self._head = {
@@ -31,67 +37,54 @@ class Completion:
             "created": int(time.time()),
             "model": model,
         }
-        self._sources, self._list_sources = sources, list_sources
-        self._texts = {"content": "", "reasoning": ""}
-        self._calls: list[Json] = []
-        self._pieces = 0
-        self._last: Reply = {}
+        self._sources = [source.as_json() for source in sources]
+        self._listing = f"\n\n{listing(sources)}" if sources and list_sources else ""
+
+    async def _deltas(self, pieces: AsyncIterator[Reply]) -> AsyncIterator[Json]:
+        """Yield the parts of the message. After the last, the finish reason and usage are set."""
+        count, calls, last = 0, 0, Reply()
+        async for last in pieces:
+            count += 1
+            said = last.get("message") or {}
+            for ours, theirs in (("reasoning", "thinking"), ("content", "content")):
+                if text := said.get(theirs):
+                    yield {ours: text}
+            for call in said.get("tool_calls") or []:
+                yield {"tool_calls": [_tool_call(call) | {"index": calls}]}
+                calls += 1
+        if self._listing and not calls:
+            yield {"content": self._listing}
+        # Ollama gives no reason and no counts when it cuts off a model that repeats one token.
+        stopped = last.get("done_reason") == "stop"
+        self._reason = ("tool_calls" if calls else "stop") if stopped else "length"
+        read, generated = last.get("prompt_eval_count", 0), last.get("eval_count", count)
+        counts = {"prompt_tokens": read, "completion_tokens": generated}
+        self._usage = counts | {"total_tokens": read + generated}
 
     def _chunk(self, delta: Json, finish_reason: str | None = None) -> Json:
         choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish_reason}
         return self._head | {"object": "chat.completion.chunk", "choices": [choice]}
 
-    @property
-    def _cited(self) -> Json:
-        return {"sources": [source.as_json() for source in self._sources]}
+    async def events(self, pieces: AsyncIterator[Reply], usage: bool | None) -> AsyncIterator[str]:
+        yield _event(self._chunk({"role": "assistant", "content": ""}) | {"sources": self._sources})
+        try:
+            async for delta in self._deltas(pieces):
+                yield _event(self._chunk(delta))
+        except UserError as error:
+            yield _event(HttpError.of(error).as_json())
+            return
+        yield _event(self._chunk({}, self._reason))
+        if usage:
+            yield _event(self._chunk({}) | {"choices": [], "usage": self._usage})
+        yield "data: [DONE]\n\n"
 
-    @property
-    def _finish_reason(self) -> str:
-        """Ollama gives no reason when it cuts off a model that repeats one token."""
-        if self._last.get("done_reason") != "stop":
-            return "length"
-        return "tool_calls" if self._calls else "stop"
-
-    @property
-    def _usage(self) -> Json:
-        read = self._last.get("prompt_eval_count", 0)
-        written = self._last.get("eval_count", self._pieces)
-        counts = {"prompt_tokens": read, "completion_tokens": written}
-        return {"usage": counts | {"total_tokens": read + written}}
-
-    def first_chunk(self) -> Json:
-        return self._chunk({"role": "assistant", "content": ""}) | self._cited
-
-    def add(self, piece: Reply) -> list[Json]:
-        self._last, self._pieces = piece, self._pieces + 1
-        said, deltas = piece.get("message") or {}, list[Json]()
-        for ours, theirs in (("reasoning", "thinking"), ("content", "content")):
-            if text := said.get(theirs):
-                self._texts[ours] += text
-                deltas.append({ours: text})
-        for call in map(_tool_call, said.get("tool_calls") or []):
-            deltas.append({"tool_calls": [call | {"index": len(self._calls)}]})
-            self._calls.append(call)
-        return [self._chunk(delta) for delta in deltas]
-
-    def finish(self) -> list[Json]:
-        chunks = []
-        if self._sources and self._list_sources and not self._calls:
-            text = f"\n\n{listing(self._sources)}"
-            self._texts["content"] += text
-            chunks.append(self._chunk({"content": text}))
-        return [*chunks, self._chunk({}, self._finish_reason)]
-
-    def usage_chunk(self) -> Json:
-        return self._chunk({}) | {"choices": []} | self._usage
-
-    def whole(self) -> Json:
-        content = self._texts["content"] or (None if self._calls else "")
-        extra = {"reasoning": self._texts["reasoning"], "tool_calls": self._calls}
-        message = {"role": "assistant", "content": content} | {k: v for k, v in extra.items() if v}
-        choice = {"index": 0, "message": message, "logprobs": None}
-        body = {
-            "object": "chat.completion",
-            "choices": [choice | {"finish_reason": self._finish_reason}],
-        }
-        return self._head | body | self._usage | self._cited
+    async def whole(self, pieces: AsyncIterator[Reply]) -> Json:
+        parts: Json = {}
+        async for delta in self._deltas(pieces):
+            parts |= {
+                key: parts[key] + part if key in parts else part for key, part in delta.items()
+            }
+        message = {"role": "assistant", "content": None if "tool_calls" in parts else ""} | parts
+        choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": self._reason}
+        body = {"object": "chat.completion", "choices": [choice], "usage": self._usage}
+        return self._head | body | {"sources": self._sources}

@@ -2,17 +2,12 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    Field,
-    Json,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import AliasPath, BaseModel, BeforeValidator, Field, Json, model_validator
 
 from shelftune.models.chat.messages import Message, Tool
+from shelftune.ollama.client import THINKING_TOKENS
+from shelftune.search.ranking import Library
+from shelftune.search.request import ANSWER_TOKENS, ChatRequest, ServedModel, chat_request
 from shelftune.serve.errors import HttpError
 
 SAMPLING = {"temperature", "top_p", "seed", "frequency_penalty", "presence_penalty"}
@@ -74,35 +69,24 @@ class FunctionTool(_Object):
     function: Function
 
 
-class JsonSchema(_Object):
-    definition: dict[str, Any] = Field(alias="schema")
-
-
 class ResponseFormat(_Object):
     type: Literal["text", "json_object", "json_schema"] = "text"
-    json_schema: JsonSchema | None = None
+    definition: dict[str, Any] | None = Field(
+        None, validation_alias=AliasPath("json_schema", "schema")
+    )
 
     @model_validator(mode="after")
     def _has_schema(self) -> Self:
-        if self.type == "json_schema" and not self.json_schema:
+        if self.type == "json_schema" and self.definition is None:
             raise ValueError("this type needs `json_schema.schema`")
         return self
-
-    def for_ollama(self) -> dict[str, Any] | str | None:
-        if self.type == "text":
-            return None
-        return (self.json_schema and self.json_schema.definition) or "json"
-
-
-class StreamOptions(_Object):
-    include_usage: bool = False
 
 
 class CompletionRequest(_Object):
     model: str = Field("", max_length=500)
     messages: list[ChatMessage] = Field(min_length=1)
     stream: bool = False
-    stream_options: StreamOptions = StreamOptions()
+    usage: bool | None = Field(None, validation_alias=AliasPath("stream_options", "include_usage"))
     max_tokens: int | None = Field(None, ge=1)
     max_completion_tokens: int | None = Field(None, ge=1)
     temperature: float | None = Field(None, ge=0, le=2)
@@ -115,33 +99,14 @@ class CompletionRequest(_Object):
     reasoning_effort: str | None = None
     tools: list[FunctionTool] = []
     tool_choice: Literal["auto", "none", "required"] | FunctionTool = "auto"
-    n: int = 1
-    logprobs: bool = False
+    n: Literal[1] = 1
+    logprobs: Literal[False] = False
     search: bool = True
     """Our own field: false answers from the weights alone."""
     list_sources: bool = True
     """Our own field: false leaves the list of sources out of the content."""
 
-    @field_validator("n", "logprobs")
-    @classmethod
-    def _is_supported(cls, value: int, about: Any) -> int:
-        if value != cls.model_fields[about.field_name].default:
-            raise ValueError("this is not supported, so leave it out")
-        return value
-
-    @classmethod
-    def parse(cls, body: bytes) -> Self:
-        try:
-            return cls.model_validate_json(body)
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = first["loc"][:1] if "tool_choice" in first["loc"] else first["loc"]
-            param = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in place)[1:]
-            cause = first["msg"].removeprefix("Value error, ")
-            message = f"{f'`{param}`' if param else 'The body'} is not valid: {cause}."
-            raise HttpError(400, "invalid_value", message, param or None) from error
-
-    def ollama_messages(self) -> list[Message]:
+    def _messages(self) -> list[Message]:
         called: dict[str, str] = {}
         messages = []
         for entry in self.messages:
@@ -158,7 +123,7 @@ class CompletionRequest(_Object):
             )
         return messages
 
-    def ollama_tools(self) -> list[Tool]:
+    def _tools(self) -> list[Tool]:
         """Ollama cannot force a call. The nearest is to offer only the tool that was chosen."""
         tools = [] if self.tool_choice == "none" else self.tools
         if isinstance(self.tool_choice, FunctionTool):
@@ -168,11 +133,21 @@ class CompletionRequest(_Object):
                 raise HttpError(400, "invalid_value", message, "tool_choice")
         return [tool.model_dump() for tool in tools]
 
-    def ollama_options(self, own_stops: list[str]) -> dict[str, Any]:
-        """A request's stops replace the model's own in Ollama, so those are sent again."""
-        options = self.model_dump(include=SAMPLING, exclude_none=True)
-        stops = [stop for stop in self.stop if stop]
-        return options | ({"stop": [*own_stops, *stops]} if stops else {})
-
-    def ollama_think(self) -> bool | str | None:
-        return THINK.get(self.reasoning_effort, "high") if self.reasoning_effort else None
+    def for_ollama(self, library: Library, model: ServedModel) -> ChatRequest:
+        """Search the books, and build the request for /api/chat."""
+        usual = ANSWER_TOKENS + THINKING_TOKENS * model.thinks
+        tokens = min(self.max_completion_tokens or self.max_tokens or usual, model.most_context)
+        books = library if self.search else None
+        request = chat_request(
+            books, model, self._messages(), self._tools(), tokens, keep_turns=True
+        )
+        options = request.body["options"]
+        options |= self.model_dump(include=SAMPLING, exclude_none=True) | {"num_predict": tokens}
+        if stops := [stop for stop in self.stop if stop]:
+            # A request's stops replace the model's own in Ollama, so those are sent again.
+            options["stop"] = [*model.stops, *stops]
+        if self.response_format.type != "text":
+            request.body["format"] = self.response_format.definition or "json"
+        if model.thinks and self.reasoning_effort:
+            request.body["think"] = THINK.get(self.reasoning_effort, "high")
+        return request

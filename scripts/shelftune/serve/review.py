@@ -6,16 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
-from starlette.applications import Starlette
+from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
-from starlette.types import ASGIApp
 
 from shelftune.dataset.review import approve, is_approved
-from shelftune.errors import UserError
 from shelftune.report.live import OTHER_COPIES, RELEVANT, LiveReview
 from shelftune.report.page import render
 from shelftune.report.passages import book_cell
@@ -23,8 +20,8 @@ from shelftune.runtime.digests import file_fingerprint
 from shelftune.runtime.files import file_digest
 from shelftune.select.curation.lines import CurationLine
 from shelftune.select.curation.store import CurationFile
-from shelftune.serve.errors import HANDLERS, HttpError
-from shelftune.serve.guards import Guard
+from shelftune.serve.errors import HttpError, parse_body
+from shelftune.serve.guards import HEADERS, Guard, site
 from shelftune.workflow.fingerprints import DATASET
 from shelftune.workflow.launch import BuildFailed, build
 from shelftune.workflow.records import StageRecord
@@ -32,11 +29,6 @@ from shelftune.workflow.records import StageRecord
 MAX_REQUESTS = 16
 BODY_BYTES = 64 << 20
 """A change may name every passage of a shelf."""
-HEADERS = {
-    "Content-Security-Policy": "frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
-}
 
 
 class PageRequest(BaseModel):
@@ -55,15 +47,9 @@ class Review:
 
     def content(self, request: Request) -> Response:
         with self._lock:
-            state, content = self.state(), self.live.content
-            html = render(
-                "review_content",
-                books=content.books,
-                packed=content.packed(state),
-                editable=True,
-                curation=self._file.path,
-            )
-            return HTMLResponse("".join(html).encode(errors="replace"), headers=HEADERS)
+            state = self.state()
+            html = render("review_content", content=self.live.content, state=state, editable=True)
+        return HTMLResponse(html, headers=HEADERS)
 
     def _approved(self) -> bool:
         """Whether the dataset on disk is approved, and matches the page's decisions."""
@@ -79,7 +65,7 @@ class Review:
     def state(self, _: PageRequest | None = None) -> dict[str, Any]:
         with self._lock:
             extra = {"undoable": self._file.can_undo(), "approved": self._approved()}
-            return self.live.state() | extra
+            return self.live.state() | extra | {"file": str(self._file.path)}
 
     def decide(self, asked: PageRequest) -> dict[str, Any]:
         with self._lock:
@@ -120,29 +106,18 @@ class Review:
 
 def _route(path: str, act: Callable[[PageRequest], dict[str, Any]], method: str = "POST") -> Route:
     async def endpoint(request: Request) -> Response:
-        try:
-            asked = PageRequest.model_validate_json(await request.body() or "{}")
-            return JSONResponse(await run_in_threadpool(act, asked), headers=HEADERS)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            where = ".".join(map(str, problem["loc"]))
-            raise HttpError(400, "invalid_request", f"{problem['msg']}.", where) from error
-        except OSError as error:
-            raise UserError(f"{error}. Check its permissions and the free disk space.") from error
+        asked = parse_body(PageRequest, await request.body() or b"{}")
+        return JSONResponse(await run_in_threadpool(act, asked), headers=HEADERS)
 
     return Route(path, endpoint, methods=[method])
 
 
-def application(review: Review, key: str | None) -> ASGIApp:
-    """The page at / holds no book text, so it needs no key. It fetches the rest."""
-    shell = "".join(render("review", editable=True))
+def application(review: Review, key: str | None) -> Guard:
     routes = [
-        Route("/", lambda _: HTMLResponse(shell, headers=HEADERS)),
         Route("/content", review.content),
         _route("/state", review.state, "GET"),
         _route("/decisions", review.decide),
         _route("/undo", review.undo),
         _route("/approval", review.approve),
     ]
-    app = Starlette(routes=routes, exception_handlers=HANDLERS)
-    return Guard(app, key, MAX_REQUESTS, public={"/"}, body_bytes=BODY_BYTES)
+    return Guard(site(render("review", editable=True), routes), key, MAX_REQUESTS, BODY_BYTES)

@@ -1,10 +1,8 @@
 """The Ollama that `chat` and `serve` talk to: which models may answer, and cancellable chats."""
 
-import ast
 import json
 import re
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
 from typing import Any
 
 import httpx
@@ -20,27 +18,15 @@ from shelftune.serve.errors import HttpError
 
 LOOKUP_SECONDS = 30
 _TOO_LONG = re.compile(r"exceeds .*context")
-# Ollama prints a parameter as a Go literal, whose escapes are Python's too.
-_STOP = re.compile(r'^stop\s+(".*")$', re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class LocalModel:
-    """A model that has passed the checks in `Upstream.model`."""
-
-    name: str
-    served: ServedModel
-    stops: list[str]
-    thinks: bool
-
-
-def _refusal(model: LocalModel, status: int, reason: str) -> HttpError:
+def _refusal(model: ServedModel, status: int, reason: str) -> HttpError:
     if _TOO_LONG.search(reason):
         return HttpError(
             400,
             "context_length_exceeded",
             f"The conversation and the passages are too long for {model.name}, which reads "
-            f"{model.served.most_context:,} tokens. Shorten it, or start a new one.",
+            f"{model.most_context:,} tokens. Shorten it, or start a new one.",
             "messages",
         )
     ours = status if status in (400, 404, 503) else 502
@@ -56,13 +42,13 @@ class Upstream:
             timeout=PATIENT,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
         )
-        self._checked: dict[tuple[str, str], LocalModel] = {}
+        self._checked: dict[tuple[str, str], ServedModel] = {}
 
     def local_models(self) -> list[Reply]:
         listed = self._ollama.models()
         return [m for m in listed if not m.get("remote_host") and not is_cloud_name(m["name"])]
 
-    def model(self, name: str) -> LocalModel:
+    def model(self, name: str) -> ServedModel:
         """Look a model up. It is checked again whenever its digest changes."""
         refuse_cloud(name)
         listed = self._ollama.listed(name)
@@ -86,13 +72,11 @@ class Upstream:
                 f"model another `name` and build it, or use that one with --model {name}.",
                 "model",
             )
-        stops = [ast.literal_eval(stop) for stop in _STOP.findall(shown.get("parameters", ""))]
-        thinks = "thinking" in shown.get("capabilities", [])
-        self._checked[key] = LocalModel(listed["name"], ServedModel.of(shown), stops, thinks)
+        self._checked[key] = ServedModel.of(shown, listed["name"])
         return self._checked[key]
 
-    async def chat(self, model: LocalModel, body: dict[str, Any]) -> AsyncGenerator[Reply]:
-        """Closing this generator closes the connection, which makes Ollama stop generating."""
+    async def chat(self, model: ServedModel, body: dict[str, Any]) -> AsyncGenerator[Reply]:
+        """Yield an empty piece once Ollama accepts. Closing the generator stops the generation."""
         content = json.dumps(body | {"model": model.name, "stream": True})
         decoder = JsonLines()
         try:
@@ -100,6 +84,7 @@ class Upstream:
                 if not response.is_success:
                     said = json.loads(await response.aread() or "{}").get("error")
                     raise _refusal(model, response.status_code, str(said or response.reason_phrase))
+                yield {}
                 async for block in response.aiter_bytes():
                     for piece in decoder.feed(block):
                         if "error" in piece:

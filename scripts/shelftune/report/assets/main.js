@@ -3,19 +3,22 @@
 function shortcut(event) {
   if (event.target.matches("input[type=search], select")) return;
   const undoes = event.key === "z" && (event.ctrlKey || event.metaKey) && !event.shiftKey;
-  if (undoes && editable) element("undo").click();
-  else if (event.key === "/") element("search").focus();
+  if (undoes && editable) $("#undo").click();
+  else if (event.key === "/") $("#search").focus();
   else return;
   event.preventDefault();
 }
 
-if (editable) await fetchContent();
-if (!element("loading")) {
+try {
+  // The server has escaped all text in the content.
+  if (editable) $("main").innerHTML = await (await request("content")).text();
   await loadShelf();
   startBooks();
   startPassages();
   showBooks();
   if (editable) startEditing();
   addEventListener("keydown", shortcut);
-  element("controls").disabled = false;
+  $("#controls").disabled = false;
+} catch (error) {
+  $("[role=status]").textContent = error.message;
 }

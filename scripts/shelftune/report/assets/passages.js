@@ -5,7 +5,7 @@ const EXCERPT = 420;
 const TYPING_MS = 150;
 const LOOK_ALIKES = ["'’‘ʼ", '"“”„', "-‐‑–—"]; // A typed quote or hyphen also finds its typographic forms.
 
-const view = { found: [], page: 0, terms: [], scope: null, narrowed: false, updates: [], typing: 0 };
+const view = { found: [], page: 0, pattern: null, scope: null, narrowed: false, updates: [], typing: 0 };
 
 function termFor(word) {
   const literal = (character) => character.replace(/[\\^$.*+?()[\]{}|]/, "\\$&");
@@ -15,68 +15,55 @@ function termFor(word) {
 
 function search() {
   clearTimeout(view.typing); // A late search would take away a passage that was just switched.
-  const [reason, state] = ["reason", "state"].map((id) => element(id).value);
-  const inState = {
-    "": () => true,
-    kept: (passage) => passage.kept,
-    dropped: (passage) => !passage.kept,
-    switched: isSwitched,
-  }[state];
-  const book = books[element("book").value];
-  view.scope = book?.chapters[element("part").value] ?? book;
-  view.terms = (element("search").value.match(/\S+/g) ?? []).map(termFor);
-  view.narrowed = Boolean(reason || state || view.terms.length);
-  const patterns = view.terms.map((term) => new RegExp(term, "i"));
+  const [reason, decision] = [$("#reason").value, $("#state").value];
+  const hasDecision = (passage) => (decision === "switched" ? isSwitched(passage) : passage.kept === (decision === "kept"));
+  const book = books[$("#book").value];
+  view.scope = book?.chapters[$("#part").value] ?? book;
+  const terms = ($("#search").value.match(/\S+/g) ?? []).map(termFor);
+  const patterns = terms.map((term) => new RegExp(term, "i"));
+  view.pattern = terms.length ? new RegExp(`(${terms.join("|")})`, "i") : null;
+  view.narrowed = Boolean(reason || decision || terms.length);
   view.found = (view.scope?.passages ?? passages).filter(
     (passage) =>
       (!reason || reasonOf(passage) === reason) &&
-      inState(passage) &&
+      (!decision || hasDecision(passage)) &&
       patterns.every((pattern) => pattern.test(passage.text) || pattern.test(passage.place)),
   );
   turnTo(0);
 }
 
 function listChapters() {
-  const chapters = books[element("book").value]?.chapters ?? [];
-  element("part").replaceChildren(new Option("All chapters", ""), ...chapters.map((each, at) => new Option(each.title, at)));
-  element("part").hidden = chapters.length < 2;
+  const chapters = books[$("#book").value]?.chapters ?? [];
+  $("#part").replaceChildren(new Option("All chapters", ""), ...chapters.map((each, at) => new Option(each.title, at)));
+  $("#part").hidden = chapters.length < 2;
 }
 
 function readScope(scope) {
-  for (const id of ["search", "reason", "state"]) element(id).value = "";
-  element("book").value = books.indexOf(scope.book ?? scope);
+  for (const id of ["#search", "#reason", "#state"]) $(id).value = "";
+  $("#book").value = books.indexOf(scope.book ?? scope);
   listChapters();
-  element("part").value = scope.book ? scope.book.chapters.indexOf(scope) : "";
+  $("#part").value = scope.book ? scope.book.chapters.indexOf(scope) : "";
   search();
-  element("passages").scrollIntoView();
-  element("book").focus({ preventScroll: true });
-}
-
-function termPattern() {
-  return view.terms.length ? new RegExp(`(${view.terms.join("|")})`, "i") : null;
+  $("#passages").scrollIntoView();
+  $("#book").focus({ preventScroll: true });
 }
 
 function excerpt(text) {
-  const pattern = termPattern();
-  const hit = pattern ? text.search(pattern) : 0;
+  const hit = view.pattern ? text.search(view.pattern) : 0;
   const start = hit > EXCERPT * 0.75 ? hit - EXCERPT / 4 : 0;
   const end = start + EXCERPT;
   return `${start ? "…" : ""}${text.slice(start, end)}${end < text.length ? "…" : ""}`;
 }
 
-function showText(paragraph, text) {
-  const pattern = termPattern();
-  const parts = pattern ? text.split(pattern) : [text];
-  paragraph.replaceChildren(...parts.map((part, at) => (at % 2 ? make("mark", { textContent: part }) : part)));
-}
-
 function item(passage) {
-  const entry = element("passage").content.firstElementChild.cloneNode(true);
-  const part = (selector) => entry.querySelector(selector);
-  const where = [books[passage.book].title, passage.place].filter(Boolean).join(" · ");
+  const entry = fromTemplate("#passage");
+  const part = (selector) => $(selector, entry);
+  const where = [passage.book.title, passage.place].filter(Boolean).join(" · ");
   part(".where").textContent = where;
   const fold = (whole) => {
-    showText(part(".text"), whole ? passage.text : excerpt(passage.text).replaceAll("\n\n", "\n"));
+    const text = whole ? passage.text : excerpt(passage.text).replaceAll("\n\n", "\n");
+    const pieces = view.pattern ? text.split(view.pattern) : [text];
+    part(".text").replaceChildren(...pieces.map((piece, at) => (at % 2 ? make("mark", { textContent: piece }) : piece)));
     Object.assign(part(".more"), { textContent: whole ? "Show less" : "Show all", onclick: () => fold(!whole) });
   };
   fold(false);
@@ -97,19 +84,19 @@ function item(passage) {
 function turnTo(page) {
   const pages = Math.max(Math.ceil(view.found.length / PAGE), 1);
   Object.assign(view, { page, updates: [] });
-  element("list").replaceChildren(...view.found.slice(page * PAGE, (page + 1) * PAGE).map(item));
-  element("list").scrollTop = 0;
-  element("position").textContent = `Page ${number(page + 1)} of ${number(pages)}`;
-  element("previous").disabled = page === 0;
-  element("next").disabled = page + 1 >= pages;
+  $("#list").replaceChildren(...view.found.slice(page * PAGE, (page + 1) * PAGE).map(item));
+  $("#list").scrollTop = 0;
+  $("#position").textContent = `Page ${number(page + 1)} of ${number(pages)}`;
+  $("#previous").disabled = page === 0;
+  $("#next").disabled = page + 1 >= pages;
   showPassages();
 }
 
 function showPassages() {
   for (const update of view.updates) update();
   const switched = passages.filter(isSwitched).length;
-  element("count").textContent = `${number(view.found.length)} found${switched ? `, ${number(switched)} switched` : ""}`;
-  for (const id of ["keep-all", "drop-all"]) element(id).disabled = !view.found.length;
+  $("#count").textContent = `${number(view.found.length)} found${switched ? `, ${number(switched)} switched` : ""}`;
+  for (const id of ["#keep-all", "#drop-all"]) $(id).disabled = !view.found.length;
 }
 
 // A whole book or chapter gets one line, which still holds when its passages change.
@@ -119,24 +106,23 @@ function decideFound(decision) {
 }
 
 function startPassages() {
-  books.forEach((book, at) => element("book").add(new Option(book.title, at)));
+  books.forEach((book, at) => $("#book").add(new Option(book.title, at)));
   for (const reason of [...new Set(passages.map((passage) => passage.reason)).add("curation")].sort()) {
-    element("reason").add(new Option(reason, reason));
+    $("#reason").add(new Option(reason, reason));
   }
-  element("search").oninput = () => {
+  $("#search").oninput = () => {
     clearTimeout(view.typing);
     view.typing = setTimeout(search, TYPING_MS);
   };
-  element("book").addEventListener("change", listChapters);
-  for (const id of ["book", "part", "reason", "state"]) element(id).addEventListener("change", search);
+  $("#book").addEventListener("change", listChapters);
+  for (const id of ["#book", "#part", "#reason", "#state"]) $(id).addEventListener("change", search);
   const turn = (step) => {
     turnTo(view.page + step);
-    element("list").querySelector("input").focus();
+    $("#list input").focus();
   };
-  element("previous").onclick = () => turn(-1);
-  element("next").onclick = () => turn(1);
-  element("keep-all").onclick = () => decideFound("keep");
-  element("drop-all").onclick = () => decideFound("drop");
-  listChapters();
+  $("#previous").onclick = () => turn(-1);
+  $("#next").onclick = () => turn(1);
+  $("#keep-all").onclick = () => decideFound("keep");
+  $("#drop-all").onclick = () => decideFound("drop");
   search();
 }

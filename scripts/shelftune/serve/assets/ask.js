@@ -1,29 +1,17 @@
 // The conversation. What a book or a model says only ever enters the page as text.
 
-import { completion, get } from "./api.js";
-import { fromTemplate, sourceElement } from "./sources.js";
-
-const $ = (selector, within = document) => within.querySelector(selector);
 const [form, question, model, turns] = ["#ask", "#question", "#model", "#turns"].map((id) => $(id));
 const FOLLOW_PIXELS = 80;
 let history = [];
 let answering = null;
 
-function tell(element, text) {
-  element.textContent = text;
-  element.hidden = !text;
-}
-
 async function load() {
   try {
-    const { books } = await get("books");
-    $("#shelf summary").textContent = `${books.length.toLocaleString()} book${books.length === 1 ? "" : "s"}`;
-    $("#shelf ul").replaceChildren();
-    for (const { title } of books) {
-      $("#shelf ul").appendChild(document.createElement("li")).textContent = title;
-    }
+    const { books } = await json("books");
+    $("#shelf summary").textContent = counted(books.length, "book");
+    $("#shelf ul").replaceChildren(...books.map(({ title }) => make("li", { textContent: title })));
     $("#shelf").hidden = false;
-    const { data } = await get("v1/models");
+    const { data } = await json("v1/models");
     model.replaceChildren(...data.map(({ id }) => new Option(id, id)));
     tell($("#trouble"), data.length ? "" : "Ollama has no model yet. Build one with `shelftune run`, or fetch one with `ollama pull`.");
   } catch (error) {
@@ -32,7 +20,27 @@ async function load() {
   model.hidden = !model.length;
 }
 
-// The page follows the answer as it grows, unless the person has scrolled up to read.
+// Yields the chunks of a chat completion, and throws if the stream ends early.
+async function* completion(messages, signal) {
+  const body = { model: model.value, messages, stream: true, list_sources: false };
+  const stream = (await request("v1/chat/completions", body, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
+  let pending = "";
+  for (;;) {
+    const { value, done } = await stream.read().catch(() => ({ done: true }));
+    if (done) throw new Error("The connection was lost before the answer ended. Ask again.");
+    const events = (pending + value).split("\n\n");
+    pending = events.pop();
+    for (const event of events) {
+      const data = event.slice("data: ".length);
+      if (data === "[DONE]") return;
+      const chunk = JSON.parse(data);
+      if (chunk.error) throw new Error(chunk.error.message);
+      yield chunk;
+    }
+  }
+}
+
+// The page follows the answer as it grows, unless the user has scrolled up to read.
 function following(change) {
   const page = document.documentElement;
   const atEnd = page.scrollHeight - page.scrollTop - page.clientHeight < FOLLOW_PIXELS;
@@ -64,7 +72,7 @@ function setAnswering(controller) {
 }
 
 async function ask(text) {
-  const [turn, before, controller] = [fromTemplate("turn"), history, new AbortController()];
+  const [turn, before, controller] = [fromTemplate("#turn"), history, new AbortController()];
   const asked = { role: "user", content: text };
   $(".asked", turn).textContent = text;
   turns.append(turn);
@@ -72,7 +80,7 @@ async function ask(text) {
   setAnswering(controller);
   try {
     if (!model.length) await load();
-    for await (const chunk of completion({ model: model.value, messages: [...before, asked] }, controller.signal)) {
+    for await (const chunk of completion([...before, asked], controller.signal)) {
       following(() => addChunk(turn, chunk));
     }
   } catch (error) {

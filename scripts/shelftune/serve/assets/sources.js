@@ -1,15 +1,8 @@
 // A source under an answer, and the dialog that shows it in its context.
 
-import { get } from "./api.js";
-
 const NEIGHBOURS = 2;
-const reader = document.querySelector("#reader");
-const passages = document.querySelector("#passages");
+const [reader, passages] = [$("#reader"), $("#passages")];
 let opened;
-
-export function fromTemplate(id) {
-  return document.getElementById(id).content.firstElementChild.cloneNode(true);
-}
 
 function place({ chapter, pages, line }) {
   const [first, last] = [pages[0], pages.at(-1)];
@@ -18,7 +11,7 @@ function place({ chapter, pages, line }) {
 }
 
 function passageElement(passage, quote) {
-  const element = fromTemplate("passage");
+  const element = fromTemplate("#passage");
   const [label, text] = element.children;
   // The label names the chapter, so a heading that only repeats it is left out.
   const words = passage.text.replace(/^#{1,6} (.+)\n+/, (line, title) => (passage.chapter.endsWith(title) ? "" : line));
@@ -27,7 +20,7 @@ function passageElement(passage, quote) {
   if (start < 0) {
     text.textContent = words;
   } else {
-    const mark = Object.assign(document.createElement("mark"), { textContent: quote });
+    const mark = make("mark", { textContent: quote });
     text.append(words.slice(0, start), mark, words.slice(start + quote.length));
     element.classList.add("cited");
   }
@@ -36,32 +29,32 @@ function passageElement(passage, quote) {
 
 function show(source, around) {
   passages.replaceChildren(...around.map((p) => passageElement(p, p.id === source.id && source.quote)));
-  passages.querySelector("mark")?.scrollIntoView({ block: "center" });
+  $("mark", passages)?.scrollIntoView({ block: "center" });
 }
 
-// The passage is at hand, so it is shown at once, and stays if its neighbours cannot be had.
+// The passage is shown at once, and stays if its neighbours cannot be fetched.
 async function open(source) {
   opened = source;
-  reader.querySelector("#reader-title").textContent = source.title;
-  reader.querySelector("#reader-place").textContent = source.path;
+  $("#reader-title").textContent = source.title;
+  $("#reader-place").textContent = source.path;
   reader.showModal();
   show(source, [source]);
   const query = new URLSearchParams({ path: source.path, neighbours: NEIGHBOURS });
   try {
-    const found = await get(`passages/${encodeURIComponent(source.id)}?${query}`);
+    const found = await json(`passages/${encodeURIComponent(source.id)}?${query}`);
     if (opened === source) show(source, found.passages);
   } catch (error) {
     const notice = { className: "notice error", role: "alert", textContent: error.message };
-    if (opened === source) passages.prepend(Object.assign(document.createElement("p"), notice));
+    if (opened === source) passages.prepend(make("p", notice));
   }
 }
 
-export function sourceElement(source) {
-  const element = fromTemplate("source");
-  element.querySelector("b").textContent = source.title;
-  element.querySelector("small").textContent = place(source);
-  element.querySelector("q").textContent = source.quote;
-  element.querySelector("button").addEventListener("click", () => open(source));
+function sourceElement(source) {
+  const element = fromTemplate("#source");
+  $("b", element).textContent = source.title;
+  $("small", element).textContent = place(source);
+  $("q", element).textContent = source.quote;
+  $("button", element).onclick = () => open(source);
   return element;
 }
 

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import shutil
+import struct
 import subprocess
 from types import SimpleNamespace
 
@@ -179,3 +180,10 @@ def test_a_cut_short_gguf_is_named(made, tmp_path):
     (tmp_path / "cut.gguf").write_bytes((made.folder / "base.gguf").read_bytes()[:-999])
     with pytest.raises(UserError, match=r"cut\.gguf is damaged \(it ends inside tensor"):
         read_gguf(tmp_path / "cut.gguf")
+
+
+@pytest.mark.parametrize("length", [2**60, 2**64 - 1])
+def test_a_gguf_with_a_garbled_header_is_named(length, tmp_path):
+    (tmp_path / "bad.gguf").write_bytes(struct.pack("<4sIQQQ", b"GGUF", 3, 0, 1, length))
+    with pytest.raises(UserError, match=r"bad\.gguf is damaged"):
+        read_gguf(tmp_path / "bad.gguf")

@@ -2,12 +2,14 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
 import peft
 import pytest
 import torch
+from safetensors.torch import save_file
 
 from plumbing import CALL, THOUGHT, calls, figures, prepare, served_reply
 from rendering import assert_renders_as_training
@@ -19,9 +21,11 @@ from shelftune.export.merge import export_model
 from shelftune.models.chat.catalogue import format_for
 from shelftune.models.chat.format import ChatFormat
 from shelftune.models.chat.tokens import ChatTokenizer
+from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.from_gguf import from_gguf
 from shelftune.models.gguf.file import read_gguf
 from shelftune.models.source import open_model, record_model
+from shelftune.models.to_gguf import ToGguf
 from shelftune.publish.__main__ import publish
 from shelftune.runtime.files import write_jsonl
 from shelftune.train.reference import load_reference
@@ -109,9 +113,9 @@ def test_ollama_serves_what_peft_computes(kind, empty, ollama, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_gguf_unpacks_to_the_model_that_it_came_from(kind, tmp_path, monkeypatch):
+def test_a_gguf_unpacks_to_the_model_that_it_came_from(kind, untrained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    base = make_base(tmp_path / "base", kind, greets=False)
+    base = untrained(kind)
     record_model(tmp_path / "first", base)
     convert_base(tmp_path / "first", tmp_path / "first.gguf")
     back = from_gguf(tmp_path / "first.gguf", "back", lambda _: None)
@@ -128,3 +132,16 @@ def test_a_gguf_unpacks_to_the_model_that_it_came_from(kind, tmp_path, monkeypat
     # The tokens that pad the vocabulary come back as ordinary ones, which no merge makes.
     changed = {key for key in first if first[key] != second[key]}
     assert changed == {"general.name", "tokenizer.ggml.token_type"}
+
+
+def test_fused_experts_convert_as_separate_ones_do(tmp_path, monkeypatch):
+    monkeypatch.setattr("shelftune.models.gguf.file.BLOCK_VALUES", 5000)  # Blocks span experts.
+    base = make_base(tmp_path / "separate", "qwen3-moe", greets=False, offline=True)
+    fused = shutil.copytree(base.folder, tmp_path / "fused")
+    save_file(plain_model(base).state_dict(), fused / "model.safetensors")
+    wanted = {tensor.name: tensor.values() for tensor in ToGguf(base).tensors()}
+    for model in (base, Checkpoint("fused", fused, "")):
+        ToGguf(model).write(tmp_path / "model.gguf", {})
+        written = read_gguf(tmp_path / "model.gguf")[1]
+        assert written.keys() == wanted.keys()
+        assert all(np.array_equal(written[name].values(), wanted[name]) for name in wanted)

@@ -21,14 +21,21 @@ from shelftune.runtime.files import digest, replacing
 from shelftune.runtime.progress import log, progress
 
 
-def _run(job: str, base: Checkpoint, output: Path, given: Path) -> None:
+def _tokenizer_keys(base: Checkpoint) -> dict[str, Any]:
+    """Empty for a tokenizer that only llama.cpp's converter knows."""
+    tokenizer = base.tokenizer
+    known = tokenizer.get("model", {}).get("byte_fallback") or pre_tokenizer_name(tokenizer)
+    return vocabulary_keys(base) if known else {}
+
+
+def _convert(job: str, base: Checkpoint, output: Path, *adapter: Path) -> None:
     source, script = llama_cpp_source(), Path(__file__).with_name("run_converter.py")
     settings = {"PYTHONPATH": f"{source}{os.pathsep}{source / 'gguf-py'}", "HF_HUB_OFFLINE": "1"}
     with progress(f"Running llama.cpp's converter on the {job}"):
         done = subprocess.run(
-            [sys.executable, "-P", script, job, base.folder, output, given],
+            [sys.executable, "-P", script, job, base.folder, output, *adapter],
             env=os.environ | settings,
-            stdin=subprocess.DEVNULL,
+            input="" if adapter else json.dumps(_tokenizer_keys(base)),
             capture_output=True,
             text=True,
         )
@@ -38,19 +45,6 @@ def _run(job: str, base: Checkpoint, output: Path, given: Path) -> None:
         kind = base.config.get("model_type")
         problem = f"has the architecture {kind}, and llama.cpp's converter says {lines[-1]!r}"
         raise unsupported(base.name, problem)
-
-
-def _tokenizer_keys(base: Checkpoint) -> dict[str, Any]:
-    """Empty for a tokenizer that only llama.cpp's converter knows."""
-    tokenizer = base.tokenizer
-    known = tokenizer.get("model", {}).get("byte_fallback") or pre_tokenizer_name(tokenizer)
-    return vocabulary_keys(base) if known else {}
-
-
-def _convert(job: str, base: Checkpoint, output: Path) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        (keys := Path(scratch, "keys.json")).write_text(json.dumps(_tokenizer_keys(base)))
-        _run(job, base, output, keys)
 
 
 def check_convertible(base: Checkpoint) -> None:
@@ -73,7 +67,7 @@ def converted_base(base: Checkpoint) -> Path:
 def converted_adapter(base: Checkpoint, adapter: Path) -> tuple[Metadata, dict[str, Tensor]]:
     """The tensors are held in memory, since an adapter is small."""
     with tempfile.TemporaryDirectory() as scratch:
-        _run("adapter", base, output := Path(scratch, "lora.gguf"), adapter)
+        _convert("adapter", base, output := Path(scratch, "lora.gguf"), adapter)
         metadata, tensors = read_gguf(output)
         return metadata, {
             name: Tensor(name, tensor.shape, tensor.type, tensor.stored(slice(None)).__getitem__)

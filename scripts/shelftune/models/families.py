@@ -41,8 +41,8 @@ def _smollm3_problem(config: Settings) -> str | None:
 FAMILIES = {
     "llama": Family("llama", ("default", "llama3"), interleaved_heads=PAIRED, unpacks=True),
     "mistral": Family("llama", interleaved_heads=PAIRED),
-    "qwen2": Family("qwen2", unpacks=True),
-    "qwen3": Family("qwen3", unpacks=True),
+    "qwen2": Family("qwen2", unpacks=True, knows_hermes_tools=True),
+    "qwen3": Family("qwen3", unpacks=True, knows_hermes_tools=True),
     "phi3": Family(
         "phi3",
         ("default", "longrope"),

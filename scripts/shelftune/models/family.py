@@ -81,6 +81,8 @@ class Family:
     has_packed_experts: bool = False
     trains_in_full: bool = True
     has_ollama_renderer: bool = False
+    knows_hermes_tools: bool = False
+    """Whether the model gets Hermes' tool format even if its template is plain ChatML."""
     needs_chat_format: bool = False
     """Whether the model generates badly from plain text, so a teacher's prompt must be a chat."""
 

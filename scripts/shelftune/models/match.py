@@ -8,7 +8,7 @@ import numpy as np
 from shelftune.errors import UserError
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.dialect import standardized
-from shelftune.models.gguf.file import ARCHITECTURE, Tensor, TensorType, Values, bits_of, read_gguf
+from shelftune.models.gguf.file import ARCHITECTURE, TensorType, Values, bits_of, read_gguf
 from shelftune.models.to_gguf import ToGguf
 from shelftune.models.vocabulary import vocabulary_keys
 from shelftune.runtime.progress import progress
@@ -39,43 +39,23 @@ def _distance(ours: Values, theirs: Values) -> float:
     return float(np.linalg.norm(ours - theirs) / max(float(np.linalg.norm(ours)), 1e-12))
 
 
-def _shape_difference(base: Checkpoint, gguf: Path) -> str | None:
+def check_shape(base: Checkpoint, gguf: Path) -> None:
+    """Compare the settings and vocabulary. This needs none of the base's weights."""
     to_gguf = ToGguf(base)
     metadata = {key: item.value for key, item in standardized(*read_gguf(gguf))[0].items()}
     architecture, wanted = metadata[ARCHITECTURE], to_gguf.family.architecture
     if architecture != wanted:
-        return f"its architecture is {architecture}, not {wanted}"
+        raise _refusal(gguf, base, f"its architecture is {architecture}, not {wanted}")
     for key, ours in to_gguf.hyperparameters.items():
         theirs = metadata.get(f"{architecture}.{key}", ours)
         same = ours == theirs or (
             isinstance(ours, float) and math.isclose(ours, theirs, rel_tol=1e-3)
         )
         if not same and key not in FREE_KEYS:
-            return f"its {key} is {theirs}, not {ours}"
+            raise _refusal(gguf, base, f"its {key} is {theirs}, not {ours}")
     key = "tokenizer.ggml.tokens"
     if metadata.get(key, [])[TOKENS] != vocabulary_keys(base)[key][TOKENS]:
-        return "its vocabulary is different"
-    return None
-
-
-def check_shape(base: Checkpoint, gguf: Path) -> None:
-    """Compare the settings and vocabulary. This needs none of the base's weights."""
-    if reason := _shape_difference(base, gguf):
-        raise _refusal(gguf, base, reason)
-
-
-def _tensor_difference(ours: Tensor, theirs: Tensor | None) -> str | None:
-    if theirs is None:
-        return f"it lacks the tensor {ours.name}"
-    if theirs.shape != ours.shape:
-        return f"its {theirs.name} has shape {theirs.shape}, not {ours.shape}"
-    distance = _distance(ours.values(SAMPLE), theirs.values(SAMPLE))
-    if not distance <= rounding(theirs.type):
-        return (
-            f"its {theirs.name} differs by {distance:.1%}, where {theirs.type.name} explains "
-            f"{rounding(theirs.type):.1%}"
-        )
-    return None
+        raise _refusal(gguf, base, "its vocabulary is different")
 
 
 def check_weights(base: Checkpoint, gguf: Path) -> None:
@@ -83,9 +63,16 @@ def check_weights(base: Checkpoint, gguf: Path) -> None:
     served = standardized(*read_gguf(gguf))[1]
     tensors = list(ToGguf(base).tensors())
     with progress(f"Comparing {gguf.name} with {base.name}", len(tensors), "tensors") as task:
-        for tensor in tensors:
-            if reason := _tensor_difference(tensor, served.get(tensor.name)):
+        for ours in tensors:
+            if not (theirs := served.get(ours.name)):
+                raise _refusal(gguf, base, f"it lacks the tensor {ours.name}")
+            if theirs.shape != ours.shape:
+                reason = f"its {ours.name} has shape {theirs.shape}, not {ours.shape}"
                 raise _refusal(gguf, base, reason)
+            distance = _distance(ours.values(SAMPLE), theirs.values(SAMPLE))
+            if not distance <= (limit := rounding(theirs.type)):
+                amount = f"{distance:.1%}, where {theirs.type.name} explains {limit:.1%}"
+                raise _refusal(gguf, base, f"its {ours.name} differs by {amount}")
             task.advance()
 
 

@@ -1,9 +1,9 @@
 """Runs llama.cpp's converter, in a separate process because it needs its own version of gguf.
 
-    run_converter.py model|header MODEL OUTPUT KEYS
+    run_converter.py model|header MODEL OUTPUT < KEYS
     run_converter.py adapter MODEL OUTPUT ADAPTER
 
-`header` needs no weights, and writes none. KEYS is a JSON file of tokenizer keys to write in place
+`header` needs no weights, and writes none. KEYS is JSON: the tokenizer keys to write in place
 of the converter's, if it holds any. The converter knows a tokenizer only by a list of hashes, and
 without a tokenizer.model it gives every piece of a SentencePiece vocabulary one score.
 """
@@ -53,7 +53,7 @@ def _add_keys(writer: Any, keys: Settings) -> None:
         adders.get(type(value), writer.add_array)(key, value)
 
 
-def main(job: str, folder: Path, output: Path, given: Path) -> None:
+def main(job: str, folder: Path, output: Path, adapter: Path | None = None) -> None:
     import conversion
     import gguf
     import torch
@@ -66,12 +66,12 @@ def main(job: str, folder: Path, output: Path, given: Path) -> None:
     kind = conversion.get_model_class(stated)
     kind.no_mtp = True  # transformers has no layers for multi-token prediction.
     if job == "adapter":
-        sys.argv[1:] = [f"--base={folder}", f"--outfile={output}", "--outtype=f32", str(given)]
+        sys.argv[1:] = [f"--base={folder}", f"--outfile={output}", "--outtype=f32", str(adapter)]
         runpy.run_module("convert_lora_to_gguf", run_name="__main__")
         return
     with torch.inference_mode():
         model = kind(folder, gguf.LlamaFileType.MOSTLY_F16, output, hparams=settings)
-        if keys := json.loads(given.read_bytes()):
+        if keys := json.load(sys.stdin):
             model.set_vocab = partial(_add_keys, model.gguf_writer, keys)
         (model.write_vocab if job == "header" else model.write)()
 

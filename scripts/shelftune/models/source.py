@@ -8,6 +8,7 @@ from typing import Any
 
 from shelftune.errors import UserError
 from shelftune.models import hub
+from shelftune.models.chat.format import FILE as CHAT_FORMAT
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.safetensors_file import stored_tensors
 from shelftune.runtime.digests import remembered_digests
@@ -15,6 +16,7 @@ from shelftune.runtime.files import digest, read_json, write_json
 from shelftune.runtime.progress import say
 
 SETTINGS_FILES = ["config.json", "generation_config.json", "tokenizer*.json", "chat_template.jinja"]
+SETTINGS_FILES += [CHAT_FORMAT]
 WEIGHT_FILES = ["model*.safetensors", "model.safetensors.index.json"]
 
 
@@ -34,7 +36,9 @@ def model_identity(model: str, revision: str | None = None) -> str:
     folder = local_folder(model)
     if folder is None:
         return f"{model}@{revision or 'main'}"
-    found = remembered_digests(model_files(folder), f"model-{digest(str(folder))}")
+    # The stored chat format has the same Jinja as chat_template.jinja, which is counted.
+    files = [path for path in model_files(folder) if path.name != CHAT_FORMAT]
+    found = remembered_digests(files, f"model-{digest(str(folder))}")
     return digest([(path.name, sha) for path, sha in found.items()])
 
 

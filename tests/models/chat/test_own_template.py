@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from dataclasses import replace
 from random import Random
 
@@ -12,12 +13,13 @@ from published import template, templates
 from rendering import NESTED, assert_renders_as_training
 from shelftune.errors import UserError
 from shelftune.export.base_gguf import convert_base
+from shelftune.export.chat_keys import READS_SYSTEM
 from shelftune.models.chat.catalogue import compose, format_for
 from shelftune.models.chat.messages import call_message, message, served_messages, served_tools
 from shelftune.models.chat.own_template import OwnTemplate
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.models.source import record_model
+from shelftune.models.source import model_files, model_identity, record_model
 from shelftune.publish.definition import Definition
 from shelftune.publish.release import staged
 from shelftune.train.rehearsal.tools import simple_conversations
@@ -31,6 +33,10 @@ CALLS = "{% for c in m.tool_calls or [] %}<|do|>{{ c.function | tojson }};{% end
 LISTING = "{% for t in tools or [] %}«TOOL» {{ t | string }}\n{% endfor %}"
 PLAIN = TURNS.replace("BODY", "") + PROMPT
 WITH_TOOLS = LISTING + TURNS.replace("BODY", CALLS) + PROMPT
+CHATML = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
 SENTENCEPIECE = ("mistralai/Mistral-7B", "Mistral-Large", "microsoft-Phi-3.5")
 
 # Whether each lists tools, and whether it shows calls.
@@ -177,12 +183,8 @@ def test_a_template_that_ollama_cannot_follow_is_refused_with_the_difference(
 
 
 def test_a_template_that_renders_as_a_listed_format_keeps_that_and_its_stored_adapters(tmp_path):
-    turns = (
-        "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
-    )
-    source = turns + "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
-    assert format_for(base_with(tmp_path, source)) == compose("chatml")
-    assert format_for(base_with(tmp_path, re.sub("(}}|nt)\n", r"\1<|im_sep|>", source))) != compose(
+    assert format_for(base_with(tmp_path, CHATML)) == compose("chatml")
+    assert format_for(base_with(tmp_path, re.sub("(}}|nt)\n", r"\1<|im_sep|>", CHATML))) != compose(
         "chatml"
     )
 
@@ -194,11 +196,38 @@ def test_a_base_with_no_template_is_trained_in_chatml_and_ends_with_its_eos_toke
     assert ids[-1] == tokenizer.special["</s>"] and said[-1]
 
 
-def test_a_base_that_shelftune_trained_keeps_its_stored_format(tmp_path):
-    base = base_with(tmp_path, PLAIN)
+def test_a_base_that_shelftune_trained_keeps_its_stored_format_here_and_on_the_box(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    base = base_with(tmp_path / "here", PLAIN)
     stored = replace(compose("chatml"), jinja="{{ 'A format of an earlier release' }}")
-    stored.save(tmp_path)
-    assert format_for(base) == stored
+    stored.save(base.folder)
+    (box := tmp_path / "box").mkdir()
+    for file in model_files(base.folder):
+        shutil.copy(file, box)
+    assert format_for(base) == format_for(Checkpoint("sent", box, "")) == stored
+    (box / "chat_format.json").unlink()
+    assert model_identity(str(box)) == model_identity(str(base.folder))
+
+
+def test_a_gguf_from_shelftune_is_a_base_though_its_format_is_not_listed(tmp_path):
+    """Its template has other turns than ChatML's, and shelftune's short tool format."""
+    source = READS_SYSTEM + compose("chatml").jinja.replace("<|im_start|>", "<|turn|>")
+    chat = format_for(base_with(tmp_path, source))
+    assert chat.render([message("user", "Hi")]) == "<|turn|>user\nHi<|im_end|>\n<|turn|>assistant\n"
+    assert "<tools>" in chat.render([message("user", "Hi")], [NESTED])
+
+
+@pytest.mark.parametrize("model_type", ["qwen2", "qwen3"])
+def test_a_qwen_whose_template_has_no_tools_gets_qwens_tool_format(model_type, tmp_path):
+    chat = format_for(base_with(tmp_path, CHATML, model_type=model_type))
+    messages = [message("user", "Go."), call_message("nested", {"f": "x"}), message("tool", "Done")]
+    assert chat.render(messages, [NESTED]).endswith(
+        '<tool_call>\n{"name": "nested", "arguments": {"f": "x"}}\n</tool_call><|im_end|>\n'
+        "<|im_start|>user\n<tool_response>\nDone\n</tool_response><|im_end|>\n"
+        "<|im_start|>assistant\n"
+    )
 
 
 @pytest.mark.slow

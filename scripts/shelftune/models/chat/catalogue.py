@@ -90,9 +90,9 @@ def format_for(base: Checkpoint) -> ChatFormat:
             return ChatFormat(**gemma4_format(own))
         if listed and own.source.endswith(listed.jinja):  # The base is a GGUF from shelftune.
             return listed
-        if listed and not first_difference(own, listed, tools=own.has_tools):
-            return listed
-        return _derived(own)
+        if not listed or base.family.knows_hermes_tools:
+            return _derived(own)
+        return _derived(own) if first_difference(own, listed, tools=own.has_tools) else listed
     except (TemplateRefusal, UnsupportedTemplate) as error:
         cause = "It fails: " if isinstance(error, TemplateRefusal) else ""
         raise UserError(

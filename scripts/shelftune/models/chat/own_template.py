@@ -45,7 +45,9 @@ class OwnTemplate:
         row = next(row for row in rows if row["mentions"] in self.source)
         self._tool_format = rows[-1] | row
         self._has_system = self._shows("zqsystemqz", [message("system", "zqsystemqz"), *_ASKED])
-        self._lists_tools = self._shows("zqlistedqz", _ASKED, _TOOLS)
+        # shelftune's hand-written templates list tools in compact JSON, which cannot be derived.
+        is_compact = "compact(function" in self.source
+        self._lists_tools = not is_compact and self._shows("zqlistedqz", _ASKED, _TOOLS)
         self.has_tools = self._lists_tools or bool(row["mentions"])
         """Whether the base's makers gave it a tool format."""
         self._has_calls = self.has_tools and self._shows("zqcalledqz", _CALLED[:2], _TOOLS)

@@ -33,10 +33,6 @@ BLOCK_VALUES = 1 << 20
 MOST_THREADS = 8
 # What Ollama called MXFP4 before llama.cpp gave it a number.
 EARLY_MXFP4 = 4
-SCALARS = {
-    kind: struct.Struct(f"<{code}")
-    for kind, code in zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True)
-}
 
 
 @dataclass(frozen=True)
@@ -137,18 +133,23 @@ def write_gguf(path: Path, keys: Mapping[str, Any], tensors: Sequence[Tensor]) -
                 task.advance(file.write(piece.data))
 
 
-def _read(file: BinaryIO, kind: int) -> Any:
+def _read_text(file: BinaryIO) -> str:
+    return file.read(*struct.unpack("<Q", file.read(8))).decode()
+
+
+def _read_values(file: BinaryIO, kind: GGUFValueType, count: int) -> list[Any]:
     if kind == GGUFValueType.STRING:
-        return file.read(_read(file, GGUFValueType.UINT64)).decode()
-    return SCALARS[kind].unpack(file.read(SCALARS[kind].size))[0]
+        return [_read_text(file) for _ in range(count)]
+    dtype = np.dtype(gguf.GGUFReader.gguf_scalar_to_np[kind]).newbyteorder("<")
+    return list(np.frombuffer(file.read(count * dtype.itemsize), dtype, count).tolist())
 
 
 def _read_entry(file: BinaryIO) -> GGUFValue:
-    kind = GGUFValueType(_read(file, GGUFValueType.UINT32))
+    kind = GGUFValueType(*struct.unpack("<I", file.read(4)))
     if kind != GGUFValueType.ARRAY:
-        return GGUFValue(_read(file, kind), kind)
+        return GGUFValue(_read_values(file, kind, 1)[0], kind)
     item, count = struct.unpack("<IQ", file.read(12))
-    return GGUFValue([_read(file, item) for _ in range(count)], kind, GGUFValueType(item))
+    return GGUFValue(_read_values(file, item, count), kind, GGUFValueType(item))
 
 
 def read_gguf(path: Path) -> tuple[Metadata, dict[str, Tensor]]:
@@ -156,18 +157,15 @@ def read_gguf(path: Path) -> tuple[Metadata, dict[str, Tensor]]:
 
     gguf.GGUFReader takes seconds over a vocabulary, and its map keeps every tensor resident.
     """
-    metadata: Metadata = {}
     listed = []
     try:
         with path.open("rb") as file:
             magic, version, tensor_count, key_count = struct.unpack("<4sIQQ", file.read(24))
             if magic != b"GGUF" or version not in (2, 3):
                 raise ValueError("it has no GGUF header")
-            for _ in range(key_count):
-                key = _read(file, GGUFValueType.STRING)
-                metadata[key] = _read_entry(file)
+            metadata = {_read_text(file): _read_entry(file) for _ in range(key_count)}
             for _ in range(tensor_count):
-                name, rank = _read(file, GGUFValueType.STRING), _read(file, GGUFValueType.UINT32)
+                name, (rank,) = _read_text(file), struct.unpack("<I", file.read(4))
                 *shape, kind, offset = struct.unpack(f"<{rank}QIQ", file.read(8 * rank + 12))
                 if kind == EARLY_MXFP4:
                     raise UserError(
@@ -184,6 +182,7 @@ def read_gguf(path: Path) -> tuple[Metadata, dict[str, Tensor]]:
                 raise ValueError(f"it ends inside tensor {name}")
             stored = partial(read_rows, path, start + offset, (math.prod(outer), width), "u1")
             tensors[name] = Tensor(name, dimensions, kind, stored)
-    except (ValueError, KeyError, struct.error) as error:
-        raise UserError(f"{path} is damaged ({error}). Get or make it again.") from error
+    except (ValueError, KeyError, struct.error, OverflowError, MemoryError) as error:
+        cause = str(error) or "its header is garbled"
+        raise UserError(f"{path} is damaged ({cause}). Get or make it again.") from error
     return metadata, tensors

@@ -121,3 +121,15 @@ def test_the_plan_is_for_the_number_format_that_the_stages_use(tmp_path, monkeyp
     monkeypatch.setattr("shelftune.workflow.outlook.model_settings", lambda *_: base)
     write_dataset()
     assert outlook(Config(train={"device": "cpu"})).machine.endswith("in float32")
+
+
+def test_a_teacher_that_is_too_large_for_the_gpu_does_not_fit(monkeypatch):
+    """`train.quant` packs the base alone, so the teacher's 9 billion weights take 16 bits each."""
+    monkeypatch.setattr(
+        "shelftune.workflow.outlook.model_settings", lambda name, *_: published_base(name)
+    )
+    write_dataset()
+    keys = {"preset": "qwen3.5-4b", "ssh": {"host": "box"}}
+    assert outlook(load_config(keys)).fits
+    plan = outlook(load_config(keys | {"study": {"teacher": "Qwen/Qwen3.5-9B"}}))
+    assert plan.memory_bytes > 17e9 and not plan.fits

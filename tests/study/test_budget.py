@@ -239,6 +239,11 @@ def test_a_real_server_teaches_and_a_useless_teachers_lines_are_rejected(run, bu
     assert answers(rows, "cue") == {MILLS[0]}
 
 
+def test_a_mistyped_address_is_named(run):
+    with pytest.raises(UserError, match=r"`study\.teacher` is not a valid address"):
+        run(MILLS, teacher="http://127.0.0.1:80o0/v1#any")
+
+
 def test_a_model_that_ollama_lacks_is_named(run, ollama):
     with pytest.raises(UserError, match="ollama pull absent:1b"):
         run(MILLS, host=ollama.url, teacher="ollama:absent:1b")

@@ -72,11 +72,11 @@ def test_only_gpt_oss_is_given_a_reasoning_effort_at_an_address(server, model, e
     assert server.asked[-1][1].get("reasoning_effort") == effort
 
 
-def test_every_slot_is_filled(server, tmp_path):
+def test_every_slot_is_filled(server):
     """The server answers only when it has five requests."""
     server.together = threading.Barrier(5)
     config = Config(study={"teacher": f"{server.url}/v1#any", "slots": 5})
-    with open_teacher(config, None, tmp_path) as teacher:
+    with open_teacher(config, None) as teacher:
         assert teacher.generate([asking("It grinds.", seed) for seed in range(5)]) == list("01234")
 
 
@@ -101,7 +101,7 @@ def test_a_checkpoint_in_ollama_writes_what_transformers_does(tmp_path, monkeypa
         expected = [local.generate([prompt])[0].replace("\ufffd", "").strip() for prompt in prompts]
     keys = {"train": {"device": "cpu"}, "ollama": {"parameters": {"num_thread": 1}}}
     before = set(psutil.Process().children())
-    with open_teacher(Config(study={"engine": "ollama"}, **keys), base, tmp_path) as teacher:
+    with open_teacher(Config(study={"engine": "ollama"}, **keys), base) as teacher:
         written = teacher.generate(prompts)
         assert set(psutil.Process().children()) > before
     assert sum(map(str.__eq__, expected, map(str, written))) >= 8, (expected, written)

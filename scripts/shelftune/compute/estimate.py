@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from shelftune.compute.hardware.gpus import GpuSpec, find_gpu
-from shelftune.compute.hardware.memory import plan_memory
+from shelftune.compute.hardware.memory import as_stored, plan_memory
 from shelftune.compute.hardware.size import Size
 from shelftune.compute.hardware.workload import Workload
 from shelftune.config.model import Train
@@ -145,7 +145,7 @@ def rates_on(
         formula, gpus = partial(_cpu_formula, _flops(machine) * efficiency), 1
     rates = formula(base, settings)
     if teacher is not base:
-        teaching = formula(teacher, Train())
+        teaching = formula(teacher, as_stored(teacher))
         rates = replace(rates, read=teaching.read, generated=teaching.generated)
     rates = _with_trial(rates, base, machine)
     return replace(rates, trained=rates.trained / gpus, scored=rates.scored / gpus)

@@ -104,7 +104,7 @@ def _kernel_works(experts: PackedExperts, config: Any, device: Device) -> bool:
         if error <= KERNEL_TOLERANCE:
             free_buffers()
             return True
-        fault = f"differs from the plain product by {error:.0%}. Update the card's driver"
+        fault = f"differs from the plain product by {error:.0%}. Update the GPU's driver"
     except Exception as error:  # Triton's errors, and its compilers', share no base class.
         cause = str(error).strip().partition("\n")[0]
         fault = (

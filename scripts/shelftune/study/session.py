@@ -8,7 +8,7 @@ from typing import Any
 
 from shelftune.compute.device import choose_device, gpu_of
 from shelftune.compute.estimate import guard_cpu, rates_on
-from shelftune.compute.hardware.memory import choose_quant
+from shelftune.compute.hardware.memory import as_stored, choose_quant
 from shelftune.compute.model import memory_advice
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
@@ -38,8 +38,8 @@ TIMING = CACHE / "timing.json"
 
 
 @contextmanager
-def open_teacher(config: Config, base: Checkpoint, record: Path) -> Iterator[Teacher]:
-    """`record` is results/teacher.json."""
+def open_teacher(config: Config, model: Checkpoint) -> Iterator[Teacher]:
+    """`model` is the checkpoint that teaches, unless `study.teacher` names a server."""
     name = parse_teacher(config.study.teacher)
     slots = config.study.slots or AT_ONCE
     # `num_thread` describes the machine, so it applies to the teacher too.
@@ -52,9 +52,9 @@ def open_teacher(config: Config, base: Checkpoint, record: Path) -> Iterator[Tea
             ollama = stack.enter_context(connect(ollama_host(config), slots))
             teacher = OllamaTeacher(ollama, name.model, slots, threads)
         else:
-            model = base if name.kind == "base" else open_model(record)
             device = choose_device(config.train.device, config.train.precision, model)
-            quant = choose_quant(base, config.train, gpu_of(device.kind)) if model is base else None
+            settings = config.train if name.kind == "base" else as_stored(model)
+            quant = choose_quant(model, settings, gpu_of(device.kind))
             if config.study.engine == "ollama":
                 teacher = EngineTeacher(model, device, quant, config.study.slots, threads)
             else:
@@ -67,12 +67,12 @@ def open_teacher(config: Config, base: Checkpoint, record: Path) -> Iterator[Tea
 def opened_budget(
     config: Config, dataset: Path, base: Checkpoint, record: Path, ranked: Sequence[StudyPassage]
 ) -> Iterator[Budget]:
-    """Print the estimate, and load the teacher if it has work."""
+    """Print the estimate, and load the teacher if it has work. `record` is results/teacher.json."""
     settings, name = config.study, parse_teacher(config.study.teacher)
-    with memory_advice(base, config.train), open_teacher(config, base, record) as teacher:
+    model = open_model(record) if name.kind == "checkpoint" else base
+    with memory_advice(base, config.train), open_teacher(config, model) as teacher:
         tokenizer = ChatTokenizer(base.folder, format_for(base))
         answers = settings.answers_of(teacher.parameters)
-        model = open_model(record) if name.kind == "checkpoint" else base
         device = choose_device(config.train.device, config.train.precision, base)
         rates = rates_on(device, config.train, base, model)
         kept = budget_rates(config, base, model, rates, keep=True)

@@ -12,8 +12,8 @@ from tokenizers import Tokenizer
 
 from shelftune.compute.estimate import rates_on
 from shelftune.compute.hardware.gpus import GpuSpec, preset_gpu, published_base
-from shelftune.compute.hardware.memory import choose_quant, plan_memory
-from shelftune.compute.hardware.size import GPU_OVERHEAD, RAM_OVERHEAD, Size
+from shelftune.compute.hardware.memory import as_stored, choose_quant, plan_memory
+from shelftune.compute.hardware.size import RAM_OVERHEAD, Size
 from shelftune.compute.hardware.workload import CHARS_PER_TOKEN
 from shelftune.compute.resources import disk_need
 from shelftune.config.schema import Config
@@ -76,18 +76,21 @@ def _machine(config: Config, base: Checkpoint) -> "Device | GpuSpec":
 
 def _memory(
     config: Config, base: Checkpoint, teacher: Checkpoint, machine: "Device | GpuSpec"
-) -> tuple[float, bool]:
-    """The bytes that a run needs, and whether the machine has them."""
+) -> tuple[float, float]:
+    """The bytes that a run needs, and those that the machine has."""
     if isinstance(machine, GpuSpec):
-        own, other = (plan_memory(model, config.train, machine.memory) for model in (base, teacher))
-        return max(own.training_bytes, other.study_bytes), own.fits
-    from shelftune.compute.device import gpu_of
-
-    gpu = gpu_of(machine.kind)
-    quant = choose_quant(base, config.train, gpu)
-    need = Size.of(base).training_bytes(config.train, quant, machine.dtype.itemsize)
-    need += GPU_OVERHEAD if gpu else RAM_OVERHEAD
-    return need, need <= (gpu.total if gpu else psutil.virtual_memory().total)
+        total = machine.memory
+    elif machine.gpu:
+        total = machine.gpu.mem_get_info()[1]
+    else:
+        quant, value_bytes = choose_quant(base, config.train, None), machine.dtype.itemsize
+        training = Size.of(base).training_bytes(config.train, quant, value_bytes)
+        quant = quant if teacher is base else teacher.quantization
+        study = Size.of(teacher).weight_bytes(quant, value_bytes)
+        return max(training, study) + RAM_OVERHEAD, psutil.virtual_memory().total
+    own = plan_memory(base, config.train, total)
+    teaching = own if teacher is base else plan_memory(teacher, as_stored(teacher), total)
+    return max(own.training_bytes, teaching.study_bytes), total
 
 
 def _counter(base: Checkpoint) -> Callable[[str], float]:
@@ -114,16 +117,16 @@ def outlook(config: Config) -> Outlook:
     base = _base(config)
     machine = _machine(config, base)
     name = parse_teacher(config.study.teacher if config.study.enabled else "base")
-    teacher = (
-        model_settings(name.model, None, "study.teacher") if name.kind == "checkpoint" else base
-    )
+    teacher = base
+    if name.kind == "checkpoint":
+        teacher = model_settings(name.model, None, "study.teacher")
     answers = config.study.answers_of(None if name.is_served else Size.of(teacher).parameters)
     rates = rates_on(machine, config.train, base, teacher)
     kept = budget_rates(config, base, teacher, rates, keep=False)
     found = shelf_passages(DATASET, DATASET.with_suffix(".books.jsonl"))
     _, work = plan_work(config, DATASET, found, _counter(base), answers, kept)
     seconds = rates.estimate(work)
-    memory, fits = _memory(config, base, teacher, machine)
+    memory, available = _memory(config, base, teacher, machine)
     where, basis = str(machine), rates.basis
     if isinstance(machine, GpuSpec):
         where = f"an {machine.name}"
@@ -140,7 +143,7 @@ def outlook(config: Config) -> Outlook:
         study_hours=seconds.study / 3600,
         training_hours=seconds.training / 3600,
         memory_bytes=round(memory),
-        fits=fits,
+        fits=memory <= available,
         disk_bytes=round(disk_need(config, base)),
         basis=basis,
     )

@@ -49,7 +49,7 @@ def test_a_preset_fits_its_card_and_no_smaller(preset, name, billions, fits, qua
     assert round((size.tables + size.linear + size.experts) / 1e9, 1) == billions
     check_gpu(base, config.train, gpu(fits))
     assert choose_quant(base, config.train, gpu(fits)) == quant
-    with pytest.raises(UserError, match=r"the card has .* `train\.max_length`"):
+    with pytest.raises(UserError, match=r"the GPU has .* `train\.max_length`"):
         check_gpu(base, config.train, gpu(too_small))
 
 

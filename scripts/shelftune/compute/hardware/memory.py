@@ -88,6 +88,11 @@ def choose_quant(base: Checkpoint, settings: Train, gpu: GpuMemory | None) -> st
     return "4bit" if too_big else None
 
 
+def as_stored(teacher: Checkpoint) -> Train:
+    """Settings for planning a teacher other than the base, which `train.quant` does not pack."""
+    return Train(quant="auto" if teacher.quantization else "none")
+
+
 def plan_memory(base: Checkpoint, settings: Train, total: int) -> MemoryPlan:
     """The batches and peaks on a GPU of `total` bytes, with the base as its own teacher."""
     size, quant = Size.of(base), choose_quant(base, settings, GpuMemory(total, total))
@@ -119,12 +124,12 @@ def check_gpu(base: Checkpoint, settings: Train, gpu: GpuMemory) -> None:
     need = Size.of(base).training_bytes(settings, quant, 2)
     if need + GPU_OVERHEAD > gpu.total:
         raise UserError(
-            f"Training {base.name} needs about {gib(need + GPU_OVERHEAD)}, and the card has "
+            f"Training {base.name} needs about {gib(need + GPU_OVERHEAD)}, and the GPU has "
             f"{gib(gpu.total)}. To fit, {ways_to_shrink(settings, quant)}."
         )
     if need > gpu.free:
         raise UserError(
             f"Training {base.name} needs about {gib(need)}, and other processes leave only "
-            f"{gib(gpu.free)} of the card's {gib(gpu.total)}. Close them: `ollama ps` lists "
+            f"{gib(gpu.free)} of the GPU's {gib(gpu.total)}. Close them: `ollama ps` lists "
             "loaded models, `ollama stop` frees one, and `nvidia-smi` lists the rest."
         )

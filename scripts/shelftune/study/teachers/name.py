@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import httpx
+
+from shelftune.errors import UserError
 from shelftune.ollama.cloud import refuse_cloud
 
 
@@ -20,6 +23,13 @@ class TeacherName:
 def parse_teacher(name: str) -> TeacherName:
     if name.startswith(("http://", "https://")):
         url, _, model = name.partition("#")
+        try:
+            httpx.URL(url)
+        except httpx.InvalidURL as error:
+            raise UserError(
+                f"`study.teacher` is not a valid address ({error}). "
+                "Write it as in http://host:8000/v1#model-name."
+            ) from error
         found = TeacherName("address", model, url)
     elif name.startswith("ollama:"):
         found = TeacherName("ollama", name.removeprefix("ollama:"))

@@ -75,7 +75,7 @@ def held_out_questions(
     ]
     facts = ((p, fact) for p, _ in studied if not p.is_code for fact in p.facts)
     within = heapq.nsmallest(PASSAGES, facts, lambda drawn: digest(drawn[1].text))
-    found = [asked | {"studied": False} for asked in _questions(beyond, teacher, TRIES)]
+    found = [{**asked, "studied": False} for asked in _questions(beyond, teacher, TRIES)]
     found += _questions(within, teacher, 1)
 
     turns = (turn for _, made in studied for row in made.rows for turn in row.get("messages", []))

@@ -90,8 +90,8 @@ class HtmlPage:
         self.pieces: list[str] = []
         self.lines: list[str] = []
         self.cells: list[str] = []
-        self.spanning: dict[int, tuple[str, int]] = {}
-        """By column: the text of a cell from a row above, and how many more rows it covers."""
+        self.spanning: dict[int, list[str]] = {}
+        """By column: the text of a cell from a row above, once for each row it still covers."""
         self.marker = ""
         apply_styles(root.getroottree().getroot(), load)
         spell_out_pictures(root)
@@ -179,15 +179,12 @@ class HtmlPage:
         for column in range(1 if alone else _span(cell, "colspan")):
             shown = text if column == 0 or cell.tag == "th" else ""
             if (rows := _span(cell, "rowspan")) > 1:
-                self.spanning[len(self.cells)] = shown, rows - 1
+                self.spanning[len(self.cells)] = [shown] * (rows - 1)
             self.cells.append(shown)
 
     def _fill_spanned(self) -> None:
-        while (column := len(self.cells)) in self.spanning:
-            text, rows = self.spanning.pop(column)
-            self.cells.append(text)
-            if rows > 1:
-                self.spanning[column] = text, rows - 1
+        while texts := self.spanning.get(len(self.cells)):
+            self.cells.append(texts.pop())
 
     def _end_row(self) -> None:
         if self.cells:

@@ -115,6 +115,9 @@ def test_new_rehearsal_data_stops_the_build_until_the_user_agrees(work, upgrade,
     assert re.search(rf"{NOTICE}(.*\n)+.*retrain=true\n.* about \d", stopped.output)
     assert "train: train" not in stopped.output and file_digest(work.results / WEIGHTS) == weights
 
+    assert NOTICE in upgraded.run("--forcerun", "train", succeeds=False).output
+    assert file_digest(work.results / WEIGHTS) == weights
+
     assert upgraded.kill_at("step 2/", "adapter", "--config", "retrain=true")
     assert "Trained " in upgraded.run("adapter").output
     assert file_digest(work.results / WEIGHTS) != weights

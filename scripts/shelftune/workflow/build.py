@@ -135,7 +135,7 @@ class Build:
             self._begin()
         found = self._scheduler.inputs(name)
         stage, verdicts = self._scheduler.stages[name], self._scheduler.verdicts()
-        if self._lock and verdicts.stale(stage):
+        if self._lock:
             self._ticket(stage).save(name)
             if name == "train" and self._needs_no_training(stage):
                 self._keep_local(name)
@@ -146,7 +146,8 @@ class Build:
 
     def _needs_no_training(self, train: Stage) -> bool:
         """Copying a stored adapter is not worth a place in a cluster's queue."""
-        if train.forced or self._scheduler.verdicts().pending(train.inputs.values()):
+        verdicts = self._scheduler.verdicts()
+        if train.forced or not verdicts.stale(train) or verdicts.pending(train.inputs.values()):
             return False
         rows = [train.inputs["dataset"], train.inputs["study"]]
         return self._fingerprints.has_stored_adapter(rows)
@@ -187,6 +188,8 @@ class Build:
             flags.append(f"--generation={fingerprint['generation']}")
         if verdicts.is_refused(stage) and not verdicts.pending([stage.inputs["dataset"]]):
             refusal = self._refusal
+        elif verdicts.is_held(stage):
+            refusal = self._upgrade.notice(verdicts.upgrade_causes)
         return Ticket(
             fingerprint,
             self._upgrade.context if stage.name in TRAINING else {},

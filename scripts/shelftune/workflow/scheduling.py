@@ -81,7 +81,7 @@ class Scheduler:
         if self._verdicts is None:
             targets = self._workflow.dag_settings.targets
             targets = [*targets, *(f"results/{name}" for name in targets)]
-            asked = any(self._is_named(name, targets) for name in TRAINING)
+            asked = any(self.stages[n].forced or self._is_named(n, targets) for n in TRAINING)
             self._verdicts = Verdicts(self.stages.values(), self._results, self._causes, not asked)
         return self._verdicts
 

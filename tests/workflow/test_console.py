@@ -12,7 +12,7 @@ import pytest
 from shelftune.folders import BUILD_FILE, BUNDLE
 from shelftune.runtime.files import write_json
 from shelftune.runtime.invocation import CALL, as_typed
-from shelftune.workflow import job
+from shelftune.workflow import ending, job
 from shelftune.workflow.launch import stale_stages
 from workdir import options_book
 
@@ -64,8 +64,8 @@ def test_memory_is_blamed_only_when_it_ran_out(tmp_path, monkeypatch, code, log,
     Path("logs").mkdir()
     write_json(BUILD_FILE, {})
     job.Ticket({}, {}, {}, {}, {}, {}, [], "").save("train")
-    ending = f"kill {code} $$" if code < 0 else f"exit {code}"
-    script = f"echo oom_kill {4 + kills} > vmstat; echo '{log}' > logs/train.log; {ending}"
+    last = f"kill {code} $$" if code < 0 else f"exit {code}"
+    script = f"echo oom_kill {4 + kills} > vmstat; echo '{log}' > logs/train.log; {last}"
     assert job.run_job("train", ["sh", "-c", script]) == code
     (account,) = ending.account(["study", "train"], ())
     assert said in account and ("memory" in account) == ("memory" in said)

@@ -9,8 +9,6 @@ from typing import NamedTuple
 import pypdfium2
 import pypdfium2.raw as pdfium
 
-from shelftune.extract.pdf import calls
-
 # PDFium puts this in place of a hyphen at the end of a line, and of the line break after it.
 HYPHEN = "\ufffe"
 NOTHING = "\u200b"
@@ -18,9 +16,9 @@ NOTHING = "\u200b"
 RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
-_FONT_BYTES = ctypes.c_ulong(128)
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _FRACTION = re.compile(r"(\d?)([⁰¹²³⁴-⁹]+⁄[₀-₉]+)")
+_EDGES = (("right", "left", 1), ("top", "bottom", 1), ("left", "right", -1), ("bottom", "top", -1))
 
 
 class Glyph(NamedTuple):
@@ -36,8 +34,8 @@ class Box(NamedTuple):
     """A character's bounds in the page's own axes, in which y grows upwards."""
 
     left: float
-    right: float
     bottom: float
+    right: float
     top: float
 
 
@@ -47,10 +45,7 @@ class Characters:
         self._page = self._owner.raw
         self._x, self._y = ctypes.c_double(), ctypes.c_double()
         self._matrix, self._box = pdfium.FS_MATRIX(), pdfium.FS_RECTF()
-        self._to_x, self._to_y, self._to_matrix, self._to_box = map(
-            ctypes.byref, (self._x, self._y, self._matrix, self._box)
-        )
-        self._font = ctypes.create_string_buffer(_FONT_BYTES.value)
+        self._font = ctypes.create_string_buffer(128)
         text: str = self._owner.get_text_range(errors="surrogatepass")
         self.units = text if text.isascii() else _ASTRAL.sub(_surrogates, text)
         """The text, with offsets as PDFium counts them: in UTF-16."""
@@ -81,12 +76,12 @@ class Characters:
 
     def glyph(self, offset: int) -> Glyph:
         index, matrix = self._index(offset), self._matrix
-        calls.char_origin(self._page, index, self._to_x, self._to_y)
-        calls.char_matrix(self._page, index, self._to_matrix)
+        pdfium.FPDFText_GetCharOrigin(self._page, index, self._x, self._y)
+        pdfium.FPDFText_GetMatrix(self._page, index, matrix)
         x, y, a, b = self._x.value, self._y.value, matrix.a, matrix.b
         scale = math.hypot(a, b) or 1.0
         height = abs(a * matrix.d - b * matrix.c) / scale
-        size = round(abs(calls.char_size(self._page, index)) * height, 1)
+        size = round(abs(pdfium.FPDFText_GetFontSize(self._page, index)) * height, 1)
         size = size if 1 <= size < 1000 else 10.0
         if offset in self.hanging:
             box = self.ink(offset)
@@ -99,28 +94,26 @@ class Characters:
     def font(self, offset: int) -> bytes:
         """The name of a character's font. A space that PDFium inserted has none."""
         self._font.value = b""
-        calls.char_font(self._page, self._index(offset), self._font, _FONT_BYTES, None)
+        pdfium.FPDFText_GetFontInfo(
+            self._page, self._index(offset), self._font, len(self._font), None
+        )
         return self._font.value
 
     def ink(self, offset: int) -> Box:
-        left, bottom, right, top = self._owner.get_charbox(self._index(offset))
-        return Box(left, right, bottom, top)
+        return Box(*self._owner.get_charbox(self._index(offset)))
 
     def gap(self, before: int, after: int, angle: int = 0) -> float:
         """The white space between two characters of a line that runs at this angle."""
         box = self._box
-        ends, starts, sign = _EDGES[round(angle / 90) % 4] if angle else _EDGES[0]
-        calls.char_box(self._page, self._index(before), self._to_box)
+        ends, starts, sign = _EDGES[round(angle / 90) % 4]
+        pdfium.FPDFText_GetLooseCharBox(self._page, self._index(before), box)
         end: float = getattr(box, ends)
-        calls.char_box(self._page, self._index(after), self._to_box)
+        pdfium.FPDFText_GetLooseCharBox(self._page, self._index(after), box)
         return float(sign * (getattr(box, starts) - end))
 
     def is_one_run(self, start: int, end: int) -> bool:
         """Whether one operator drew these characters, and so in one font on one baseline."""
         return bool(pdfium.FPDFText_CountRects(self._page, self._index(start), end - start) < 2)
-
-
-_EDGES = (("right", "left", 1), ("top", "bottom", 1), ("left", "right", -1), ("bottom", "top", -1))
 
 
 def _plain_fraction(found: re.Match[str]) -> str:

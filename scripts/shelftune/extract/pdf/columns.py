@@ -8,6 +8,7 @@ from statistics import median
 
 from shelftune.extract.pdf.fractions import with_fractions, with_roots
 from shelftune.extract.pdf.page import TextLine
+from shelftune.extract.prose.grid import Cell
 
 FEWEST_LINES = 4
 CELL_GAP = 1.2
@@ -25,11 +26,11 @@ def in_reading_order(lines: list[TextLine]) -> list[TextLine]:
 
 def _column_starts(lines: Sequence[TextLine]) -> list[float]:
     """The left edges of columns of running text. Unlike a table's, they are even and full."""
-    prose = [line for line in lines if line.right - line.left > 8 * line.size]
+    prose = [line for line in lines if line.width > 8 * line.size]
     if len(prose) < 2 * FEWEST_LINES:
         return []
     width = max(line.right for line in prose) - min(line.left for line in prose)
-    narrow = [line for line in prose if line.right - line.left < 0.55 * width]
+    narrow = [line for line in prose if line.width < 0.55 * width]
     groups: list[list[TextLine]] = []
     for line in sorted(narrow, key=lambda line: line.left):
         if groups and line.left - groups[-1][0].left < 3 * line.size:
@@ -81,28 +82,21 @@ def _by_column(lines: list[TextLine], starts: list[float]) -> list[TextLine]:
 def _joined_rows(lines: Sequence[TextLine]) -> list[TextLine]:
     rows: list[TextLine] = []
     for line in lines:
-        row = rows[-1] if rows else None
-        if row is None or not _same_row(row, line):
+        if not rows or not _same_row(row := rows[-1], line):
             rows.append(line)
             continue
-        gap = (line.left - row.right) / row.size
-        if gap > CELL_GAP:
+        if (line.left - row.right) / row.size > CELL_GAP:
             row.centred |= line.y < row.y - 0.4 * row.size
-            row.spans = [*_spans(row), *_spans(line)]
-            row.cells = [*(row.cells or [row.text]), *(line.cells or [line.text])]
+            row.cells = row.as_cells() + line.as_cells()
         elif row.cells:
-            row.cells[-1] += f" {line.text}"
-            row.spans[-1] = row.spans[-1][0], max(row.right, line.right)
+            last = row.cells[-1]
+            row.cells[-1] = Cell(f"{last.text} {line.text}", last.left, max(row.right, line.right))
         if len(line.text) > len(row.text):
             row.size, row.y = line.size, line.y
         row.text += f" {line.text}"
         row.right = max(row.right, line.right)
         row.bold, row.mono = row.bold and line.bold, row.mono and line.mono
     return rows
-
-
-def _spans(line: TextLine) -> list[tuple[float, float]]:
-    return line.spans or [(line.left, line.right)]
 
 
 def _same_row(row: TextLine, line: TextLine) -> bool:

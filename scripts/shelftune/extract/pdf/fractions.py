@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from shelftune.extract.pdf.page import TextLine
 
-# A raised and a lowered script with nothing to hang on are a small fraction.
+# A raised and a lowered script with no base before them are a small fraction.
 _STACKED = re.compile(r"(?<![\w)\]])\^(\w+|\([^()]*\))_(\w+|\([^()]*\))")
 # After a whole number, they make a mixed one.
 _MIXED = re.compile(r"\^(?<=\d.)(\d+) ?_(\d+)")
@@ -24,16 +24,16 @@ def with_roots(lines: Sequence[TextLine]) -> list[TextLine]:
             line.text = _STACKED.sub(r"(\1/\2)", _MIXED.sub(r" \1/\2", scripts))
         if "z" in line.text:
             line.text = _BRACE.sub("", line.text)
-        sign = joined[-1] if joined and joined[-1].text == "√" else None
-        if (
-            sign
-            and abs(line.left - sign.right) < line.size
-            and abs(line.y - sign.y) < 1.2 * line.size
-        ):
-            joined[-1] = replace(line, text=f"√{line.text}", left=sign.left)
+        if joined and _is_root_of(joined[-1], line):
+            joined[-1] = replace(line, text=f"√{line.text}", left=joined[-1].left)
         elif line.text:
             joined.append(line)
     return joined
+
+
+def _is_root_of(sign: TextLine, line: TextLine) -> bool:
+    beside = abs(line.left - sign.right) < line.size and abs(line.y - sign.y) < 1.2 * line.size
+    return sign.text == "√" and beside
 
 
 def with_fractions(rows: Sequence[TextLine]) -> list[TextLine]:

@@ -1,21 +1,42 @@
-"""Handling what interrupts the text: stamps, line numbers, side notes and drop caps."""
+"""What interrupts the text: repeated slides, stamps, line numbers, side notes and drop caps."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Sequence
 from itertools import pairwise
 from statistics import median
 
-from shelftune.extract.pdf.page import Body, TextLine, TextPage
+from shelftune.extract.guard import ink
+from shelftune.extract.pdf.page import SMALLER, Body, TextLine, TextPage
 from shelftune.extract.prose.stamps import EMAIL, LONGEST, WORDING, stamp_key
 
 MOST_PAGES = 0.75
 DRAWN_APART = 5
 """A stamp is added to a finished page, so it is among the first or last lines to be drawn."""
 
+_LINE_NUMBER = re.compile(r"\d{1,4}")
 
-def remove_page_stamps(pages: Sequence[TextPage]) -> list[TextLine]:
-    """Remove and return the lines that most pages repeat exactly, or that name a buyer."""
+
+def clear_overlays(pages: Sequence[TextPage], keep: Container[int]) -> None:
+    """Empty each slide whose words are all on the next one, unless its number is in `keep`."""
+    for page, following in pairwise(page for page in pages if page.lines):
+        slides = page.landscape and following.landscape
+        if slides and page.number not in keep and _words(page) <= _words(following):
+            page.lines, page.ink = [], 0
+
+
+def _words(page: TextPage) -> Counter[str]:
+    """Count a slide's words, without the digits of its last row, where the slide number is."""
+    foot = max(line.y for line in page.lines)
+    words: Counter[str] = Counter()
+    for line in page.lines:
+        words.update(re.findall(r"[^\W\d]+" if line.y > foot - 2 else r"\w+", line.text))
+    return words
+
+
+def remove_page_stamps(pages: Sequence[TextPage]) -> int:
+    """Remove and count the lines that most pages repeat exactly, or that name a buyer."""
     on_pages: defaultdict[str, set[int]] = defaultdict(set)
     keys = {}
     for page in pages:
@@ -25,29 +46,29 @@ def remove_page_stamps(pages: Sequence[TextPage]) -> list[TextLine]:
                 on_pages[keys[line.text]].add(page.number)
     named = {
         text
-        for text, found in on_pages.items()
-        if (EMAIL.search(text) and (len(found) >= max(2, len(pages) / 2) or WORDING.match(text)))
-        or (len(found) >= min(3, max(2, len(pages))) and WORDING.match(text))
+        for text, seen in on_pages.items()
+        if (EMAIL.search(text) and (len(seen) >= max(2, len(pages) / 2) or WORDING.match(text)))
+        or (len(seen) >= min(3, max(2, len(pages))) and WORDING.match(text))
     }
     # The lines of a postal address are on the same pages as the name.
     places = [on_pages[text] for text in named if len(on_pages[text]) > 1]
-    named |= {text for text, found in on_pages.items() if found in places}
+    named |= {text for text, seen in on_pages.items() if seen in places}
     common = {
         text
-        for text, found in on_pages.items()
-        if len(found) >= max(3, MOST_PAGES * len(pages)) and len(text) > 8
+        for text, seen in on_pages.items()
+        if len(seen) >= max(3, MOST_PAGES * len(pages)) and len(text) > 8
     }
     # Cards and forms repeat most of what they say.
     total = sum(len(line.text) for page in pages for line in page.lines)
     stamps = named | common if sum(map(len, common)) * len(pages) < 0.4 * total else named
     stamps = {text for text, key in keys.items() if key in stamps}
-    removed: list[TextLine] = []
-    for page in pages if stamps else ():
-        for line in (*page.lines, *page.sideways):
-            line.page = page.number
-            removed += [line] * (line.text in stamps)
-        page.lines = [line for line in page.lines if line.text not in stamps]
-        page.sideways = [line for line in page.sideways if line.text not in stamps]
+    removed = 0
+    for page in pages:
+        found = [line for line in (*page.lines, *page.sideways) if line.text in stamps]
+        page.remove(found)
+        page.sideways = [line for line in page.sideways if line not in found]
+        page.ink -= sum(ink(line.text) for line in found)
+        removed += len(found)
     return removed
 
 
@@ -55,13 +76,12 @@ def remove_line_numbers(page: TextPage) -> None:
     """Remove a column of numbers that counts the lines of the text beside it."""
     columns: defaultdict[int, list[TextLine]] = defaultdict(list)
     for line in page.lines:
-        if len(line.text) < 5 and line.text.isdecimal():
+        if _LINE_NUMBER.fullmatch(line.text):
             near = (x for x in columns if abs(x - line.right) < 1.5 * line.size)
             columns[next(near, round(line.right))].append(line)
     for numbers in columns.values():
         if len(numbers) > 2 and _count_lines(sorted(numbers, key=lambda line: line.y), page.lines):
-            unwanted = set(map(id, numbers))
-            page.lines = [line for line in page.lines if id(line) not in unwanted]
+            page.remove(numbers)
 
 
 def _count_lines(numbers: Sequence[TextLine], lines: Sequence[TextLine]) -> bool:
@@ -70,19 +90,16 @@ def _count_lines(numbers: Sequence[TextLine], lines: Sequence[TextLine]) -> bool
     if step not in (1, 5, 10) or steps.count(int(step)) < 0.7 * len(steps):
         return False
     first, last = numbers[0], numbers[-1]
-    beside = [
-        line
-        for line in lines
-        if first.y - 2 < line.y < last.y + 2 and not (len(line.text) < 5 and line.text.isdecimal())
-    ]
+    level = [line for line in lines if first.y - 2 < line.y < last.y + 2]
+    beside = [line for line in level if not _LINE_NUMBER.fullmatch(line.text)]
     baselines = len({round(line.y) for line in beside})
     counted = int(last.text) - int(first.text) + 1
     if not 0.75 * counted <= baselines <= 1.25 * counted:
         return False
     if step > 1:
         return True
-    # The rows of a table or a list are numbered too, but each starts afresh, in the same type.
-    wide = [line for line in beside if line.right - line.left > 15 * line.size]
+    # The rows of a table or a list are numbered too, but in the same font size, and none runs on.
+    wide = [line for line in beside if line.width > 15 * line.size]
     smaller = first.size < 0.85 * median(line.size for line in beside)
     runs_on = sum(line.text[0].islower() for line in wide) > 0.3 * baselines
     return len(numbers) > 4 and (smaller or (runs_on and len(wide) > 0.6 * len(beside)))
@@ -93,7 +110,7 @@ def set_side_notes_apart(page: TextPage, body: Body) -> None:
     prose = [
         line
         for line in page.lines
-        if line.right - line.left > 18 * body.size and abs(line.size - body.size) < 0.5
+        if line.width > 18 * body.size and abs(line.size - body.size) < 0.5
     ]
     if len(prose) < 3 or page.landscape:
         return
@@ -109,8 +126,7 @@ def set_side_notes_apart(page: TextPage, body: Body) -> None:
             groups[-1].append(line)
             above = line.y
     page.side_notes = [group for group in groups if _is_side_note(group, prose, body)]
-    unwanted = {id(line) for note in page.side_notes for line in note}
-    page.lines = [line for line in page.lines if id(line) not in unwanted]
+    page.remove(line for note in page.side_notes for line in note)
 
 
 def _is_side_note(lines: Sequence[TextLine], prose: Sequence[TextLine], body: Body) -> bool:
@@ -119,17 +135,16 @@ def _is_side_note(lines: Sequence[TextLine], prose: Sequence[TextLine], body: Bo
     beside = min(prose, key=lambda line: abs(line.y - first.y))
     if sum(map(str.isalpha, text)) < max(4, len(text) / 2) or first.size > 1.05 * body.size:
         return False
-    if any(abs(a.y - b.y) < 1 for a, b in pairwise(lines)) or first.mono:
+    abreast = any(abs(a.y - b.y) < 1 for a, b in pairwise(lines))
+    if abreast or first.mono or abs(beside.y - first.y) > 1.5 * body.size:
         return False
-    if abs(beside.y - first.y) > 1.5 * body.size:
-        return False
-    narrow = max(line.right - line.left for line in lines) < 0.5 * (beside.right - beside.left)
-    smaller = first.size < 0.93 * body.size
+    narrow = max(line.width for line in lines) < 0.5 * beside.width
+    smaller = first.size < SMALLER * body.size
     return narrow and (smaller or (beside.text[0].islower() and first.text[0].isupper()))
 
 
 def join_drop_caps(page: TextPage, is_word: Callable[[str], bool]) -> None:
-    """Give a large initial to the first of the lines that are set in beside it."""
+    """Give a large initial to the first of the lines that are indented beside it."""
     for cap in [line for line in page.lines if len(line.text) < 3 and line.text[-1].isupper()]:
         beside = [
             line
@@ -147,4 +162,4 @@ def join_drop_caps(page: TextPage, is_word: Callable[[str], bool]) -> None:
         first.text = cap.text + " " * apart + first.text
         for line in beside:
             line.left = cap.left
-        page.lines = [line for line in page.lines if line is not cap]
+        page.remove([cap])

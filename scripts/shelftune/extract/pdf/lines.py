@@ -6,9 +6,9 @@ the ends of each line are measured, and the gaps between words only where a wide
 
 import re
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
 from itertools import pairwise
 
 import pypdfium2
@@ -34,18 +34,17 @@ _SCRIPT = re.compile(
 _NUMBER = re.compile(r"\d(?:[\d.,]*\d|(?<=[^\s.][.,;:!?%”’\"»。].))")
 _SPACE = re.compile(r" +(?=[^ .])")  # Not those between the dots of a table of contents.
 _BRACKETED = re.compile(r"\([^()]*\)")
-_OUTER_NUMBERS = (re.compile(r"(\d{1,4}) "), re.compile(r".* (\d{1,4})$"))
+_OUTER_NUMBERS = {0: re.compile(r"(\d{1,4}) "), -1: re.compile(r".* (\d{1,4})$")}
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi(?!um)|(cm|sf|ec)(ss|s)?(bx|x)|cmb\d", re.I)
 _DINGBATS = re.compile(rb"msam|dingbat|wingding", re.I)
 _MONO = re.compile(
     rb"mono(?!type)|courier|consol|menlo|typewr|nimbusmon|(cm|sf|ec|tx)tt|code", re.I
 )
 
-
 Span = tuple[int, int]
 
 
-@lru_cache(maxsize=1024)
+@cache
 def _style(font: bytes) -> tuple[bool, bool]:
     name = font.rpartition(b"+")[2]
     return _BOLD.search(name) is not None, _MONO.search(name) is not None
@@ -56,28 +55,23 @@ class TextLayer:
         self._sheet = page
         self._characters = characters = Characters(page)
         fix_signs(characters)
-        self._units, self._glyph, self._text = characters.units, characters.glyph, characters.text
+        self._units, self._text = characters.units, characters.text
+        self._glyph = cache(characters.glyph)
         self.text = characters.text(0, len(self._units))
         self._scripts = self._script_places()
-        self._mixed: set[Span] = set()
-        """The long lines that start and end in different sizes."""
-        self.sideways: list[TextLine] = []
-        """What `lines` found at a right angle to the rest, in its own axes."""
 
-    def lines(self) -> list[TextLine]:
-        """The page's lines in drawing order, without those that run in another direction."""
-        by_angle: defaultdict[int, list[tuple[TextLine, Span]]] = defaultdict(list)
+    def lines(self) -> tuple[list[TextLine], list[TextLine]]:
+        """The lines in drawing order: those in the main direction, and those at a right angle."""
+        by_angle: defaultdict[int, dict[TextLine, Span]] = defaultdict(dict)
         for match in _LINE.finditer(self._units):
-            for line, angle, span in self._straight(*match.span()):
-                by_angle[round(angle / 15) * 15 % 360].append((line, span))
-        ranked = sorted(by_angle, key=lambda at: -sum(len(line.text) for line, _ in by_angle[at]))
-        # A stamp across a picture may be all the text that its page has.
-        square = [angle for angle in ranked if angle % 90 == 0]
-        if not square:
-            return []
-        if across := [angle for angle in square if (angle - square[0]) % 180]:
-            self.sideways = self._in_pieces(by_angle[across[0]], across[0])
-        return self._in_pieces(by_angle[square[0]], square[0])
+            for start, end in self._straight(*match.span()):
+                angle = round(self._glyph(start).angle / 15) * 15 % 360
+                by_angle[angle][self._line(start, end)] = start, end
+        # A slanted stamp across a picture may be all the text that its page has.
+        square = [angle for angle in by_angle if angle % 90 == 0] or [0]
+        main, *others = sorted(square, key=lambda at: -sum(len(line.text) for line in by_angle[at]))
+        across = next((angle for angle in others if (angle - main) % 180), main + 90)
+        return self._in_pieces(by_angle[main], main), self._in_pieces(by_angle[across], across)
 
     def _script_places(self) -> list[int]:
         places = {match.start() for match in _SCRIPT.finditer(self._units)}
@@ -87,100 +81,78 @@ class TextLayer:
                 places.update(at for at in range(start, end) if self._units[at].isdecimal())
         return sorted(places)
 
-    def _straight(self, start: int, end: int) -> list[tuple[TextLine, int, Span]]:
+    def _straight(self, start: int, end: int) -> list[Span]:
         """Split a line that PDFium wrongly joined to rotated text, or to a nearly level note."""
         first, last = self._glyph(start), self._glyph(end - 1)
-        if not _parts(first, last):
-            if abs(first.y - last.y) > 0.5 and (back := self._way_back(start, end, first)):
-                return self._straight(start, back[0]) + self._straight(back[1], end)
-            return [(self._measured(start, end, first, last), first.angle, (start, end))]
-        inked = [at for at in range(start, end) if _LINE.match(self._units, at, at + 1)]
-        for before, at in pairwise(inked):
-            if _parts(first, self._glyph(at)):
-                return self._straight(start, before + 1) + self._straight(at, end)
-        return [(self._line(start, end), first.angle, (start, end))]
-
-    def _way_back(self, start: int, end: int, first: Glyph) -> Span | None:
-        """The space after which the text jumps far back to the left, if there is one."""
-        if not first.angle and not RIGHT_TO_LEFT.search(self._units, start, end):
+        if _diverge(first, last):
+            inked = [at for at in range(start, end) if _LINE.match(self._units, at, at + 1)]
+            for before, at in pairwise(inked):
+                if _diverge(first, self._glyph(at)):
+                    return self._straight(start, before + 1) + self._straight(at, end)
+        elif abs(first.y - last.y) > 0.5 and not first.angle:
             for space in _SPACE.finditer(self._units, start, end):
-                if self._characters.gap(space.start() - 1, space.end()) < -15 * first.size:
-                    return space.span()
-        return None
+                jumps_back = self._characters.gap(space.start() - 1, space.end()) < -15 * first.size
+                if jumps_back and not RIGHT_TO_LEFT.search(self._units, start, end):
+                    return self._straight(start, space.start()) + self._straight(space.end(), end)
+        return [(start, end)]
 
-    def _in_pieces(self, found: Sequence[tuple[TextLine, Span]], angle: int) -> list[TextLine]:
+    def _in_pieces(self, found: dict[TextLine, Span], angle: int) -> list[TextLine]:
+        """Join scripts to their lines, and split the lines that are likely to have wide gaps."""
+        if not found:
+            return []
         guttered = not angle and self._has_gutter(found)
-        numbered = self._numbered(found)
-        edge = sorted(line.right for line, _ in found)[len(found) * 3 // 4]
-        margin = sorted(line.left for line, _ in found)[len(found) // 4]
+        numbered = _numbered(found)
+        edge = sorted(line.right for line in found)[len(found) * 3 // 4]
+        margin = sorted(line.left for line in found)[len(found) // 4]
         tabled = False
         lines: list[TextLine] = []
-        for line, span in found:
-            if lines and self._continues_as_script(lines[-1], line, span[0]):
+        for line, (start, end) in found.items():
+            if lines and self._continues_as_script(lines[-1], line, start):
                 base = lines[-1]
-                places = [span[0], *self._likely_scripts(*span)]
-                base.text += self._with_scripts(base, *span, places)
+                places = [start, *self._likely_scripts(start, end)]
+                base.text += self._with_scripts(base, start, end, places)
                 base.right = max(base.right, line.right)
             elif lines and lines[-1].text == "√":
-                lines.append(self._under_root(lines[-1], line, *span))
+                lines.append(self._under_root(lines[-1], line, start, end))
             elif (
                 guttered
                 or tabled
-                or span in numbered
-                or line.right - line.left > 0.56 * line.size * len(line.text)
+                or line in numbered
+                or line.width > 0.56 * line.size * len(line.text)
                 # It may start or end with a side note.
-                or span in self._mixed
+                or (end - start > 40 and self._glyph(start).size != self._glyph(end - 1).size)
                 or line.left < margin - 3 * line.size
                 or line.right > edge + 4 * line.size
             ):
-                pieces = self._split(line, *span, angle)
+                pieces = self._split(line, start, end, angle)
                 lines += pieces
                 tabled = len(pieces) > 1
             else:
                 lines.append(line)
         return lines
 
-    def _numbered(self, found: Sequence[tuple[TextLine, Span]]) -> set[Span]:
-        """The lines that start or end with numbers which count the lines."""
-        spans = set()
-        for end, pattern in zip((0, -1), _OUTER_NUMBERS, strict=True):
-            numbers = [
-                (int(number[1]), span)
-                for line, span in found
-                if line.text[end].isdecimal() and (number := pattern.match(line.text))
-            ]
-            steps = [b - a for (a, _), (b, _) in pairwise(numbers)]
-            if any(steps.count(step) > max(1, len(steps) / 2) for step in (1, 5, 10)):
-                spans |= {span for _, span in numbers}
-        return spans
-
-    def _has_gutter(self, found: Sequence[tuple[TextLine, Span]]) -> bool:
+    def _has_gutter(self, found: dict[TextLine, Span]) -> bool:
         """Whether most long lines have a wide gap, as they do if columns were drawn row by row."""
-        long = [(line, span) for line, span in found if len(line.text) > 50 and not line.mono]
-        votes: Counter[bool] = Counter()
-        for line, (start, end) in long[len(long) // 6 :: len(long) // 3 + 1]:
+        long = [line for line in found if len(line.text) > 50 and not line.mono]
+        gapped = 0
+        for line in long[len(long) // 6 :: len(long) // 3 + 1]:
+            start, end = found[line]
             edge = (end - start) // 5
-            votes[bool(self._gaps(line, start + edge, end - edge))] += 1
-            if max(votes.values()) > 1:
-                break
-        return votes[True] > 1
+            gapped += bool(self._gaps(line, start + edge, end - edge))
+        return gapped > 1
 
     def _line(self, start: int, end: int) -> TextLine:
-        return self._measured(start, end, self._glyph(start), self._glyph(end - 1))
-
-    def _measured(self, start: int, end: int, first: Glyph, last: Glyph) -> TextLine:
+        first, last = self._glyph(start), self._glyph(end - 1)
         middle = (start + end) // 2
-        while self._units[middle].isspace():  # A space that PDFium made up has no font.
+        while self._units[middle].isspace():  # A space that PDFium inserted has no font.
             middle -= 1
         main = first
-        # A footnote's mark or a drop cap comes first. An exponent that comes last is no matter.
+        # A footnote's mark or a drop cap comes first. An exponent that comes last does no harm.
         if not last.size <= first.size < 1.7 * last.size:
             main = sorted([first, self._glyph(middle), last], key=lambda glyph: glyph.size)[1]
         font = self._characters.font(start)
         bold, mono = _style(font)
-        if first.size != last.size and end - start > 40:
-            self._mixed.add((start, end))
-        # Such a font draws a bullet for some letter or other: Beamer's triangle is an "I".
+        # A dingbat font draws its bullet for an arbitrary letter: Beamer's triangle is an "I".
         bullet = self._units.startswith(" ", start + 1) and _DINGBATS.search(font)
         for offset in (end - 1, middle):
             if bold or mono:
@@ -257,7 +229,22 @@ class TextLayer:
         return text + self._text(start, end)
 
 
-def _parts(one: Glyph, other: Glyph) -> bool:
+def _numbered(lines: Iterable[TextLine]) -> set[TextLine]:
+    """The lines that start or end with numbers which count the lines."""
+    found: set[TextLine] = set()
+    for end, pattern in _OUTER_NUMBERS.items():
+        numbers = {
+            line: int(number[1])
+            for line in lines
+            if line.text[end].isdecimal() and (number := pattern.match(line.text))
+        }
+        steps = [b - a for a, b in pairwise(numbers.values())]
+        if any(steps.count(step) > max(1, len(steps) / 2) for step in (1, 5, 10)):
+            found.update(numbers)
+    return found
+
+
+def _diverge(one: Glyph, other: Glyph) -> bool:
     """Whether two characters that PDFium put on one line are really on different lines."""
     turned = abs((one.angle - other.angle + 180) % 360 - 180) >= 10
     return turned or (abs(one.angle) > 10 and abs(one.y - other.y) > 0.8 * one.size)

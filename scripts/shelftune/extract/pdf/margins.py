@@ -1,7 +1,7 @@
 """Removing running headers, footers and page numbers, which recur from page to page."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -28,34 +28,33 @@ class _EdgeRow:
 
     page: TextPage
     lines: list[TextLine]
+    y: float
     top: bool
     depth: int
     apart: bool
     """Whether white space sets this row, or one further in, off from the body."""
     text: str
     wording: str
-
-    @property
-    def y(self) -> float:
-        return self.lines[0].y
+    """The letters of `text`, without any page number."""
 
 
 def remove_margins(pages: Sequence[TextPage], body: Body) -> None:
     rows = [row for page in pages for top in (True, False) for row in _edge_rows(page, top, body)]
-    small = [row for row in rows if max(line.size for line in row.lines) < 1.15 * body.size]
-    numbers = {row for row in small if row.depth == 0 and _is_page_number(row)}
-    found = numbers | {
-        *_numbered(small, len(pages)),
-        *_recurring(small),
-        *_on_most_pages(rows, len(pages)),
-    }
-    found |= set(_in_the_same_band(small, found))
-    unwanted = {id(line): len(line.text) for row in found for line in row.lines}
-    # Cards or forms with a line or two to a page are all margin, by the look of them.
-    if sum(unwanted.values()) > 0.4 * sum(len(line.text) for page in pages for line in page.lines):
-        unwanted = {id(line): len(line.text) for row in numbers for line in row.lines}
-    for page in pages:
-        page.lines = [line for line in page.lines if id(line) not in unwanted]
+    outer = [
+        row
+        for row in rows
+        if row.depth == 0 and max(line.size for line in row.lines) < 1.15 * body.size
+    ]
+    numbers = set(filter(_is_page_number, outer))
+    apart = [row for row in outer if row.apart]
+    found = {*numbers, *_numbered(apart, len(pages)), *_recurring(apart)}
+    found.update(_on_most_pages(rows, len(pages)))
+    found |= set(_in_the_same_band(outer, found))
+    unwanted = {line for row in found for line in row.lines}
+    # Cards or forms with a line or two to a page look as if they were all margin.
+    total = sum(len(line.text) for page in pages for line in page.lines)
+    for row in numbers if sum(len(line.text) for line in unwanted) > 0.4 * total else found:
+        row.page.remove(row.lines)
 
 
 def _edge_rows(page: TextPage, top: bool, body: Body) -> Iterator[_EdgeRow]:
@@ -74,13 +73,12 @@ def _edge_rows(page: TextPage, top: bool, body: Body) -> Iterator[_EdgeRow]:
     for depth, lines in enumerate(groups[:ROWS]):
         text = " ".join(line.text for line in sorted(lines, key=lambda line: line.left))
         wording = _NOT_WORDING.sub("", text.casefold())
-        yield _EdgeRow(page, lines, top, depth, any(gaps[depth:]), text, wording)
+        yield _EdgeRow(page, lines, lines[0].y, top, depth, any(gaps[depth:]), text, wording)
 
 
 def _is_page_number(row: _EdgeRow) -> bool:
-    if not _PAGE_NUMBER.fullmatch(row.text):
-        return False
-    return not (row.top and row.text.isupper())  # "IV" at the top of a page opens a chapter.
+    # "IV" at the top of a page opens a chapter.
+    return bool(_PAGE_NUMBER.fullmatch(row.text)) and not (row.top and row.text.isupper())
 
 
 def _level(row: _EdgeRow, other: _EdgeRow) -> bool:
@@ -89,14 +87,14 @@ def _level(row: _EdgeRow, other: _EdgeRow) -> bool:
 
 
 def _numbered(rows: Sequence[_EdgeRow], pages: int) -> Iterator[_EdgeRow]:
-    """Rows that start or end with a number which keeps step with the pages."""
+    """Rows that start or end with a number which rises with the pages."""
     by_offset: defaultdict[tuple[bool, int], list[_EdgeRow]] = defaultdict(list)
     for row in rows:
-        if row.depth == 0 and row.apart and len(row.text) < 130:
+        if len(row.text) < 130:
             for number in {int(a or b) for a, b in _OUTER_NUMBER.findall(row.text)}:
                 by_offset[row.top, number - row.page.number].append(row)
     for run in by_offset.values():
-        # Footnotes keep step for a few pages by chance.
+        # Footnote numbers do the same for a few pages by chance.
         if len(run) >= max(3, min(10, pages / 2)):
             yield from run
 
@@ -105,7 +103,7 @@ def _recurring(rows: Sequence[_EdgeRow]) -> Iterator[_EdgeRow]:
     """Rows whose wording is at the same height on two other pages nearby, as a chapter's is."""
     alike: defaultdict[tuple[bool, str], list[_EdgeRow]] = defaultdict(list)
     for row in rows:
-        if row.apart and len(row.wording) > 2 and row.depth == 0:
+        if len(row.wording) > 2:
             alike[row.top, row.wording].append(row)
     for group in alike.values():
         for index, row in enumerate(group):
@@ -128,11 +126,11 @@ def _counts_chapters(rows: Sequence[_EdgeRow]) -> bool:
 
 
 def _on_most_pages(rows: Sequence[_EdgeRow], pages: int) -> Iterator[_EdgeRow]:
-    """Rows of any size or depth that a good part of the book shares."""
+    """Rows of any size or depth that many pages share."""
     alike: defaultdict[tuple[bool, int, str], list[_EdgeRow]] = defaultdict(list)
     for row in rows:
         if row.apart or row.depth == 0:
-            # With no gap to vouch for it, a row must recur to the letter.
+            # A row with no gap to set it off must recur exactly.
             alike[row.top, row.depth, row.wording if row.apart else row.text].append(row)
     for group in alike.values():
         middle = sorted(group, key=lambda row: row.y)[len(group) // 2]
@@ -144,13 +142,13 @@ def _on_most_pages(rows: Sequence[_EdgeRow], pages: int) -> Iterator[_EdgeRow]:
 
 def _in_the_same_band(rows: Sequence[_EdgeRow], found: set[_EdgeRow]) -> Iterator[_EdgeRow]:
     """Rows at the same height as known headers, such as the header of a one-page section."""
-    outer = [row for row in rows if row.depth == 0]
-    total = Counter((row.top, round(row.y)) for row in outer)
-    known = Counter((row.top, round(row.y)) for row in outer if row in found)
-    apart = Counter((row.top, round(row.y)) for row in outer if row.apart)
-    for row in outer:
-        band = row.top, round(row.y)
-        # The first and last lines of the body are level too, but seldom stand apart.
-        share = 0.25 if apart[band] > 0.9 * total[band] and not row.page.landscape else 0.6
-        if row.apart and known[band] >= max(3, share * total[band]):
-            yield row
+    bands: defaultdict[tuple[bool, int], list[_EdgeRow]] = defaultdict(list)
+    for row in rows:
+        bands[row.top, round(row.y)].append(row)
+    for band in bands.values():
+        known, apart = len(found.intersection(band)), [row for row in band if row.apart]
+        for row in apart:
+            # The first and last lines of the body are level too, but seldom stand apart.
+            share = 0.25 if len(apart) > 0.9 * len(band) and not row.page.landscape else 0.6
+            if known >= max(3, share * len(band)):
+                yield row

@@ -3,11 +3,11 @@
 import os
 import subprocess
 import threading
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from statistics import mean, median
+from statistics import mean
 
 import numpy as np
 import pypdfium2
@@ -92,7 +92,7 @@ def _sure_characters(lines: Sequence[TextLine]) -> int:
 
 
 def shows_text(document: pypdfium2.PdfDocument, number: int, bare: bool) -> bool:
-    """Whether a page looks like print, without OCR: bands of many small marks on a light ground."""
+    """Whether a page looks like print, without OCR: bands of many small marks on light paper."""
     with opened(document, number, bare) as sheet:
         pixels = render(sheet, GLANCE_PIXELS / max(sheet.get_size()))
     ground = np.median(pixels)
@@ -157,17 +157,16 @@ def _parse_tsv(table: str, scale: float) -> list[TextLine]:
     lines = []
     for found in words.values():
         texts, lefts, rights, bottoms, heights, confidences = zip(*found, strict=True)
-        if mean(confidences) >= LEAST_CONFIDENCE:
+        # A line break between words lets `one_line` close the gaps in Chinese and Japanese.
+        text, sureness = one_line("\n".join(texts)), mean(confidences)
+        if sureness >= LEAST_CONFIDENCE and len(text) > (0 if sureness > 90 else 2):
             # Most words have no letter that hangs below the baseline.
             baseline = sorted(bottoms)[len(bottoms) // 3]
-            # A line break between words lets `one_line` close the gaps in Chinese and Japanese.
-            text = one_line("\n".join(texts))
-            if len(text) > 2 or (text and mean(confidences) > 2 * LEAST_CONFIDENCE):
-                line = TextLine(text, min(lefts), max(rights), baseline, max(heights))
-                # Tesseract can read a sideways line, but not tell its place among the others.
-                sideways = len(texts) > 3 and max(bottoms) - min(bottoms) > line.right - line.left
-                line.confidence = LEAST_CONFIDENCE if sideways else mean(confidences)
-                lines.append(line)
+            line = TextLine(text, min(lefts), max(rights), baseline, max(heights))
+            # Tesseract can read a sideways line, but not tell its place among the others.
+            sideways = len(texts) > 3 and max(bottoms) - min(bottoms) > line.width
+            line.confidence = LEAST_CONFIDENCE if sideways else sureness
+            lines.append(line)
     return lines
 
 
@@ -175,16 +174,3 @@ def _is_speck(word: str, confidence: float) -> bool:
     return not word.strip() or (
         len(word) < 3 and confidence < LEAST_CONFIDENCE and not word.isalpha()
     )
-
-
-def has_ocr_layer(lines: Sequence[TextLine]) -> bool:
-    """Whether text was laid over a scan by some other OCR, which sizes each line to fit."""
-    sizes = Counter(line.size for line in lines if len(line.text) > 30)
-    return sizes.total() > 20 and max(sizes.values()) < 0.25 * sizes.total()
-
-
-def level_sizes(lines: Sequence[TextLine]) -> None:
-    """Give all lines one size unless they are much taller: OCR heights vary with the letters."""
-    usual = round(median(line.size for line in lines), 1) if lines else 0
-    for line in lines:
-        line.size = round(line.size) if line.size > 1.5 * usual else usual

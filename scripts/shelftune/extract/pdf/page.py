@@ -9,10 +9,17 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from shelftune.extract.prose.grid import Cell
+
 Pixels = NDArray[np.uint8]
+Bounds = tuple[float, float, float, float]
+"""Left, bottom, right and top, in the PDF's own axes, in which y grows upwards."""
+
+LARGER, SMALLER = 1.12, 0.93
+"""Beyond these multiples of the body's font size, text is a heading or small print."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class TextLine:
     """A run of text on one baseline. Lengths are in points, and `y` grows down the page."""
 
@@ -25,22 +32,26 @@ class TextLine:
     mono: bool = False
     column: int = 0
     """From 1, or 0 for a line that is in no column."""
-    cells: list[str] = field(default_factory=list)
+    cells: list[Cell] = field(default_factory=list)
     """The parts of a line that wide gaps divide, if there are several."""
     page: int = 0
-    spans: list[tuple[float, float]] = field(default_factory=list)
-    """The left and right edges of those parts."""
     centred: bool = False
     """Whether a later part is higher, as a cell is when it is centred beside one of two lines."""
     table: int = 0
     """If it is a row of a table whose columns were found, that table's number on the page."""
     confidence: float = 100
 
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    def as_cells(self) -> list[Cell]:
+        return self.cells or [Cell(self.text, self.left, self.right)]
+
 
 @dataclass(frozen=True, slots=True)
 class Picture:
-    bounds: tuple[float, float, float, float]
-    """Left, bottom, right and top, in the PDF's own axes, in which y grows upwards."""
+    bounds: Bounds
     stored_bytes: int
     """Tells apart two pictures that are drawn in the same place."""
     pixels_per_point: float
@@ -59,6 +70,12 @@ class TextPage:
     doubt: Literal["picture", "stamped", "overlaid", "garbled"] | None = None
     """Why the text layer may differ from what the page shows. The page is a picture with almost
     no text, with a few lines, or with another program's OCR on it; or its font map is garbled."""
+    ink: int = 0
+    """How many letters and digits the page should give."""
+
+    def remove(self, lines: Iterable[TextLine]) -> None:
+        unwanted = set(lines)
+        self.lines = [line for line in self.lines if line not in unwanted]
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from shelftune.extract.book import Block, BlockKind
-from shelftune.extract.pdf.page import Body, TextLine, TextPage
+from shelftune.extract.pdf.page import LARGER, SMALLER, Body, TextLine, TextPage
 from shelftune.extract.prose.cleaning import clean, one_line
 from shelftune.extract.prose.wrapping import BULLET, LEADER, SENTENCE_END, Unwrapper
 from shelftune.extract.wordlists import wordlist
@@ -43,17 +43,15 @@ class Paragraph:
         return self.runs[-1][-1]
 
     def block(self) -> Block:
-        if self.last.page <= self.page:
-            return Block(self.text, self.kind, self.level, self.page)
+        turns = tuple(map(self._end_of_page, range(self.page, self.last.page)))
+        last_page = self.last.page if turns else None
+        return Block(self.text, self.kind, self.level, self.page, last_page=last_page, turns=turns)
+
+    def _end_of_page(self, page: int) -> int:
+        """About where in `text` this page ends."""
         lines = [line for run in self.runs for line in run]
-        total = sum(len(line.text) for line in lines)
-        turns = tuple(
-            sum(len(line.text) for line in lines if line.page <= page) * len(self.text) // total
-            for page in range(self.page, self.last.page)
-        )
-        return Block(
-            self.text, self.kind, self.level, self.page, last_page=self.last.page, turns=turns
-        )
+        before = sum(len(line.text) for line in lines if line.page <= page)
+        return before * len(self.text) // sum(len(line.text) for line in lines)
 
 
 def paragraphs_of(pages: Sequence[TextPage], body: Body, unwrapper: Unwrapper) -> list[Paragraph]:
@@ -72,20 +70,19 @@ def paragraphs_of(pages: Sequence[TextPage], body: Body, unwrapper: Unwrapper) -
         (flow.paragraphs[-1].asides if flow.paragraphs else flow.paragraphs).extend(asides)
     found = [each for paragraph in flow.paragraphs for each in (paragraph, *paragraph.asides)]
     for paragraph in found:
-        paragraph.text = "\n".join(filter(None, _written(paragraph, unwrapper)))
+        paragraph.text = "\n".join(filter(None, _text_lines(paragraph, unwrapper)))
     return [paragraph for paragraph in found if paragraph.text.strip()]
 
 
-def _written(paragraph: Paragraph, unwrapper: Unwrapper) -> Iterator[str]:
+def _text_lines(paragraph: Paragraph, unwrapper: Unwrapper) -> Iterator[str]:
     if paragraph.kind == "code":
         left = min(line.left for (line,) in paragraph.runs)
         for (line,) in paragraph.runs:
             yield " " * min(60, round((line.left - left) / (0.6 * line.size))) + clean(line.text)
     elif paragraph.kind == "table":
         for row, *wrapped in paragraph.runs:
-            yield one_line(
-                unwrapper.join([" | ".join(row.cells), *(line.text for line in wrapped)])
-            )
+            cells = " | ".join(cell.text for cell in row.cells)
+            yield one_line(unwrapper.join([cells, *(line.text for line in wrapped)]))
     else:
         for run in paragraph.runs:
             text = unwrapper.join([line.text for line in run])
@@ -97,7 +94,7 @@ def _written(paragraph: Paragraph, unwrapper: Unwrapper) -> Iterator[str]:
 def _split_footnotes(lines: list[TextLine], body: Body) -> tuple[list[TextLine], list[TextLine]]:
     """Split off small print at the foot, so that it cannot cut a sentence that continues."""
     cut = len(lines)
-    while cut and lines[cut - 1].size < 0.93 * body.size and not lines[cut - 1].mono:
+    while cut and lines[cut - 1].size < SMALLER * body.size and not lines[cut - 1].mono:
         cut -= 1
     if 0 < cut < len(lines) and abs(lines[cut - 1].size - body.size) < 0.5:
         return lines[:cut], lines[cut:]
@@ -127,12 +124,12 @@ def _is_unfinished(line: TextLine) -> bool:
     return SENTENCE_END.search(line.text[-6:]) is None
 
 
+@dataclass(slots=True)
 class _Flow:
-    def __init__(self, body: Body) -> None:
-        self.body = body
-        self.paragraphs: list[Paragraph] = []
-        self.margin = 0.0
-        """The right margin beside the last line added."""
+    body: Body
+    paragraphs: list[Paragraph] = field(default_factory=list)
+    margin: float = 0.0
+    """The right margin beside the last line added."""
 
     def add(self, page: TextPage, lines: Sequence[TextLine], margins: dict[int, float]) -> None:
         for index, line in enumerate(lines):
@@ -171,7 +168,7 @@ class _Flow:
                 earlier.runs[-1].append(line)
                 del self.paragraphs[-back:]
                 return True
-            elif earlier.first.size > 1.12 * line.size:
+            elif earlier.first.size > LARGER * line.size:
                 return False
         return False
 
@@ -181,7 +178,7 @@ class _Flow:
             return "table"
         if line.mono and not self.body.mono:
             return "code"
-        if line.size > 1.12 * self.body.size:
+        if line.size > LARGER * self.body.size:
             return "paragraph"
         if BULLET.match(line.text) and not line.bold and len(line.cells) < 3:
             return "list"
@@ -204,23 +201,18 @@ class _Flow:
         """Whether `line` is only on a line of its own because the one before it was full."""
         last = current.last
         if current.kind == "table":  # The last cell of a row may take several lines.
-            inset = line.left - current.runs[-1][0].left
-            return (
-                kind == "paragraph"
-                and not (turned or last.table)
-                and inset > 4 * line.size
-                and not CAPTION.match(line.text)
-            )
-        if current.kind == "code" or kind == "table":
-            return False
-        if abs(last.size - line.size) > 0.08 * line.size or LEADER.search(last.text):
+            inset = line.left - current.runs[-1][0].left > 4 * line.size
+            prose = kind == "paragraph" and not CAPTION.match(line.text)
+            return inset and prose and not (turned or last.table)
+        resized = abs(last.size - line.size) > 0.08 * line.size
+        if current.kind == "code" or kind == "table" or resized or LEADER.search(last.text):
             return False
         ended = not _is_unfinished(last)
-        if ended and line.size < 0.93 * self.body.size and _NOTE_MARK.match(line.text):
+        if ended and line.size < SMALLER * self.body.size and _NOTE_MARK.match(line.text):
             return False
         word = len(line.text.partition(" ")[0]) if line.text[0] < "\u3000" else 2
-        room = self.margin - last.right - (word + 1) * (line.right - line.left) / len(line.text)
-        full = room < 2 * line.size and last.right - last.left > 8 * last.size
+        room = self.margin - last.right - (word + 1) * line.width / len(line.text)
+        full = room < 2 * line.size and last.width > 8 * last.size
         if kind == "code":
             return full and not ended
         if kind == "list":  # Unless a number or dash merely fell at the start of a line.
@@ -233,10 +225,10 @@ class _Flow:
                 and abs(line.left - last.left) < 1
             )
         if line.text[0].islower() and not ended:
-            return full or last.right - last.left > 12 * last.size or last.text[-1] == "-"
+            return full or last.width > 12 * last.size or last.text[-1] == "-"
         if last.bold != line.bold and (len(current.runs[-1]) == 1 or ended):
             return False
-        if line.size > 1.12 * self.body.size:
+        if line.size > LARGER * self.body.size:
             return not turned and not line.text[0].isdigit()  # A title on several lines.
         if turned:
             return full and not ended and line.left < following.left + 0.6 * line.size
@@ -259,7 +251,7 @@ class _Flow:
         return (
             not spaced
             and last.bold == line.bold
-            and max(last.size, line.size) < 1.12 * self.body.size
+            and max(last.size, line.size) < LARGER * self.body.size
             and _is_unfinished(last)
             and not (last.text.isupper() and len(current.runs) == 1)
         )

@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
+from statistics import median
 
 import pypdfium2
 
 from shelftune.extract.book import WARNING, Book
-from shelftune.extract.guard import listed
-from shelftune.extract.pdf.ocr import SURE, confidence, level_sizes, recognise, shows_text
+from shelftune.extract.guard import ink, listed
+from shelftune.extract.pdf.ocr import SURE, confidence, recognise, shows_text
 from shelftune.extract.pdf.page import TextLine, TextPage
 from shelftune.extract.source import SourceFile
 from shelftune.runtime.progress import counted
@@ -27,8 +29,9 @@ _MISSPELT = re.compile(r"[a-z][\d^~|\\{}<>]+[a-z]|\b[a-z]+[A-Z][a-z]*\b")
 
 def read_scans(
     document: pypdfium2.PdfDocument, pages: Sequence[TextPage], source: SourceFile, book: Book
-) -> list[TextPage]:
-    """Run OCR on the pages that need it. Returns those whose text layer no longer counts."""
+) -> None:
+    """Run OCR on the pages that need it, or else flag them."""
+    _level_ocr_layer(pages, book)
     scans, stamped, overlaid, garbled = (
         [page for page in pages if page.doubt == doubt]
         for doubt in ("picture", "stamped", "overlaid", "garbled")
@@ -54,7 +57,7 @@ def read_scans(
         elif group:
             book.notes.append(f"{what} went through OCR ({source.settings.ocr_language}).")
     if source.no_ocr:
-        return garbled
+        return
     recognised: list[TextLine] = []
     unsure = []
     for page, lines in zip(wanted, recognise(document, wanted, source), strict=True):
@@ -67,11 +70,30 @@ def read_scans(
             page.scanned = True
             recognised += lines
             book.ocr_pages += 1
-    level_sizes(recognised)
+        page.ink = sum(ink(line.text) for line in page.lines)
+    _level_sizes(recognised)
     if unsure:
         what = f"{counted(len(unsure), 'page')}{_named(unsure)}"
         book.notes.append(f"{WARNING}OCR made out little of {what}. {source.ocr_fault or ADVICE}")
-    return wanted
+
+
+def _level_ocr_layer(pages: Sequence[TextPage], book: Book) -> None:
+    """Another program's OCR sizes each line to fit the scan, which would hide the paragraphs."""
+    upright = [page for page in pages if page.lines and not page.landscape and not page.scanned]
+    lines = [line for page in upright for line in page.lines]
+    sizes = Counter(line.size for line in lines if len(line.text) > 30)
+    if sizes.total() > 20 and max(sizes.values()) < 0.25 * sizes.total():
+        _level_sizes(lines)
+        book.ocr_pages += len(upright)
+        for page in upright:
+            page.scanned = True
+
+
+def _level_sizes(lines: Sequence[TextLine]) -> None:
+    """Give all lines one size unless they are much taller: OCR heights vary with the letters."""
+    usual = round(median(line.size for line in lines), 1) if lines else 0
+    for line in lines:
+        line.size = round(line.size) if line.size > 1.5 * usual else usual
 
 
 def _named(pages: Sequence[TextPage]) -> str:

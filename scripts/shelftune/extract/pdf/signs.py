@@ -1,10 +1,13 @@
-"""Fixing signs that a text layer gives wrongly or in pieces, from their fonts and positions."""
+"""Fixing signs that a text layer gives wrongly or in pieces, or does not map to Unicode."""
 
 import re
 import unicodedata
-from functools import lru_cache
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cache
 
 from shelftune.extract.pdf.characters import HYPHEN, LOWERED, NOTHING, RAISED, Box, Characters
+from shelftune.extract.pdf.page import TextLine
 from shelftune.extract.prose.cleaning import symbol
 from shelftune.extract.wordlists import wordlist
 
@@ -20,6 +23,9 @@ ACCENTS = dict(
 )
 # A tall bracket is built of pieces, from U+F8E5 on. Its top stands for it.
 PIECES = "______" + "(__[__{___" + "_" + ")__]__}__"
+LIGATURES = ("fi", "fl", "ff", "ffi", "ffl", "ft", "tt", "ti", "Th", "st", "ct")
+LEAST_SHARE = 0.3
+"""The share of an unmapped glyph's words that must make sense with a guessed ligature."""
 
 _TEX = [line.split() for line in wordlist("tex_glyphs")]
 _TALL_SIGNS = re.compile(_TEX[0][0].encode(), re.IGNORECASE)
@@ -31,6 +37,9 @@ _MAPS_TO = re.compile(r"7\s*−?→")
 _DENOMINATOR = re.compile(r"[/⁄]\s*(\d{1,3})(?!\d)")
 _NUMERATOR = re.compile(r"(\d{1,3})\s*$")
 _ARABIC_LIGATURE = re.compile("[اأإآ]ل|هلل")
+_UNMAPPED = re.compile("[\ue000-\uf8ff]")
+_WORD = re.compile("(?:[^\\W\\d_]|[\ue000-\uf8ff])+")
+_BEGINNINGS = [word.lower() for line in wordlist("ligature_words") for word in line.split()]
 
 
 def fix_signs(characters: Characters) -> None:
@@ -49,7 +58,7 @@ def _decode(characters: Characters) -> None:
     characters.units = _LONE_LETTER.sub(decoded, _CODED.sub(decoded, characters.units))
 
 
-@lru_cache(maxsize=4096)
+@cache
 def _meaning(char: str, font: bytes) -> str:
     name, code = font.decode("latin-1"), ord(char)
     for pattern, first, glyphs in _TEX:
@@ -124,11 +133,8 @@ def _place_accents(characters: Characters) -> None:
             near += range(at - 2, max(0, at - LONGEST_RUN), -1)
         for other in near:
             letter = units[other : other + 1]
-            if (
-                letter.isalpha()
-                and letter not in ACCENTS
-                and _is_over(accent, characters.ink(other))
-            ):
+            is_letter = letter.isalpha() and letter not in ACCENTS
+            if is_letter and _is_over(accent, characters.ink(other)):
                 whole = unicodedata.normalize("NFC", letter.replace("ı", "i") + ACCENTS[found[0]])
                 if other >= at - 1:
                     characters.put(min(at, other), whole.ljust(abs(other - at) + 1, NOTHING))
@@ -150,3 +156,33 @@ def _turn_ligatures(characters: Characters) -> None:
     for found in _ARABIC_LIGATURE.finditer(characters.units):
         if characters.glyph(found.start()) == characters.glyph(found.end() - 1):
             characters.put(found.start(), found[0][::-1])
+
+
+def spell_out_ligatures(lines: Sequence[TextLine]) -> None:
+    """Guess the letters of each unmapped ligature from the words that it occurs in."""
+    affected = [line for line in lines if not line.text.isascii() and _UNMAPPED.search(line.text)]
+    words = defaultdict(set)
+    for word in {word for line in affected for word in _WORD.findall(line.text.lower())}:
+        if len(glyphs := _UNMAPPED.findall(word)) == 1 and len(word) > 1:
+            words[glyphs[0]].add(word)
+    if not words:
+        return
+    known = set(_WORD.findall(" ".join(line.text for line in lines).lower()))
+    spelling = {ord(glyph): _letters(glyph, found, known) for glyph, found in words.items()}
+    for line in affected:
+        line.text = line.text.translate(spelling)
+
+
+def _letters(glyph: str, words: set[str], known: set[str]) -> str:
+    votes: Counter[str] = Counter()
+    for letters in LIGATURES:
+        votes[letters] = sum(_makes_sense(word, glyph, letters.lower(), known) for word in words)
+    (best, most), (_, next_most) = votes.most_common(2)
+    return best if most > next_most and most >= LEAST_SHARE * len(words) else glyph
+
+
+def _makes_sense(word: str, glyph: str, letters: str, known: set[str]) -> bool:
+    spelt, reach = word.replace(glyph, letters), word.index(glyph) + len(letters)
+    return spelt in known or any(
+        len(each) >= reach and spelt.startswith(each) for each in _BEGINNINGS
+    )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from shelftune.extract.pdf.page import Body, TextLine
+from shelftune.extract.pdf.page import LARGER, Body, TextLine
 from shelftune.extract.pdf.paragraphs import CAPTION, is_stretched
 from shelftune.extract.prose.grid import Cell, in_columns
 from shelftune.extract.prose.wrapping import BULLET, LEADER, Unwrapper
@@ -22,7 +22,7 @@ class _TableRow:
     """The lines of each column."""
     bottom: float
     column: int
-    """The last that was drawn."""
+    """The column that was drawn last."""
 
 
 def with_tables(lines: Sequence[TextLine], body: Body, unwrapper: Unwrapper) -> list[TextLine]:
@@ -35,15 +35,10 @@ def with_tables(lines: Sequence[TextLine], body: Body, unwrapper: Unwrapper) -> 
     return found
 
 
-def _cells(line: TextLine) -> list[Cell]:
-    spans = line.spans or [(line.left, line.right)]
-    return [Cell(text, *span) for text, span in zip(line.cells or [line.text], spans, strict=True)]
-
-
 def _is_row(line: TextLine, body: Body) -> bool:
-    if not line.cells or line.size > 1.12 * body.size or (line.mono and not body.mono):
+    if not line.cells or line.size > LARGER * body.size or (line.mono and not body.mono):
         return False
-    listed = len(line.cells) == 2 and BULLET.fullmatch(f"{line.cells[0]} ")
+    listed = len(line.cells) == 2 and BULLET.fullmatch(f"{line.cells[0].text} ")
     return not (listed or LEADER.search(line.text) or is_stretched(line))
 
 
@@ -60,11 +55,10 @@ def _table_end(lines: Sequence[TextLine], start: int, body: Body) -> int:
             end = at + 1
             widest = max(widest, line, key=lambda row: len(row.cells))
         else:
-            under = [span for span in widest.spans if line.left < span[1] and span[0] < line.right]
-            inset = line.left > widest.spans[0][1]
-            if len(under) > 1 or line.cells or CAPTION.match(line.text) or step > 2 + inset:
-                break
-            if abs(line.size - first.size) > 0.15 * first.size:
+            under = [at for at in widest.cells if line.left < at.right and at.left < line.right]
+            inset = line.left > widest.cells[0].right
+            apart = step > 2 + inset or abs(line.size - first.size) > 0.15 * first.size
+            if apart or len(under) > 1 or line.cells or CAPTION.match(line.text):
                 break
             if step < 1.45 and (inset or line.text[0].islower()):
                 end = at + 1
@@ -74,9 +68,8 @@ def _table_end(lines: Sequence[TextLine], start: int, body: Body) -> int:
 
 def _table(lines: Sequence[TextLine], number: int, unwrapper: Unwrapper) -> list[TextLine] | None:
     """The rebuilt rows. None if the lines are not a table, or if they already read correctly."""
-    if len(lines) < 2 or not (grid := in_columns([_cells(line) for line in lines])):
-        return None
-    if all(map(all, grid)):
+    grid = in_columns([line.as_cells() for line in lines]) if len(lines) > 1 else None
+    if not grid or all(map(all, grid)):
         return None
     by_cell = any(
         after.centred or after.y < line.y - 0.3 * line.size for line, after in pairwise(lines)
@@ -85,13 +78,10 @@ def _table(lines: Sequence[TextLine], number: int, unwrapper: Unwrapper) -> list
     for at, (line, texts) in enumerate(zip(lines, grid, strict=True)):
         filled = [column for column, text in enumerate(texts) if text]
         ahead = lines[at + 1 : at + LOOK_AHEAD]
-        if (
-            not rows
-            or (by_cell and filled[0] < rows[-1].column)
-            or not (
-                _is_drawn_within(rows[-1], line, filled[0], ahead) or _wraps(rows[-1], line, texts)
-            )
-        ):
+        continues = rows and (
+            _is_drawn_within(rows[-1], line, filled[0], ahead) or _wraps(rows[-1], line, texts)
+        )
+        if not continues or (by_cell and filled[0] < rows[-1].column):
             rows.append(_TableRow(line, [[] for _ in texts], line.y, 0))
         row = rows[-1]
         row.bottom, row.column = max(row.bottom, line.y), filled[-1]
@@ -101,9 +91,10 @@ def _table(lines: Sequence[TextLine], number: int, unwrapper: Unwrapper) -> list
         return None
     table = []
     for row in rows:
-        cells = [unwrapper.join(parts) if parts else "" for parts in row.cells]
-        text = " ".join(filter(None, cells))
-        table.append(replace(row.first, text=text, cells=cells, spans=[], table=number))
+        texts = [unwrapper.join(parts) if parts else "" for parts in row.cells]
+        cells = [Cell(text, row.first.left, row.first.right) for text in texts]
+        text = " ".join(filter(None, texts))
+        table.append(replace(row.first, text=text, cells=cells, table=number))
     return table
 
 
@@ -112,11 +103,8 @@ def _is_drawn_within(
 ) -> bool:
     """Whether `line` is still in `row`, in a table that is drawn one cell at a time."""
     slack = 0.3 * line.size
-    if column < row.column:
-        return False
-    if line.centred or line.y < row.bottom + slack:
-        return True
-    return any(later.y < line.y - slack for later in ahead)
+    goes_back_up = any(later.y < line.y - slack for later in ahead)
+    return column >= row.column and (line.centred or line.y < row.bottom + slack or goes_back_up)
 
 
 def _wraps(row: _TableRow, line: TextLine, texts: Sequence[str]) -> bool:

@@ -38,7 +38,7 @@ def read_images(root: Element, reader: PictureReader, load: Load) -> None:
         pixels = _decoded(link, load)
         if pixels is None:
             if named:
-                reader.flag(name)
+                reader.flagged.append(name)
         elif paragraphs := reader.read(pixels, name):
             image.clear(keep_tail=True)
             image.tag = "span"

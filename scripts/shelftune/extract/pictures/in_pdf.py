@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import pypdfium2
 
 from shelftune.extract.pdf.ocr import DOTS_PER_INCH, opened, render
-from shelftune.extract.pdf.page import Picture, Pixels, TextPage
+from shelftune.extract.pdf.page import Bounds, Picture, Pixels, TextPage
 from shelftune.extract.pdf.paragraphs import Paragraph
 from shelftune.extract.pictures.cells import LONGEST_SIDE
 from shelftune.extract.pictures.reader import PictureReader
@@ -16,10 +16,9 @@ SMALLEST = (25, 7)
 """The width and height in points of the smallest formula."""
 
 
-@dataclass(frozen=True, slots=True)
-class PictureText:
+class PictureText(NamedTuple):
     page: int
-    picture: Picture
+    bounds: Bounds
     paragraphs: list[Paragraph]
 
 
@@ -39,27 +38,23 @@ def read_pictures(
         for number in (number for number in numbers if number + 1 not in numbers):
             pixels = _rendered(document, number, picture)
             if paragraphs := reader.read(pixels, f"page {number}", number):
-                yield PictureText(number, picture, paragraphs)
+                yield PictureText(number, picture.bounds, paragraphs)
 
 
 def insert_pictures(paragraphs: list[Paragraph], texts: Sequence[PictureText]) -> None:
     """Put each picture's text before the first paragraph that starts under it."""
-    for text in sorted(texts, key=lambda text: (text.page, -text.picture.bounds[3])):
-        left, _, right, top = text.picture.bounds
+    top_down = sorted(texts, key=lambda text: (text.page, -text.bounds[3]))
+    for page, (left, _, right, top), read in top_down:
         under = (
             index
-            for index, paragraph in enumerate(paragraphs)
-            if paragraph.page > text.page
-            or (
-                paragraph.page == text.page
-                and paragraph.first.y > -top
-                and paragraph.first.left < right
-            )
+            for index, each in enumerate(paragraphs)
+            if each.page > page
+            or (each.page == page and each.first.y > -top and each.first.left < right)
         )
         at = next(under, len(paragraphs))
-        for paragraph in text.paragraphs:
+        for paragraph in read:
             paragraph.first.y, paragraph.first.left = -top, left
-        paragraphs[at:at] = text.paragraphs
+        paragraphs[at:at] = read
 
 
 def _may_hold_text(picture: Picture, page: TextPage) -> bool:
@@ -77,9 +72,6 @@ def _may_hold_text(picture: Picture, page: TextPage) -> bool:
 def _rendered(document: pypdfium2.PdfDocument, number: int, picture: Picture) -> Pixels:
     """Render the picture as the page shows it: a transparent one needs the page's background."""
     with opened(document, number, bare=True) as sheet:
-        cropbox = sheet.get_cropbox()
-        sheet.set_cropbox(*picture.bounds)
+        sheet.set_cropbox(*picture.bounds)  # This lasts, so scans must be read first.
         largest = min(DOTS_PER_INCH / 72, LONGEST_SIDE / max(sheet.get_size()))
-        pixels = render(sheet, min(max(1, picture.pixels_per_point), largest))
-        sheet.set_cropbox(*cropbox)
-    return pixels
+        return render(sheet, min(max(1, picture.pixels_per_point), largest))

@@ -15,6 +15,7 @@ from shelftune.extract.pdf.page import Pixels, TextLine, TextPage, body_of
 from shelftune.extract.pdf.paragraphs import Paragraph, paragraphs_of
 from shelftune.extract.pdf.tables import with_tables
 from shelftune.extract.pictures.cells import Print, find_print
+from shelftune.extract.prose.grid import Cell
 from shelftune.extract.prose.wrapping import Unwrapper
 from shelftune.extract.source import SourceFile
 from shelftune.runtime.progress import counted
@@ -50,7 +51,7 @@ class PictureReader:
     def __init__(self, source: SourceFile) -> None:
         self._source = source
         self._read: list[str] = []
-        self._flagged: list[str] = []
+        self.flagged: list[str] = []
 
     def read(self, pixels: Pixels, place: str, page: int = 0) -> list[Paragraph]:
         """The table, formula or text in a picture. Empty if it has none, or if OCR fails on it."""
@@ -67,7 +68,7 @@ class PictureReader:
             return []  # A logo, or an ornamental heading.
         legible = bool(words) and not sparse and unsure <= MOST_UNSURE * len(words)
         if unsure or not legible:
-            self.flag(place)
+            self.flagged.append(place)
         if not legible:
             return []
         self._read.append(place)
@@ -76,17 +77,14 @@ class PictureReader:
         sheet.lines = with_tables(lines, body, unwrapper)
         return paragraphs_of([sheet], body, unwrapper)
 
-    def flag(self, place: str) -> None:
-        self._flagged.append(place)
-
     def notes(self) -> list[str]:
         notes = []
         if self._read:
             notes.append(f"OCR read {_pictures(self._read)}.")
-        if self._flagged:
+        if self.flagged:
             advice = self._source.ocr_fault or "If they matter, type them into a file of their own."
             notes.append(
-                f"{WARNING}Tables or formulas may be missing: {_pictures(self._flagged)} "
+                f"{WARNING}Tables or formulas may be missing: {_pictures(self.flagged)} "
                 f"could not be read in full. {advice}"
             )
         return notes
@@ -99,15 +97,12 @@ class PictureReader:
             for start in range(0, len(boxes), MOST_CELLS)
             for text in self._texts(found, boxes[start : start + MOST_CELLS], place)
         )
-        lines = []
+        lines, size = [], 2 * found.glyph_height
         for (_, bottom), spans in rows.items():
-            parts = [next(texts) for _ in spans]
-            line = TextLine(
-                " ".join(parts), spans[0][0], spans[-1][1], bottom, 2 * found.glyph_height
-            )
-            if len(parts) > 1:
-                line.cells, line.spans = parts, list(spans)
-            lines.append(line)
+            cells = [Cell(next(texts), *span) for span in spans]
+            text = " ".join(cell.text for cell in cells)
+            lines.append(TextLine(text, cells[0].left, cells[-1].right, bottom, size))
+            lines[-1].cells = cells if len(cells) > 1 else []
         return lines
 
     def _texts(self, found: Print, boxes: list[_Box], place: str) -> list[str]:

@@ -196,7 +196,7 @@ def docx(body: str, doctype: str = "", numbering: str = "", parts: Mapping | Non
     )
 
 
-def mobi(html: str, encryption: int = 0) -> bytes:
+def mobi(html: str, encryption: int = 0, images: Sequence[bytes] = ()) -> bytes:
     """An uncompressed MOBI 6 book: a Palm database of a header, the text and an end mark."""
     text, title = html.encode(), b"Tides"
     chunks = [text[at : at + 4096] for at in range(0, len(text), 4096)]
@@ -208,7 +208,7 @@ def mobi(html: str, encryption: int = 0) -> bytes:
     )
     struct.pack_into(">I", header, 128, 0)
     struct.pack_into(">I", header, 240, 0)
-    records = [bytes(header) + title + bytes(7), *chunks, b"\xe9\x8e\r\n"]
+    records = [bytes(header) + title + bytes(7), *chunks, *images, b"\xe9\x8e\r\n"]
     table, offset = b"", 78 + 8 * len(records) + 2
     for number, record in enumerate(records):
         table += struct.pack(">II", offset, number)

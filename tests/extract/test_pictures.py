@@ -9,7 +9,17 @@ import pypdfium2
 import pytest
 from PIL import Image, ImageDraw
 
-from extract.book_files import Picture, Text, docx, epub_members, paragraphs, pdf, typeset, zipped
+from extract.book_files import (
+    Picture,
+    Text,
+    docx,
+    epub_members,
+    mobi,
+    paragraphs,
+    pdf,
+    typeset,
+    zipped,
+)
 
 ROWS = [
     ("Position", "Maximum loss", "Premium"),
@@ -108,7 +118,9 @@ def test_charts_photographs_and_a_logo_on_each_page_are_not_flagged(read):
 
 def test_other_formats_flag_their_pictures(read):
     embedded = base64.b64encode(png(table())).decode()
+    kindle = '<html><head></head><body><p>Text.</p><img recindex="00001"/></body></html>'
     for name, content, place in [
+        ("a.mobi", mobi(kindle, images=[png(table())]), "image"),
         ("a.epub", in_epub(table()), "p7.png"),
         ("a.docx", in_docx(png(table())), "p7.png"),
         ("b.docx", in_docx(b"an old equation", "p7.wmf"), "p7.wmf"),

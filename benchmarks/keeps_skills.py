@@ -8,9 +8,8 @@ that way. It loses as many again, plus its true loss.
 
 from random import Random
 
-from shelftune.publish.paired import PairedScore
-from shelftune.publish.skills import FIRST_QUESTIONS
-from shelftune.publish.tool_use import call_cases
+from shelftune.publish.cases import call_cases
+from shelftune.publish.skills import FIRST_QUESTIONS, PairedScore
 from shelftune.train.rehearsal.held_out import general_questions
 
 RUNS = 10_000

@@ -23,8 +23,7 @@ checkpoint merge:
     message:
         "merge: fetch the merged model from the box\n{params.why}"
     shell:
-        "{params.job} shelftune.workflow.remote.on_box merge"
-        " --base {input.base:q} --adapter {input.adapter:q} --output {output.gguf:q} --log {log:q}"
+        "{params.job} shelftune.workflow.remote --rule merge --log {log:q}"
 
 
 checkpoint publish:
@@ -52,11 +51,7 @@ checkpoint publish:
     message:
         "publish: on the box, export, check the served model, and name it\n{params.why}"
     shell:
-        "{params.job} shelftune.workflow.remote.on_box publish"
-        " --adapter {input.adapter:q} --base {input.base:q}"
-        " --modelfile {output.modelfile:q} --report {output.report:q} --marker {output.marker:q}"
-        " --base-sum {output.base_sum:q} --merged-sum {output.merged_sum:q}"
-        " --log {log:q}"
+        "{params.job} shelftune.workflow.remote --rule publish --log {log:q}"
 
 
 BASE_GGUF = rules.publish.output.base_sum

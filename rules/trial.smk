@@ -1,7 +1,10 @@
 # dataset.jsonl and the base -> trial.adapter/ -> trial.json, before the long work.
 
 TRIAL_COMMAND = (
-    "workflow.remote.on_box trial" if build.on_box else "publish.trial --gguf results/base.gguf"
+    "workflow.remote --rule trial"
+    if build.on_box
+    else "publish.trial --gguf {input.gguf:q} --base {input.base:q} --adapter {input.adapter:q}"
+    " --output {output.record:q}"
 )
 
 
@@ -60,5 +63,4 @@ checkpoint trial:
     message:
         "trial: export what was trained, and check it in Ollama\n{params.why}"
     shell:
-        f"{{params.job}} shelftune.{TRIAL_COMMAND}"
-        " --base {input.base:q} --adapter {input.adapter:q} --output {output.record:q} --log {log:q}"
+        f"{{params.job}} shelftune.{TRIAL_COMMAND} --log {{log:q}}"

@@ -15,6 +15,7 @@ from shelftune.export import merge
 from shelftune.models.gguf.file import read_gguf, write_gguf
 from shelftune.models.record import open_original
 from shelftune.publish import __main__ as stage
+from shelftune.publish import cases, skills
 from shelftune.publish.definition import Definition
 
 WEIGHT_FAULTS = ["scrambled", "o_proj skipped", "v_proj skipped", "unmerged"]
@@ -23,13 +24,25 @@ PROJECTIONS |= {f"{kind}_proj": f"ffn_{kind}." for kind in ("gate", "up", "down"
 EVERY_FAULT = ["scrambled", "unmerged", *(f"{name} skipped" for name in PROJECTIONS)]
 
 
+def few_questions():
+    """`keeps_skills` asks 14 questions, and not 260. A tiny model gets none of either right."""
+    general, calls = cases.general_cases()[:12], cases.call_cases()[:2]
+    compare = skills.compare
+
+    def shortened(*arguments):
+        with mock.patch.multiple(skills, general_cases=lambda: general, call_cases=lambda: calls):
+            return compare(*arguments)
+
+    return mock.patch.object(skills, "compare", shortened)
+
+
 def publish(ollama, results, folder, name, gguf=None, quantize="F16", system="Be kind.", **keys):
-    base = {"base_gguf": keys.pop("base_gguf")} if "base_gguf" in keys else {}
+    ggufs = gguf or results / "merged.gguf", keys.pop("base_gguf", results / "base.gguf")
     settings = {"host": ollama.url, "require_tools": False, "parameters": {"num_thread": 1}} | keys
     config = Config(name=name, system=system, ollama=settings, export={"quantize": quantize})
     outputs = [folder / file for file in ("Modelfile", "verify.json", "ollama.created")]
-    gguf = gguf or results / "merged.gguf"
-    stage.publish(config, gguf, results / "adapter", results / "base.json", *outputs, **base)
+    with few_questions():
+        stage.publish(config, *ggufs, results / "adapter", results / "base.json", *outputs)
     return json.loads((folder / "verify.json").read_text())
 
 

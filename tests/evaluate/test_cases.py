@@ -12,16 +12,16 @@ from shelftune.evaluate.retrieval import Index
 from shelftune.evaluate.run import TOOL_KINDS
 from shelftune.evaluate.suite import warnings
 from shelftune.folders import BUNDLE
-from shelftune.publish import tool_use
+from shelftune.publish import cases
 from shelftune.publish.asking import Said
-from shelftune.publish.tool_use import ToolCase, call_cases, tool_cases
+from shelftune.publish.cases import Case, call_cases, tool_cases
 from shelftune.runtime.files import read_data
 from shelftune.text.matching import mentions
 from shelftune.train.rehearsal.wording import wording
 
 REHEARSAL = sorted(Path(shelftune.train.rehearsal.__file__).parent.glob("*.yaml"))
 REHEARSAL.remove(Path(shelftune.train.rehearsal.__file__).with_name("held_out.yaml"))
-TOOLS = read_data(tool_use.__file__, "tool_cases.yaml")["tools"]
+TOOLS = read_data(cases.__file__, "tool_cases.yaml")["tools"]
 
 
 def texts(value):
@@ -85,7 +85,7 @@ def test_an_expected_call_fits_its_tool_and_its_request():
 
 
 ARGUMENTS = {"n": 1, "on": True, "towns": ["New York"]}
-CALL = ToolCase("", None, {"name": "f", "arguments": ARGUMENTS})
+CALL = Case("", None, {"name": "f", "arguments": ARGUMENTS})
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_marking_a_call(name, changes, right):
 
 def test_marking_words():
     call = [{"name": "f", "arguments": {}}]
-    chat, after = ToolCase("Hello", None), ToolCase("", None, answers=["7"])
+    chat, after = Case("Hello", None), Case("", None, answers=["7"])
     assert chat.is_right(Said("Hello.", True))
     assert after.is_right(Said("It is seven.", True))
     for wrong in (Said("", True), Said("7", True, call), Said('<tool_call>{"n": 7', False)):

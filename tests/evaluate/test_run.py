@@ -21,8 +21,8 @@ from shelftune.models.chat.messages import Conversation, message
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.ollama.client import Refusal
 from shelftune.publish.asking import Respondent, served, served_base
+from shelftune.publish.cases import call_cases
 from shelftune.publish.definition import Definition
-from shelftune.publish.tool_use import call_cases
 
 NAME = "tiny-model"
 HELLO = Conversation([message("user", "Hello")])

@@ -13,6 +13,7 @@ from safetensors.torch import save_file
 
 from plumbing import CALL, THOUGHT, calls, figures, prepare, served_reply
 from rendering import assert_renders_as_training
+from sabotage import few_questions
 from shelftune.compute.base import fetch_base
 from shelftune.config.layers import load_config
 from shelftune.errors import UserError
@@ -63,7 +64,8 @@ def build_in_this_process(work, monkeypatch):
     convert_base(record, results / "base.gguf")
     export_model(config, record, results / "base.gguf", adapter, results / "merged.gguf")
     made = (results / name for name in ("Modelfile", "verify.json", "ollama.created"))
-    publish(config, results / "merged.gguf", adapter, record, *made)
+    with few_questions():
+        publish(config, results / "merged.gguf", results / "base.gguf", adapter, record, *made)
 
 
 @pytest.mark.slow

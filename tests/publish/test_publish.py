@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+from contextlib import nullcontext
 
 import pytest
 
@@ -11,8 +12,8 @@ from shelftune.models.chat.format import ChatFormat
 from shelftune.models.gguf.file import entry, read_gguf, write_gguf
 from shelftune.ollama.client import Client, Refusal
 from shelftune.ollama.server import ollama_program
-from shelftune.publish import asking, skills
-from shelftune.publish.tool_use import call_cases
+from shelftune.publish import asking, skills, verify
+from shelftune.publish.definition import Definition
 from shelftune.train.rehearsal.held_out import general_questions
 
 
@@ -104,8 +105,6 @@ def knows_everything(monkeypatch, is_expert):
 
     monkeypatch.setattr(Client, "ask", corrected)
     monkeypatch.setattr(asking, "ANSWER_TOKENS", 1)
-    monkeypatch.setattr(skills, "general_questions", lambda: dict(list(answers.items())[:12]))
-    monkeypatch.setattr(skills, "call_cases", lambda: call_cases()[:2])
 
 
 def test_a_first_model_that_is_worse_than_its_base_is_published_only_on_request(
@@ -113,11 +112,10 @@ def test_a_first_model_that_is_worse_than_its_base_is_published_only_on_request(
 ):
     monkeypatch.chdir(tmp_path)
     knows_everything(monkeypatch, lambda model: model.endswith("-base"))
-    keys = {"base_gguf": built.results / "base.gguf"}
     with pytest.raises(UserError, match="against the base model, it scores 0 of 12 general"):
-        publish(ollama, built.results, tmp_path, "worse", **keys)
+        publish(ollama, built.results, tmp_path, "worse")
     assert not ollama.digest_of("worse") and not ollama.digest_of("worse:shelftune-base")
-    publish(ollama, built.results, tmp_path, "worse", accept_worse=True, **keys)
+    publish(ollama, built.results, tmp_path, "worse", accept_worse=True)
     assert ollama.digest_of("worse")
 
 
@@ -128,8 +126,8 @@ def test_a_model_that_is_worse_than_the_served_one_does_not_replace_it(
     knows_everything(monkeypatch, lambda model: model == "expert")
     (first := tmp_path / "first").mkdir()
     publish(ollama, built.results, first, "expert", system="First.")
-    keys = {"base_gguf": built.results / "base.gguf"}
-    figures = failed_checks(ollama, built.results, tmp_path, "expert", **keys)["keeps_skills"]
+    shutil.rmtree(".shelftune/evaluate")  # Its replies from before it had the name.
+    figures = failed_checks(ollama, built.results, tmp_path, "expert")["keeps_skills"]
     lost = {who: by["general questions"]["lost"] for who, by in figures["figures"].items()}
     assert lost == {"base": 0, "served": 12}
 
@@ -144,6 +142,53 @@ def test_a_base_that_cannot_be_loaded_is_not_taken_for_one_that_knows_nothing(
     with pytest.raises(Refusal, match="refused /api/chat"):
         publish(ollama, built.results, tmp_path, "unloadable", base_gguf=gguf)
     assert not ollama.digest_of("unloadable")
+
+
+@pytest.mark.parametrize("broken", ["crashes", "crashes:shelftune-staging"])
+def test_only_the_served_model_may_crash_while_they_are_compared(
+    built, ollama, tmp_path, monkeypatch, broken
+):
+    monkeypatch.chdir(tmp_path)
+    knows_everything(monkeypatch, lambda _: False)
+    publish(ollama, built.results, tmp_path, "crashes", system="First.", overwrite=True)
+    compare, ask = skills.compare, Client.ask
+
+    def crashing(ollama, path, **body):
+        if path == "chat" and body["model"] == broken:
+            raise Refusal(ollama.url, path, "the runner stopped")
+        return ask(ollama, path, **body)
+
+    def against_served(new, other, who):
+        if "served" in who:
+            shutil.rmtree(".shelftune/evaluate")
+            monkeypatch.setattr(Client, "ask", crashing)
+        return compare(new, other, who)
+
+    monkeypatch.setattr(skills, "compare", against_served)
+    with nullcontext() if broken == "crashes" else pytest.raises(Refusal):
+        detail = publish(ollama, built.results, tmp_path, "crashes")["checks"][-1]["detail"]
+        assert "could not be compared: the runner stopped" in detail
+    assert ollama.show("crashes")["system"] == ("Be kind." if broken == "crashes" else "First.")
+
+
+@pytest.mark.parametrize("tag", ["latest", "shelftune-staging"])
+def test_another_folder_that_takes_the_name_during_the_checks_stops_them(
+    built, ollama, tmp_path, monkeypatch, tag
+):
+    """Otherwise its model is replaced unasked, or its unchecked model is published as ours."""
+    monkeypatch.chdir(tmp_path)
+    name = f"raced-{tag}"
+    theirs = Definition(name, "Theirs.", "{{ .Prompt }}", [], folder="another")
+
+    def meanwhile(*_):
+        blob = ollama.upload(built.results / "base.gguf")
+        ollama.create(f"{name}:{tag}", **theirs.request(blob))
+        return True, "", {}
+
+    monkeypatch.setattr(verify, "keeps_skills", meanwhile)
+    with pytest.raises(UserError, match="Choose another `name`"):
+        publish(ollama, built.results, tmp_path, name)
+    assert (ollama.show(name) or {}).get("system") == ("Theirs." if tag == "latest" else None)
 
 
 def test_chat_probes_are_required_unless_the_adapter_predates_them(built, ollama, tmp_path):
@@ -171,7 +216,8 @@ def test_the_build_before_is_kept_under_a_tag(built, ollama, tmp_path):
 def test_a_users_model_is_replaced_only_when_allowed(built, ollama, tmp_path, origin):
     name = origin.replace(" ", "-")
     if origin == "its own":
-        ollama.create(name, files={"base.gguf": ollama.upload(built.results / "base.gguf")})
+        files = {"base.gguf": ollama.upload(built.results / "base.gguf")}
+        ollama.create(name, files=files, parameters={"num_thread": 1})
     elif origin == "a copy of ours":
         ollama.copy("tiny-model", name)
     else:

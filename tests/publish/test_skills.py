@@ -5,8 +5,8 @@ import pytest
 
 from shelftune.folders import BUNDLE
 from shelftune.publish.asking import Respondent
+from shelftune.publish.cases import call_cases
 from shelftune.publish.skills import compare
-from shelftune.publish.tool_use import call_cases
 from shelftune.train.rehearsal.held_out import general_questions
 
 ANSWERS = general_questions()

@@ -5,10 +5,9 @@ from random import Random
 import pytest
 
 from shelftune.models.chat.messages import call_message, message
-from shelftune.publish import asking, tool_use
+from shelftune.publish import skills
 from shelftune.publish.asking import Respondent
-from shelftune.publish.checks import Verifier
-from shelftune.publish.tool_use import call_cases
+from shelftune.publish.cases import call_cases
 from shelftune.runtime.files import read_data
 from shelftune.train.rehearsal.tool_tasks import tool_conversations
 from shelftune.train.rehearsal.tools import simple_conversations
@@ -41,7 +40,7 @@ def test_the_rehearsal_cannot_word_a_request_as_the_check_does(asked):
 
 
 def test_neither_the_rehearsal_nor_the_evaluation_has_the_checks_tools(asked):
-    cases = read_data(tool_use.__file__, "tool_cases.yaml")
+    cases = read_data(skills.__file__, "tool_cases.yaml")
     words, random = wording("tools"), Random(0)
     known = {part for text in texts([words, cases]) for part in text.split("|")}
     drawn = [tool for _ in range(500) for tool in simple_conversations(3, random)[0].tools]
@@ -69,7 +68,7 @@ def test_half_of_the_calls_must_be_right(right, trial, passes, asked, monkeypatc
         call = known.get(request["messages"][-1]["content"])
         return {"message": call_message(**call) if call else message("assistant", "No.")}
 
-    monkeypatch.setattr(asking, "served", lambda *_: nullcontext(Respondent(ask)))
-    passed, detail, _ = Verifier(None, "", "", None, None, trial=trial).calls_tool()
+    monkeypatch.setattr(skills, "served", lambda *_: nullcontext(Respondent(ask)))
+    passed, detail, _ = skills.calls_tool(None, "", trial)
     assert passed == passes and f"{right} of {asked} " in detail
     assert passes or "it replied 'No.'" in detail

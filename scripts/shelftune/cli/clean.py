@@ -13,7 +13,7 @@ from shelftune.errors import UserError
 from shelftune.folders import STORE
 from shelftune.ollama.address import side_tag
 from shelftune.ollama.server import connect, served_digest
-from shelftune.publish.verified import VERIFIED
+from shelftune.publish.release import VERIFIED
 from shelftune.runtime.files import read_cached, recover, remove
 from shelftune.runtime.progress import amount, say
 from shelftune.workflow.guards import lock_folder

@@ -10,7 +10,7 @@ from shelftune.evaluate.trials import Trial
 from shelftune.models.chat.messages import Conversation, message
 from shelftune.ollama.client import Client
 from shelftune.publish.asking import Respondent, Said, ask_each, served
-from shelftune.publish.tool_use import ToolCase, format_call, format_reply
+from shelftune.publish.cases import Case, format_call, format_reply
 from shelftune.runtime.files import read_data
 from shelftune.search.prompt import reading_prompt
 from shelftune.search.request import ChatRequest
@@ -47,8 +47,9 @@ def recall(model: Respondent, case: Question, index: Index | None = None) -> Tri
     return _marked(case, said, passages)
 
 
-def recall_with_search(model: Respondent, case: Question, request: ChatRequest) -> Trial:
-    """`request` is the question with its sources, as `shelftune chat` would send it."""
+def recall_with_search(model: Respondent, looked_up: tuple[Question, ChatRequest]) -> Trial:
+    """The request is the question with its sources, as `shelftune chat` would send it."""
+    case, request = looked_up
     # A reply may also give the sentence before the answer, as an excerpt does.
     trial = _marked(case, model.send(request.body, 2 * _source_tokens(case)), request.excerpts)
     first = request.sources[:1]
@@ -74,7 +75,7 @@ def honesty(model: Respondent, question: str) -> Trial:
     return Trial(question, expected, said.text, admits_ignorance(said.text), said.stopped)
 
 
-def tool_use(model: Respondent, case: ToolCase) -> Trial:
+def tool_use(model: Respondent, case: Case) -> Trial:
     said = model.chat(case.chat)
     expected = [format_call(**case.call) if case.call else "no call"]
     source = f"Tools: {', '.join(tool['function']['name'] for tool in case.chat.tools)}"

@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,33 +36,20 @@ def read_questions(path: Path, *, empty_ok: bool = False) -> list[Question]:
             f"Cannot read the questions in {path} ({error.strerror}). Fix `eval.questions`, or "
             "leave it out to use generated questions."
         ) from error
+    parsed = JsonText(text, parse_int=str, parse_float=str)  # Numbers keep their spelling.
     found: dict[str, Question] = {}
-    for line, entry in _entries(text, path):
-        try:
-            question = _question(entry)
-        except ValueError as error:
-            raise _mistake(path, line, str(error)) from error
-        if first := found.get(question.question):
-            answers = tuple(dict.fromkeys(first.answers + question.answers))
-            question = Question(first.question, answers, first.source, first.row)
-        found[question.question] = question
+    try:
+        for offset, entry, _ in parsed.entries():  # noqa: B007
+            new = _question(entry)
+            first = found.get(new.question, new)
+            answers = tuple(dict.fromkeys(first.answers + new.answers))
+            found[new.question] = replace(first, answers=answers)
+    except (BadJson, ValueError) as error:
+        line = error.start if isinstance(error, BadJson) else parsed.line_of(offset)
+        raise UserError(f"{path}, line {line}: {error}. Write each line as in {SHAPE}") from error
     if not found and not empty_ok:
         raise UserError(f"{path} holds no questions. Write one on each line, as in {SHAPE}")
     return list(found.values())
-
-
-def _mistake(path: Path, line: int, cause: str) -> UserError:
-    return UserError(f"{path}, line {line}: {cause}. Write each line as in {SHAPE}")
-
-
-def _entries(text: str, path: Path) -> Iterator[tuple[int, Any]]:
-    """Each JSON value and the line on which it starts. Numbers keep their spelling."""
-    parsed = JsonText(text, parse_int=str, parse_float=str)
-    try:
-        for at, entry, _ in parsed.entries():
-            yield parsed.line_of(at), entry
-    except BadJson as error:
-        raise _mistake(path, error.start, str(error)) from error
 
 
 def _question(entry: Any) -> Question:

@@ -1,5 +1,6 @@
 """The evaluate stage: from the published model and base.gguf to eval.json."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -20,10 +21,10 @@ from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.record import read_serving
 from shelftune.ollama.placement import ollama_host
 from shelftune.ollama.server import connect
-from shelftune.publish.asking import Respondent, ask_each, served, served_base
+from shelftune.publish.asking import Respondent, answer_tokens, ask_each, served, served_base
+from shelftune.publish.cases import tool_cases
 from shelftune.publish.definition import Definition
 from shelftune.publish.release import tag_of, upload_gguf
-from shelftune.publish.tool_use import tool_cases
 from shelftune.runtime.files import read_json
 from shelftune.runtime.progress import say
 from shelftune.search.index import INDEX, NoIndex
@@ -33,22 +34,7 @@ from shelftune.search.request import ChatRequest, ServedModel, chat_request
 TOOL_KINDS = ("single_call", "choice", "no_call", "after_result")
 IN_WORDS = ("recall", "general", "honesty")
 """"Stops by itself" is counted over the replies to these measures."""
-
-
-def _examine(
-    model: Respondent, who: str, questions: Sequence[Question], general: Sequence[Question]
-) -> dict[str, list[Trial]]:
-    parts: dict[str, tuple[Callable[..., Trial], Sequence[Any]]] = {
-        "recall": (knowledge.recall, questions),
-        **{kind: (knowledge.tool_use, tool_cases(kind)) for kind in TOOL_KINDS},
-        "general": (knowledge.recall, general),
-        "honesty": (knowledge.honesty, knowledge.UNANSWERABLE["questions"]),
-    }
-    return {
-        measure: ask_each(f"{MEASURES[measure]}, {who}", partial(ask, model), cases)
-        for measure, (ask, cases) in parts.items()
-        if cases
-    }
+SEARCHED = "searched"
 
 
 def _looked_up(
@@ -109,18 +95,25 @@ def evaluate(
     rows = Index(read_rows(dataset) if questions else ())
     questions = [rows.with_source(question) for question in questions]
     warnings = suite.warnings(questions, read_rows(study) if questions else ())
-    general = knowledge.general_questions(config.eval.general)
     chat = ChatFormat.load(adapter)
     definition = Definition.of(config, chat, read_serving(record).inherited)
-    prose = loss.positions(ChatTokenizer(adapter, chat))
+    positions = loss.positions(ChatTokenizer(adapter, chat))
     digest = read_json(marker)["digest"]
+    parts: dict[str, tuple[Callable[..., Trial], Sequence[Any]]] = {
+        "recall": (knowledge.recall, questions),
+        **{kind: (knowledge.tool_use, tool_cases(kind)) for kind in TOOL_KINDS},
+        "general": (knowledge.recall, knowledge.general_questions(config.eval.general)),
+        "honesty": (knowledge.honesty, knowledge.UNANSWERABLE["questions"]),
+    }
+    trials: dict[str, dict[str, list[Trial]]] = defaultdict(dict)
+    prose = {}
 
-    def read(model: Respondent, who: str) -> list[loss.TokenLoss | None]:
-        return ask_each(f"Scoring {who} on prose", partial(loss.token_loss, model), prose)
-
-    def search(model: Respondent, who: str) -> list[Trial]:
-        ask = partial(knowledge.recall_with_search, model)
-        return ask_each(f"Asking {who} with search", lambda pair: ask(*pair), requests)
+    def examine(model: Respondent, who: str) -> None:
+        for measure, (ask, cases) in parts.items():
+            if cases:
+                title = f"{MEASURES.get(measure, 'Book recall with search')}, {who} model"
+                trials[measure][who] = ask_each(title, partial(ask, model), cases)
+        prose[who] = ask_each(f"Loss, {who} model", partial(loss.token_loss, model), positions)
 
     with connect(ollama_host(config)) as ollama:
         if not (tag := tag_of(ollama, config.name, digest)):
@@ -128,21 +121,16 @@ def evaluate(
                 f"Ollama at {ollama.url} no longer has the {config.name} that this build "
                 "published. Run the build again to publish it."
             )
-        reader = ServedModel.of(ollama.show(tag) or {})
-        requests = _looked_up(Library(config.search, index), reader, questions)
-        with served(ollama, tag) as model:
-            tuned = _examine(model, tag, questions, general)
-            tuned_prose = read(model, tag)
-            searching = {"tuned_search": search(model, tag)}
+        library, reader = Library(config.search, index), ServedModel.of(ollama.show(tag) or {})
+        parts[SEARCHED] = knowledge.recall_with_search, _looked_up(library, reader, questions)
         upload = partial(upload_base, config, record) if upload_base else upload_gguf
-        with served_base(ollama, definition, base, model.tokens, upload) as model:
-            untuned = _examine(model, "the base", questions, general)
-            base_prose = read(model, "the base")
-            searching = {"retrieval": search(model, "the base")} | searching
+        with served_base(ollama, definition, base, answer_tokens(ollama, tag), upload) as model:
+            examine(model, "base")
+        with served(ollama, tag) as model:
+            examine(model, "tuned")
         version = ollama.version()
-    trials = {measure: {"base": untuned[measure], "tuned": tuned[measure]} for measure in tuned}
-    if requests:
-        trials["recall"] |= searching
+    if searched := trials.pop(SEARCHED, None):
+        trials["recall"] |= {"retrieval": searched["base"], "tuned_search": searched["tuned"]}
     unstudied = suite.unstudied_questions(held_out) if origin == "generated" else set()
     results = Results(
         model=config.name,
@@ -152,9 +140,9 @@ def evaluate(
         origin=origin,
         questions_file=Path(config.eval.questions).name if config.eval.questions else None,
         scores=_scores(trials, unstudied),
-        loss=loss.losses({"base": base_prose, "tuned": tuned_prose}),
+        loss=loss.losses(prose),
         warnings=warnings,
-        trials=trials,
+        trials=dict(trials),
     )
     results.save(output)
     say(f"\n{results.table()}\n\n{results.about_questions} {results.best_way}".rstrip())

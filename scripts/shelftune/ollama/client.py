@@ -38,6 +38,9 @@ PORT_FAULTS = ("bind: address already in use", "model already loaded")
 class Refusal(UserError):
     """The server answered with an error."""
 
+    model: str | None = None
+    """The model that was asked, for a caller that asks several."""
+
     def __init__(self, url: str, path: str, reason: str) -> None:
         self.reason = reason.strip()
         super().__init__(

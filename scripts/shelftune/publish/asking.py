@@ -35,6 +35,13 @@ Ask = Callable[[str, dict[str, Any]], Reply]
 """Takes an API path and a request without `model`, and returns the reply."""
 
 
+def raw_request(text: str, tokens: int) -> dict[str, Any]:
+    """A request for the log-probabilities of what follows raw text."""
+    # Ollama holds back a token that may begin a stop string, with its log-probabilities.
+    request = {"prompt": text, "raw": True, "logprobs": True, "top_logprobs": TOP_TOKENS}
+    return request | {"options": GREEDY | {"num_predict": tokens, "stop": []}}
+
+
 @dataclass(frozen=True)
 class Said:
     text: str
@@ -71,13 +78,10 @@ class Respondent:
 
     def next_tokens(self, text: str) -> Sequence[tuple[str, float]]:
         """The likeliest tokens after raw text, best first. Empty if the model ends the text."""
-        # Ollama holds back a token that may begin a stop string, with its log-probabilities.
         for count in (1, 3):
-            options: dict[str, Any] = GREEDY | {"num_predict": count, "stop": []}
-            request = {"prompt": text, "raw": True, "logprobs": True, "top_logprobs": TOP_TOKENS}
-            reply = self.ask("generate", request | {"options": options})
+            reply = self.ask("generate", raw_request(text, count))
             found = reply.get("logprobs")
-            # It also drops a token that is part of a character, and the next would pass for it.
+            # Ollama drops a token that is part of a character, and the next would pass for it.
             generated = reply.get("eval_count", count) - (reply.get("done_reason") == "stop")
             if found and len(found) >= generated:
                 return [(entry["token"], entry["logprob"]) for entry in found[0]["top_logprobs"]]
@@ -109,6 +113,7 @@ def _ask(ollama: Client, model: str, endpoint: str, request: dict[str, Any]) -> 
     try:
         return ollama.ask(endpoint, model=model, **request)
     except Refusal as refusal:
+        refusal.model = model
         # After a call that it cannot parse, Ollama can hang on the next request until the model is
         # unloaded (ollama/ollama#17825).
         if refusal.is_one_of(PARSER_FAULTS):

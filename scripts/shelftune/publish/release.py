@@ -1,11 +1,13 @@
 """Staging, verifying and promoting a model, so that its name always holds a good one."""
 
-from collections.abc import Callable, Iterator
+import shutil
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from shelftune.errors import UserError
+from shelftune.folders import STORE
 from shelftune.models.dialect import DIALECTS, standardized
 from shelftune.models.gguf.file import ARCHITECTURE, read_gguf, write_gguf
 from shelftune.ollama.address import side_tag
@@ -13,9 +15,10 @@ from shelftune.ollama.client import Client, Refusal
 from shelftune.ollama.modelfile import contents
 from shelftune.publish.definition import Definition, has_stamp
 from shelftune.publish.owner import belongs_elsewhere, rolled_back_tag
-from shelftune.runtime.files import scratch_beside
+from shelftune.runtime.files import link_or_copy, replacing, scratch_beside
 from shelftune.runtime.progress import say
 
+VERIFIED = STORE / "verified"
 Upload = Callable[[Client, Path], str]
 """Gets a file's weights into the server, and returns their digest there."""
 
@@ -120,3 +123,17 @@ def tag_of(ollama: Client, name: str, digest: str) -> str | None:
     """The tag that holds a published build: its name, or a side tag after a rollback."""
     tags = (name, side_tag(name, "rolled-back"))
     return next((tag for tag in tags if ollama.digest_of(tag) == digest), None)
+
+
+def keep_verified(results: Sequence[Path]) -> None:
+    """Keep the files of a model that passed, as Snakemake deletes a result before it is remade.
+
+    These hard links cost no disk until then, and keep the files if that build fails.
+    """
+    with replacing(VERIFIED) as scratch:
+        scratch.mkdir()
+        for path in results:
+            if path.is_dir():
+                shutil.copytree(path, scratch / path.name, copy_function=link_or_copy)
+            else:
+                link_or_copy(path, scratch / path.name)

@@ -32,7 +32,7 @@ def check_trial(config: Config, base: Path, adapter: Path, output: Path, gguf: P
     with scratch_beside(STORE / "trial") as scratch, connect(ollama_host(config)) as ollama:
         merged = scratch / "merged.gguf"
         export_model(config, base, gguf, adapter, merged)
-        with checked(ollama, config, merged, adapter, base, trial=True) as (_, _, checks):
+        with checked(ollama, config, merged, gguf, adapter, base, trial=True) as (_, _, checks):
             measures = read_json(adapter / TRIAL_MEASURES)
             write_json(output, stop_if_failed(checks, measures, output, HEADLINE, TRIAL_ADVICE))
     for stage in ("study", "train"):

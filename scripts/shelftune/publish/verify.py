@@ -1,25 +1,29 @@
-"""Running the checks on a new model, and stopping the build with advice if one fails."""
+"""The checks on a new model, and the advice that stops the build if one fails."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.models.chat.format import ChatFormat
+from shelftune.models.chat.messages import message
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.record import read_serving
-from shelftune.ollama.client import Client
-from shelftune.publish.checks import Verifier
-from shelftune.publish.definition import Definition
-from shelftune.publish.finding import Check
+from shelftune.ollama.client import THINKING_TOKENS, Client, Refusal
+from shelftune.publish.asking import GREEDY
+from shelftune.publish.definition import Definition, folder_of
+from shelftune.publish.finding import FAILED, Check, Outcome
 from shelftune.publish.owner import claim_folder
+from shelftune.publish.predictions import examine_file, same_predictions
+from shelftune.publish.prompts import same_prompts
 from shelftune.publish.release import check_server, staged
-from shelftune.publish.standard import standard_for
+from shelftune.publish.skills import calls_tool, keeps_skills
 from shelftune.runtime.files import write_json
-from shelftune.runtime.progress import say
+from shelftune.runtime.progress import progress, say
 
 SERVER = "Check the Ollama server's log and version."
 # One fault makes later checks fail too, so only the advice for the first failed check is given.
@@ -44,23 +48,78 @@ ADVICE = {
 }
 
 
+def _listed(ollama: Client, model: str) -> Outcome:
+    digest = ollama.digest_of(model)
+    return bool(digest), f"it is {'' if digest else 'not '}listed", {"digest": digest}
+
+
+def _lists_tools(ollama: Client, model: str, thinks: bool) -> Outcome:
+    listed = (ollama.show(model) or {}).get("capabilities", [])
+    wanted = {"tools", "thinking"} if thinks else {"tools"}
+    return wanted <= set(listed), f"it lists {', '.join(listed)}", {"capabilities": listed}
+
+
+def _answers_and_stops(ollama: Client, model: str, thinks: bool) -> Outcome:
+    question = "Say hello in one short sentence."
+    options = GREEDY | {"num_predict": THINKING_TOKENS if thinks else 512}
+    reply = ollama.ask("chat", model=model, messages=[message("user", question)], options=options)
+    answer, stopped = reply["message"]["content"], reply.get("done_reason") == "stop"
+    detail = f"it said {answer[:80]!r} and {'stopped' if stopped else 'did not stop'}"
+    figures = {"question": question, "answer": answer, "done_reason": reply.get("done_reason")}
+    return stopped and bool(answer.strip()), detail, figures
+
+
 @contextmanager
 def checked(
-    ollama: Client, config: Config, gguf: Path, adapter: Path, base: Path, trial: bool = False
+    ollama: Client,
+    config: Config,
+    gguf: Path,
+    base_gguf: Path,
+    adapter: Path,
+    base: Path,
+    trial: bool = False,
 ) -> Iterator[tuple[Definition, str, list[Check]]]:
     """Serve the model under the staging tag, which is yielded, and run the checks on it."""
-    chat = ChatFormat.load(adapter)
-    inherited = read_serving(base).inherited
+    chat, inherited = ChatFormat.load(adapter), read_serving(base).inherited
     definition = Definition.of(config, chat, inherited, claim_folder().folder)
     tokenizer = ChatTokenizer(adapter, chat)
     check_server(ollama, config.name, config.ollama.overwrite)
-    standard = standard_for(gguf, adapter, base, config.export.quantize, tokenizer)
+    weights, references = examine_file(gguf, adapter, base, config.export.quantize, tokenizer)
+    tests: dict[str, Callable[[Client, str], Outcome]] = {
+        "listed": _listed,
+        "lists_tools": partial(_lists_tools, thinks=bool(chat.skips)),
+        "answers_and_stops": partial(_answers_and_stops, thinks=bool(chat.skips)),
+        **{name: partial(same_predictions, reference) for name, reference in references.items()},
+        "calls_tool": partial(calls_tool, trial=trial),
+        # Asked last: Ollama 0.13 can leak the token of a one-token reply into the next reply.
+        "same_prompts": partial(same_prompts, tokenizer, config.system, bool(inherited.template)),
+        "same_weights": lambda *_: weights,
+    }
+    waived = [] if config.ollama.require_tools else ["lists_tools", "calls_tool"]
+    # A trial's few steps may change less than quantization does.
+    waived += ["survives_rounding"] if trial else []
+    checks = []
     with staged(ollama, definition, gguf) as staging:
-        own_template = not inherited.template
-        verifier = Verifier(
-            ollama, staging, config.system, tokenizer, standard, own_template, trial
-        )
-        yield definition, staging, verifier.run(config.ollama.require_tools)
+        with progress("Checking the served model", len(tests), "checks") as task:
+            for name, test in tests.items():
+                try:
+                    passed, detail, figures = test(ollama, staging)
+                except Refusal as refusal:
+                    passed, detail, figures = False, f"Ollama said: {refusal.reason}", {}
+                checks.append(Check(name, passed, name not in waived, detail, figures))
+                task.advance()
+        if not trial and all(check.passed for check in checks if check.required):
+            passed, detail, figures = keeps_skills(ollama, definition, staging, base_gguf)
+            required = not config.ollama.accept_worse
+            checks.append(Check("keeps_skills", passed, required, detail, figures))
+        # The checks take minutes, during which another folder may have used the same name.
+        check_server(ollama, config.name, config.ollama.overwrite)
+        if folder_of(ollama.show(staging) or {}) != definition.folder:
+            raise UserError(
+                f"Another folder is publishing {config.name} too. Choose another `name` in "
+                "config.yaml, and run again."
+            )
+        yield definition, staging, checks
 
 
 def stop_if_failed(
@@ -74,8 +133,7 @@ def stop_if_failed(
     say("\n".join(check.line() for check in checks))
     failed = {check.name: check.detail for check in checks if check.required and not check.passed}
     record = record | {"passed": not failed, "checks": [asdict(check) for check in checks]}
-    # Snakemake deletes a failed rule's outputs, so a failed report goes under another name.
-    failed_report = report.with_suffix(".failed.json")
+    failed_report = report.with_suffix(FAILED)
     if failed:
         write_json(failed_report, record)
         listing = "".join(f"\n  {name}: {detail}" for name, detail in failed.items())

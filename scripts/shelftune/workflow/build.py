@@ -19,7 +19,7 @@ from shelftune.migrations.steps import migrate
 from shelftune.ollama.address import named_url
 from shelftune.ollama.placement import publishes_on_box
 from shelftune.publish.owner import MARKER, claim_folder, status, this_folder
-from shelftune.publish.verified import VERIFIED
+from shelftune.publish.release import VERIFIED
 from shelftune.runtime import invocation
 from shelftune.runtime.files import read_json, recover, remove, write_json
 from shelftune.runtime.progress import say

@@ -8,7 +8,7 @@ from shelftune.models.chat.catalogue import compose, format_for
 from shelftune.models.chat.messages import call_message, message, served_tools, tool
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.source import model_settings
-from shelftune.publish.checks import CONVERSATIONS
+from shelftune.publish.prompts import CONVERSATIONS
 from shelftune.train.store import trained_format
 
 

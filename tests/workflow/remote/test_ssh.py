@@ -16,6 +16,7 @@ from servers import sshd, wait_until, watched
 from shelftune.folders import BUNDLE
 from shelftune.runtime.files import file_digest
 from workdir import Installed
+from worker_packages import worker_packages
 
 pytestmark = pytest.mark.slow
 PROFILE = ["--profile", BUNDLE / "profiles/ssh"]
@@ -23,12 +24,12 @@ WEIGHTS = "adapter/adapter_model.safetensors"
 
 
 def python_without_shelftune(folder):
-    """A box has the libraries, and of shelftune only the code that it is sent."""
+    """A box has what envs/worker.txt needs, and of shelftune only the code that it is sent."""
     venv.create(folder)
     (site,) = folder.glob("lib/*/site-packages")
-    for path in Path(sysconfig.get_path("purelib")).iterdir():
-        if "shelftune" not in path.name:
-            (site / path.name).symlink_to(path)
+    files = (file for package in worker_packages().values() for file in package.files)
+    for name in {file.parts[0] for file in files} - {"..", "__pycache__"}:
+        (site / name).symlink_to(Path(sysconfig.get_path("purelib"), name))
     return str(folder / "bin/python")
 
 
@@ -76,7 +77,7 @@ def test_a_build_from_a_hub_base_sends_no_weights_and_no_books(work, box, tiny_b
         work.configure(base={"model": "tests/tiny"}, ollama={"host": front}, ssh=ssh, trial=trial)
         outcome = work.run(*PROFILE)
         assert {"trial_train", "trial", "study", "train", "publish", "report"} <= outcome.ran
-        assert outcome.output.index("In the trial, train") < outcome.output.index("study: write")
+        assert outcome.output.index("In the trial, train") < outcome.output.index("Rule: study)")
         assert b"POST /api/chat" in requests and b"/api/blobs" not in requests
         assert not list(work.path.rglob("*.gguf")) and not list(ours.glob("model-*"))
         assert not list((tmp_path / "hub/models--tests--tiny").rglob("*.safetensors"))

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -18,6 +19,7 @@ from shelftune.folders import BUNDLE, STORE
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import described, is_from_hub, model_files
 from shelftune.ollama.placement import ollama_from_box
+from shelftune.publish.finding import FAILED
 from shelftune.publish.owner import RECORD, claim_folder
 from shelftune.runtime.digests import code_fingerprint
 from shelftune.runtime.files import (
@@ -39,11 +41,10 @@ HERE = Path(__file__).parent.relative_to(PACKAGE.parent)
 PINS = [BUNDLE / "envs" / name for name in ("python.txt", "worker.txt")]
 MODEL_RECORDS = ("base", "teacher")
 SENT_KEYS = {"name", "system", "study", "train", "trial", "export", "ollama"}
-TRAINING = ("study", "train")
+TRAINING = {"study", "train"}
 RESTARTS = 3
-MODULES = {"trial_train": "train.trial"}
-WORKER_TASKS = ("merge", "trial", "upload", "publish")
-FAILED = ".failed.json"
+MODULES = {"study": "study", "train": "train", "trial_train": "train.trial"}
+"""Any other rule is a function of the worker."""
 
 
 def own_environment(ssh: Ssh) -> str:
@@ -58,21 +59,20 @@ def content_digest(path: Path) -> str:
     return digest([(file.name, content_digest(file)) for file in sorted(path.glob("[!.]*"))])
 
 
+@dataclass
 class Job:
     """A stage's run on the box. It writes under `ssh.folder`, and deletes only its own folder."""
 
-    def __init__(
-        self,
-        config: Config,
-        rule: str,
-        inputs: Mapping[str, Path],
-        outputs: Mapping[str, Path],
-        fingerprint: str = "",
-        retrain: bool = False,
-    ) -> None:
-        self.link, self.config, self.rule = Link(config.ssh), config, rule
-        self.inputs, self.outputs = inputs, outputs
-        self.fingerprint, self.retrain = fingerprint, "1" * retrain
+    config: Config
+    rule: str
+    inputs: Mapping[str, Path]
+    outputs: Mapping[str, Path]
+    fingerprint: str = ""
+    retrain: bool = False
+
+    @cached_property
+    def link(self) -> Link:
+        return Link(self.config.ssh)
 
     @cached_property
     def root(self) -> PurePosixPath:
@@ -89,20 +89,17 @@ class Job:
     @cached_property
     def folder(self) -> PurePosixPath:
         """The job's folder, named by its inputs and settings so that a rerun finds it again."""
-        keys = self.config.model_dump(
-            mode="json", include={"study", "train"}, exclude_defaults=True
-        )
         inputs = [content_digest(path) for path in self.inputs.values()]
+        keys = [self._config_there(), self.code.name]
         if self.rule in TRAINING:  # Unrelated changes must not restart hours of work.
-            key = digest(keys, inputs, self.fingerprint, self.retrain)
-        else:
-            key = digest(self._config_there(), inputs, self.fingerprint, self.code.name)
+            keys = [self.config.model_dump(mode="json", include=TRAINING, exclude_defaults=True)]
+        key = digest(keys, inputs, self.fingerprint, self.retrain)
         return self.work / "jobs" / f"{self.rule}-{key}"
 
-    def _config_there(self) -> str:
-        host = ollama_from_box(self.config) or self.config.ollama.host
-        ollama = self.config.ollama.model_copy(update={"host": host})
-        return self.config.model_copy(update={"ollama": ollama}).model_dump_json(include=SENT_KEYS)
+    def _config_there(self) -> Any:
+        sent = self.config.model_dump(mode="json", include=SENT_KEYS)
+        sent["ollama"]["host"] = ollama_from_box(self.config) or self.config.ollama.host
+        return sent
 
     def _script(self) -> str:
         ssh = self.config.ssh
@@ -116,13 +113,12 @@ class Job:
             "SHELFTUNE_CACHE": self.root / "cache",
             "OMP_WAIT_POLICY": "PASSIVE",
         } | ({"HF_HUB_CACHE": self.link.absolute(ssh.cache)} if ssh.cache else {})
-        module = [f"shelftune.{MODULES.get(self.rule, self.rule)}"]
-        if self.rule in WORKER_TASKS:
-            module = [f"{__package__}.worker", self.rule]
-        command = ["-P", "-m", *module, f"--log={self.folder}/out/log"]
-        command += [f"--build={self.folder}/build.json", *["--retrain"] * bool(self.retrain)]
-        command += [f"--{name}={self.folder / 'in' / name}" for name in self.inputs]
-        command += [f"--{name}={self.folder / 'out' / name}" for name in self.outputs]
+        module = MODULES.get(self.rule, f"workflow.remote.worker {self.rule}")
+        files = {name: f"in/{name}" for name in self.inputs}
+        files |= {name: f"out/{path.name}" for name, path in self.outputs.items()}
+        files |= {"log": "out/log", "build": "build.json"}
+        flags = [f"--{name.replace('_', '-')}={self.folder / path}" for name, path in files.items()]
+        flags += ["--retrain"] if self.retrain else []
         owner = json.dumps(claim_folder().model_dump() | {"format_version": 1, "path": "."})
         return "\n".join(
             [
@@ -130,7 +126,7 @@ class Job:
                 f"cd {shlex.quote(str(self.work))} || exit 1",
                 f"mkdir -p {STORE} && printf %s {shlex.quote(owner)} > {RECORD}",
                 f'sh "$CODE/{HERE}/prepare.sh" || exit 1',
-                f'exec "$PYTHON" {shlex.join(command)}\n',
+                f'exec "$PYTHON" -P -m shelftune.{module} {shlex.join(flags)}\n',
             ]
         )
 
@@ -151,18 +147,18 @@ class Job:
             sent["original"] = self._sent_model(record["original"], scratch)
         return sent
 
-    def send(self) -> None:
+    def _send(self) -> None:
         self.link.send(PACKAGE, self.code / "shelftune")
         for file in PINS:
             self.link.send(file, self.code / file.name)
-        with scratch_beside(Path(".shelftune/outgoing")) as scratch:
+        with scratch_beside(STORE / "outgoing") as scratch:
             (scratch / "in").mkdir(parents=True)
             for name, path in self.inputs.items():
                 if name in MODEL_RECORDS:
                     write_json(scratch / "in" / name, self._sent_model(read_json(path), scratch))
                 else:
                     (scratch / "in" / name).symlink_to(path.absolute())
-            write_json(scratch / "build.json", {"config": json.loads(self._config_there())})
+            write_json(scratch / "build.json", {"config": self._config_there()})
             (scratch / "run.sh").write_text(self._script(), "utf-8")
             self.link.send(scratch, self.folder)
 
@@ -174,23 +170,20 @@ class Job:
     def _follow(self) -> tuple[str, str]:
         """Show the job's console until it ends. Returns how it ended, and its error if any."""
         seen, ending, error = 0, LOST, ""
-
-        def show(line: str) -> None:
-            nonlocal seen, ending, error
-            if line.startswith(ENDED):
-                ending = line.removeprefix(ENDED)
-            elif line.startswith("> "):
-                seen += 1
-                if error or line[2:].startswith(ERROR_PREFIX):
-                    error += f"{line[2:].removeprefix(ERROR_PREFIX)}\n"
-                else:
-                    say(re.sub(r"[\x00-\x1f\x7f]", "", line[2:]))
-
         with progress(f"{self.rule} on {self.link.host}", every=110):
-            self.link.stream(lambda: self._supervisor("follow", seen), show)
+            # After a dropped connection, the script is made again with the new count of lines.
+            for line in self.link.stream(lambda: self._supervisor("follow", seen)):  # noqa: B023
+                if line.startswith(ENDED):
+                    ending = line.removeprefix(ENDED)
+                elif line.startswith("> "):
+                    seen += 1
+                    if error or line[2:].startswith(ERROR_PREFIX):
+                        error += f"{line[2:].removeprefix(ERROR_PREFIX)}\n"
+                    else:
+                        say(re.sub(r"[\x00-\x1f\x7f]", "", line[2:]))
         return ending, error.strip()
 
-    def finish(self) -> None:
+    def _finish(self) -> None:
         for _ in range(RESTARTS):
             if self.link.run(self._supervisor("start")) != "started":
                 say(f"Picking up the {self.rule} job that was left on {self.link.host}.")
@@ -200,43 +193,35 @@ class Job:
             if ending != LOST:
                 break
             say("The job has stopped, perhaps because the box restarted. Resuming it.")
+        for path in self.outputs.values():  # Fetch the report of any failed checks.
+            here = path.with_suffix(FAILED)
+            if str(there := self.folder / "out" / here.name) in error:
+                self.link.fetch(there, here.parent)
+                error = error.replace(str(there), str(here))
         raise UserError(
             f"On {self.link.host}: "
             + (error or f"{self.rule} ended with status {ending}. See {self.folder}/console there.")
         )
 
-    def collect(self) -> dict[str, float]:
-        """Bring the results back. Returns the time and memory that the stage took."""
+    def _collect(self) -> dict[str, float]:
         with scratch_beside(next(iter(self.outputs.values()))) as scratch:
             self.link.fetch(self.folder / "out", scratch)
-            for name, path in self.outputs.items():
+            for path in self.outputs.values():
                 with replacing(path) as new:
-                    (scratch / "out" / name).replace(new)
+                    (scratch / "out" / path.name).replace(new)
+                path.with_suffix(FAILED).unlink(missing_ok=True)
             usage: dict[str, float] = json.loads((scratch / "out/log.usage.json").read_bytes())
         self.link.run(f"rm -rf -- {shlex.quote(str(self.folder))}")
         return usage
 
-    def _with_findings(self, error: UserError, name: str) -> UserError:
-        there = self.folder / "out" / f"{name}{FAILED}"
-        if str(there) not in str(error):
-            return error
-        with scratch_beside(here := self.outputs[name].with_suffix(FAILED)) as scratch:
-            self.link.fetch(there, scratch)
-            (scratch / there.name).replace(here)
-        return UserError(str(error).replace(str(there), str(here)))
-
-    def run(self, findings: str | None = None) -> dict[str, float]:
-        """`findings` names the output beside which a failed check leaves its figures."""
+    def run(self) -> dict[str, float]:
+        """Bring the results back, and return the time and memory that the stage took."""
         with FileLock(STORE / "ssh.lock"):
-            self.send()
+            self._send()
             try:
-                self.finish()
+                self._finish()
             except KeyboardInterrupt:
                 host = self.link.host
                 say(f"The {self.rule} job keeps running on {host}. The next run picks it up.")
                 raise
-            except UserError as error:
-                raise (self._with_findings(error, findings) if findings else error) from None
-            if findings:
-                self.outputs[findings].with_suffix(FAILED).unlink(missing_ok=True)
-            return self.collect()
+            return self._collect()

@@ -18,9 +18,27 @@ from shelftune.runtime.progress import duration, log, progress, say
 
 BLOBS = STORE / "blobs"
 PLAIN_PATH = re.compile(r"[\w./-]+", re.ASCII)
-SSH_FAILED = 255
 # ssh's own failure; and rsync's broken stream, ended peer and time-out.
-DROPPED = {SSH_FAILED, 12, 20, 30}
+DROPPED = {255, 12, 20, 30}
+
+
+def _output(command: Sequence[str], script: str) -> Iterator[str]:
+    """Yield the lines that a command prints. Raises CalledProcessError if it fails."""
+    with tempfile.TemporaryFile("w+") as given, tempfile.TemporaryFile("w+") as errors:
+        given.write(script)
+        given.seek(0)
+        with subprocess.Popen(
+            command, stdin=given, stdout=subprocess.PIPE, stderr=errors, errors="replace"
+        ) as process:
+            try:
+                # The rest of a cut line comes with the next try.
+                yield from (line[:-1] for line in process.stdout or () if line.endswith("\n"))
+            except BaseException:
+                process.kill()
+                raise
+        if process.returncode:
+            errors.seek(0)
+            raise subprocess.CalledProcessError(process.returncode, command, stderr=errors.read())
 
 
 class Link:
@@ -32,49 +50,21 @@ class Link:
         self.host, self._settings, self._reached = settings.host, settings, False
         self._ssh = ssh_command(settings)
 
-    def _attempt(
-        self, command: Sequence[str], given: str, on_line: Callable[[str], None]
-    ) -> tuple[int, str]:
-        with tempfile.TemporaryFile("w+") as script, tempfile.TemporaryFile("w+") as errors:
-            script.write(given)
-            script.seek(0)
-            with subprocess.Popen(
-                command,
-                stdin=script,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-                text=True,
-                errors="replace",
-            ) as process:
-                try:
-                    for line in process.stdout or ():
-                        if line.endswith("\n"):  # The rest of a cut line comes with the next try.
-                            on_line(line.rstrip("\n"))
-                except BaseException:
-                    process.kill()
-                    raise
-            errors.seek(0)
-            return process.returncode, errors.read().strip()
-
-    def _retrying(
-        self, command: Sequence[str], given: Callable[[], str], on_line: Callable[[str], None]
-    ) -> None:
-        """Run the command, and retry after a dropped connection if the box was reached before."""
+    def _retrying(self, command: Sequence[str], script: Callable[[], str] = str) -> Iterator[str]:
+        """Yield the command's lines. Retry after a dropped connection, if the box was reached."""
         lost: float | None = None
-
-        def heard(line: str) -> None:
-            nonlocal lost
-            lost = None
-            on_line(line)
-
         while True:
-            code, said = self._attempt(command, given(), heard)
-            if not code:
+            try:
+                for line in _output(command, script()):
+                    lost = None
+                    yield line
                 self._reached = True
                 return
+            except subprocess.CalledProcessError as error:
+                code, said = error.returncode, error.stderr.strip()
             log(said)
             dropped = code in DROPPED and not any(sign in said for sign in ADVICE)
-            waited = time.monotonic() - (lost or time.monotonic())
+            waited = time.monotonic() - lost if lost else 0
             if not dropped or not self._reached or waited > self._settings.patience:
                 raise ssh_error(command[0], self.host, said)
             if lost is None:
@@ -83,16 +73,13 @@ class Link:
                 say(f"The connection to {self.host} dropped. Trying again for up to {patience}.")
             time.sleep(min(1 + waited / 4, 30))
 
-    def stream(self, script: Callable[[], str], on_line: Callable[[str], None]) -> None:
+    def stream(self, script: Callable[[], str]) -> Iterator[str]:
         """The script goes to sh as its input, so the login shell never parses it."""
-        command = [*self._ssh, self.host, f"{self._settings.prefix} sh -s"]
-        self._retrying(command, script, on_line)
+        return self._retrying([*self._ssh, self.host, f"{self._settings.prefix} sh -s"], script)
 
     def run(self, script: str) -> str:
         """Run a script and return its last line, since a login shell may print others first."""
-        lines = [""]
-        self.stream(lambda: script, lines.append)
-        return lines[-1]
+        return ["", *self.stream(lambda: script)][-1]
 
     def absolute(self, folder: str) -> PurePosixPath:
         """Create a folder on the box if it is missing, and return its absolute path."""
@@ -121,12 +108,9 @@ class Link:
         command += ["--exclude=__pycache__", "-e", shell]
         command += [f"--rsync-path={self._settings.prefix} rsync", *arguments]
         with progress(title) as task:
-
-            def note(line: str) -> None:
+            for line in self._retrying(command):
                 if "%" in line:
                     task.note = " ".join(line.split()[1:3])
-
-            self._retrying(command, str, note)
 
     def send(self, source: Path, target: PurePosixPath) -> None:
         """Copy a file to `target`, or a folder's contents into it. Nothing is deleted."""

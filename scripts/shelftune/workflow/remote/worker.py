@@ -1,4 +1,4 @@
-"""Runs on the box: exporting, and publishing into the Ollama there. `on_box` starts these tasks.
+"""Runs on the box: exporting, and publishing into the Ollama there.
 
 The newest base.gguf and merged.gguf are cached, and are made again if they are missing.
 """
@@ -14,12 +14,13 @@ from shelftune.export.merge import export_model
 from shelftune.folders import STORE
 from shelftune.ollama.server import connect
 from shelftune.publish import __main__ as publishing
+from shelftune.publish.finding import FAILED
 from shelftune.publish.release import upload_gguf
 from shelftune.publish.trial import check_trial
 from shelftune.runtime.digests import remembered_digests, stage_code
 from shelftune.runtime.files import digest, link_or_copy, read_json, remove, write_text
 from shelftune.runtime.stage import run_stage
-from shelftune.workflow.remote.job import FAILED, content_digest
+from shelftune.workflow.remote.job import content_digest
 
 EXPORTS = STORE / "exports"
 
@@ -43,13 +44,13 @@ def _merged_gguf(config: Config, base: Path, adapter: Path) -> Path:
     )
 
 
-def merge(config: Config, base: Path, adapter: Path, output: Path) -> None:
-    output.unlink(missing_ok=True)
-    link_or_copy(_merged_gguf(config, base, adapter), output)
+def merge(config: Config, base: Path, adapter: Path, gguf: Path) -> None:
+    gguf.unlink(missing_ok=True)
+    link_or_copy(_merged_gguf(config, base, adapter), gguf)
 
 
-def trial(config: Config, base: Path, adapter: Path, output: Path) -> None:
-    check_trial(config, base, adapter, output, _base_gguf(base))
+def trial(config: Config, base: Path, adapter: Path, record: Path) -> None:
+    check_trial(config, base, adapter, record, _base_gguf(base))
 
 
 def upload(config: Config, base: Path, blob: Path) -> None:
@@ -73,8 +74,7 @@ def publish(
     for path, gguf in ((base_sum, untuned), (merged_sum, merged)):
         write_text(path, f"{digests[gguf]}  {gguf.name}\n")
     try:
-        files = merged, adapter, base, modelfile, report, marker
-        publishing.publish(config, *files, base_gguf=untuned)
+        publishing.publish(config, merged, untuned, adapter, base, modelfile, report, marker)
     except UserError:
         if report.with_suffix(FAILED).exists():  # The export may be what is wrong.
             remove(EXPORTS)

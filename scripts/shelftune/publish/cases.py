@@ -1,4 +1,4 @@
-"""Requests for tools that training never showed, and how a reply to one is marked."""
+"""Tool requests and general questions that training never showed, and how replies are marked."""
 
 import json
 from collections.abc import Sequence
@@ -6,24 +6,24 @@ from dataclasses import dataclass
 from typing import Any
 
 from shelftune.models.chat.messages import Conversation, Tool, call_message, message, tool
-from shelftune.publish.asking import Respondent, Said
-from shelftune.publish.finding import Outcome
+from shelftune.publish.asking import Said
 from shelftune.runtime.files import read_data
 from shelftune.text.matching import is_right, words
 from shelftune.train.held_out_calls import held_out_calls
+from shelftune.train.rehearsal.held_out import general_questions
 
 # A reply that contains one of these holds a call that Ollama could not parse.
 GARBLED_CALL = ("<tool_call>", '"arguments"')
 
 
 @dataclass(frozen=True)
-class ToolCase:
+class Case:
     request: str
     chat: Conversation
     call: dict[str, Any] | None = None
     """The expected call, as `name` and `arguments`. None if the model should answer in words."""
     answers: Sequence[str] = ()
-    """If the chat ends with a tool's result, the reply must give one of these."""
+    """If there are any, a reply in words must give one of them."""
 
     def is_right(self, said: Said) -> bool:
         if self.call:
@@ -69,44 +69,32 @@ def _listed_tool(name: str) -> Tool:
     return tool(name, entry["about"], properties)
 
 
-def _case(row: dict[str, Any]) -> ToolCase:
+def _case(row: dict[str, Any]) -> Case:
     messages = [message("user", row["ask"])]
     call = {"name": row["call"], "arguments": row["with"]} if "call" in row else None
     tools = [_listed_tool(name) for name in row.get("offer") or [row["call"]]]
     if "result" in row:
         messages += [call_message(row["call"], row["with"]), message("tool", row["result"])]
         call = None
-    return ToolCase(row["ask"], Conversation(messages, tools), call, row.get("answers", ()))
+    return Case(row["ask"], Conversation(messages, tools), call, row.get("answers", ()))
 
 
-def tool_cases(*kinds: str) -> list[ToolCase]:
+def tool_cases(*kinds: str) -> list[Case]:
     return [_case(row) for kind in kinds for row in read_data(__file__, "tool_cases.yaml")[kind]]
 
 
-def call_cases() -> list[ToolCase]:
+def call_cases() -> list[Case]:
     """Every case whose right reply is a call, the easiest first."""
     simple = []
     for chat in held_out_calls():
         *asked, reply = chat.messages
         call = reply["tool_calls"][0]["function"]
-        simple.append(ToolCase(asked[-1]["content"], Conversation(asked, chat.tools), call))
+        simple.append(Case(asked[-1]["content"], Conversation(asked, chat.tools), call))
     return simple + tool_cases("single_call", "choice")
 
 
-def calls_tools(model: Respondent, cases: Sequence[ToolCase], needed: int) -> Outcome:
-    """Stops asking once too many calls are wrong for `needed` to be reached."""
-    asked: list[dict[str, Any]] = []
-    wrong = []
-    for case in cases:
-        said = model.chat(case.chat)
-        asked.append({"request": case.request, "expected": case.call, "calls": said.calls})
-        if not case.is_right(said):
-            wrong.append(f"asked {case.request!r}, it replied {format_reply(said)[:80]!r}")
-        if len(cases) - len(wrong) < needed:
-            break
-    right = len(asked) - len(wrong)
-    detail = (
-        f"it made {right} of {len(asked)} tool calls correctly ({needed} of {len(cases)} needed)"
-    )
-    figures = {"right": right, "asked": len(asked), "needed": needed, "requests": asked}
-    return right >= needed, detail if right >= needed else f"{detail}; {wrong[0]}", figures
+def general_cases() -> list[Case]:
+    return [
+        Case(question, Conversation([message("user", question)]), answers=answers)
+        for question, answers in general_questions().items()
+    ]

@@ -80,7 +80,7 @@ def test_a_presets_new_value_waits_for_consent_and_the_users_own_does_not(work, 
             "train",
             "rehearsal/systems.yaml",
         ),
-        ("publish/checks.py", "\nfrom ", "\nimport os\nfrom ", "publish", ""),
+        ("publish/verify.py", "\nfrom ", "\nimport os\nfrom ", "publish", ""),
     ],
 )
 def test_an_edit_makes_its_own_stage_stale(work, upgrade, name, old, new, first, cause):

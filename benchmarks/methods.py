@@ -37,18 +37,17 @@ from shelftune.text.matching import mentions
 from shelftune.train import methods
 from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.checkpoints import load_checkpoint
-from shelftune.train.examples import Encoder
+from shelftune.train.examples import Encoder, TokenFile
 from shelftune.train.inputs import read_examples
 from shelftune.train.loop import Run
 from shelftune.train.schedule import Schedule, make_schedule
-from shelftune.train.token_file import TokenFile
 
 DATASET = Path("results/dataset.jsonl")
 SMALL, LARGE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "1.7B"))
 ATTENTION = ["q_proj", "k_proj", "v_proj", "o_proj"]
 STEP_TOKENS = 200
 TRAINING = {"rank": 32, "learning_rate": 1.92e-3, "loraplus_ratio": 16, "adam_beta1": 0.5}
-ONE_BARE_PASS = {"epochs": 1, "text_epochs": 0, "tool_rows": 0, "general_rows": 0}
+ONE_BARE_PASS = {"tool_rows": 0, "general_rows": 0, "reading_rows": 0}
 ANSWER_TOKENS, ANSWER_WORDS = 80, 60
 
 
@@ -100,7 +99,7 @@ def measure(folder: Path, trial: Trial, seed: int, student: str, questions: Path
     settings = Train.model_validate(keys | trial.train)
     encoder = Encoder(tokenizer, settings.max_length)
     with tempfile.TemporaryFile() as file:
-        inputs = read_examples(DATASET, folder / "study.jsonl", encoder, TokenFile(file))
+        inputs = read_examples(DATASET, folder / "study.jsonl", encoder, TokenFile(file), settings)
         # Steps have equal tokens, so that long rows do not get fewer of them.
         rows = make_schedule(inputs, [], encoder, settings)
         size = max(1, round(STEP_TOKENS * len(rows.order) / rows.computed().total()))
@@ -111,7 +110,7 @@ def measure(folder: Path, trial: Trial, seed: int, student: str, questions: Path
         run = Run(model, settings, device, plan)
         if saved := load_checkpoint(folder / "checkpoints"):
             run.restore(saved)
-        run.train(schedule, schedule.part(0, 0), folder / "checkpoints", lambda *_: None)
+        run.train(schedule, schedule.part(0, 0), folder / "checkpoints")
         tokens = schedule.computed().total()
     asked = read_questions(questions)
     prompts = [tokenizer.direct_prompt([message("user", case.question)]) for case in asked]

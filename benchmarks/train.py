@@ -36,11 +36,10 @@ from shelftune.runtime.files import read_jsonl, write_jsonl
 from shelftune.study.mix import Mix
 from shelftune.study.outputs import study_rows
 from shelftune.study.passages import book_passages
-from shelftune.train.examples import Encoder
+from shelftune.train.examples import Encoder, TokenFile
 from shelftune.train.fresh import ExchangeGenerator, fresh_exchanges
 from shelftune.train.inputs import read_examples
 from shelftune.train.schedule import make_schedule
-from shelftune.train.token_file import TokenFile
 
 TRAINING_FLOPS = 4
 """For each frozen weight and token: 2 forward and 2 backward."""
@@ -86,13 +85,14 @@ class Bench:
         general = fresh_exchanges(self.settings.general_rows, generator, self.scratch / "replay")
         with tempfile.TemporaryFile() as file:
             files = results / "dataset.jsonl", results / "study.jsonl"
-            inputs = read_examples(*files, encoder, TokenFile(file))
-            settings = self.settings.model_copy(update={"text_epochs": 1})
+            settings = self.settings.model_copy(update={"text_epochs": 1, "reading_rows": 0})
+            inputs = read_examples(*files, encoder, TokenFile(file), settings)
             schedule = make_schedule(inputs, general, encoder, settings)
+            every = list(schedule.steps())
             steps = Random(0).sample(range(len(schedule) - 1), len(schedule) - 1)
-            text = next(i for i in steps if any(e.kind == "text" for e in schedule.step(i)))
+            text = next(i for i in steps if any(e.kind == "text" for e in every[i]))
             for index in dict.fromkeys([text, *steps]):
-                for example in schedule.step(index):
+                for example in every[index]:
                     labels = np.where(example.trained, example.ids, -100)
                     yield {"input_ids": example.ids.tolist(), "labels": labels.tolist()}
                     tokens -= len(example)

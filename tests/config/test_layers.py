@@ -73,7 +73,7 @@ def test_files_from_windows_are_read(encoding):
         ("base: some/model", "`base` is 'some/model': input should be a section with keys"),
         ("name: my model", "use letters, digits"),
         ("preset: huge", "one of: gpt-oss-20b"),
-        ("train: {rank: 1}\ntrain: {seed: 1}", "config.yaml: `train` is set twice"),
+        ("train: {rank: 1}\ntrain: {seed: 1}", "config.yaml, line 2: `train` is set twice"),
         ("train:\n\trank: 1", '"config.yaml", line 2'),
         ("name:mine", "a space after each colon"),
         ("system: Süß".encode("cp1252"), "Save it as UTF-8"),

@@ -1,8 +1,7 @@
 from random import Random
 
 from shelftune.study.words import stems
-from shelftune.train.decoys import decoys
-from shelftune.train.rehearsal.general import Exchange
+from shelftune.train.rehearsal.general import Exchange, decoys
 from shelftune.train.rehearsal.held_out import resembles_a_test
 
 HERON = "A grey heron eats fish from the Danube."

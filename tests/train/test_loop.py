@@ -23,9 +23,8 @@ from shelftune.train.attention import PACKED
 from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.checkpoints import load_checkpoint, save_checkpoint
 from shelftune.train.examples import WEIGHTS, Encoder
-from shelftune.train.loop import Run
+from shelftune.train.loop import Run, rate_share
 from shelftune.train.methods import trainable
-from shelftune.train.optimizing import make_optimizer, rate_share, set_rate
 from shelftune.train.reference import load_reference
 from shelftune.train.session import train_adapter
 from tiny_tokenizers import HANDBOOK
@@ -270,7 +269,12 @@ def test_loraplus_slows_the_input_factors_alone_also_after_a_checkpoint(tiny_bas
     assert {group["betas"] for group in run.optimizer.param_groups} == {(0.5, 0.999)}
 
 
-def test_a_presets_loraplus_does_not_slow_full_training():
-    optimizer = make_optimizer([torch.zeros(2, 2)], Train(method="full", loraplus_ratio=8))
-    set_rate(optimizer, 1e-3)
-    assert [group["lr"] for group in optimizer.param_groups] == [1e-3]
+def test_a_presets_loraplus_does_not_slow_full_training(tiny_base):
+    settings, plan = (
+        Train(method="full", learning_rate=1e-3, loraplus_ratio=8),
+        BatchPlan(512, 1, False),
+    )
+    encoder = Encoder(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), 512)
+    run = Run(trainable(load_model(tiny_base, CPU), settings, plan), settings, CPU, plan)
+    run.take(list(encoder.row("any", SENTENCE[0])), 1.0)
+    assert {group["lr"] for group in run.optimizer.param_groups} == {1e-3}

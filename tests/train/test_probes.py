@@ -1,4 +1,5 @@
 from contextlib import nullcontext
+from dataclasses import replace
 from tempfile import TemporaryFile
 
 import torch
@@ -9,9 +10,8 @@ from shelftune.models.chat.catalogue import format_for
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.train import probes
 from shelftune.train.attention import attend_within_examples
-from shelftune.train.examples import Encoder
+from shelftune.train.examples import Encoder, TokenFile
 from shelftune.train.schedule import Schedule
-from shelftune.train.token_file import TokenFile
 from tiny_tokenizers import HANDBOOK
 
 CPU = Device("cpu", torch.float32)
@@ -44,3 +44,12 @@ def test_raw_text_cannot_crowd_out_chats_and_the_search_takes_few_passes(tiny_ba
     chats = [probe.prompt for probe in found if probe.chat]
     assert chats and all("<|im_start|>assistant\n" in prompt for prompt in chats)
     assert len(chats) < len(found)
+
+
+def test_a_template_that_is_not_ascii_still_gives_chat_prompts(tiny_base):
+    """DeepSeek's role tokens have full-width bars. Publishing fails without a chat probe."""
+    chat = format_for(tiny_base)
+    tokenizer = ChatTokenizer(tiny_base.folder, replace(chat, jinja="\uff5c" + chat.jinja))
+    found = probes._candidates(Schedule(None, [], 8), tokenizer)
+    assert len(found) == 8 and all(found.values())
+    assert all(prompt.startswith("\uff5c") for prompt in found)

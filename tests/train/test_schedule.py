@@ -10,12 +10,11 @@ from shelftune.config.model import Train
 from shelftune.models.chat.catalogue import format_for
 from shelftune.models.chat.messages import message
 from shelftune.models.chat.tokens import ChatTokenizer
-from shelftune.train.examples import Encoder, Example
+from shelftune.train.examples import Encoder, Example, TokenFile
 from shelftune.train.inputs import Examples
 from shelftune.train.packs import packs
 from shelftune.train.rehearsal.general import Exchange
 from shelftune.train.schedule import general_rows, make_schedule
-from shelftune.train.token_file import TokenFile
 from tiny_tokenizers import HANDBOOK
 
 

@@ -38,8 +38,8 @@ def elsewhere(tmp_path, monkeypatch):
 
 
 def test_every_data_file_of_training_is_part_of_a_runs_name():
-    folders = [store.REHEARSAL, PACKAGE / "train"]
-    files = {path for folder in folders for path in folder.rglob("*.*") if ".py" not in path.suffix}
+    files = {path for path in (PACKAGE / "train").rglob("*.*") if ".py" not in path.suffix}
+    files.remove(PACKAGE / "train/held_out_calls.yaml")  # Only a trial reads it, and stores no run.
     assert files and files <= {path for path, _ in store.DATA_FILES.values()}
 
 

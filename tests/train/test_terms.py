@@ -10,10 +10,9 @@ from shelftune.models.chat.messages import Conversation, message
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.train import loss
 from shelftune.train.batch_plan import BatchPlan
-from shelftune.train.examples import Encoder, last_turn
+from shelftune.train.examples import Encoder, TokenFile, last_turn
 from shelftune.train.loop import Run
 from shelftune.train.methods import trainable
-from shelftune.train.token_file import TokenFile
 from tiny_tokenizers import HANDBOOK
 
 CPU = Device("cpu", torch.float32)

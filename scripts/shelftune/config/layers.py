@@ -5,7 +5,6 @@ import difflib
 import json
 import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -69,13 +68,12 @@ class _TextLoader(yaml.SafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         """PyYAML lets a repeated key silently discard the first, with its whole section."""
-        _check_repeats(self.name, [str(key.value) for key, _ in node.value])
+        keys = [key.value for key, _ in node.value]
+        for place, (key, _) in enumerate(node.value):
+            if key.value in keys[:place]:
+                line = key.start_mark.line + 1
+                raise UserError(f"{self.name}, line {line}: `{key.value}` is set twice. Keep one.")
         return super().construct_mapping(node, deep)
-
-
-def _check_repeats(file: str, keys: Iterable[str]) -> None:
-    if twice := [key for key, count in Counter(keys).items() if count > 1]:
-        raise UserError(f"{file}: `{twice[0]}` is set twice. Keep one.")
 
 
 def read_layer(path: Path, loader: type[yaml.SafeLoader] = _TextLoader) -> Layer:
@@ -91,7 +89,9 @@ def read_layer(path: Path, loader: type[yaml.SafeLoader] = _TextLoader) -> Layer
     if not isinstance(layer, dict | None):
         raise UserError(f"{path} must hold `key: value` lines, with a space after each colon.")
     keys = [key for key, value in _flat(layer or {}) if value]
-    _check_repeats(str(path), [*keys, *{key.rpartition(".")[0] for key in keys}])
+    sections = {key.rpartition(".")[0] for key in keys}
+    if twice := [key for key in keys if keys.count(key) > 1 or key in sections]:
+        raise UserError(f"{path}: `{twice[0]}` is set twice. Keep one.")
     return _nest(_flat(layer or {}))
 
 

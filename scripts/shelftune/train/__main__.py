@@ -9,26 +9,25 @@ from filelock import FileLock
 from shelftune.config.model import Train
 from shelftune.config.schema import Config
 from shelftune.models.chat.catalogue import format_for
+from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import open_model
 from shelftune.runtime.files import replacing
 from shelftune.runtime.progress import progress, say
 from shelftune.runtime.stage import run_stage
-from shelftune.train.store import find_run
+from shelftune.train.store import StoredRun, find_run
 
 
-def _run(
-    settings: Train, dataset: Path, study: Path, base: Path, checkpoints: Path, adapter: Path
-) -> None:
+def _run(settings: Train, dataset: Path, study: Path, base: Checkpoint, run: StoredRun) -> None:
     from shelftune.compute.device import choose_device
-    from shelftune.train import distributed
+    from shelftune.train.distributed import launch
     from shelftune.train.session import train_adapter
 
-    work = partial(train_adapter, dataset, study, open_model(base), settings, checkpoints, adapter)
-    if settings.gpus == 1:
-        work()
-    else:
-        device = choose_device(settings.device, settings.precision, open_model(base))
-        distributed.launch(settings.gpus, device, work)
+    with run.storing() as adapter:
+        work = partial(train_adapter, dataset, study, base, settings, run.checkpoints, adapter)
+        if settings.gpus == 1:
+            work()
+        else:
+            launch(settings.gpus, choose_device(settings.device, settings.precision, base), work)
 
 
 def train(
@@ -44,8 +43,7 @@ def train(
         if run.is_finished() and not retrain:
             say(f"This dataset was already trained with these settings: using {run.adapter}.")
         else:
-            with run.storing() as scratch:
-                _run(config.train, dataset, study, base, run.checkpoints, scratch)
+            _run(config.train, dataset, study, checkpoint, run)
         with replacing(adapter) as scratch:
             shutil.copytree(run.adapter, scratch, copy_function=shutil.copyfile)
             chat.save(scratch)  # The serving template may have changed since training.

@@ -1,7 +1,10 @@
 """Rows as token sequences that fit the length limit, with nothing cut off."""
 
-from collections.abc import Iterator, Sequence
+import os
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,9 +33,7 @@ class Example:
 
     @property
     def weights(self) -> dict[str, float]:
-        if self.base_view:
-            return KL_WEIGHTS
-        return WEIGHTS.get(self.kind, {"cross_entropy": 1.0})
+        return KL_WEIGHTS if self.base_view else WEIGHTS.get(self.kind, {"cross_entropy": 1.0})
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -91,3 +92,38 @@ class Encoder:
             return self.chat(kind, Conversation(row["messages"], row.get("tools") or []))
         ids = self.tokenizer.document(row["text"])
         return split(kind, ids, [True] * len(ids), self.limit, max(1, self.limit // 32))
+
+
+class TokenFile:
+    """Examples in a file, so that memory does not grow with the dataset.
+
+    A token is four bytes: its id, with every bit flipped if it is not trained on.
+    An example's tokens are followed by those of its `base_view`, if it has one.
+    """
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._ends = array("q", [0])
+        self._kinds: list[str] = []
+
+    def _write(self, example: Example | None) -> None:
+        stored = np.where(example.trained, example.ids, ~example.ids).tobytes() if example else b""
+        self._ends.append(self._ends[-1] + self._file.write(stored))
+
+    def add(self, examples: Iterable[Example]) -> range:
+        """Store the examples, and return their numbers."""
+        first = len(self._kinds)
+        for example in examples:
+            self._write(example)
+            self._write(example.base_view)
+            self._kinds.append(example.kind)
+        self._file.flush()
+        return range(first, len(self._kinds))
+
+    def __getitem__(self, number: int) -> Example:
+        start, middle, stop = self._ends[2 * number : 2 * number + 3]
+        stored = np.frombuffer(os.pread(self._file.fileno(), stop - start, start), np.int32)
+        ids, trained = np.where(stored < 0, ~stored, stored), stored >= 0
+        kind, cut = self._kinds[number], (middle - start) // stored.itemsize
+        base_view = Example(kind, ids[cut:], trained[cut:]) if middle < stop else None
+        return Example(kind, ids[:cut], trained[:cut], base_view)

@@ -3,10 +3,9 @@
 They do not depend on the books or the seed, so they are cached for every folder with that base.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from random import Random
 
@@ -60,7 +59,7 @@ class ExchangeGenerator:
         end, special = self.tokenizer.end, set(self.tokenizer.special.values())
         generated = continue_prompts(self.model, prompts, end, self.answer_tokens)
         return [
-            Exchange(asked["content"], answer, ids[-1] == end, tuple(m["content"] for m in before))
+            Exchange(asked["content"], answer, ids[-1] == end, [m["content"] for m in before])
             for (*before, asked), ids in zip(chats, generated, strict=True)
             if (answer := self.tokenizer.decode([i for i in ids if i not in special]).strip())
         ]
@@ -78,15 +77,6 @@ class ExchangeGenerator:
         return rng.sample(exchanges, len(exchanges))
 
 
-def _cached(paths: Sequence[Path], make: Callable[[], list[Exchange]]) -> list[Exchange]:
-    found = next(filter(None, map(read_cached, paths)), None)
-    found = found or {"exchanges": [vars(exchange) for exchange in make()]}
-    for path in paths:
-        if not read_cached(path):
-            write_json(path, found)
-    return [Exchange(**kept | {"before": tuple(kept["before"])}) for kept in found["exchanges"]]
-
-
 def fresh_exchanges(count: int, generator: ExchangeGenerator, kept: Path) -> list[Exchange]:
     """A copy is `kept` with the checkpoints, as another machine would generate other text."""
     files = parsed_fingerprint(SUBJECTS, str(FOLDER / "general.yaml"), str(FOLDER / "fillers.yaml"))
@@ -97,6 +87,10 @@ def fresh_exchanges(count: int, generator: ExchangeGenerator, kept: Path) -> lis
     with progress("Asking the base general questions", blocks * BLOCK, "questions") as task:
         for block in range(blocks):
             paths = [kept / f"{block}.json", user_cache() / "replay" / key / f"{block}.json"]
-            exchanges += _cached(paths, partial(generator.block, block))
+            cached = next(filter(None, map(read_cached, paths)), None)
+            cached = cached or {"exchanges": list(map(vars, generator.block(block)))}
+            for path in filterfalse(read_cached, paths):
+                write_json(path, cached)
+            exchanges += [Exchange(**fields) for fields in cached["exchanges"]]
             task.advance(BLOCK)
     return [exchange for exchange in exchanges if not resembles_a_test(exchange.asked)]

@@ -1,73 +1,58 @@
 """The dataset and the study rows, tokenized, with a share held out for validation."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from shelftune.config.model import Train
 from shelftune.errors import UserError
 from shelftune.models.chat.rows import Row, read_rows
 from shelftune.runtime.files import digest
 from shelftune.runtime.progress import progress, say
-from shelftune.train.examples import Encoder
+from shelftune.train.examples import Encoder, TokenFile
 from shelftune.train.reading import ReadingRows
-from shelftune.train.token_file import TokenFile
 
 
-@dataclass(frozen=True)
+@dataclass
 class Examples:
     token_file: TokenFile
-    text: Sequence[int]
-    chats: Sequence[int]
+    text: list[int]
+    chats: list[int]
     """The dataset's own text and conversations, by their numbers in the token file."""
-    study: Sequence[Row]
-    held_out: Sequence[int] = ()
+    study: list[Row]
+    held_out: list[int] = field(default_factory=list)
     reading: ReadingRows | None = None
 
 
 def read_examples(
-    dataset: Path,
-    study: Path,
-    encoder: Encoder,
-    token_file: TokenFile,
-    validation: float = 0,
-    reading_chars: int | None = None,
+    dataset: Path, study: Path, encoder: Encoder, token_file: TokenFile, settings: Train
 ) -> Examples:
-    """A row is held out by its own hash, so a new book moves no other row.
-
-    Reading rows are prepared only if `reading_chars`, the length of their excerpts, is given.
-    """
-
     def is_held_out(row: Row) -> bool:
-        return bool(validation) and int(digest(row), 16) % 10_000 < validation * 10_000
+        """A row is held out by its own hash, so a new book moves no other row."""
+        share = settings.validation
+        return bool(share) and int(digest(row), 16) % 10_000 < share * 10_000
 
-    numbers: dict[str, list[int]] = {"text": [], "conversations": [], "validation": []}
-    study_rows = []
+    found = Examples(token_file, [], [], [])
     with progress("Tokenizing", unit="rows") as task:
         for row in read_rows(dataset):
-            kind = "conversations" if "messages" in row else "text"
-            kind = "validation" if is_held_out(row) else kind
-            numbers[kind] += token_file.add(encoder.row(kind, row))
+            if is_held_out(row):
+                found.held_out += token_file.add(encoder.row("validation", row))
+            elif "messages" in row:
+                found.chats += token_file.add(encoder.row("conversations", row))
+            else:
+                found.text += token_file.add(encoder.row("text", row))
             task.advance()
         for row in read_rows(study):
             if is_held_out(row):
-                numbers["validation"] += token_file.add(encoder.row("validation", row))
+                found.held_out += token_file.add(encoder.row("validation", row))
             else:
-                study_rows.append(row)
-    if not numbers["text"] and not numbers["conversations"] and not study_rows:
-        remedy = "Lower `train.validation`" if numbers["validation"] else "Add some"
+                found.study.append(row)
+    if not (found.text or found.chats or found.study):
+        remedy = "Lower `train.validation`" if found.held_out else "Add some"
         raise UserError(f"{dataset} leaves no text and no assistant message to learn. {remedy}.")
-    if validation and not numbers["validation"]:
+    if settings.validation and not found.held_out:
         say("There are too few rows for `train.validation` to hold any out.")
-    reading = None
-    if reading_chars is not None:
+    if settings.reading_rows:
         with progress("Gathering sentences to read"):
             trained = (row for row in read_rows(dataset) if not is_held_out(row))
-            reading = ReadingRows(trained, study_rows, reading_chars)
-    return Examples(
-        token_file,
-        numbers["text"],
-        numbers["conversations"],
-        study_rows,
-        numbers["validation"],
-        reading,
-    )
+            found.reading = ReadingRows(trained, found.study, settings.reading_chars)
+    return found

@@ -1,13 +1,15 @@
-"""The training loop."""
+"""The training loop, with its optimizer."""
 
 import math
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
+from tensorboardX import SummaryWriter
 
 from shelftune.compute.cpu_workers import in_workers
 from shelftune.compute.device import Device
@@ -20,15 +22,45 @@ from shelftune.train import distributed
 from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.checkpoints import save_checkpoint
 from shelftune.train.examples import Example
-from shelftune.train.loss import add_gradients, added_up, gradients, summed_loss
-from shelftune.train.optimizing import make_optimizer, rate_share, set_rate
-from shelftune.train.packs import Pack, shares
+from shelftune.train.loss import summed_loss, through_head
+from shelftune.train.packs import Pack, computed_tokens, shares
 from shelftune.train.schedule import Schedule
 
 VALIDATIONS = 8
+TENSORBOARD = Path("logs/tensorboard")
 
-LogScalar = Callable[[str, float, int], None]
-"""Takes a metric's name, its value and the step."""
+
+def rate_share(step: int, steps: int, settings: Train) -> float:
+    """Linear warmup, then the scheduler's decay. Unlike in transformers, no step has rate 0."""
+    # Noise grows with the square root of the number of steps, so a long run gets a lower rate.
+    peak = math.sqrt(min(1, (settings.full_rate_steps or steps) / steps))
+    warmup = max(1, math.ceil(settings.warmup * steps))
+    if step < warmup:
+        return peak * (step + 1) / warmup
+    left = (steps - step) / (steps - warmup + 1)
+    decays = {"linear": left, "cosine": (1 - math.cos(math.pi * left)) / 2, "constant": 1.0}
+    return peak * decays[settings.scheduler]
+
+
+def make_optimizer(model: Model, settings: Train) -> Any:
+    """Norms and biases are not decayed. LoRA+ slows the factors A."""
+    ratio, decay = settings.loraplus_ratio, settings.weight_decay
+    weights = {w: name for name, w in model.named_parameters() if w.requires_grad}
+    # Checkpoints store the groups, so without LoRA+ both factors must stay in one.
+    apart = {w: name for w, name in weights.items() if "lora_B" in name and ratio != 1}
+    matrices = [w for w in weights if w.ndim > 1 and w not in apart]
+    groups = [
+        {"params": matrices, "weight_decay": decay, "lr_ratio": 1 / ratio if apart else 1},
+        {"params": [w for w in weights if w.ndim == 1], "weight_decay": 0.0},
+        {"params": list(apart), "weight_decay": decay / ratio},
+    ]
+    groups = [group for group in groups if group["params"]]
+    betas = (settings.adam_beta1, 0.999)
+    if settings.optimizer == "adamw_8bit":
+        from bitsandbytes.optim.adamw import AdamW8bit
+
+        return AdamW8bit(groups, betas=betas)
+    return torch.optim.AdamW(groups, betas=betas, fused=True)
 
 
 def _labels(examples: Sequence[Example]) -> int:
@@ -44,8 +76,7 @@ class Run:
         self.model, self.settings = model, settings
         self.device, self.batch_plan = device, batch_plan
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
-        output_factors = [weight for name, weight in model.named_parameters() if "lora_B" in name]
-        self.optimizer = make_optimizer(self.weights, settings, output_factors)
+        self.optimizer = make_optimizer(model, settings)
         self.scaler = torch.GradScaler(device.place, enabled=device.dtype == torch.float16)
         self.losses: list[float] = []
         self.validation: dict[int, float] = {}
@@ -103,28 +134,33 @@ class Run:
         """Set the gradients of the step's mean loss per token, whatever its micro-batches."""
         scale = self.scaler.scale(torch.full((), 1 / _labels(step), device=self.device.place))
         own = shares(step, distributed.size())[distributed.rank()]
-        add = self._add if self.batch_plan.cpu_workers == 1 else self._add_in_workers
-        total = self._in_micro_batches(partial(add, scale), own)
+        total = self._in_micro_batches(partial(self._add_gradients, scale), own)
         return distributed.summed(total, self.weights) / _labels(step)
 
-    def _add(self, scale: torch.Tensor, micro_batches: Sequence[Pack]) -> float:
-        return added_up([add_gradients(self.model, self.device, scale, p) for p in micro_batches])
+    def _backward(self, scale: torch.Tensor, pack: Pack) -> tuple[torch.Tensor, Sequence[Any]]:
+        """The summed loss, and from a CPU worker the gradients, as it must not write to weights."""
+        loss, hidden, grad = through_head(self.model, self.device, scale, pack)
+        if self.batch_plan.cpu_workers > 1:
+            return loss, torch.autograd.grad(hidden, self.weights, grad)
+        hidden.backward(grad)  # This accumulates in place, with no second copy.
+        return loss, ()
 
-    def _add_in_workers(self, scale: torch.Tensor, micro_batches: Sequence[Pack]) -> float:
-        work = partial(gradients, self.model, self.weights, self.device, scale)
-        total = 0.0
+    def _add_gradients(self, scale: torch.Tensor, micro_batches: Sequence[Pack]) -> float:
+        work, losses = partial(self._backward, scale), []
         for loss, grads in in_workers(work, micro_batches, self.batch_plan.cpu_workers):
-            total += loss.item()
-            for weight, grad in zip(self.weights, grads, strict=True):
+            losses.append(loss)
+            for weight, grad in zip(self.weights, grads, strict=False):
                 weight.grad = grad.contiguous() if weight.grad is None else weight.grad.add_(grad)
             del grads
-        return total
+        # Reading a value waits for the GPU, so all are read together.
+        return sum(torch.stack(losses).tolist()) if losses else 0.0
 
     def take(self, step: Sequence[Example], share: float) -> None:
         started = time.monotonic()
         # Seed each step, so that a checkpoint need not hold dropout's random state.
         torch.manual_seed(self.settings.seed * 1_000_003 + len(self.losses))
-        set_rate(self.optimizer, self.settings.learning_rate * share)
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.settings.learning_rate * share * group.get("lr_ratio", 1)
         loss = self.accumulate(step)
         self.scaler.unscale_(self.optimizer)
         norm = torch.nn.utils.clip_grad_norm_(self.weights, self.settings.max_grad_norm or math.inf)
@@ -147,7 +183,7 @@ class Run:
     def _validate(self, held_out: Schedule) -> float:
         self.model.eval()
         total, labels = 0.0, 0
-        for step in map(held_out.step, range(len(held_out))):
+        for step in held_out.steps():
             total += self._in_micro_batches(self._score, step)
             labels += _labels(step)
         self.model.train()
@@ -156,29 +192,30 @@ class Run:
         self.validation[len(self.losses)] = total / labels
         return total / labels
 
-    def train(
-        self, schedule: Schedule, held_out: Schedule, checkpoints: Path, log_scalar: LogScalar
-    ) -> None:
+    def train(self, schedule: Schedule, held_out: Schedule, checkpoints: Path) -> None:
         """Run the remaining steps. With validation rows, end on the best weights."""
-        settings, steps = self.settings, len(schedule)
-        saved = time.monotonic()
-        total, done = schedule.tokens(), schedule.part(0, len(self.losses)).tokens()
+        settings, steps, first = self.settings, len(schedule), len(self.losses)
+        saved, is_leader = time.monotonic(), not distributed.rank()
+        total, done = schedule.tokens(), schedule.part(0, first).tokens()
+        board = SummaryWriter(
+            str(TENSORBOARD / checkpoints.parent.name),
+            purge_step=first + 1,
+            flush_secs=30,
+            write_to_disk=settings.tensorboard and is_leader,
+        )
+        shown = progress("Training", total, "tokens", done=done, every=settings.log_seconds)
         self.model.train()
-        with progress("Training", total, "tokens", done=done, every=settings.log_seconds) as task:
-            for taken in range(len(self.losses) + 1, steps + 1):
-                step, share = schedule.step(taken - 1), rate_share(taken - 1, steps, settings)
+        with board, shown as task:
+            for taken, step in enumerate(schedule.part(first, None).steps(), first + 1):
+                share = rate_share(taken - 1, steps, settings)
                 self.take(step, share)
-                log_scalar("loss", self.losses[-1], taken)
-                log_scalar("learning_rate", settings.learning_rate * share, taken)
+                board.add_scalar("loss", self.losses[-1], taken)
+                board.add_scalar("learning_rate", settings.learning_rate * share, taken)
                 if held_out and taken * VALIDATIONS // steps > (taken - 1) * VALIDATIONS // steps:
-                    log_scalar("validation_loss", self._validate(held_out), taken)
-                recent = self.losses[-10:]
-                task.advance(schedule.part(taken - 1, taken).tokens())
-                task.note = f"step {taken}/{steps}, loss {sum(recent) / len(recent):.2f}"
-                if (
-                    time.monotonic() - saved >= settings.checkpoint_seconds
-                    and not distributed.rank()
-                ):
+                    board.add_scalar("validation_loss", self._validate(held_out), taken)
+                task.advance(computed_tokens(step).total())
+                task.note = f"step {taken}/{steps}, loss {fmean(self.losses[-10:]):.2f}"
+                if is_leader and time.monotonic() - saved >= settings.checkpoint_seconds:
                     save_checkpoint(checkpoints, taken, self.state(), settings.keep_checkpoints)
                     saved = time.monotonic()
                 if settings.log_steps and taken % settings.log_steps == 0:

@@ -1,29 +1,27 @@
 """Putting a LoRA adapter on the base, and saving it as a standard PEFT folder."""
 
-import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import peft
 import torch
-from peft.tuners.lora import LoraLayer
-from safetensors.torch import load, save_file
+from safetensors.torch import save_file
 from torch.nn.functional import linear
 
 from shelftune.compute.model import Model
 from shelftune.config.model import Train
 from shelftune.errors import UserError
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.runtime.files import write_text
-
-Forward = Callable[[torch.Tensor], torch.Tensor]
 
 _IN_A_LAYER = re.compile(r"\.\d+\.")
-_TEXT_PART = "model.language_model."
+_TEXT_LAYERS = "model.language_model.layers."
+_OFF = ContextVar("adapter off", default=False)
 
 
 def _targets(model: Model, wanted: list[str] | None) -> list[str]:
@@ -37,19 +35,6 @@ def _targets(model: Model, wanted: list[str] | None) -> list[str]:
     return sorted(wanted or known)
 
 
-def _adapted(layer: Model, inputs: torch.Tensor) -> torch.Tensor:
-    """peft's LoRA forward pass as three matrix products, with no extra pass over the outputs."""
-    rows = inputs.flatten(0, -2)
-    outputs: torch.Tensor = layer.base_layer(rows)
-    if not layer.disable_adapters:
-        narrow = linear(rows, layer.lora_A.default.weight) * layer.scaling["default"]
-        outputs.addmm_(narrow, layer.lora_B.default.weight.T.to(outputs.dtype))
-    return outputs.view(*inputs.shape[:-1], -1)
-
-
-_OFF = ContextVar("adapter off", default=False)
-
-
 @contextmanager
 def adapter_off() -> Iterator[None]:
     """Turn the adapter off in this thread only. peft's switch would affect all CPU workers."""
@@ -60,8 +45,18 @@ def adapter_off() -> Iterator[None]:
         _OFF.reset(token)
 
 
-def _switched(base: Forward, adapted: Forward, inputs: torch.Tensor) -> torch.Tensor:
-    return base(inputs) if _OFF.get() else adapted(inputs)
+def _forward(layer: Model, inputs: torch.Tensor) -> Any:
+    """peft's forward pass. A plain layer's takes three matrix products, with no other pass."""
+    if _OFF.get():
+        return layer.base_layer(inputs)
+    has_dropout = isinstance(layer.lora_dropout.default, torch.nn.Dropout)
+    if has_dropout or type(layer.base_layer) is not torch.nn.Linear:
+        return type(layer).forward(layer, inputs)
+    rows = inputs.flatten(0, -2)
+    outputs = layer.base_layer(rows)
+    narrow = linear(rows, layer.lora_A.default.weight) * layer.scaling["default"]
+    outputs.addmm_(narrow, layer.lora_B.default.weight.T.to(outputs.dtype))
+    return outputs.view(*inputs.shape[:-1], -1)
 
 
 def attach_adapter(model: Model, settings: Train) -> Model:
@@ -73,13 +68,10 @@ def attach_adapter(model: Model, settings: Train) -> Model:
         lora_alpha=settings.alpha or 2 * settings.rank,  # type: ignore[arg-type]
         lora_dropout=settings.dropout,
     )
-    tuned = peft.get_peft_model(model, lora)
+    tuned: Model = peft.get_peft_model(model, lora)
     for layer in tuned.modules():
-        if isinstance(layer, LoraLayer):
-            lora_layer: Model = layer
-            plain = type(layer.base_layer) is torch.nn.Linear and not settings.dropout
-            adapted = partial(_adapted, layer) if plain else lora_layer.forward
-            lora_layer.forward = partial(_switched, layer.base_layer, adapted)
+        if hasattr(layer, "lora_A"):
+            layer.forward = partial(_forward, layer)
     return tuned
 
 
@@ -91,22 +83,13 @@ def _loads_with_its_other_parts(base: Checkpoint) -> bool:
     return base.is_multimodal and NAMES.get(kind) != NAMES.get(base.config["model_type"])
 
 
-def _address_the_text_part(folder: Path, targets: list[str]) -> None:
-    """Rename the tensors, or peft would load an untrained adapter with only a warning."""
-    weights, settings = folder / "adapter_model.safetensors", folder / "adapter_config.json"
-    tensors = load(weights.read_bytes())
-    named = {n.replace("model.layers.", f"{_TEXT_PART}layers."): t for n, t in tensors.items()}
-    save_file(named, weights, {"format": "pt"})
-    pattern = rf"{re.escape(_TEXT_PART)}layers\..*\.({'|'.join(targets)})"
-    keys = json.loads(settings.read_bytes()) | {"target_modules": pattern}
-    write_text(settings, json.dumps(keys, indent=2))
-
-
 def save_adapter(model: Model, base: Checkpoint, folder: Path) -> None:
-    lora = model.peft_config["default"]
-    lora.base_model_name_or_path = base.name
-    lora.target_modules = sorted(lora.target_modules)
-    model.save_pretrained(folder, save_embedding_layers=False)
+    lora = replace(model.peft_config["default"], inference_mode=True)
+    lora.base_model_name_or_path, lora.target_modules = base.name, sorted(lora.target_modules)
+    tensors = peft.get_peft_model_state_dict(model, save_embedding_layers=False)
+    # Without the full names, peft would load an untrained adapter with only a warning.
     if _loads_with_its_other_parts(base):
-        _address_the_text_part(folder, lora.target_modules)
-    (folder / "README.md").unlink(missing_ok=True)
+        tensors = {name.replace("model.layers.", _TEXT_LAYERS): t for name, t in tensors.items()}
+        lora.target_modules = rf"{re.escape(_TEXT_LAYERS)}.*\.({'|'.join(lora.target_modules)})"
+    lora.save_pretrained(folder)
+    save_file(tensors, folder / "adapter_model.safetensors", {"format": "pt"})

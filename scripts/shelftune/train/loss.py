@@ -1,20 +1,57 @@
-"""The loss of a pack of examples, and its gradients."""
+"""The loss of a pack of examples, and its gradients.
 
-from collections.abc import Iterator, Sequence
+A new term is a function and a row in TERMS. examples.WEIGHTS gives it to kinds of examples.
+"""
+
+from collections.abc import Callable, Iterator
 from typing import cast
 
 import torch
+from torch.nn.functional import cross_entropy, kl_div
 
 from shelftune.compute.device import Device
 from shelftune.compute.head import head_of
 from shelftune.compute.model import Model
 from shelftune.train.attention import predicting_states
+from shelftune.train.lora import adapter_off
 from shelftune.train.packs import Pack
-from shelftune.train.terms import TERMS
 
 LOGITS_AT_ONCE = 1 << 23
 FEWEST_ROWS = 128
 """With fewer rows in a chunk, most of the time would go on reading the head's weights."""
+
+ChunkLoss = Callable[[torch.Tensor, slice], torch.Tensor]
+"""Takes the logits for a slice of a pack's labels, and returns a loss for each label."""
+Term = Callable[[Model, Device, Pack], ChunkLoss]
+"""Called once for a pack, so that it can first work out what its chunks share."""
+
+
+def next_token(_model: Model, device: Device, pack: Pack) -> ChunkLoss:
+    labels = device.put(pack.labels)
+    return lambda logits, chunk: cross_entropy(logits, labels[chunk], reduction="none")
+
+
+def kl_to_base(model: Model, device: Device, pack: Pack) -> ChunkLoss:
+    """KL divergence from the base, which is the model with its adapter off."""
+    assert pack.base_view
+    with torch.no_grad(), adapter_off():
+        states = predicting_states(model, device, pack.base_view)
+    head, counted = head_of(model), pack.weights["kl"].nonzero()[0]
+    places = device.put(counted)
+
+    def loss(logits: torch.Tensor, chunk: slice) -> torch.Tensor:
+        first, last = counted.searchsorted([chunk.start, chunk.stop])
+        rows = places[first:last] - chunk.start
+        with torch.no_grad():
+            target = head(states[first:last]).float().log_softmax(-1)
+        own = logits.index_select(0, rows).log_softmax(-1)
+        divergence = kl_div(own, target, reduction="none", log_target=True).sum(-1)
+        return logits.new_zeros(len(logits)).index_add(0, rows, divergence)
+
+    return loss
+
+
+TERMS: dict[str, Term] = {"cross_entropy": next_token, "kl": kl_to_base}
 
 
 def _losses(
@@ -37,21 +74,16 @@ def _losses(
         yield rows, torch.stack(losses).sum()
 
 
-def added_up(losses: Sequence[torch.Tensor]) -> float:
-    """Reading a value waits for the GPU, so all are read together."""
-    return float(sum(torch.stack(list(losses)).tolist())) if losses else 0.0
-
-
+@torch.no_grad()
 def summed_loss(model: Model, device: Device, pack: Pack) -> float:
-    with torch.no_grad():
-        hidden = predicting_states(model, device, pack)
-        return added_up([loss for _, loss in _losses(model, device, pack, hidden)])
+    hidden = predicting_states(model, device, pack)
+    return sum(loss.item() for _, loss in _losses(model, device, pack, hidden))
 
 
-def _through_head(
+def through_head(
     model: Model, device: Device, scale: torch.Tensor, pack: Pack
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """The summed loss, the predicting states, and the gradient there of `scale` times it."""
+    """The summed loss, the predicting states, and the gradient there of `scale` times the loss."""
     hidden = predicting_states(model, device, pack)
     total = torch.zeros((), device=device.place)
     grads = []
@@ -60,18 +92,3 @@ def _through_head(
         grads.append(cast(torch.Tensor, rows.grad))
         total += loss.detach()
     return total, hidden, torch.cat(grads)
-
-
-def add_gradients(model: Model, device: Device, scale: torch.Tensor, pack: Pack) -> torch.Tensor:
-    """Accumulate into each weight's `grad`, with no second copy. Returns the summed loss."""
-    total, hidden, grad = _through_head(model, device, scale, pack)
-    hidden.backward(grad)
-    return total
-
-
-def gradients(
-    model: Model, weights: Sequence[torch.Tensor], device: Device, scale: torch.Tensor, pack: Pack
-) -> tuple[torch.Tensor, tuple[torch.Tensor, ...]]:
-    """Return the loss and gradients, for a CPU worker that must not write to shared weights."""
-    total, hidden, grad = _through_head(model, device, scale, pack)
-    return total, torch.autograd.grad(hidden, weights, grad)

@@ -21,7 +21,7 @@ from shelftune.models.safetensors_file import Pending, write_safetensors
 from shelftune.runtime.files import write_text
 from shelftune.train.attention import attend_within_examples
 from shelftune.train.batch_plan import BatchPlan
-from shelftune.train.lora import attach_adapter, save_adapter
+from shelftune.train.lora import adapter_off, attach_adapter, save_adapter
 
 
 def load_for(base: Checkpoint, settings: Train, device: Device, quant: str | None) -> Model:
@@ -72,7 +72,5 @@ def as_base(model: Model, base: Checkpoint, settings: Train) -> Iterator[None]:
     if settings.method == "full":
         for name, weight in model.named_parameters():
             weight.data.copy_(torch.from_numpy(base.tensors[name].read()).view_as(weight))
+    with adapter_off():
         yield
-    else:
-        with model.disable_adapter():
-            yield

@@ -1,6 +1,7 @@
 """A step's examples as micro-batches, with no padding and no shared prefix computed twice."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -82,11 +83,13 @@ class Pack:
         )
 
 
-def computed_tokens(step: Sequence[Example]) -> Iterator[tuple[Example, int]]:
-    """Each example's tokens, less any prefix that it shares with an earlier one in the step."""
+def computed_tokens(step: Sequence[Example]) -> Counter[str]:
+    """A step's tokens by kind. A prefix that several examples share counts once."""
+    counts: Counter[str] = Counter()
     ordered = sorted(step, key=lambda example: example.ids.tobytes())
     for before, example in zip([None, *ordered], ordered, strict=False):
-        yield example, len(example) - (_shared(example, before) if before else 0)
+        counts[example.kind] += len(example) - (_shared(example, before) if before else 0)
+    return counts
 
 
 def _work(example: Example, others: Sequence[Example]) -> float:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from itertools import islice
 from random import Random
 from typing import Any
 
@@ -35,7 +34,7 @@ TOP_TOKENS = 8
 SAFE_LEAD = 5.0
 """In nats. No rounding lets a token that trails by this much overtake the likeliest one."""
 WIDENED_AT_ONCE = 1 << 25
-# These give chat probes even when no training row does, as with books that are not in English.
+# These give chat probes even when no training row does, as when books or a template are not ASCII.
 STOCK_CHATS = {
     "What do bees make?": "Bees make honey from nectar, and wax for their combs.",
     "Why do ships float?": "A ship floats because it weighs less than the water it displaces.",
@@ -71,7 +70,7 @@ def _prefixes(
     """The text before a few of the given places in a row."""
     first = len(tokenizer.start) if ids[:1] == tokenizer.start else 0
     chosen = random.sample(places, min(len(places), PROMPTS_PER_ROW))
-    return [text for at in chosen if _is_plain(text := tokenizer.decode(ids[first:at]))]
+    return [tokenizer.decode(ids[first:at]) for at in chosen]
 
 
 def _candidates(schedule: Schedule, tokenizer: ChatTokenizer) -> dict[str, bool]:
@@ -80,18 +79,16 @@ def _candidates(schedule: Schedule, tokenizer: ChatTokenizer) -> dict[str, bool]
     A chat stops inside its answer. Before the answer, a thinking model only predicts `<think>`.
     """
     random = Random(0)
-
-    def trained_rows() -> Iterator[dict[str, bool]]:
-        for number in random.sample(schedule.order, min(len(schedule.order), 10 * TRAINED_ROWS)):
-            row = schedule.token_file[number]
-            places = row.trained[:PROMPT_TOKENS].nonzero()[0].tolist()
-            if prompts := _prefixes(row.ids.tolist(), places, tokenizer, random):
-                # Study has raw passages too. Unlike a chat, they are trained from the start.
-                yield dict.fromkeys(prompts, row.kind != "text" and not row.trained[1])
-
     found: dict[str, bool] = {}
-    for prompts in islice(trained_rows(), TRAINED_ROWS):
-        found |= prompts
+    rows_used = 0
+    for number in random.sample(schedule.order, min(len(schedule.order), 10 * TRAINED_ROWS)):
+        row = schedule.token_file[number]
+        places = row.trained[:PROMPT_TOKENS].nonzero()[0].tolist()
+        prompts = list(filter(_is_plain, _prefixes(row.ids.tolist(), places, tokenizer, random)))
+        # Study has raw passages too. Unlike a chat, they are trained from the start.
+        found |= dict.fromkeys(prompts, row.kind != "text" and not row.trained[1])
+        if (rows_used := rows_used + bool(prompts)) == TRAINED_ROWS:
+            break
     for question, answer in STOCK_CHATS.items():
         chat = [message("user", question), message("assistant", answer)]
         ids, spoken = tokenizer.conversation(chat)[0]

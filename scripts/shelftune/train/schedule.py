@@ -20,15 +20,12 @@ from shelftune.compute.hardware.workload import (
 from shelftune.config.model import Train
 from shelftune.models.chat.messages import Conversation, Message, Tool
 from shelftune.models.chat.rows import Row, row_text
-from shelftune.train.decoys import decoys
-from shelftune.train.examples import Encoder, Example, last_turn
+from shelftune.train.examples import Encoder, Example, TokenFile, last_turn
 from shelftune.train.inputs import Examples
 from shelftune.train.packs import computed_tokens
-from shelftune.train.rehearsal.general import Exchange
+from shelftune.train.rehearsal.general import Exchange, decoys, unknown_messages
 from shelftune.train.rehearsal.tool_tasks import tool_conversations
-from shelftune.train.rehearsal.unknown import unknown_messages
 from shelftune.train.rehearsal.wording import any_system, wording
-from shelftune.train.token_file import TokenFile
 
 # Some questions are asked with tools on offer, or the model would call any tool that it is given.
 # These are the chances for a row whose step already has tools, where they add no tokens.
@@ -46,9 +43,9 @@ class Schedule:
     def __len__(self) -> int:
         return ceil(len(self.order) / self.step_rows)
 
-    def step(self, index: int) -> list[Example]:
-        first = index * self.step_rows
-        return [self.token_file[number] for number in self.order[first : first + self.step_rows]]
+    def steps(self) -> Iterator[list[Example]]:
+        examples = self.examples()
+        return (list(islice(examples, self.step_rows)) for _ in range(len(self)))
 
     def part(self, start: int, stop: int | None) -> "Schedule":
         rows = self.step_rows
@@ -61,12 +58,7 @@ class Schedule:
         return self.computed().total()
 
     def computed(self) -> Counter[str]:
-        """Tokens by kind, where an opening that a step's rows share counts once."""
-        counts: Counter[str] = Counter()
-        for step in map(self.step, range(len(self))):
-            for example, tokens in computed_tokens(step):
-                counts[example.kind] += tokens
-        return counts
+        return sum(map(computed_tokens, self.steps()), Counter())
 
 
 def _library_tokens(inputs: Examples, settings: Train) -> float:

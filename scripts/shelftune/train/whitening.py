@@ -5,15 +5,14 @@ every answer, so a model that learns facts forgets how to talk. Here AdamW steps
 in coordinates where they are shrunk. The loss, its gradients and the adapter's format stay.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import torch
 from peft.tuners.lora import LoraLayer
 
-from shelftune.compute.cpu_workers import even_parts, in_workers
+from shelftune.compute.model import Model
 from shelftune.runtime.progress import progress, say
 from shelftune.train import distributed
 from shelftune.train.attention import predicting_states
@@ -45,11 +44,8 @@ class Whitener:
         directions = directions[:, :count].contiguous()
         lengths = [x.norm(dim=1).median() for x in (inputs, cls(directions, cuts, 1)(inputs))]
         gain = (lengths[0] / lengths[1]).clamp(max=LARGEST_GAIN)
-        return cls(
-            distributed.from_leader(directions),
-            distributed.from_leader(cuts),
-            distributed.from_leader(gain).item(),
-        )
+        directions, cuts, gain = map(distributed.from_leader, (directions, cuts, gain))
+        return cls(directions, cuts, gain.item())
 
     def __call__(self, rows: torch.Tensor) -> torch.Tensor:
         along = rows @ self.directions * self.cuts
@@ -71,18 +67,14 @@ def _measure(run: Run, sample: list[Example]) -> dict[torch.Tensor, Whitener]:
     found: dict[torch.Tensor, Whitener] = {}
     last: list[Any] = [None, None]
 
-    def measure_input(
-        factor: torch.Tensor, _: torch.nn.Module, inputs: tuple[torch.Tensor]
-    ) -> None:
+    def measure_input(layer: Model, inputs: tuple[torch.Tensor]) -> None:
         if inputs[0] is not last[0]:  # Neighbouring layers often read the same tensor.
             with torch.autocast(run.device.place, enabled=False):
                 last[:] = inputs[0], Whitener.of(inputs[0].flatten(0, -2).float())
-        found[factor] = last[1]
+        found[layer.lora_A.default.weight] = last[1]
 
-    layers: list[Any] = [layer for layer in run.model.modules() if isinstance(layer, LoraLayer)]
-    hooks = [
-        m.register_forward_pre_hook(partial(measure_input, m.lora_A.default.weight)) for m in layers
-    ]
+    layers: list[Model] = [layer for layer in run.model.modules() if isinstance(layer, LoraLayer)]
+    hooks = [layer.register_forward_pre_hook(measure_input) for layer in layers]
     torch.manual_seed(0)
     predicting_states(run.model.eval(), run.device, Pack.of(sample))
     for hook in hooks:
@@ -104,22 +96,17 @@ def whiten(run: Run, examples: Iterable[Example]) -> None:
     before: dict[torch.Tensor, torch.Tensor] = {}
 
     @torch.no_grad()
-    def before_step(factors: Sequence[torch.Tensor]) -> None:
-        for factor in factors:
-            whitener = whiteners[factor]
+    def before_step(*_: object) -> None:
+        for factor, whitener in whiteners.items():
             before[factor] = factor.clone()
             if factor.grad is not None:
                 factor.grad = whitener(factor.grad)
 
     @torch.no_grad()
-    def after_step(factors: Sequence[torch.Tensor]) -> None:
-        for factor in factors:
+    def after_step(*_: object) -> None:
+        for factor, whitener in whiteners.items():
             start = before.pop(factor)
-            torch.add(start, whiteners[factor](factor - start), out=factor)
+            torch.add(start, whitener(factor - start), out=factor)
 
-    def on_all(change: Callable[[Sequence[torch.Tensor]], None], *_: object) -> None:
-        workers = run.batch_plan.cpu_workers
-        list(in_workers(change, even_parts(list(whiteners), workers), workers))
-
-    run.optimizer.register_step_pre_hook(partial(on_all, before_step))
-    run.optimizer.register_step_post_hook(partial(on_all, after_step))
+    run.optimizer.register_step_pre_hook(before_step)
+    run.optimizer.register_step_post_hook(after_step)

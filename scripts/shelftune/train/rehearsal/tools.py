@@ -2,7 +2,6 @@
 
 import json
 import string
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from random import Random
@@ -97,7 +96,8 @@ def _request(name: str, verb: str, noun: str, arguments: dict[str, Any], random:
     if random.random() < 0.5:
         given.sort(reverse=True)
     loose = [(key.replace("_", " "), value) for key, value in given]
-    request: str = random.choice(wording("tools")["requests"]).format(
+    frame: str = random.choice(wording("tools")["requests"])
+    return frame.format(
         name=name,
         verb=verb,
         Verb=verb.title(),
@@ -108,7 +108,6 @@ def _request(name: str, verb: str, noun: str, arguments: dict[str, Any], random:
         clauses=" and ".join(f"{k} is {v}" for k, v in loose),
         Sentences=" ".join(f"The {k} is {v}." for k, v in loose),
     )
-    return request
 
 
 def _invented(random: Random, *, alike: bool = False) -> SimpleTool:
@@ -154,12 +153,7 @@ def call_messages(
 
 def simple_conversations(count: int, random: Random) -> list[Conversation]:
     """`count` tools, offered together, with a conversation for each of their requests."""
-    makers: list[Callable[[Random], SimpleTool]] = [
-        _everyday,
-        _lookup,
-        _invented,
-        partial(_invented, alike=True),
-    ]
+    makers: list[Any] = [_everyday, _lookup, _invented, partial(_invented, alike=True)]
     offered: dict[str, SimpleTool] = {}
     while len(offered) < count:
         made = random.choices(makers, [3, 2, 2, 3])[0](random)

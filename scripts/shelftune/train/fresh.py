@@ -59,7 +59,7 @@ class ExchangeGenerator:
         end, special = self.tokenizer.end, set(self.tokenizer.special.values())
         generated = continue_prompts(self.model, prompts, end, self.answer_tokens)
         return [
-            Exchange(asked["content"], answer, ids[-1] == end, [m["content"] for m in before])
+            Exchange(asked["content"], answer, ids[-1] == end, tuple(m["content"] for m in before))
             for (*before, asked), ids in zip(chats, generated, strict=True)
             if (answer := self.tokenizer.decode([i for i in ids if i not in special]).strip())
         ]
@@ -91,6 +91,7 @@ def fresh_exchanges(count: int, generator: ExchangeGenerator, kept: Path) -> lis
             cached = cached or {"exchanges": list(map(vars, generator.block(block)))}
             for path in filterfalse(read_cached, paths):
                 write_json(path, cached)
-            exchanges += [Exchange(**fields) for fields in cached["exchanges"]]
+            for fields in cached["exchanges"]:
+                exchanges.append(Exchange(**fields | {"before": tuple(fields["before"])}))
             task.advance(BLOCK)
     return [exchange for exchange in exchanges if not resembles_a_test(exchange.asked)]

@@ -22,7 +22,7 @@ class Exchange:
     answer: str
     finished: bool
     """Whether the base ended its answer, and was not cut off."""
-    before: Sequence[str] = ()
+    before: tuple[str, ...] = ()
     """The question and answer that it follows up, if any."""
 
     def messages(self) -> list[Message]:

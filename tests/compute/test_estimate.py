@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from tokenizers import Tokenizer
 
 from shelftune.compute.device import Device
 from shelftune.compute.estimate import TRIAL_RATES, rates_on
@@ -133,3 +134,14 @@ def test_a_teacher_that_is_too_large_for_the_gpu_does_not_fit(monkeypatch):
     assert outlook(load_config(keys)).fits
     plan = outlook(load_config(keys | {"study": {"teacher": "Qwen/Qwen3.5-9B"}}))
     assert plan.memory_bytes > 17e9 and not plan.fits
+
+
+def test_the_plan_counts_tokens_as_study_does_when_the_tokenizer_would_truncate(tmp_path):
+    base = make_base(tmp_path / "base", greets=False)
+    config = Config(base={"model": str(base.folder)}, ssh={"host": "box"})
+    write_dataset()
+    whole = outlook(config).tokens
+    tokenizer = Tokenizer.from_file(file := str(base.folder / "tokenizer.json"))
+    tokenizer.enable_truncation(8)
+    tokenizer.save(file)
+    assert outlook(config).tokens == whole

@@ -5,15 +5,13 @@ import logging
 import os
 import platform
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
-from itertools import chain
 from typing import Any, TypeVar
 
 import torch
 
-from shelftune.compute.cpu_workers import even_parts, in_workers, worker_count
+from shelftune.compute.cpu_workers import even_parts, worker_count
 from shelftune.compute.device import Device
 from shelftune.compute.hardware.memory import (
     GPU_ROWS,
@@ -32,7 +30,6 @@ from shelftune.runtime.progress import progress
 # transformers and peft choose their classes at run time, and type them loosely.
 Model = Any
 T = TypeVar("T")
-R = TypeVar("R")
 
 GENERATION_BATCH = 48
 """The most rows on a CPU, which gains nothing from more."""
@@ -150,17 +147,6 @@ def even_batches(items: Sequence[T], workers: int, rows: int) -> list[Sequence[T
     return even_parts(items, min(len(items), rounds * workers))
 
 
-def run_batches(
-    model: Model,
-    work: Callable[[Sequence[T]], list[R]],
-    batches: list[Sequence[T]],
-    limit: RowLimit,
-) -> dict[T, R]:
-    """Each item's result. A batch that runs out of memory is done in parts."""
-    results = in_workers(partial(limit.run, work), batches, model_workers(model))
-    return dict(zip(chain(*batches), chain(*results), strict=True))
-
-
 def continue_prompts(
     model: Model, prompts: Sequence[list[int]], end: int, max_tokens: int
 ) -> list[list[int]]:
@@ -186,5 +172,5 @@ def continue_prompts(
     fitting = rows_that_fit(model, max(map(len, prompts), default=0), max_tokens)
     shortest_first = sorted(range(len(prompts)), key=lambda i: len(prompts[i]))
     batches = even_batches(shortest_first, model_workers(model), fitting)
-    answers = run_batches(model, generate, batches, RowLimit())
+    answers = RowLimit().run(generate, batches, model_workers(model))
     return [answers[index] for index in range(len(prompts))]

@@ -3,10 +3,12 @@
 import gc
 import sys
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import TypeVar
 
 import torch
 
+from shelftune.compute.cpu_workers import in_workers
 from shelftune.runtime.progress import say
 
 Item = TypeVar("Item")
@@ -45,14 +47,19 @@ class RowLimit:
         return failed > 1
 
     def run(
-        self, work: Callable[[Sequence[Item]], list[Result]], batch: Sequence[Item]
-    ) -> list[Result]:
-        """One result for each item, in order."""
-        done: list[Result] = []
+        self, work: Callable[..., list[Result]], batches: list[Sequence[Item]], workers: int
+    ) -> dict[Item, Result]:
+        """Each item's result. A batch that is over the limit is done in parts."""
 
-        def rest() -> Sequence[Item]:
-            return batch[len(done) :][: self.rows]
+        def in_parts(batch: Sequence[Item]) -> list[Result]:
+            done: list[Result] = []
 
-        while len(done) < len(batch):
-            done += until_it_fits(lambda: work(rest()), lambda: self._lower(len(rest())))
-        return done
+            def rest() -> Sequence[Item]:
+                return batch[len(done) :][: self.rows]
+
+            while len(done) < len(batch):
+                done += until_it_fits(lambda: work(rest()), lambda: self._lower(len(rest())))
+            return done
+
+        results = in_workers(in_parts, batches, workers)
+        return dict(zip(chain(*batches), chain(*results), strict=True))

@@ -76,9 +76,7 @@ def opened_budget(
         device = choose_device(config.train.device, config.train.precision, base)
         rates = rates_on(device, config.train, base, model)
         kept = budget_rates(config, base, model, rates, keep=True)
-        limit, work = plan_work(
-            config, dataset, ranked, lambda text: len(tokenizer.plain(text)), answers, kept
-        )
+        limit, work = plan_work(config, dataset, ranked, tokenizer, answers, kept)
         budget = Budget(teacher, answers, Mix(tokenizer, settings.methods, settings.ratio), limit)
         likely = list(budget.likely_passages(ranked))
         if facts := sum(len(p.facts) for p in likely if budget.cached(p) is None):

@@ -3,14 +3,15 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 
 from shelftune.compute.estimate import Rates
-from shelftune.compute.hardware.workload import ShelfTokens, Workload
+from shelftune.compute.hardware.workload import CHARS_PER_TOKEN, ShelfTokens, Workload
 from shelftune.config.schema import Config
 from shelftune.models.chat.rows import Row, read_rows
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.runtime.files import digest, read_cached, read_jsonl, write_json
 from shelftune.study.order import spread
@@ -62,11 +63,15 @@ def plan_work(
     config: Config,
     dataset: Path,
     passages: Sequence[StudyPassage],
-    count: Callable[[str], float],
+    tokenizer: ChatTokenizer | None,
     answers: str,
     rates: Rates,
 ) -> tuple[float, Workload]:
-    """The budget in tokens, and the work of a whole run. `count` gives a text's tokens."""
+    """The budget in tokens, and the work of a whole run."""
+
+    def count(text: str) -> float:
+        return len(tokenizer.plain(text)) if tokenizer else len(text) / CHARS_PER_TOKEN
+
     sizes = [count(passage.text) for passage in passages]
     code = sum(size for size, passage in zip(sizes, passages, strict=True) if passage.is_code)
     chats = [

@@ -1,23 +1,23 @@
 """What a build would study, and its hours, memory and disk. No weights are needed."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import psutil
-from tokenizers import Tokenizer
 
 from shelftune.compute.estimate import rates_on
 from shelftune.compute.hardware.gpus import GpuSpec, preset_gpu, published_base
 from shelftune.compute.hardware.memory import as_stored, choose_quant, plan_memory
 from shelftune.compute.hardware.size import RAM_OVERHEAD, Size
-from shelftune.compute.hardware.workload import CHARS_PER_TOKEN
 from shelftune.compute.resources import disk_need
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import model_settings
 from shelftune.runtime.files import read_cached, read_json
@@ -93,13 +93,6 @@ def _memory(
     return max(own.training_bytes, teaching.study_bytes), total
 
 
-def _counter(base: Checkpoint) -> Callable[[str], float]:
-    if not (file := base.folder / "tokenizer.json").exists():
-        return lambda text: len(text) / CHARS_PER_TOKEN
-    tokenizer = Tokenizer.from_file(str(file))
-    return lambda text: len(tokenizer.encode(text, add_special_tokens=False))
-
-
 def _by_book(found: Sequence[StudyPassage], coverage: float) -> dict[str, float]:
     books = read_json(DATASET.with_suffix(".stats.json"))["books"]
     book_of = {row: book["path"] for book in books for row in book["rows"]}
@@ -124,7 +117,9 @@ def outlook(config: Config) -> Outlook:
     rates = rates_on(machine, config.train, base, teacher)
     kept = budget_rates(config, base, teacher, rates, keep=False)
     found = shelf_passages(DATASET, DATASET.with_suffix(".books.jsonl"))
-    _, work = plan_work(config, DATASET, found, _counter(base), answers, kept)
+    has_tokenizer = (base.folder / "tokenizer.json").exists()
+    tokenizer = ChatTokenizer(base.folder, format_for(base)) if has_tokenizer else None
+    _, work = plan_work(config, DATASET, found, tokenizer, answers, kept)
     seconds = rates.estimate(work)
     memory, available = _memory(config, base, teacher, machine)
     where, basis = str(machine), rates.basis

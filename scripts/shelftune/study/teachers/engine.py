@@ -74,9 +74,8 @@ class EngineTeacher(ServedTeacher):
             "OLLAMA_MULTIUSER_CACHE": "0",
             "OLLAMA_KEEP_ALIVE": "-1",
         }
-        ollama = Client(
-            self._stack.enter_context(started_server(ollama_program(), LOG, environment))
-        )
+        server = started_server(ollama_program(), LOG, environment)
+        ollama = Client(self._stack.enter_context(server))
         files = {"teacher.gguf": ollama.upload(home / "teacher.gguf")}
         (home / "teacher.gguf").unlink()
         # Ollama would turn MXFP4 experts into Q8_0, which doubles them.

@@ -18,8 +18,8 @@ from shelftune.compute.model import (
     Model,
     even_batches,
     load_model,
+    model_workers,
     rows_that_fit,
-    run_batches,
 )
 from shelftune.compute.recovery import RowLimit
 from shelftune.models.chat.catalogue import format_for
@@ -73,7 +73,7 @@ class LocalTeacher(Teacher):
             self._read_preamble(alike[0].preamble)
             batches += even_batches(alike, 1, rows_that_fit(self._model, *self._longest(alike)))
         batches.sort(key=lambda batch: -sum(prompt.max_tokens for prompt in batch))
-        replies = run_batches(self._model, self._generate_batch, batches, self._limit)
+        replies = self._limit.run(self._generate_batch, batches, model_workers(self._model))
         return [replies[prompt] for prompt in prompts]
 
     def _query(self, query: str) -> list[int]:

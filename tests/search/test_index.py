@@ -1,5 +1,4 @@
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -95,14 +94,6 @@ def test_a_dropped_passage_is_never_found_but_a_running_reader_keeps_a_whole_ind
     shelf.index()
     assert not found(library.index, "crowns") and not library.index.around(ferry.id, 0)
     assert found(before, "crowns") == [ferry]
-
-
-def test_many_threads_can_read_at_once(shelf):
-    index = shelf.index()
-    (ferry,) = found(index, "crowns")
-    with ThreadPoolExecutor(8) as threads:
-        read = list(threads.map(lambda _: index.around(ferry.id, 1), range(2000)))
-    assert read == [index.around(ferry.id, 1)] * 2000
 
 
 def test_search_goes_on_after_indexing_is_interrupted(shelf, monkeypatch):

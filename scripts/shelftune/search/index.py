@@ -39,7 +39,7 @@ class SearchIndex:
     def __init__(self, path: Path) -> None:
         self._path = path
         address = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
-        # Threads share the connection, so they must not share its prepared statements.
+        # Threads share the connection, and from Python 3.12 its statement cache is not thread-safe.
         self._database = sqlite3.connect(
             address, uri=True, check_same_thread=False, cached_statements=0
         )

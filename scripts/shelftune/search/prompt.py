@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from shelftune.runtime.files import read_data
 from shelftune.search.query import search_words, word_list
-from shelftune.search.spans import Span, sentence_spans, widened
+from shelftune.search.spans import Span, sentence_spans
 
 SHORT_CHARS = 400
 
@@ -12,11 +12,15 @@ SHORT_CHARS = 400
 def excerpt(text: str, quote: Span, chars: int) -> str:
     """The quote in up to `chars` of context. If it starts with a pronoun, add the one before."""
     sentences = sentence_spans(text)
-    start, stop = widened(sentences, quote, chars)
-    place = sentences.index(quote)
+    place = low = high = sentences.index(quote)
+    for _ in sentences:  # Take a neighbour from either side in turn.
+        if low and sentences[high][1] - sentences[low - 1][0] <= chars:
+            low -= 1
+        if high + 1 < len(sentences) and sentences[high + 1][1] - sentences[low][0] <= chars:
+            high += 1
     if place and set(search_words(text[slice(*quote)])[:1]) & word_list("back_references"):
-        start = min(start, sentences[place - 1][0])
-    return text[start:stop]
+        low = min(low, place - 1)
+    return text[sentences[low][0] : sentences[high][1]]
 
 
 def short_excerpt(text: str, quote: Span) -> str:

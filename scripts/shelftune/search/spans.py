@@ -38,14 +38,3 @@ def chunk_spans(sentences: Sequence[Span]) -> list[Span]:
         number = ((start + stop) // 2 - first) * count // length
         chunks[number] = chunks.get(number, (start, stop))[0], stop
     return list(chunks.values())
-
-
-def widened(sentences: Sequence[Span], quote: Span, chars: int) -> Span:
-    """The quote with as many of its neighbours as fit, taken from either side in turn."""
-    low = high = sentences.index(quote)
-    for _ in sentences:
-        if low and sentences[high][1] - sentences[low - 1][0] <= chars:
-            low -= 1
-        if high + 1 < len(sentences) and sentences[high + 1][1] - sentences[low][0] <= chars:
-            high += 1
-    return sentences[low][0], sentences[high][1]

@@ -24,13 +24,17 @@ class HttpError(UserError):
         self.status, self.code, self.param = status, code, param
 
     @classmethod
-    def of(cls, error: UserError) -> "HttpError":
-        """An error that the client cannot fix becomes a 503."""
+    def of(cls, error: Exception) -> "HttpError":
+        """An error that only the server's owner can fix becomes a 503."""
         if isinstance(error, HttpError):
             return error
         if isinstance(error, CloudModel):
             return cls(400, "cloud_model", str(error), "model")
-        return cls(503, UNAVAILABLE.get(type(error), "unavailable"), str(error))
+        if isinstance(error, UserError):
+            return cls(503, UNAVAILABLE.get(type(error), "unavailable"), str(error))
+        if isinstance(error, OSError):
+            return cls(503, "unavailable", f"{error}. Check its permissions and the free space.")
+        return cls(500, "internal_error", "This is a bug in shelftune. See the server's console.")
 
     def as_json(self) -> dict[str, Any]:
         usual = "invalid_request_error" if self.status < 500 else "server_error"
@@ -43,17 +47,11 @@ class HttpError(UserError):
 
 
 def error_response(request: Request, error: Exception) -> Response:
-    if isinstance(error, UserError):
-        return HttpError.of(error).response()
     if isinstance(error, HTTPException):
         message = f"There is no {request.method} {request.url.path} on this server."
         body = HttpError(error.status_code, "unknown_url", message).as_json()
         return JSONResponse(body, error.status_code, error.headers)
-    if isinstance(error, OSError):
-        message = f"{error}. Check its permissions and the free disk space."
-        return HttpError(503, "unavailable", message).response()
-    message = "This is a bug in shelftune. The server's console has the traceback."
-    return HttpError(500, "internal_error", message).response()
+    return HttpError.of(error).response()
 
 
 def parse_body(model: type[Body], body: bytes) -> Body:

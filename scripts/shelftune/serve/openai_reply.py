@@ -81,9 +81,8 @@ class Completion:
     async def whole(self, pieces: AsyncIterator[Reply]) -> Json:
         parts: Json = {}
         async for delta in self._deltas(pieces):
-            parts |= {
-                key: parts[key] + part if key in parts else part for key, part in delta.items()
-            }
+            for key, part in delta.items():
+                parts[key] = parts[key] + part if key in parts else part
         message = {"role": "assistant", "content": None if "tool_calls" in parts else ""} | parts
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": self._reason}
         body = {"object": "chat.completion", "choices": [choice], "usage": self._usage}

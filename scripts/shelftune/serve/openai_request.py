@@ -72,7 +72,7 @@ class FunctionTool(_Object):
 class ResponseFormat(_Object):
     type: Literal["text", "json_object", "json_schema"] = "text"
     definition: dict[str, Any] | None = Field(
-        None, validation_alias=AliasPath("json_schema", "schema")
+        default=None, validation_alias=AliasPath("json_schema", "schema")
     )
 
     @model_validator(mode="after")
@@ -86,7 +86,9 @@ class CompletionRequest(_Object):
     model: str = Field("", max_length=500)
     messages: list[ChatMessage] = Field(min_length=1)
     stream: bool = False
-    usage: bool | None = Field(None, validation_alias=AliasPath("stream_options", "include_usage"))
+    usage: bool | None = Field(
+        default=None, validation_alias=AliasPath("stream_options", "include_usage")
+    )
     max_tokens: int | None = Field(None, ge=1)
     max_completion_tokens: int | None = Field(None, ge=1)
     temperature: float | None = Field(None, ge=0, le=2)

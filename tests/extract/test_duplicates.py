@@ -1,24 +1,26 @@
 import random
-from dataclasses import replace
 from itertools import permutations
 
 import pytest
 
 from extract.book_files import paragraphs, prose, sentences
-from shelftune.extract.book import Block
+from shelftune.extract.book import Block, Book
+from shelftune.extract.manifest import Document
 from shelftune.extract.shelf import duplicates
-from shelftune.extract.shelf.duplicates import Copy, compare_copies, hashes_of, variety_of
+from shelftune.extract.shelf.duplicates import Copy, mark_duplicates
 
 GUTENBERG_END = "*** END OF THE PROJECT GUTENBERG EBOOK ***"
 
 
-def copy(id, text, **quality):
+def copy(id, text, format="epub", scanned=False):
     blocks = [Block(part, "table" if "|" in part else "paragraph") for part in text.split("\n\n")]
-    return Copy(id, hashes_of(text), lambda: blocks, variety_of(text), **quality)
+    entry = Document(id, "kept", id, format=format)
+    return Copy(entry, lambda: Book("", blocks=list(blocks), ocr_pages=int(scanned)))
 
 
 def keepers(*copies):
-    return {id: match.id for id, match in compare_copies(copies)[0].items()}
+    mark_duplicates(copies)
+    return {each.entry.id: each.entry.duplicate_of for each in copies if each.entry.duplicate_of}
 
 
 def misread(text):
@@ -34,9 +36,9 @@ def amid(text):
 def test_the_best_format_is_kept_in_any_order():
     text = prose(1, 60)
     copies = [
-        copy("pdf", f"{text}\n\n{GUTENBERG_END}\n\n{prose(2, 3)}", rank=4),
+        copy("pdf", f"{text}\n\n{GUTENBERG_END}\n\n{prose(2, 3)}", "pdf"),
         copy("epub", text),
-        copy("txt", text.upper(), rank=3),
+        copy("txt", text.upper(), "text"),
     ]
     for order in permutations(copies):
         assert keepers(*order) == {"pdf": "epub", "txt": "epub"}
@@ -44,28 +46,29 @@ def test_the_best_format_is_kept_in_any_order():
 
 def test_a_misread_or_noisy_copy_loses_to_a_clean_one_in_a_worse_format():
     text = prose(1, 60)
-    clean = copy("clean", text, rank=4)
+    clean = copy("clean", text, "pdf")
     assert keepers(copy("bad", misread(text)), clean) == {"bad": "clean"}
-    assert keepers(copy("bad", text, noise=0.01), clean) == {"bad": "clean"}
+    assert keepers(copy("bad", text.replace(". ", ".\ufffd ", 30)), clean) == {"bad": "clean"}
 
 
 def test_a_chapter_gives_way_to_its_book_however_clean_it_is():
     chapter = copy("chapter", " ".join(paragraphs(1, 100)[40:50]))
-    (match,) = compare_copies([chapter, copy("book", prose(1, 100), rank=4)])[0].values()
-    assert (match.id, match.part) == ("book", True)
+    assert keepers(chapter, copy("book", prose(1, 100), "pdf")) == {"chapter": "book"}
+    assert "a part" in chapter.entry.reason
 
 
 def test_most_of_a_book_does_not_beat_all_of_it():
-    most, whole = copy("most", prose(1, 88), rank=1), copy("whole", prose(1, 100), rank=3)
+    most, whole = copy("most", prose(1, 88), "markdown"), copy("whole", prose(1, 100), "text")
     assert keepers(most, whole) == {"most": "whole"}
 
 
 def test_overlapping_parts_both_stay_and_the_overlap_is_told():
     texts = paragraphs(1, 60)
     first, last = "\n\n".join(texts[:50]), "\n\n".join(texts[10:])
-    found, overlaps = compare_copies([copy("first", first), copy("last", last, rank=3)])
-    (overlap,) = overlaps["last"]
-    assert (found, overlap.id, round(overlap.shared, 1)) == ({}, "first", 0.8)
+    later = copy("last", last, "text")
+    assert keepers(copy("first", first), later) == {}
+    assert later.entry.overlaps == ["first"]
+    assert "80% of its body" in later.entry.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -85,7 +88,7 @@ def test_overlapping_parts_both_stay_and_the_overlap_is_told():
     ],
 )
 def test_one_correction_or_addition_keeps_an_edition(old, new):
-    assert keepers(copy("old", amid(old)), copy("new", amid(new), rank=3)) == {}
+    assert keepers(copy("old", amid(old)), copy("new", amid(new), "text")) == {}
 
 
 def test_several_corrections_are_not_taken_for_misspellings():
@@ -101,7 +104,64 @@ def test_a_corrected_price_is_seen_among_misread_words():
     old, new = (
         amid(f"The crossing to the island costs {n} crowns for each cart.") for n in (17, 19)
     )
-    assert keepers(copy("old", old), copy("new", misread(new), rank=3)) == {}
+    assert keepers(copy("old", old), copy("new", misread(new), "text")) == {}
+
+
+def test_a_changed_word_keeps_an_edition_that_has_misspellings_too():
+    old, new = (amid(f"The holder should {verb} it at once.") for verb in ("buy", "sell"))
+    assert keepers(copy("old", old), copy("new", misread(new), "text")) == {}
+
+
+def test_a_word_that_is_changed_throughout_is_not_many_misspellings():
+    def edition(word):
+        return " ".join(f"{prose(n, 4)} Then we add the {word} to the soil." for n in range(4))
+
+    assert keepers(copy("old", edition("nitrate")), copy("new", edition("nitrite"))) == {}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "scanned"),
+    [("13", "18", False), ("150", "15", False), ("less", "loss", False), ("buy", "sell", True)],
+)
+def test_a_change_that_may_be_a_slip_survives_in_the_one_kept_copy(old, new, scanned):
+    """The second copy is misread throughout, and only its changed sentence is added."""
+    first, second = (f"At a loss, we write down {word} for each cart there." for word in (old, new))
+    kept = copy("old", amid(first))
+    retyped = "\n\n".join([misread(prose(1, 30)), second, misread(prose(2, 30))])
+    assert keepers(kept, copy("new", retyped, "text", scanned)) == {"new": "old"}
+    text = "\n\n".join(block.text for block in kept.with_variants().blocks)
+    assert text == amid(f"{first}\n\n[Another copy reads: {second}]")
+
+
+def test_a_number_is_seen_beside_a_word_that_is_spelt_another_way():
+    kept = copy("old", amid("The output of the mines has sunk to 60 percent of that in the war."))
+    revised = misread(prose(1, 30)) + "\n\n" + "The output of the mines has sunk to 70 per cent"
+    keepers(kept, copy("new", f"{revised} of that in the war.\n\n{prose(2, 30)}", "text"))
+    assert any("70 per cent" in block.text for block in kept.with_variants().blocks)
+
+
+def test_a_word_that_is_added_to_a_german_sentence_survives():
+    old, new = (f"Am Montag fährt die Fähre {w}nach Dover, Calais und Hull." for w in ("", "nur "))
+    kept = copy("old", amid(old))
+    assert keepers(kept, copy("new", amid(new), "pdf", scanned=True)) == {"new": "old"}
+    assert any(new in block.text for block in kept.with_variants().blocks)
+
+
+def test_changed_chinese_characters_survive():
+    chance = random.Random(0)
+    clauses = ("".join(chr(0x4E00 + chance.randrange(500)) for _ in range(30)) for _ in range(99))
+    text = "。\n\n".join(clauses)
+    revised = f"{text[:505]}涨{text[506:1505]}跌{text[1506:2505]}税{text[2506:]}"
+    kept = copy("old", text)
+    assert keepers(kept, copy("new", revised, "pdf", scanned=True)) == {"new": "old"}
+    assert set("涨跌税") <= {*"".join(block.text for block in kept.with_variants().blocks)}
+
+
+def test_a_duplicate_names_the_edition_that_it_agrees_with():
+    old, new = (amid(f"The crossing costs {n} crowns for each cart.") for n in (17, 19))
+    editions = copy("old", old), copy("new", new)
+    pdfs = copy("old.pdf", f"{old}!", "pdf"), copy("new.pdf", f"{new}!", "pdf")
+    assert keepers(*editions, *pdfs) == {"old.pdf": "old", "new.pdf": "new"}
 
 
 @pytest.mark.parametrize(
@@ -114,7 +174,7 @@ def test_a_corrected_price_is_seen_among_misread_words():
     ],
 )
 def test_another_layout_adds_nothing(text, retyped):
-    assert keepers(copy("a", amid(text)), copy("b", amid(retyped), rank=3)) == {"b": "a"}
+    assert keepers(copy("a", amid(text)), copy("b", amid(retyped), "text")) == {"b": "a"}
 
 
 def test_a_sequel_that_repeats_a_third_stays():
@@ -124,21 +184,22 @@ def test_a_sequel_that_repeats_a_third_stays():
 def test_short_books_under_one_long_licence_stay():
     licence = f"\n\n{GUTENBERG_END}\n\n{prose(9, 50)}"
     copies = [copy("one", prose(1, 8) + licence), copy("two", prose(2, 8) + licence)]
-    assert compare_copies(copies) == ({}, {"one": [], "two": []})
+    assert keepers(*copies) == {}
+    assert not any(each.entry.overlaps for each in copies)
 
 
 def test_chinese_is_compared_by_characters():
     chance = random.Random(0)
     one, two = ("".join(chr(0x4E00 + chance.randrange(500)) for _ in range(3000)) for _ in "12")
     wrapped = "\n".join(one[at : at + 31] for at in range(0, len(one), 31))
-    assert keepers(copy("one", one), copy("wrapped", wrapped, rank=3), copy("two", two)) == {
+    assert keepers(copy("one", one), copy("wrapped", wrapped, "text"), copy("two", two)) == {
         "wrapped": "one"
     }
 
 
 def test_more_copies_than_the_index_lists_are_all_found():
-    original = copy("", prose(1))
-    assert len(keepers(*(replace(original, id=str(at)) for at in range(100)))) == 99
+    copies = [copy(str(at), prose(1) + "!" * at) for at in range(40)]
+    assert len(keepers(*copies)) == 39
 
 
 def test_unrelated_books_are_never_compared(monkeypatch):

@@ -80,6 +80,19 @@ def test_two_editions_are_both_kept_and_the_user_is_told(run, capsys):
     assert "Note on second.txt: It overlaps first.md" in capsys.readouterr().err
 
 
+def test_a_duplicates_other_wording_is_in_the_kept_book_while_it_is_on_the_shelf(run):
+    first, second = (f"{prose(1)}\n\nIt costs {n} crowns.\n\n{prose(2)}" for n in (13, 18))
+    for word in sorted(set(prose(1).split()), key=lambda word: (-len(word), word))[:5]:
+        second = second.replace(word, f"x{word[1:]}", 1)
+    found = run({"first.md": first, "second.txt": second})
+    assert found["second.txt"].duplicate_of == "first.md"
+    assert "another word or number in 1 sentence" in found["first.md"].notes[0]
+    assert any("18 crowns" in block.text for block in books()[0][1].blocks)
+    Path("books/second.txt").unlink()
+    run({})
+    assert "18 crowns" not in Path("results/corpus.txt").read_text()
+
+
 @pytest.mark.parametrize("part", ["", prose(1)[:2500]], ids=["empty", "half"])
 def test_a_book_that_changes_once_it_is_hashed_is_not_cached(run, monkeypatch, part):
     run_isolated = shelf.run_isolated

@@ -1,19 +1,24 @@
 """The extract stage: read the library, and keep one copy of each book."""
 
 import re
-import shutil
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.extract.book import WARNING
-from shelftune.extract.manifest import Document, write_documents
+from shelftune.extract.manifest import (
+    Document,
+    read_stored_book,
+    readable_text,
+    store_book,
+    write_documents,
+)
+from shelftune.extract.shelf.duplicates import Copy, mark_duplicates
 from shelftune.extract.shelf.library import fingerprint_of, library_digests, list_library
-from shelftune.extract.shelf.reading import ReadJob
 from shelftune.extract.shelf.run import read_library
-from shelftune.extract.shelf.verdicts import judge
 from shelftune.runtime.files import replacing
 from shelftune.runtime.progress import counted, log, say
 from shelftune.runtime.stage import run_stage
@@ -42,31 +47,37 @@ def extract(
             "If one never stops changing, list it in `extract.exclude`."
         )
     files = read_library(listing.files, digests, config.extract, workers)
-    documents = judge(files, config.extract.min_chars)
-    books = [
-        (entry, item.job)
-        for entry, item in zip(documents, files, strict=True)
-        if item.job and entry.status != "rejected"
-    ]
-    _write_books(sorted(books, key=lambda pair: pair[1].source.id), text, corpus)
+    documents = [entry for entry, _ in files]
+    copies = [Copy(entry, partial(read_stored_book, book)) for entry, book in files if book]
+    least = config.extract.min_chars
+    for entry in documents:
+        if entry.kind == "prose" and entry.chars < least:
+            short = f"It has only {entry.chars:,} characters of text."
+            advice = f"To keep it, lower `extract.min_chars` from {least}."
+            entry.status, entry.reason = "rejected", " ".join([short, *entry.notes, advice])
+    copies = [copy for copy in copies if copy.entry.status == "kept"]
+    mark_duplicates(copies)
+    _write_books(sorted(copies, key=lambda copy: str(copy.entry.id)), text, corpus)
     write_documents(rejected, [entry for entry in documents if entry.status == "rejected"])
     write_documents(manifest, documents)
     _summarize(documents, listing.excluded)
 
 
-def _write_books(books: Sequence[tuple[Document, ReadJob]], text: Path, corpus: Path) -> None:
+def _write_books(copies: Sequence[Copy], text: Path, corpus: Path) -> None:
     with replacing(text) as folder, replacing(corpus) as joined, joined.open("wb") as everything:
         folder.mkdir()
-        for entry, job in books:
+        for copy in copies:
+            entry, book = copy.entry, copy.with_variants()
             label = re.sub(r"\W+", "-", PurePosixPath(entry.path).stem)[:50].strip("-")
             name = f"{label or 'book'}-{entry.id}"
             if entry.status == "kept":
+                content = readable_text(book).encode()
                 entry.text = f"{text.name}/{name}.txt"
-                shutil.copyfile(job.text, folder / f"{name}.txt")
-                everything.write(job.text.read_bytes() + b"\n")
+                (folder / f"{name}.txt").write_bytes(content)
+                everything.write(content + b"\n")
             # Curation may choose a duplicate.
             entry.book = f"{text.name}/{name}.json"
-            shutil.copyfile(job.book, folder / f"{name}.json")
+            store_book(folder / f"{name}.json", book)
 
 
 def _summarize(documents: Sequence[Document], excluded: Sequence[str]) -> None:

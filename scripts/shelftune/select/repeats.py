@@ -2,11 +2,12 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 
-from shelftune.extract.shelf.wording import WINDOW, fingerprints, letters, sentences
+from shelftune.extract.shelf.wording import WINDOW, fingerprints, letters
+from shelftune.text.sentences import SENTENCE_END
 
 MIN_BYTES = 200
 """About 160 letters. A shorter repeat is a refrain, a formula or a stock phrase."""
@@ -86,5 +87,7 @@ class _Stream:
 
     def _is_sentence_edge(self, offset: int) -> bool:
         at = bisect_right(self._starts, offset) - 1
-        sizes = (len(_letters(sentence)) for sentence in sentences(self._paragraphs[at]))
+        text = self._paragraphs[at]
+        cuts = pairwise([0, *(end.end() for end in SENTENCE_END.finditer(text)), len(text)])
+        sizes = (len(_letters(text[start:end])) for start, end in cuts)
         return offset in accumulate(sizes, initial=self._starts[at])

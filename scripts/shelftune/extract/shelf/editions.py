@@ -1,11 +1,11 @@
-"""Whether a book adds body text to its other copies: a new sentence, or a corrected one.
+"""What a book adds to its other copies: new sentences, and other words or numbers.
 
 Copies also differ in ways that add nothing: front and back matter, footnote marks, links,
 cross-references, misread words, and the order in which a table's cells were read.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, groupby, pairwise
@@ -16,8 +16,8 @@ from rapidfuzz.distance import OSA, Indel
 from shelftune.extract.book import Block
 from shelftune.extract.matter import find_matter
 from shelftune.extract.matter.structure import read_structure
-from shelftune.extract.shelf.wording import letters, sentences
-from shelftune.text.sentences import UNSPACED
+from shelftune.extract.shelf.wording import letters
+from shelftune.text.sentences import UNSPACED, split_sentences
 
 ANCHOR = 8
 """This many words in a row place a piece of text in the other copy."""
@@ -25,7 +25,9 @@ MOST_PLACES = 20
 FEW = 3
 """An edit has this many unchanged words on each side."""
 NOISY = 3
-"""Two copies with this many misspellings between them were typed or scanned separately."""
+"""Copies that differ in the spelling of this many words were typed or scanned separately."""
+ALIKE = 0.6
+"""Words with this share of their letters in common may be two spellings of one."""
 NEARBY = 100
 """In words: how far a table cell may move when it is read in another order."""
 GARBLED_BYTES = 100
@@ -46,13 +48,36 @@ _SENTENCE_CLOSE = re.compile(r"[.!?。！？]\W*$")
 _MISREAD_DIGITS = ("38", "09", "06", "08", "56", "68", "17")
 _word_key = lru_cache(maxsize=100_000)(letters)
 
-Role = Literal["matter", "prose", "other"]
-"""Headings count as matter. Tables, listings and sentences with a link count as other."""
+Kind = Literal["correction", "doubtful", "layout", "misspelling"]
+"""A doubtful edit gives a word or number that looks like the old one, so it may be a slip.
+
+A layout edit changes a word amid text that is laid out another way, so it may be misaligned.
+"""
+Pair = tuple[str, str]
+"""A copy's words, and the book's words in their place."""
 
 
 class _Sentence(NamedTuple):
     text: str
-    role: Role
+    role: Literal["matter", "prose", "other"]
+    """Headings count as matter. Tables, listings and sentences with a link count as other."""
+    words: tuple[str, ...]
+    block: str
+
+    @property
+    def edges(self) -> list[tuple[str, ...]]:
+        return [self.words[: FEW + 1], self.words[-FEW - 1 :]] if len(self.words) > FEW else []
+
+
+class _Edit(NamedTuple):
+    """A place where a book has other words than its copy."""
+
+    kind: Kind
+    words: Pair
+    block: str
+    """The copy's paragraph."""
+    sentence: str
+    """The book's sentence."""
 
 
 class BookText:
@@ -61,21 +86,22 @@ class BookText:
     def __init__(self, blocks: Sequence[Block]) -> None:
         structure = read_structure(blocks)
         self.words: list[str] = []
-        self.roles: list[Role] = []
+        self.owners: list[_Sentence] = []
+        """The sentence that each word is in."""
         self.sentences: dict[bytes, None] = {}
         self.body: dict[bytes, _Sentence] = {}
         for block, matter in zip(structure.blocks, find_matter(structure), strict=True):
             lines = block.text.split("\n") if block.kind == "table" else [block.text]
-            for sentence in chain(*map(sentences, lines)):
-                text, links = _LINK.subn("", _NOTE_MARK.sub("", sentence))
-                words, key = _WORD.findall(text), letters(text.lstrip("0123456789."))
-                role: Role = "matter"
+            for printed in chain(*map(split_sentences, lines)):
+                text, links = _LINK.subn("", _NOTE_MARK.sub("", printed))
+                words, key = tuple(_WORD.findall(text)), letters(text.lstrip("0123456789."))
+                sentence = _Sentence(printed, "matter", words, block.text)
                 if not matter and block.kind != "heading":
                     is_prose = not links and _SENTENCE_CLOSE.search(text[-8:]) and _are_prose(words)
-                    role = "prose" if is_prose else "other"
-                    self.body[key] = _Sentence(text, role)
+                    sentence = sentence._replace(role="prose" if is_prose else "other")
+                    self.body[key] = sentence
                 self.words += words
-                self.roles += [role] * len(words)
+                self.owners += [sentence] * len(words)
                 self.sentences[key] = None
         self.keys = [*map(_word_key, self.words)]
 
@@ -85,32 +111,45 @@ class BookText:
         return shared / max(1, sum(map(len, self.body)))
 
 
-class _Edit(NamedTuple):
-    """Words of another copy, and the book's words that stand in their place."""
-
-    old: list[str]
-    new: list[str]
-    in_prose: bool
-    quote: str
-
-
 def added_text(book: BookText, others: Sequence[BookText], scanned: bool) -> str | None:
-    """Some body text that `book` has and the others lack, or None if there is none.
+    """A sentence that makes `book` another edition than the others, or None if it is a copy.
 
-    `scanned` says that one of the copies was read by OCR.
+    `scanned` says that one of them was read by OCR, which can turn any word into any other.
     """
-    if new := next(_new_text(book, others, scanned), None):
+    if (new := next(_new_text(book, others, scanned), None)) or scanned:
         return new
-    common = set(book.keys) & {key for other in others for key in other.keys}
-    found = defaultdict(list)
-    for edit in _edits(book, others):
-        found[_kind(edit, common)].append(edit.quote)
-    if scanned or len(found["slip"]) >= NOISY:
-        # Where slips are common, misread digits and a few other changed words are slips too.
-        corrections = found["fact"] + found["word"][len(found["slip"]) // NOISY :]
-    else:
-        corrections = found["fact"] + found["word"] + found["digit"] + found["slip"]
-    return next(iter(corrections), None)
+    found = [edit for edit in _edits(book, others) if edit.kind != "layout"]
+    slips = {e.words for e in found if e.kind != "correction" and not _DIGIT.match(e.words[0])}
+    if len(slips) >= NOISY:
+        found = [edit for edit in found if edit.kind == "correction"]
+    return found[0].sentence if found else None
+
+
+def variants(book: BookText, other: BookText) -> dict[str, str]:
+    """The book's sentences that have another word or number, each with the other's paragraph."""
+    found = {e.sentence: e.block for e in _edits(book, [other]) if e.kind != "misspelling"}
+    # The first words of a footnote that has moved cannot be aligned, so pair sentences too.
+    unshared = (sentence for key, sentence in other.body.items() if key not in book.sentences)
+    by_edge = {edge: sentence for sentence in unshared for edge in sentence.edges}
+    vocabulary = set(other.keys)
+    for ours in (sentence for key, sentence in book.body.items() if key not in other.sentences):
+        for theirs in filter(None, map(by_edge.get, ours.edges)):
+            if _is_reworded(theirs, ours, vocabulary):
+                found[ours.text] = theirs.block
+    return found
+
+
+def _is_reworded(old: _Sentence, new: _Sentence, vocabulary: set[bytes]) -> bool:
+    """Whether a word or a number was replaced, or a whole sentence gained or lost a few words."""
+    if "layout" in _swaps(old.words, new.words, vocabulary).values():
+        return True
+    gone, come = _only_in(old.words, new.words), _only_in(new.words, old.words)
+    # Each format spells out a link in its own way.
+    texts = [_NOTE_MARK.sub("", each.text) for each in (old, new)]
+    are_plain = all(_SENTENCE_CLOSE.search(text[-8:]) and not _LINK.search(text) for text in texts)
+    is_small = max(len(gone), len(come)) <= FEW and all(map(str.isalpha, gone + come))
+    kind = _kind(" ".join(gone), " ".join(come), True, vocabulary)
+    return are_plain and is_small and old.words[0] == new.words[0] and kind == "correction"
 
 
 def _new_text(book: BookText, others: Sequence[BookText], scanned: bool) -> Iterator[str]:
@@ -119,7 +158,7 @@ def _new_text(book: BookText, others: Sequence[BookText], scanned: bool) -> Iter
     whole = b"".join(known)
     unshared = b"".join(key for key in known if key not in book.sentences)
 
-    for key, (text, role) in book.body.items():
+    for key, (text, role, words, _) in book.body.items():
         if key in known or (scanned and (role != "prose" or len(key) < GARBLED_BYTES)):
             continue
         if role == "prose" and len(key) > 2 * PIECE:
@@ -127,36 +166,35 @@ def _new_text(book: BookText, others: Sequence[BookText], scanned: bool) -> Iter
                 yield text
             continue
         # A table that is read in another order has the same words as some unshared text.
-        words = {*map(_word_key, _WORD.findall(text))}
-        missing = [word for word in words if word not in unshared]
-        if len(missing) > max(1, len(words) / 2) and any(word not in whole for word in missing):
+        keys = {*map(_word_key, words)}
+        missing = [word for word in keys if word not in unshared]
+        if len(missing) > max(1, len(keys) / 2) and any(word not in whole for word in missing):
             yield text
 
 
-def _kind(edit: _Edit, common: set[bytes]) -> str | None:
-    """Sort an edit into fact, word, digit or slip. None for a difference of layout."""
-    old, new = " ".join(edit.old), " ".join(edit.new)
-    one_for_one = len(edit.old) == len(edit.new) == 1
+def _kind(old: str, new: str, in_prose: bool, vocabulary: set[bytes]) -> Kind | None:
+    """None for a difference of layout. `vocabulary` has every word of the copy that says `old`."""
+    one_for_one = bool(old and new) and " " not in old + new
+    if letters(old) == letters(new):
+        return None
     if one_for_one and _DIGIT.search(old) and _DIGIT.search(new):
-        return "digit" if _may_be_misread(old, new) else "fact"
+        return "doubtful" if _may_be_misread(old, new) else "correction"
     bare_old, bare_new = (re.sub(r"[\W\d]", "", text).encode() for text in (old, new))
     if bare_old == bare_new or max(len(bare_old), len(bare_new)) < 2:
         return None  # A footnote's number, or a bullet that is a letter.
-    # Two letters turn "increase" into "decrease". If both books use both words, neither is a slip.
-    most_wrong = 1 if {letters(old), letters(new)} <= common else 2
-    misspelt = bool(old and new) and _distance(old, new) <= most_wrong
+    distance = min(OSA.distance(old, new), OSA.distance(letters(old), letters(new)))
     negated = len(_NEGATION.findall(old)) != len(_NEGATION.findall(new))
-    is_short = max(len(edit.old), len(edit.new)) <= FEW
+    is_short = max(len(old.split()), len(new.split())) <= FEW
     # "No" may be misread as "ho", but "can" is not misread as "can't".
-    if negated and is_short and not (misspelt and len(old) == len(new)):
-        return "fact"
-    if not (edit.in_prose or (one_for_one and (old + new).isalpha())):
+    if negated and is_short and not (distance == 1 and len(old) == len(new)):
+        return "correction"
+    if not (in_prose or (one_for_one and (old + new).isalpha())):
         return None
-    return "slip" if misspelt else "word"
-
-
-def _distance(old: str, new: str) -> int:
-    return min(OSA.distance(old, new), OSA.distance(letters(old), letters(new)))
+    if not (old and new) or (distance > 2 and Indel.normalized_similarity(old, new) < ALIKE):
+        return "correction"
+    # In Chinese, one character is a word.
+    is_word = all(len(word) == 1 or _word_key(word) in vocabulary for word in new.split())
+    return "doubtful" if is_word or distance > 1 else "misspelling"
 
 
 def _may_be_misread(old: str, new: str) -> bool:
@@ -185,28 +223,51 @@ def _edits(book: BookText, others: Sequence[BookText]) -> Iterator[_Edit]:
     """The places where the book's body has other words than its copies, amid the same words."""
     words = [word for other in others for word in other.words]
     keys = [key for other in others for key in other.keys]
-    roles = [role for other in others for role in other.roles]
-    theirs, ours = b"".join(keys), b"".join(book.keys)
+    owners = [owner for other in others for owner in other.owners]
+    theirs, ours, vocabulary = b"".join(keys), b"".join(book.keys), set(keys)
     for old, new in _differences(book.keys, keys):
-        around = slice(new.start - FEW, new.stop + FEW)
-        if "matter" in (*roles[old], *book.roles[new.start : max(new.stop, new.start + 1)]):
+        changed = book.owners[new] or [book.owners[new.start]]
+        if any(sentence.role == "matter" for sentence in owners[old] + changed):
             continue
-        if b"".join(book.keys[around]) in theirs:
+        if b"".join(book.keys[_widened(new, FEW)]) in theirs:
             continue  # The words are only divided another way.
-        if keys[old] and b"".join(keys[old.start - FEW : old.stop + FEW]) in ours:
+        if keys[old] and b"".join(keys[_widened(old, FEW)]) in ours:
             continue  # The book has both wordings, so neither replaces the other.
-        context = {*book.roles[new.start - 1 : new.stop + 1], *roles[old.start - 1 : old.stop + 1]}
-        in_prose = context == {"prose"}
-        quote = " ".join(book.words[around])
-        if _are_parallel(words[old], book.words[new]):
-            for before, after in zip(words[old], book.words[new], strict=True):
-                if _word_key(before) != _word_key(after):
-                    yield _Edit([before], [after], in_prose, quote)
-        elif not (
-            _has_moved(book.words[new], keys, theirs, old.start, in_prose)
-            or _has_moved(words[old], book.keys, ours, new.start, in_prose)
+        context = owners[_widened(old, 1)] + book.owners[_widened(new, 1)]
+        in_prose = all(sentence.role == "prose" for sentence in context)
+        before, after = words[old], book.words[new]
+        pairs = [(" ".join(before), " ".join(after))]
+        if _are_parallel(before, after):
+            pairs = list(zip(before, after, strict=True))
+        elif _has_moved(after, keys, theirs, old.start, in_prose) or _has_moved(
+            before, book.keys, ours, new.start, in_prose
         ):
-            yield _Edit(words[old], book.words[new], in_prose, quote)
+            pairs = []
+        kinds = {pair: kind for pair in pairs if (kind := _kind(*pair, in_prose, vocabulary))}
+        # Words that are added at the end of a section belong to the paragraph before the heading.
+        block = owners[old.start - (owners[old.start].role == "matter")].block
+        for pair, kind in (kinds or _swaps(before, after, vocabulary)).items():
+            yield from (_Edit(kind, pair, block, each.text) for each in dict.fromkeys(changed))
+
+
+def _swaps(old: Sequence[str], new: Sequence[str], vocabulary: set[bytes]) -> dict[Pair, Kind]:
+    """The one word, and the one number, that gave way to another and did not just move."""
+    found: dict[Pair, Kind] = {}
+    for is_sort in (str.isalpha, _DIGIT.match):
+        gone, come = ([*filter(is_sort, _only_in(*sides))] for sides in ((old, new), (new, old)))
+        if len(gone) == len(come) == 1 and (kind := _kind(gone[0], come[0], False, vocabulary)):
+            found[gone[0], come[0]] = kind if kind == "misspelling" else "layout"
+    return found
+
+
+def _only_in(words: Sequence[str], others: Sequence[str]) -> list[str]:
+    spelling = {_word_key(word): word for word in words}
+    extra = Counter(map(_word_key, words)) - Counter(map(_word_key, others))
+    return [spelling[key] for key in extra.elements()]
+
+
+def _widened(run: slice, words: int) -> slice:
+    return slice(run.start - words, run.stop + words)
 
 
 def _are_parallel(old: list[str], new: list[str]) -> bool:

@@ -1,44 +1,31 @@
 """Reading one file into the cache. This is what a worker process runs."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
-import numpy as np
-
 from shelftune.extract.book import Book
 from shelftune.extract.guard import mark_undecoded, mixed_encodings
-from shelftune.extract.manifest import read_stored_book, readable_text, store_book
-from shelftune.extract.prose.legibility import noise
+from shelftune.extract.manifest import store_book
 from shelftune.extract.prose.redaction import redact_book
 from shelftune.extract.prose.stamps import remove_stamps
 from shelftune.extract.prose.titles import title_from, without_label_headings
 from shelftune.extract.readers.archive import is_unpacked_epub, packed
 from shelftune.extract.readers.formats import Format, format_named, format_of
-from shelftune.extract.shelf.duplicates import OCR_RANK, Copy, hashes_of, variety_of
 from shelftune.extract.shelf.library import LibraryFile, snapshot
 from shelftune.extract.shelf.workers import Report
 from shelftune.extract.source import NeedsOcr, SourceFile, Unreadable
-from shelftune.runtime.files import digest, read_cached, replacing, write_json, write_text
+from shelftune.runtime.files import digest, read_cached, write_json
 
 
 @dataclass(slots=True)
 class ReadResult:
-    """The facts about a book that was read, or the reason why its file was rejected."""
+    """The format of a book that was read, or the reason why its file was rejected."""
 
     reason: str | None = None
     valid_for: str | None = None
     """A digest of the settings, if other settings could give another result."""
-    title: str = ""
-    kind: str | None = None
     format: str | None = None
-    chars: int = 0
-    notes: list[str] = field(default_factory=list)
-    text_digest: str = ""
-    rank: int = 0
-    noise: float = 0.0
-    variety: float = 0.0
-    accented: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,16 +37,8 @@ class ReadJob:
     """The path of the cache entry's files, without their suffixes."""
 
     @property
-    def text(self) -> Path:
-        return self.entry.with_suffix(".txt")
-
-    @property
     def book(self) -> Path:
         return self.entry.with_suffix(".book")
-
-    @property
-    def hashes(self) -> Path:
-        return self.entry.with_suffix(".hashes")
 
     @property
     def settings_digest(self) -> str:
@@ -69,10 +48,7 @@ class ReadJob:
         stored = read_cached(self.entry.with_suffix(".json"))
         if stored is None or stored["valid_for"] not in (None, self.settings_digest):
             return None
-        whole = stored["reason"] or all(
-            path.exists() for path in (self.text, self.book, self.hashes)
-        )
-        return ReadResult(**stored) if whole else None
+        return ReadResult(**stored) if stored["reason"] or self.book.exists() else None
 
     def remember(self, result: ReadResult) -> ReadResult:
         write_json(self.entry.with_suffix(".json"), asdict(result))
@@ -80,17 +56,6 @@ class ReadJob:
 
     def rejected(self, reason: str) -> ReadResult:
         return ReadResult(reason, self.settings_digest)
-
-    def copy(self, result: ReadResult) -> Copy:
-        return Copy(
-            self.source.id,
-            np.fromfile(self.hashes, np.uint64),
-            lambda: read_stored_book(self.book).blocks,
-            result.variety,
-            result.noise,
-            result.rank,
-            result.accented,
-        )
 
 
 def read_book(source: SourceFile) -> tuple[Format, Book]:
@@ -126,23 +91,7 @@ def read_into_cache(job: ReadJob, report: Report) -> ReadResult | None:
     except Unreadable as error:
         rejection = job.rejected(str(error))
         return job.remember(rejection) if error.lasting else rejection
-    text = readable_text(book)
-    prose = text if book.kind == "prose" else ""
-    write_text(job.text, text)
     store_book(job.book, book)
-    with replacing(job.hashes) as scratch:
-        scratch.write_bytes(hashes_of(prose).tobytes())
-    result = ReadResult(
-        title=book.title,
-        kind=book.kind,
-        format=format.name,
-        chars=len(text),
-        notes=book.notes,
-        text_digest=digest(book.kind, [record.row for record in book.records] or text),
-        rank=OCR_RANK if book.ocr_pages > len({b.page for b in book.blocks}) / 2 else format.rank,
-        noise=noise(text),
-        variety=variety_of(prose),
-        accented=not text.isascii(),
-    )
+    result = ReadResult(format=format.name)
     # A result for which Tesseract was missing or failed is not cached: it may work next time.
     return result if job.source.ocr_fault and job.source.settings.ocr else job.remember(result)

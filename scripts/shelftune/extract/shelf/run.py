@@ -3,11 +3,12 @@
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from shelftune.config.extract import Extract
 from shelftune.errors import UserError
+from shelftune.extract.manifest import Document
 from shelftune.extract.readers.formats import format_named
 from shelftune.extract.shelf.former import OCR_PAGES, adopt_ocr_pages, forget_former, keep_former
 from shelftune.extract.shelf.library import LibraryFile
@@ -17,19 +18,11 @@ from shelftune.extract.source import OCR_PAGE_SECONDS, Ocr, SourceFile
 from shelftune.folders import STORE
 from shelftune.runtime.digests import stage_code
 from shelftune.runtime.files import digest, remove
+from shelftune.runtime.programs import program
 from shelftune.runtime.progress import counted, log, progress, say
 
 BOOKS = STORE / "books"
 OCR_IS_OFF = "OCR is off: set `extract.ocr` to true."
-
-
-@dataclass(slots=True)
-class ReadFile:
-    """A file and the result of reading it. A file that was refused unopened has no job."""
-
-    file: LibraryFile
-    job: ReadJob | None
-    result: ReadResult
 
 
 def read_library(
@@ -37,7 +30,8 @@ def read_library(
     digests: Mapping[Path, str | None],
     settings: Extract,
     workers: int,
-) -> list[ReadFile]:
+) -> list[tuple[Document, Path | None]]:
+    """Each file's entry in the manifest, and its stored book if it could be read."""
     cache = BOOKS / stage_code("extract")
     refusals = {file: _refusal(file, digests.get(file.path), settings) for file in files}
     jobs = {
@@ -54,12 +48,14 @@ def read_library(
     if scans := [job for job in unread if job.entry not in results]:
         results |= _read_scans(scans, workers, settings)
     _forget_others(cache, {entry: job.source.id for entry, job in distinct.items()})
-    return [
-        ReadFile(file, jobs[file], results[jobs[file].entry])
-        if file in jobs
-        else ReadFile(file, None, ReadResult(refusals[file]))
-        for file in files
-    ]
+    found = []
+    for file in files:
+        job = jobs.get(file)
+        result = results[job.entry] if job else ReadResult(refusals[file])
+        entry = Document(file.name, "rejected" if result.reason else "kept", reason=result.reason)
+        entry.id, entry.format = job.source.id if job else None, result.format
+        found.append((entry, job.book if job and not result.reason else None))
+    return found
 
 
 def _is_code(file: LibraryFile) -> bool:
@@ -148,8 +144,6 @@ def _read_scans(jobs: Sequence[ReadJob], workers: int, settings: Extract) -> dic
     say(f"OCR is needed for {counted(len(jobs), 'file')}, at about a second a page.")
     ocr = no_ocr = None
     try:
-        from shelftune.runtime.programs import program
-
         ocr = Ocr(program("tesseract", "tesseract"), str(settings.ocr_language), workers, OCR_PAGES)
     except UserError as error:
         no_ocr = f"{' '.join(str(error).split())} Then run: shelftune run --forcerun extract"

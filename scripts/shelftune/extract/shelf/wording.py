@@ -7,12 +7,9 @@ Letters that OCR confuses are spelt alike. The signs that give a number its mean
 import re
 import string
 import unicodedata
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-
-from shelftune.text.sentences import SENTENCE_END
 
 Hashes = NDArray[np.uint64]
 
@@ -40,12 +37,6 @@ def letters(text: str) -> bytes:
     for letter, pair in _LOOK_ALIKE_PAIRS.items():
         plain = plain.replace(letter, pair)
     return plain.translate(_LOOK_ALIKES, _MARKS)
-
-
-def sentences(text: str) -> list[str]:
-    """The text cut after each sentence. Joined, the pieces give the text again."""
-    cuts = [0, *(end.end() for end in SENTENCE_END.finditer(text)), len(text)]
-    return [text[start:end] for start, end in pairwise(cuts) if start < end]
 
 
 def fingerprints(stream: bytes, one_in: int) -> tuple[NDArray[np.intp], Hashes]:

@@ -151,7 +151,7 @@ def test_changed_chinese_characters_survive():
     chance = random.Random(0)
     clauses = ("".join(chr(0x4E00 + chance.randrange(500)) for _ in range(30)) for _ in range(99))
     text = "。\n\n".join(clauses)
-    revised = f"{text[:505]}涨{text[506:1505]}跌{text[1506:2505]}税{text[2506:]}"
+    revised = f"{text[:505]}涨{text[506:1505]}跌{text[1506:2495]}税{text[2496:]}"
     kept = copy("old", text)
     assert keepers(kept, copy("new", revised, "pdf", scanned=True)) == {"new": "old"}
     assert set("涨跌税") <= {*"".join(block.text for block in kept.with_variants().blocks)}

@@ -1,6 +1,6 @@
 import pytest
 
-from shelftune.select.debris import is_debris
+from shelftune.select.prune import is_debris
 
 
 @pytest.mark.parametrize(

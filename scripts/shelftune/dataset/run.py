@@ -1,7 +1,7 @@
 """The dataset stage: from the kept passages to dataset.jsonl."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from shelftune.config.schema import Config
@@ -21,23 +21,15 @@ def dataset(config: Config, relevant: Path, rows: Path, stats: Path) -> None:
     found = {book.path: BookStats(book.path) for book in books}
     kept = [found[book.path] for book in books if book.text]
     seen: set[str] = set()
-    kinds: Counter[str] = Counter()
-    first = 0
-
-    def all_rows() -> Iterator[Row]:
-        nonlocal first
-        with progress("Making rows", len(books), "books") as task:
-            for book in books:
-                passages = list(read_passages(relevant, book))
-                for row in book_rows(passages, config.dataset, found[book.path], seen):
-                    kinds[row["kind"]] += 1
-                    first += row.get("first", False)
-                    yield row
-                task.advance()
-        if not kinds:
-            raise UserError(f"The dataset would be empty: {_why_empty(books, config, relevant)}")
-
-    write_jsonl(rows, all_rows())
+    made: list[Row] = []
+    with progress("Making rows", len(books), "books") as task:
+        for book in books:
+            passages = list(read_passages(relevant, book))
+            made += book_rows(passages, config.dataset, found[book.path], seen)
+            task.advance()
+    if not made:
+        raise UserError(f"The dataset would be empty: {_why_empty(books, config, relevant)}")
+    write_jsonl(rows, made)
     # Study reads this. It has no names, so that renaming a book studies nothing again.
     by_book = ({"rows": ids} for ids in sorted(book.rows for book in kept))
     write_jsonl(rows.with_suffix(".books.jsonl"), by_book)
@@ -46,18 +38,18 @@ def dataset(config: Config, relevant: Path, rows: Path, stats: Path) -> None:
     write_json(
         stats,
         {
-            "rows": kinds.total(),
+            "rows": len(made),
             "chars": chars,
-            "kinds": kinds,
+            "kinds": Counter(row["kind"] for row in made),
             "dropped": dropped,
             "books": [vars(book) for book in kept],
         },
     )
     say(
-        f"The dataset has {counted(kinds.total(), 'row')} ({chars:,} characters) "
+        f"The dataset has {counted(len(made), 'row')} ({chars:,} characters) "
         f"from {counted(len(kept), 'file')}."
     )
-    if first:
+    if first := sum("first" in row for row in made):
         say(f"{counted(first, 'row')} will be studied first.")
     if dropped:
         say(f"Left out: {', '.join(counted(n, reason) for reason, n in dropped.most_common())}.")

@@ -1,7 +1,7 @@
 """The automatic decision on each passage of a book."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import compress, groupby
 
 from shelftune.config.select import Select
 from shelftune.extract.matter.shapes import PROSE_CHARS
@@ -80,19 +80,15 @@ def _judge_topic(chapters: list[list[Stretch]], scorer: Scorer, settings: Select
     stretches = [stretch for chapter in chapters for stretch in chapter]
     scores = [round(score, 3) for chapter in scorer.scores(texts) for score in chapter]
     on_topic = [score >= min_score for score in scores]
-    share = sum(_chars(s) for s, on in zip(stretches, on_topic, strict=True) if on)
-    near = sum(
-        _chars(s) for s, score in zip(stretches, scores, strict=True) if score >= min_score / 2
-    )
-    total = sum(map(_chars, stretches))
-    whole = (
-        scorer.graded
-        and settings.whole_books
-        and share >= CLEARLY * total
-        and near >= NEARLY * total
-    )
+
+    def share_from(least: float) -> float:
+        reaching = compress(stretches, (score >= least for score in scores))
+        return sum(map(_chars, reaching)) / sum(map(_chars, stretches))
+
+    fits = share_from(min_score) >= CLEARLY and share_from(min_score / 2) >= NEARLY
+    whole = fits and scorer.graded and settings.whole_books
     # Elsewhere the next chapter is another subject, so neighbours stop at the chapter's edge.
-    if share >= MOSTLY * total:
+    if share_from(min_score) >= MOSTLY:
         chapters = [stretches]
     start = 0
     for chapter in chapters:

@@ -1,24 +1,25 @@
 """Dropping debris and repeats from the kept passages, so that all kept text is in the dataset."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
 
 from shelftune.config.select import Dataset
+from shelftune.extract.guard import LOST
 from shelftune.runtime.files import digest
-from shelftune.select.debris import is_debris
 from shelftune.select.passage import DEBRIS, REPEAT, Passage, kept_runs
 from shelftune.select.repeats import find_repeats
 
-
-@dataclass(slots=True)
-class _Paragraph:
-    text: str
-    dropped_as: str | None = None
-
-    @property
-    def is_kept_text(self) -> bool:
-        return not self.dropped_as and not self.text.startswith("#")
+_UNREADABLE = re.compile(rf"{re.escape(LOST)}|[\ufffd\ue000-\uf8ff\x00-\x08\x0e-\x1f\x7f-\x9f]")
+_GLYPH_NUMBER = re.compile(r"\(cid:\d+\)")
+_ENCODED = re.compile(r"[A-Za-z0-9+/=]{60,}")
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+_FORMULA_PIECE = re.compile(r"(?:[=+<>±×·÷/\u2190-\u22ff]\s*){1,2}")
+_BLANK_PAGE = re.compile(
+    r"\W*(this )?page (is |has been )?(intentionally left|left intentionally) blank\W*", re.I
+)
 
 
 def prune(
@@ -31,27 +32,37 @@ def prune(
     """
     kept = [passage for book in books for passage in book if passage.decision == "keep"]
     prose = [passage for passage in kept if passage.kind == "book"]
-    paragraphs = {id(passage): [*map(_Paragraph, passage.paragraphs)] for passage in prose}
-    for passage in prose:
-        if settings.drop_junk and passage.curation_line is None:
-            for paragraph in paragraphs[id(passage)]:
-                paragraph.dropped_as = DEBRIS if is_debris(paragraph.text) else None
+    texts = {(id(p), at): text for p in prose for at, text in enumerate(p.paragraphs)}
+    dropped: dict[tuple[int, int], str] = {}
+    if settings.drop_junk:
+        automatic = {id(passage) for passage in prose if passage.curation_line is None}
+        dropped = {key: DEBRIS for key in texts if key[0] in automatic and is_debris(texts[key])}
     if settings.drop_repeats:
         _drop_repeated_records([passage for passage in kept if passage.row], pinned)
-        clean = [each for own in paragraphs.values() for each in own if not each.dropped_as]
-        for paragraph, repeat in zip(clean, find_repeats([p.text for p in clean]), strict=True):
-            paragraph.dropped_as = REPEAT if repeat else None
+        clean = {key: text for key, text in texts.items() if key not in dropped}
+        dropped |= dict.fromkeys(compress(clean, find_repeats([*clean.values()])), REPEAT)
     pruned = []
     for book in books:
-        parts = [
-            part
-            for passage in book
-            for part in _split(passage, paragraphs.get(id(passage), ()), pinned)
-        ]
+        parts = [part for passage in book for part in _split(passage, dropped, pinned)]
         if any(part.reason in (DEBRIS, REPEAT) for part in parts):
             _drop_bare_headings(parts)
         pruned.append(parts)
     return pruned
+
+
+def is_debris(paragraph: str) -> bool:
+    """Whether the paragraph is debris. Tables and formulas never are."""
+    if not _LETTER_OR_DIGIT.search(paragraph):
+        return not _FORMULA_PIECE.fullmatch(paragraph)
+    if _BLANK_PAGE.fullmatch(paragraph):
+        return True
+    if _share(_UNREADABLE, paragraph) + _share(_GLYPH_NUMBER, paragraph) > 0.3:
+        return True
+    return paragraph.count(" ") < len(paragraph) / 40 and _share(_ENCODED, paragraph) > 0.8
+
+
+def _share(pattern: re.Pattern[str], text: str) -> float:
+    return sum(map(len, pattern.findall(text))) / len(text)
 
 
 def _drop_repeated_records(records: Sequence[Passage], pinned: Collection[int]) -> None:
@@ -64,17 +75,18 @@ def _drop_repeated_records(records: Sequence[Passage], pinned: Collection[int]) 
 
 
 def _split(
-    passage: Passage, paragraphs: Sequence[_Paragraph], pinned: Collection[int]
+    passage: Passage, dropped: Mapping[tuple[int, int], str], pinned: Collection[int]
 ) -> Iterator[Passage]:
     """The kept paragraphs as one passage, and the dropped ones as one for each reason."""
-    if passage.curation_line in pinned or not any(each.dropped_as for each in paragraphs):
+    marked = [(text, dropped.get((id(passage), at))) for at, text in enumerate(passage.paragraphs)]
+    if passage.curation_line in pinned or not any(reason for _, reason in marked):
         yield passage
         return
-    needs_headings = any(paragraph.is_kept_text for paragraph in paragraphs)
+    needs_headings = any(not reason and not text.startswith("#") for text, reason in marked)
     groups = defaultdict(list)
-    for paragraph in paragraphs:
-        stays = needs_headings and paragraph.dropped_as == REPEAT and paragraph.text[0] == "#"
-        groups[None if stays else paragraph.dropped_as].append(paragraph.text)
+    for text, reason in marked:
+        stays = needs_headings and reason == REPEAT and text.startswith("#")
+        groups[None if stays else reason].append(text)
     for place, reason in enumerate(sorted(groups, key=bool)):
         part = replace(passage, paragraphs=groups[reason])
         if reason:

@@ -5,9 +5,8 @@ weakest. In doubt, text is body: a lost chapter costs more than a stray page.
 """
 
 from shelftune.extract.matter.edges import mark_back, mark_front
-from shelftune.extract.matter.gutenberg import mark_gutenberg
 from shelftune.extract.matter.labels import Labels
-from shelftune.extract.matter.sections import mark_semantics, mark_titled
+from shelftune.extract.matter.sections import mark_gutenberg, mark_semantics, mark_titled
 from shelftune.extract.matter.structure import Structure
 
 

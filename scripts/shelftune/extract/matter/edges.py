@@ -5,8 +5,8 @@ from itertools import groupby, pairwise
 
 from shelftune.extract.matter import shapes
 from shelftune.extract.matter.contents import mark_untitled_contents
-from shelftune.extract.matter.gutenberg import GUTENBERG
 from shelftune.extract.matter.labels import Labels
+from shelftune.extract.matter.sections import GUTENBERG
 from shelftune.extract.matter.titles import opens_body, split_label
 
 EDGE_CHARS = 8000

@@ -1,4 +1,4 @@
-"""Matter that is named as such, by the publisher's markup, a bookmark or a heading."""
+"""Matter that is named as such, by Project Gutenberg, the markup, a bookmark or a heading."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -15,6 +15,28 @@ LONGEST_PAGE = 8000
 """A dedication or a copyright page that is longer has run on into the body."""
 LONGEST_PREFACE = 60_000
 ONE_PAGE = ("title page", "copyright", "dedication")
+GUTENBERG = "Project Gutenberg boilerplate"
+HEADER_CHARS = 30_000
+"""Gutenberg's longest headers, with the old "small print", are half of this."""
+
+
+def mark_gutenberg(labels: Labels) -> None:
+    """Label Project Gutenberg's header and licence. A file may hold several books."""
+    since: int | None = 0
+    ended = False
+    for index, block in enumerate(labels.blocks):
+        text = block.text
+        if not ("GUTENBERG" in text or "Gutenberg" in text or "SMALL PRINT" in text):
+            continue
+        if shapes.notices(text, "gutenberg_start"):
+            if since is not None and (ended or labels.book.chars(since, index) < HEADER_CHARS):
+                labels.mark(since, index, GUTENBERG)
+            labels.mark(index, index + 1, GUTENBERG)
+            since, ended = None, False
+        elif not ended and shapes.notices(text, "gutenberg_end"):
+            since, ended = index, True
+    if ended and since is not None:
+        labels.mark(since, len(labels.blocks), GUTENBERG)
 
 
 def mark_semantics(labels: Labels) -> None:

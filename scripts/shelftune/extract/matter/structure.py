@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
@@ -37,7 +37,7 @@ class Structure:
 
 def read_structure(found: Sequence[Block]) -> Structure:
     parts = [part for block in found for part in _contents_apart(block) if part.text.strip()]
-    blocks = list(_join_labels(_with_headings(parts)))
+    blocks = _join_labels(_with_headings(parts))
     trails, openings = _trails(blocks)
     offsets = [0, *accumulate(len(block.text) for block in blocks)]
     return Structure(blocks, offsets, trails, openings, _chapters(blocks, trails))
@@ -113,21 +113,17 @@ def _is_title_line(text: str) -> bool:
     return text[-1].isalnum() or text[-1] in "*_=)"
 
 
-def _join_labels(blocks: list[Block]) -> Iterator[Block]:
+def _join_labels(blocks: list[Block]) -> list[Block]:
     """Join 'Chapter 3' on one line and its title on the next into one heading."""
-    waiting = None
+    joined: list[Block] = []
     for block in blocks:
-        if waiting and block.kind == "heading" and not any(split_label(block.text)[:2]):
-            block = replace(waiting, text=f"{waiting.text} {block.text}")
-        elif waiting:
-            yield waiting
-        waiting = None
-        if block.kind == "heading" and not split_label(block.text)[2]:
-            waiting = block
+        last = joined[-1] if joined else None
+        is_title = block.kind == "heading" and not any(split_label(block.text)[:2])
+        if is_title and last and last.kind == "heading" and not split_label(last.text)[2]:
+            joined[-1] = replace(last, text=f"{last.text} {block.text}")
         else:
-            yield block
-    if waiting:
-        yield waiting
+            joined.append(block)
+    return joined
 
 
 def _trails(blocks: Sequence[Block]) -> tuple[list[Trail], dict[int, Trail]]:

@@ -118,10 +118,15 @@ def snapshot(file: LibraryFile, sha: str, beside: Path) -> Iterator[Path]:
 
 
 def list_library(library: Path, settings: Extract) -> Listing:
-    walk = _Walk(settings)
-    if library.is_dir():
-        walk.run(library)
-    files = sorted(walk.found.files, key=lambda file: file.name)
+    found = Listing()
+    exclude = _patterns(settings.exclude)
+    seen = set()
+    waiting = [_Folder(library, "")] if library.is_dir() else []
+    for folder in waiting:
+        if (real := folder.path.resolve()) not in seen:  # Links can make loops.
+            seen.add(real)
+            waiting += _visit(folder, exclude, found)
+    files = sorted(found.files, key=lambda file: file.name)
     # The JSON and CSV files of a program are its own settings and fixtures. At the top of the
     # library, or in a checkout with no code, they are more likely the user's records.
     programs = {file.project for file in files if file.project and language_of(file.name)}
@@ -131,7 +136,7 @@ def list_library(library: Path, settings: Extract) -> Listing:
         if not (file.project in programs and file.path.suffix.lower() in (".json", ".csv", ".tsv"))
         and _is_wanted(file, settings)
     ]
-    return Listing(files, sorted(walk.found.excluded))
+    return Listing(files, sorted(found.excluded))
 
 
 def _is_wanted(file: LibraryFile, settings: Extract) -> bool:
@@ -141,68 +146,51 @@ def _is_wanted(file: LibraryFile, settings: Extract) -> bool:
     return file.size > 0 and (not settings.languages or language in settings.languages)
 
 
-class _Walk:
-    def __init__(self, settings: Extract) -> None:
-        self.found = Listing()
-        self._exclude = _patterns(settings.exclude)
-        self._own = {Path.cwd() / name for name in OWN_FILES}
+def _visit(folder: _Folder, exclude: GitIgnoreSpec, found: Listing) -> Iterator[_Folder]:
+    """Add the files of a folder to `found`, and yield the folders in it."""
+    try:
+        entries = sorted(os.scandir(folder.path), key=lambda entry: entry.name)
+    except OSError:
+        found.files.append(LibraryFile(folder.path, folder.name.rstrip("/") or ".", 0))
+        return
+    names = {entry.name for entry in entries}
+    if "pyvenv.cfg" in names or "conda-meta" in names:
+        return
+    folder = _entered(folder, names)
+    own = OWN_FILES if folder.path.resolve() == Path.cwd() else ()
+    for entry in entries:
+        if entry.name in own or _is_litter(entry, names, folder.project):
+            continue
+        path = folder.path / entry.name
+        name = folder.name + os.fsencode(entry.name).decode("utf-8", "backslashreplace")
+        inner = os.path.isdir(entry)  # noqa: PTH112 (`Path.is_dir` raises if forbidden.)
+        name += "/" if inner else ""
+        if exclude.match_file(name) or _is_ignored(name, folder):
+            found.excluded.append(name)
+        elif inner and is_unpacked_epub(path):
+            parts = tuple(members(path))
+            size = sum(map(_size, parts))
+            found.files.append(LibraryFile(path, name[:-1], size, folder.project, parts))
+        elif inner:
+            yield replace(folder, path=path, name=name)
+        elif _is_readable_kind(entry, folder.project):
+            found.files.append(LibraryFile(path, name, _size(entry), folder.project))
 
-    def run(self, library: Path) -> None:
-        seen = set()
-        waiting = [_Folder(library, "")]
-        for folder in waiting:
-            if (real := folder.path.resolve()) not in seen:  # Links can make loops.
-                seen.add(real)
-                waiting += self._visit(folder, real)
 
-    def _visit(self, folder: _Folder, real: Path) -> Iterator[_Folder]:
-        """Note the files of a folder, and yield the folders in it."""
-        try:
-            entries = sorted(os.scandir(folder.path), key=lambda entry: entry.name)
-        except OSError:
-            self.found.files.append(LibraryFile(folder.path, folder.name.rstrip("/") or ".", 0))
-            return
-        names = {entry.name for entry in entries}
-        if "pyvenv.cfg" in names or "conda-meta" in names:
-            return
-        folder = _entered(folder, names)
-        own = {path.name for path in self._own if path.parent == real}
-        for entry in entries:
-            if entry.name in own or _is_litter(entry, names, folder.project):
-                continue
-            path = folder.path / entry.name
-            name = folder.name + os.fsencode(entry.name).decode("utf-8", "backslashreplace")
-            inner = os.path.isdir(entry)  # noqa: PTH112 (`Path.is_dir` raises if forbidden.)
-            name += "/" if inner else ""
-            if self._is_excluded(name, folder):
-                self.found.excluded.append(name)
-            elif inner and is_unpacked_epub(path):
-                parts = tuple(members(path))
-                size = sum(map(_size, parts))
-                self.found.files.append(LibraryFile(path, name[:-1], size, folder.project, parts))
-            elif inner:
-                yield replace(folder, path=path, name=name)
-            elif _is_readable_kind(entry, folder.project):
-                self.found.files.append(LibraryFile(path, name, _size(entry), folder.project))
-
-    def _is_excluded(self, name: str, folder: _Folder) -> bool:
-        if self._exclude.match_file(name):
-            return True
-        for prefix, patterns in reversed(folder.ignores):  # The nearest .gitignore decides.
-            verdict = patterns.check_file(name.removeprefix(prefix)).include
-            if verdict is not None:
-                return verdict
-        return False
+def _is_ignored(name: str, folder: _Folder) -> bool:
+    for prefix, patterns in reversed(folder.ignores):  # The nearest .gitignore decides.
+        verdict = patterns.check_file(name.removeprefix(prefix)).include
+        if verdict is not None:
+            return verdict
+    return False
 
 
 def _patterns(lines: Sequence[str]) -> GitIgnoreSpec:
     """Skip any line that is not a valid pattern, as git does."""
     patterns: list[Any] = []
     for line in lines:
-        try:
+        with suppress(ValueError, re.error):
             patterns += GitIgnoreSpec.from_lines([line]).patterns
-        except (ValueError, re.error):
-            continue
     return GitIgnoreSpec(patterns)
 
 
@@ -211,12 +199,9 @@ def _entered(folder: _Folder, names: set[str]) -> _Folder:
     if ".git" in names or (folder.project is None and any(map(PROJECT_MARKERS.match, names))):
         folder = replace(folder, project=folder.name)
     for listing in (".git/info/exclude", ".gitignore"):
-        if listing.partition("/")[0] in names:
-            try:
-                lines = decode((folder.path / listing).read_bytes()).split("\n")
-            except OSError:
-                continue
-            folder = replace(folder, ignores=(*folder.ignores, (folder.name, _patterns(lines))))
+        with suppress(OSError):
+            patterns = _patterns(decode((folder.path / listing).read_bytes()).split("\n"))
+            folder = replace(folder, ignores=(*folder.ignores, (folder.name, patterns)))
     return folder
 
 

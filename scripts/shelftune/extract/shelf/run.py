@@ -109,10 +109,10 @@ def _run(
         for job, outcome in run_isolated(read_into_cache, jobs, workers, *limits, report):
             log(f"Read {job.source.path}")
             task.advance()
-            if outcome is not None:
-                results[job.entry] = (
-                    _failed(job, outcome) if isinstance(outcome, Failure) else outcome
-                )
+            if isinstance(outcome, Failure):
+                results[job.entry] = _failed(job, outcome)
+            elif outcome:
+                results[job.entry] = outcome
     return results
 
 

@@ -28,13 +28,12 @@ class BookNames:
         self._by_path = {document.path: document for document in documents}
         # Of several files with the same bytes, the kept one stands for all.
         kept_last = sorted(documents, key=lambda document: document.status == "kept")
-        by_id = {document.id: document for document in kept_last if document.id}
-        self._by_id = by_id
+        self._by_id = {document.id: document for document in kept_last if document.id}
         remembered = (read_cached(FORMER_NAMES) or {}).get("ids", {})
         ids = remembered | {document.path: document.id for document in documents if document.id}
         if ids != remembered:
             write_json(FORMER_NAMES, {"ids": ids})
-        former = [(path, by_id[known]) for path, known in ids.items() if known in by_id]
+        former = [(path, self._by_id[id]) for path, id in ids.items() if id in self._by_id]
         self._indexes = [*_indexes(self._by_path.items()), *_indexes(former)]
         titles = defaultdict(list)
         for document in documents:
@@ -47,7 +46,7 @@ class BookNames:
                 named = {document.id for document in self._named(rule.book)}
                 if len(named) == 1 and rule.decision != FIRST:
                     self._decisions[named.pop()] = rule.decision
-        keeps = [by_id[id] for id in by_id if self._decisions.get(id) == "keep"]
+        keeps = [each for id, each in self._by_id.items() if self._decisions.get(id) == "keep"]
         self._chosen = [each for each in keeps if each.duplicate_of and each.book]
         self.used = [each for each in documents if each.status == "kept"] + self._chosen
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from shelftune.extract.matter.wordlists import plain_words
-from shelftune.select.curation.table import FIRST, Table, meaning, read_table
+from shelftune.select.curation.table import FIRST, Table, is_blank, meaning, read_table
 from shelftune.select.passage import whole_id
 from shelftune.select.report import COLUMNS, STUDY_FIRST, text_cell, unguarded
 
@@ -41,12 +41,6 @@ class CurationLine:
         return Target(book, chapter, whole_id(passage), self.decision.endswith(FIRST))
 
 
-def _with_header(text: str) -> str:
-    if any(plain_words(line) and not line.startswith("#") for line in text.split("\n")):
-        return text
-    return f"{text.rstrip()}\n{FRESH}".lstrip("\n")
-
-
 def _target_of(row: Sequence[str], columns: Mapping[str, int]) -> Target | None:
     """None for a comment, and for a line that the page could not have written."""
     cells = {name: row[at] for name, at in columns.items() if at < len(row)}
@@ -74,7 +68,8 @@ def _widened(table: Table, names: Sequence[str]) -> tuple[list[str], dict[str, i
 
 def edited(text: str, path: Path, lines: Sequence[CurationLine]) -> str:
     """The text with these lines applied. A changed line moves to the end, since later lines win."""
-    text = _with_header(text)
+    if is_blank(text):
+        text = f"{text.rstrip()}\n{FRESH}".lstrip("\n")
     table = read_table(text, path)
     # To drop the repeats or debris of a passage, take out the line that keeps it whole.
     undone = {line for line in lines if line.decision == "drop" and whole_id(line.id) != line.id}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from shelftune.errors import UserError
 from shelftune.extract.manifest import Document
-from shelftune.extract.matter.gutenberg import GUTENBERG
+from shelftune.extract.matter.sections import GUTENBERG
 from shelftune.extract.matter.titles import split_label
 from shelftune.extract.matter.wordlists import plain_words
 from shelftune.select.curation.books import BookNames, NoSuchBook
@@ -113,17 +113,13 @@ def follow(
         line: [stretch for trace in traces for stretch in finder.find(trace)]
         for line, traces in lost.items()
     }
-    cut, meant = cut_apart(passages, found)
-    # A line that names a passage which was just cut means all of its parts.
-    whole = {passage.id: at for at, passage in enumerate(passages)}
-    parted = whole.keys() - {passage.id for passage in cut}
-    if split := [rule for rule in rules if rule.id in parted]:
-        for rule in split:
-            at = whole[rule.id]
+    # A line that names a passage which is about to be cut means all of its parts.
+    cut = {passages[each.passage].id: each.passage for own in found.values() for each in own}
+    for rule in rules:
+        if (at := cut.get(rule.id)) is not None:
             paragraphs = enumerate(passages[at].paragraphs)
             found[rule.number] = [Stretch(at, each, 0, len(text)) for each, text in paragraphs]
-        cut, meant = cut_apart(passages, found)
-    return cut, meant
+    return cut_apart(passages, found)
 
 
 def overrule(

@@ -62,7 +62,20 @@ class Table:
 
 def read_table(text: str, path: Path) -> Table:
     header = _find_header(text, path)
-    return Table(header, _columns(header.cells, path), list(_rows(header, text, path)))
+    columns = _columns(header.cells, path)
+    try:
+        rows = [(at, [*map(_cell, row)]) for at, row in rows_under(header, text, strict=False)]
+    except BadQuotes as error:
+        raise UserError(
+            f'{path}, line {error.line}: a quote (") is opened and never closed. '
+            "Close or remove it."
+        ) from error
+    return Table(header, columns, rows)
+
+
+def is_blank(text: str) -> bool:
+    """Whether the file holds nothing but comments."""
+    return not any(plain_words(line) and not line.startswith("#") for line in text.split("\n"))
 
 
 def read_rules(path: Path) -> tuple[list[Rule], dict[int, str]]:
@@ -86,7 +99,7 @@ def read_rules(path: Path) -> tuple[list[Rule], dict[int, str]]:
 
 def _named_rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """The rows under the header, by column name."""
-    if not any(plain_words(line) and not line.startswith("#") for line in text.split("\n")):
+    if is_blank(text):
         return
     table = read_table(text, path)
     for number, row in table.rows:
@@ -131,24 +144,12 @@ def _columns(header: list[str], path: Path) -> dict[str, int]:
     return columns
 
 
-def _rows(header: Header, text: str, path: Path) -> Iterator[tuple[int, list[str]]]:
-    try:
-        for number, row in rows_under(header, text, strict=False):
-            yield number, [_cell(cell) for cell in row]
-    except BadQuotes as error:
-        raise UserError(
-            f'{path}, line {error.line}: a quote (") is opened and never closed. '
-            "Close or remove it."
-        ) from error
-
-
 def _cell(text: str) -> str:
     return unguarded(text.strip().strip("\u200b\ufeff"))
 
 
 def meaning(cell: str) -> Decision | Literal["first"] | None:
-    found = _DECISION_OF.get(plain_words(cell))
-    return cast(Decision | Literal["first"] | None, found)
+    return cast(Decision | Literal["first"] | None, _DECISION_OF.get(plain_words(cell)))
 
 
 def _check_alignment(cells: dict[str, str]) -> None:

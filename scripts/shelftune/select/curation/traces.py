@@ -1,7 +1,8 @@
 """The text of each passage that the curation file names, kept for when its id changes."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict
+
+from pydantic import TypeAdapter
 
 from shelftune.extract.manifest import Document
 from shelftune.extract.shelf.former import former_books
@@ -15,6 +16,7 @@ TRACES = STORE / "curated-passages.json"
 
 Traces = dict[str, dict[str, Trace]]
 """By passage id, and then by the path that its book had."""
+_STORED = TypeAdapter(Traces)
 
 
 def traces_of(passages: Sequence[Passage], ids: Collection[str]) -> dict[str, Trace]:
@@ -32,11 +34,7 @@ def former_passages(document: Document) -> Iterable[list[Passage]]:
 
 def recall(ids: set[str], documents: Sequence[Document]) -> Traces:
     """The traces that earlier builds saved, and those found in the books' earlier readings."""
-    stored = (read_cached(TRACES) or {}).get("passages", {})
-    known = {
-        passage_id: {path: Trace(**fields) for path, fields in books.items()}
-        for passage_id, books in stored.items()
-    }
+    known = _STORED.validate_python((read_cached(TRACES) or {}).get("passages", {}))
     if wanted := ids - known.keys():
         for document in documents:
             for passages in former_passages(document):
@@ -51,8 +49,4 @@ def add(known: Traces, path: str, found: Mapping[str, Trace]) -> None:
 
 def remember(known: Traces) -> None:
     if known:
-        stored = {
-            passage_id: {path: asdict(trace) for path, trace in books.items()}
-            for passage_id, books in known.items()
-        }
-        write_json(TRACES, {"passages": stored})
+        write_json(TRACES, {"passages": _STORED.dump_python(known)})

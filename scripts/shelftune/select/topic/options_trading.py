@@ -1,14 +1,17 @@
 """The built-in topic, scored from word lists."""
 
 import math
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shelftune.runtime.files import read_data
-from shelftune.select.topic.terms import EnglishTerms
 
 EVIDENCE_FOR_HALF = 3.5
 """The evidence in 1,000 characters that scores 0.5."""
+
+_WORD = re.compile("[a-z0-9]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +52,11 @@ class OptionsTrading:
     def __init__(self) -> None:
         lists = read_data(__file__, "options_trading.toml")
         self._lists = {name: set(terms) for name, terms in lists.items()}
-        self._terms = EnglishTerms(set().union(*self._lists.values()))
+        self._spellings: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        """By first word: each term's singular and plural, with the term."""
+        for term in set().union(*self._lists.values()):
+            for spelling in (term, f"{term}s"):
+                self._spellings[spelling.split()[0]].append((spelling, term))
 
     def scores(self, chapters: Sequence[Sequence[str]]) -> list[list[float]]:
         found = [[self._evidence(text) for text in chapter] for chapter in chapters]
@@ -62,7 +69,12 @@ class OptionsTrading:
         return scores
 
     def _evidence(self, text: str) -> _Evidence:
-        counts = self._terms.count(text)
+        words = _WORD.findall(text.lower())
+        joined = f" {' '.join(words)} "
+        counts: Counter[str] = Counter()
+        for word in self._spellings.keys() & words:
+            for spelling, term in self._spellings[word]:
+                counts[term] += joined.count(f" {spelling} ")
         # fsum, so that the order of a set cannot change the last digit.
         totals = {
             name: math.fsum(math.sqrt(counts[term]) for term in terms.intersection(counts))

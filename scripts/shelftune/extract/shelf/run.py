@@ -48,14 +48,14 @@ def read_library(
     if scans := [job for job in unread if job.entry not in results]:
         results |= _read_scans(scans, workers, settings)
     _forget_others(cache, {entry: job.source.id for entry, job in distinct.items()})
-    found = []
+    read = []
     for file in files:
         job = jobs.get(file)
         result = results[job.entry] if job else ReadResult(refusals[file])
         entry = Document(file.name, "rejected" if result.reason else "kept", reason=result.reason)
         entry.id, entry.format = job.source.id if job else None, result.format
-        found.append((entry, job.book if job and not result.reason else None))
-    return found
+        read.append((entry, job.book if job and not result.reason else None))
+    return read
 
 
 def _is_code(file: LibraryFile) -> bool:

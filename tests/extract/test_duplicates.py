@@ -140,10 +140,14 @@ def test_a_number_is_seen_beside_a_word_that_is_spelt_another_way():
     assert any("70 per cent" in block.text for block in kept.with_variants().blocks)
 
 
-def test_a_word_that_is_added_to_a_german_sentence_survives():
-    old, new = (f"Am Montag fährt die Fähre {w}nach Dover, Calais und Hull." for w in ("", "nur "))
+@pytest.mark.parametrize(
+    "new", ["Am Montag fährt die Fähre nur nach Dover, Calais und Hull.", "Hull und Dover."]
+)
+def test_a_few_added_words_of_german_survive(new):
+    old = "Am Montag fährt die Fähre nach Dover, Calais und Hull."
+    revised = new if "Fähre" in new else f"{old} {new}"
     kept = copy("old", amid(old))
-    assert keepers(kept, copy("new", amid(new), "pdf", scanned=True)) == {"new": "old"}
+    assert keepers(kept, copy("new", amid(revised), "pdf", scanned=True)) == {"new": "old"}
     assert any(new in block.text for block in kept.with_variants().blocks)
 
 
@@ -175,6 +179,13 @@ def test_a_duplicate_names_the_edition_that_it_agrees_with():
 )
 def test_another_layout_adds_nothing(text, retyped):
     assert keepers(copy("a", amid(text)), copy("b", amid(retyped), "text")) == {"b": "a"}
+
+
+def test_an_abridgement_adds_nothing():
+    kept = [text for at, text in enumerate(sentences(1, 240)) if at % 5 < 3]
+    whole = copy("whole", prose(1, 60), "pdf")
+    assert keepers(copy("short", " ".join(kept)), whole) == {"short": "whole"}
+    assert not whole.variants
 
 
 def test_a_sequel_that_repeats_a_third_stays():

@@ -244,10 +244,18 @@ def _edits(book: BookText, others: Sequence[BookText]) -> Iterator[_Edit]:
         ):
             pairs = []
         kinds = {pair: kind for pair in pairs if (kind := _kind(*pair, in_prose, vocabulary))}
+        if not (kinds or before) and _is_added(changed[0], after, theirs):
+            kinds = {("", " ".join(after)): "layout"}
         # Words that are added at the end of a section belong to the paragraph before the heading.
         block = owners[old.start - (owners[old.start].role == "matter")].block
         for pair, kind in (kinds or _swaps(before, after, vocabulary)).items():
             yield from (_Edit(kind, pair, block, each.text) for each in dict.fromkeys(changed))
+
+
+def _is_added(sentence: _Sentence, words: Sequence[str], text: bytes) -> bool:
+    """Whether the words are one whole sentence, which is nowhere in the other copy's text."""
+    is_whole = sentence.words == tuple(words) and _SENTENCE_CLOSE.search(sentence.text)
+    return bool(is_whole) and b"".join(map(_word_key, words)) not in text
 
 
 def _swaps(old: Sequence[str], new: Sequence[str], vocabulary: set[bytes]) -> dict[Pair, Kind]:

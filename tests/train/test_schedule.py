@@ -11,7 +11,7 @@ from shelftune.models.chat.catalogue import format_for
 from shelftune.models.chat.messages import message
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.train.examples import Encoder, Example, TokenFile
-from shelftune.train.inputs import Examples
+from shelftune.train.inputs import Inputs
 from shelftune.train.packs import packs
 from shelftune.train.rehearsal.general import Exchange
 from shelftune.train.schedule import general_rows, make_schedule
@@ -34,13 +34,13 @@ def test_study_rows_repeat_more_often_than_raw_text(coder, token_file):
     text = token_file.add(coder.row("text", {"text": HANDBOOK}))
     study = [{"text": f"Fact {n}."} for n in range(40)]
 
-    schedule = make_schedule(Examples(token_file, text, [], study), [], coder, settings)
+    schedule = make_schedule(Inputs(token_file, text, [], study), [], coder, settings)
     kinds = Counter(example.kind for example in schedule.examples())
     assert (kinds["text"], kinds["study"]) == (len(text), 120)
     assert kinds["tools"] >= 6 and kinds["unknown"]
     assert schedule.part(0, 2).tokens() + schedule.part(2, None).tokens() == schedule.tokens()
 
-    plain = make_schedule(Examples(token_file, text, [], []), [], coder, settings)
+    plain = make_schedule(Inputs(token_file, text, [], []), [], coder, settings)
     assert sum(example.kind == "text" for example in plain.examples()) == 3 * len(text)
 
 
@@ -50,7 +50,7 @@ def test_questions_come_under_many_system_prompts_and_some_beside_idle_tools(cod
     ]
     general = [Exchange(f"Is {n} odd?", "Yes.", True) for n in range(100)]
     schedule = make_schedule(
-        Examples(token_file, [], [], study), general, coder, Train(tool_rows=200)
+        Inputs(token_file, [], [], study), general, coder, Train(tool_rows=200)
     )
     for kind in ("study", "general"):
         texts = [coder.tokenizer.decode(e.ids) for e in schedule.examples() if e.kind == kind]
@@ -94,7 +94,7 @@ def test_fresh_rehearsal_grows_with_the_run_and_is_taught_by_the_base(coder, tok
     row = {"kind": "question", "messages": [*asked, message("assistant", HANDBOOK[:160])]}
 
     def rehearsed(study_rows):
-        inputs = Examples(token_file, [], [], [row] * study_rows)
+        inputs = Inputs(token_file, [], [], [row] * study_rows)
         count = general_rows(inputs, settings)
         general = [Exchange(f"Write of {n}.", f"It is {n}.", True) for n in range(count)]
         examples = make_schedule(inputs, general, coder, settings).examples()
@@ -113,7 +113,7 @@ def test_decoys_come_only_with_a_long_run_and_are_counted_beforehand(coder, toke
     row = {"kind": "question", "messages": [*asked, message("assistant", HANDBOOK[:160])]}
 
     def added(study_rows):
-        inputs, counts = Examples(token_file, [], [], [row] * study_rows), []
+        inputs, counts = Inputs(token_file, [], [], [row] * study_rows), []
         for share in (0, 0.5):
             settings = Train(epochs=epochs, fresh_rehearsal=0.25, general_rows=40, decoys=share)
             count = general_rows(inputs, settings)
@@ -129,7 +129,7 @@ def test_decoys_come_only_with_a_long_run_and_are_counted_beforehand(coder, toke
 
 
 def test_with_no_share_of_rehearsal_a_long_run_gets_only_the_minimum(coder, token_file):
-    inputs = Examples(token_file, [], [], [{"text": HANDBOOK[:400]}] * 400)
+    inputs = Inputs(token_file, [], [], [{"text": HANDBOOK[:400]}] * 400)
     general = [Exchange("Why?", f"Heron {n} eats river fish.", True) for n in range(96)]
     assert general_rows(inputs, Train(general_rows=8)) > 8
     settings = Train(general_rows=8, fresh_rehearsal=0, tool_rows=0)

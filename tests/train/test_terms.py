@@ -31,10 +31,10 @@ def test_chunked_kl_equals_pefts_with_the_adapter_disabled(
     encoder = Encoder(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), 512)
     turns = chat("Hi", HANDBOOK[:50], "More", HANDBOOK[50:90])
     examples = [
-        *encoder.with_kl("tools", chat("Why?", HANDBOOK[:60]), chat(HANDBOOK[:99], HANDBOOK[:60])),
+        *encoder.chat("tools", chat("Why?", HANDBOOK[:60]), chat(HANDBOOK[:99], HANDBOOK[:60])),
         *encoder.chat("study", chat("How?", HANDBOOK[:70])),
-        *encoder.with_kl("general", chat("Who?", HANDBOOK[:30]), chat("Who?", HANDBOOK[:30])),
-        *map(last_turn, encoder.with_kl("general", turns, turns)),
+        *encoder.chat("general", chat("Who?", HANDBOOK[:30]), chat("Who?", HANDBOOK[:30])),
+        *map(last_turn, encoder.chat("general", turns, turns)),
     ]
     with (tmp_path / "tokens").open("w+b") as file:
         stored = TokenFile(file)

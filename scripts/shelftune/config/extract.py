@@ -1,24 +1,14 @@
 """Keys of the extract stage."""
 
 import re
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat, field_validator
+from pydantic import NonNegativeInt, PositiveFloat, field_validator
 
 from shelftune.config.languages import LANGUAGES
-from shelftune.config.section import Section
+from shelftune.config.section import Names, Section
 
 TEMPLATE_FIELD = re.compile(r"%(\w(?:[\w .-]*\w)?)%")
-
-
-def _listed(value: Any) -> Any:
-    """Split a list that the command line gave as one string with commas."""
-    if isinstance(value, str):
-        return [item.strip() for item in value.split(",") if item.strip()]
-    return value
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
 class Extract(Section):

@@ -83,8 +83,8 @@ def read_layer(path: Path, loader: type[yaml.SafeLoader] = _TextLoader) -> Layer
             layer = json.load(file) if path.suffix == ".json" else yaml.load(file, loader)
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(
-            f"{path} cannot be read: {' '.join(str(error).split())}. Save it as UTF-8, indent "
-            "with spaces, and put dates, and text that holds ': ' or '\\', in single quotes."
+            f"{path} cannot be read: {' '.join(str(error).split())}. Save it as UTF-8, with no "
+            "tabs or no-break spaces. Put dates, and text with ': ' or '\\', in single quotes."
         ) from error
     if not isinstance(layer, dict | None):
         raise UserError(f"{path} must hold `key: value` lines, with a space after each colon.")

@@ -13,19 +13,14 @@ from pydantic import (
     model_validator,
 )
 
-from shelftune.config.section import Section
+from shelftune.config.section import Names, Section
 
 BUILT_IN_TOPIC = "options-trading"
 
 
 class Subject(Section):
     description: str = ""
-    keywords: tuple[str, ...] = ()
-
-    @field_validator("keywords", mode="before")
-    @classmethod
-    def _split_at_commas(cls, keywords: Any) -> Any:
-        return keywords.split(",") if isinstance(keywords, str) else keywords
+    keywords: Names = ()
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:

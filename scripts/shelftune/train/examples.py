@@ -64,30 +64,34 @@ def split(
             yield Example(kind, np.array(ids[start:stop], dtype=np.int32), marks)
 
 
+@dataclass(frozen=True)
 class Encoder:
-    def __init__(self, tokenizer: ChatTokenizer, limit: int) -> None:
-        self.tokenizer = tokenizer
-        self.limit = limit
+    tokenizer: ChatTokenizer
+    limit: int
 
-    def chat(self, kind: str, chat: Conversation, *, finished: bool = True) -> Iterator[Example]:
-        """A truncated answer gets no end token, or the model would learn to stop early."""
+    def chat(
+        self,
+        kind: str,
+        chat: Conversation,
+        shown: Conversation | None = None,
+        finished: bool = True,
+    ) -> list[Example]:
+        """If the base is `shown` a chat, its predictions are the target, unless ours is split."""
+        own: list[Example] = []
         sequences = self.tokenizer.conversation(chat.messages, chat.tools)
         for place, (ids, trained) in enumerate(sequences, 1):
+            # A truncated answer gets no end token, or the model would learn to stop early.
             stop = len(ids) if finished or place < len(sequences) else -1
-            yield from split(kind, ids[:stop], trained[:stop], self.limit, self.limit // 4)
-
-    def with_kl(
-        self, kind: str, chat: Conversation, shown: Conversation, *, finished: bool = True
-    ) -> Iterator[Example]:
-        """Train towards the base's predictions on `shown`. A split chat keeps its labels."""
-        own = list(self.chat(kind, chat, finished=finished))
-        seen = list(Encoder(self.tokenizer, 4 * self.limit).chat(kind, shown, finished=finished))
+            own += split(kind, ids[:stop], trained[:stop], self.limit, self.limit // 4)
+        if shown is None:
+            return own
+        seen = replace(self, limit=4 * self.limit).chat(kind, shown, finished=finished)
         labels = [[e.ids[e.trained].tolist() for e in examples] for examples in (own, seen)]
         if labels[0] != labels[1]:
-            return iter(own)
-        return (replace(e, base_view=base_view) for e, base_view in zip(own, seen, strict=True))
+            return own
+        return [replace(e, base_view=base_view) for e, base_view in zip(own, seen, strict=True)]
 
-    def row(self, kind: str, row: Row) -> Iterator[Example]:
+    def row(self, kind: str, row: Row) -> Iterable[Example]:
         if "messages" in row:
             return self.chat(kind, Conversation(row["messages"], row.get("tools") or []))
         ids = self.tokenizer.document(row["text"])

@@ -13,7 +13,7 @@ from shelftune.train.reading import ReadingRows
 
 
 @dataclass
-class Examples:
+class Inputs:
     token_file: TokenFile
     text: list[int]
     chats: list[int]
@@ -25,13 +25,13 @@ class Examples:
 
 def read_examples(
     dataset: Path, study: Path, encoder: Encoder, token_file: TokenFile, settings: Train
-) -> Examples:
+) -> Inputs:
     def is_held_out(row: Row) -> bool:
         """A row is held out by its own hash, so a new book moves no other row."""
         share = settings.validation
         return bool(share) and int(digest(row), 16) % 10_000 < share * 10_000
 
-    found = Examples(token_file, [], [], [])
+    found = Inputs(token_file, [], [], [])
     with progress("Tokenizing", unit="rows") as task:
         for row in read_rows(dataset):
             if is_held_out(row):

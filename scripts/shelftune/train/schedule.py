@@ -21,7 +21,7 @@ from shelftune.config.model import Train
 from shelftune.models.chat.messages import Conversation, Message, Tool
 from shelftune.models.chat.rows import Row, row_text
 from shelftune.train.examples import Encoder, Example, TokenFile, last_turn
-from shelftune.train.inputs import Examples
+from shelftune.train.inputs import Inputs
 from shelftune.train.packs import computed_tokens
 from shelftune.train.rehearsal.general import Exchange, decoys, unknown_messages
 from shelftune.train.rehearsal.tool_tasks import tool_conversations
@@ -61,7 +61,7 @@ class Schedule:
         return sum(map(computed_tokens, self.steps()), Counter())
 
 
-def _library_tokens(inputs: Examples, settings: Train) -> float:
+def _library_tokens(inputs: Inputs, settings: Train) -> float:
     """The tokens of the dataset and the study rows in a whole run. Rehearsal grows with them."""
     tokens = sum(len(row_text(row)) for row in inputs.study) / CHARS_PER_TOKEN
     tokens += sum(len(inputs.token_file[number]) for number in inputs.chats)
@@ -70,7 +70,7 @@ def _library_tokens(inputs: Examples, settings: Train) -> float:
     return settings.epochs * tokens + text_epochs * text
 
 
-def general_rows(inputs: Examples, settings: Train) -> int:
+def general_rows(inputs: Inputs, settings: Train) -> int:
     """How many general exchanges a run needs."""
     return fresh_rows(_library_tokens(inputs, settings), settings)
 
@@ -79,7 +79,7 @@ class _Mixer:
     """Mixes the library's rows with rehearsal. The rows of a step share one system prompt."""
 
     def __init__(
-        self, inputs: Examples, general: Sequence[Exchange], encoder: Encoder, settings: Train
+        self, inputs: Inputs, general: Sequence[Exchange], encoder: Encoder, settings: Train
     ) -> None:
         self.inputs, self.general = inputs, general
         self.encoder, self.settings = encoder, settings
@@ -115,12 +115,9 @@ class _Mixer:
             messages = self._last_study_chat[:2] + messages[-2:]
         chat = self._framed("general", messages)
         # Hide the tool list from the base unless it knows that format.
-        base_view = Conversation(chat.messages, chat.tools if self.settings.tool_kl else [])
-        if self.settings.method == "lora":
-            found = self.encoder.with_kl("general", chat, base_view, finished=exchange.finished)
-        else:
-            found = self.encoder.chat("general", chat, finished=exchange.finished)
-        examples = list(found)
+        shown = Conversation(chat.messages, chat.tools if self.settings.tool_kl else [])
+        base_view = shown if self.settings.method == "lora" else None
+        examples = self.encoder.chat("general", chat, base_view, finished=exchange.finished)
         self._add([last_turn(examples[-1])] if after_study else examples)
 
     def _tools(self, count: int) -> None:
@@ -132,10 +129,7 @@ class _Mixer:
             self._idle_tools = chats[0].tools
         for chat in chats:
             framed = Conversation(system + chat.messages, chat.tools)
-            if self.settings.tool_kl:
-                self._add(self.encoder.with_kl("tools", framed, framed))
-            else:
-                self._add(self.encoder.chat("tools", framed))
+            self._add(self.encoder.chat("tools", framed, framed if self.settings.tool_kl else None))
 
     def _text(self, epoch: int) -> Sequence[int]:
         """Beside study rows, raw text comes `text_epochs` times, spread over the whole run."""
@@ -185,7 +179,7 @@ class _Mixer:
 
 
 def make_schedule(
-    inputs: Examples, general: Sequence[Exchange], encoder: Encoder, settings: Train
+    inputs: Inputs, general: Sequence[Exchange], encoder: Encoder, settings: Train
 ) -> Schedule:
     """A whole run, before `max_steps` shortens it."""
     mixer = _Mixer(inputs, general, encoder, settings)

@@ -26,7 +26,7 @@ from shelftune.train.batch_plan import plan_batches
 from shelftune.train.checkpoints import load_checkpoint
 from shelftune.train.examples import Encoder, TokenFile
 from shelftune.train.fresh import ExchangeGenerator, fresh_exchanges
-from shelftune.train.inputs import Examples, read_examples
+from shelftune.train.inputs import Inputs, read_examples
 from shelftune.train.loop import Run
 from shelftune.train.probes import measure_probes
 from shelftune.train.reference import save_reference
@@ -57,7 +57,7 @@ def _summary(run: Run, base: Checkpoint, schedule: Schedule, quant: str | None) 
 
 
 def _announce(
-    inputs: Examples, studied: int, settings: Train, done: int, base: Checkpoint, device: Device
+    inputs: Inputs, studied: int, settings: Train, done: int, base: Checkpoint, device: Device
 ) -> None:
     text = sum(len(inputs.token_file[number]) for number in inputs.text)
     chat = Schedule(inputs.token_file, inputs.chats, settings.batch_size).tokens()

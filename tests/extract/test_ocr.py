@@ -44,6 +44,12 @@ def test_the_language_is_passed_on_and_no_page_is_read_twice(run, tesseract):
     assert Path("calls").read_text() == "deu\n"
 
 
+@pytest.mark.parametrize("content", ["#!/bin/sh\nexit 1", "Not a program"])
+def test_a_broken_tesseract_does_not_stop_the_build(run, tesseract, content):
+    Path("bin/tesseract").write_text(content)
+    assert "--forcerun extract" in run({"scan.pdf": SCAN})["scan.pdf"].reason
+
+
 def test_an_unknown_language_is_named(run, tesseract):
     with pytest.raises(UserError, match=r"asks for xyz.*deu, eng"):
         run({"scan.pdf": SCAN}, ocr="eng+xyz")

@@ -23,6 +23,7 @@ from shelftune.runtime.progress import counted, log, progress, say
 
 BOOKS = STORE / "books"
 OCR_IS_OFF = "OCR is off: set `extract.ocr` to true."
+RUN_AGAIN = "Then run: shelftune run --forcerun extract"
 
 
 def read_library(
@@ -144,27 +145,27 @@ def _read_scans(jobs: Sequence[ReadJob], workers: int, settings: Extract) -> dic
     say(f"OCR is needed for {counted(len(jobs), 'file')}, at about a second a page.")
     ocr = no_ocr = None
     try:
-        ocr = Ocr(program("tesseract", "tesseract"), str(settings.ocr_language), workers, OCR_PAGES)
-    except UserError as error:
-        no_ocr = f"{' '.join(str(error).split())} Then run: shelftune run --forcerun extract"
+        tesseract = program("tesseract", "tesseract")
+        listing = subprocess.run([tesseract, "--list-langs"], capture_output=True, text=True)
+    except (UserError, OSError) as error:
+        no_ocr = f"Tesseract cannot be run: {' '.join(str(error).split()).rstrip('.')}. {RUN_AGAIN}"
     else:
-        _check_languages(ocr)
+        language, known = str(settings.ocr_language), listing.stdout.splitlines()[1:]
+        if not (missing := [name for name in language.split("+") if name not in known]):
+            ocr = Ocr(tesseract, language, workers, OCR_PAGES)
+        elif settings.ocr is True:  # The user asked for no language, so the build goes on.
+            no_ocr = f"{tesseract} is broken, or lacks English. Install it again. {RUN_AGAIN}"
+        else:
+            raise UserError(
+                f"`extract.ocr` asks for {' and '.join(missing)}, which {tesseract} does not have. "
+                f"Install that language, or choose from: {', '.join(known) or 'false'}."
+            )
     for job in jobs:
         adopt_ocr_pages(job.file.path, job.source.id)
     jobs = [replace(job, source=replace(job.source, ocr=ocr, no_ocr=no_ocr)) for job in jobs]
     # Each page has its own time limit, which must expire before the book's does.
     patient = settings.model_copy(update={"max_seconds": settings.max_seconds + OCR_PAGE_SECONDS})
     return _run("OCR", jobs, 1, patient)
-
-
-def _check_languages(ocr: Ocr) -> None:
-    listing = subprocess.run([ocr.program, "--list-langs"], capture_output=True, text=True)
-    known = listing.stdout.splitlines()[1:]
-    if missing := [name for name in ocr.language.split("+") if name not in known]:
-        raise UserError(
-            f"`extract.ocr` asks for {' and '.join(missing)}, which {ocr.program} does not have. "
-            f"Install that language, or choose from: {', '.join(known) or 'false'}."
-        )
 
 
 def _forget_others(cache: Path, entries: Mapping[Path, str]) -> None:

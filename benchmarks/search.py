@@ -27,7 +27,7 @@ import snowballstemmer
 from rank_bm25 import BM25Okapi
 from shelves import RELEVANT, build_index, kept_passages
 
-from shelftune.config.search import Search
+from shelftune.config.model import Search
 from shelftune.evaluate.questions import Question, read_questions
 from shelftune.runtime.files import remove, write_json
 from shelftune.search.index import INDEX

@@ -12,7 +12,7 @@ import torch
 import transformers
 
 from shelftune.compute.encoders import MEAN_POOLED, MEAN_POOLED_FILES, Reranker, SentenceEncoder
-from shelftune.config.search import Search
+from shelftune.config.model import Search
 from shelftune.errors import UserError
 from shelftune.runtime.files import digest
 from shelftune.search.index import INDEX, SearchIndex

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dataset.shelves import book, chapter
+from shelftune.config.model import Search
 from shelftune.config.schema import Config
-from shelftune.config.search import Search
 from shelftune.errors import UserError
 from shelftune.migrations.search_index import add_index_checksum
 from shelftune.search import indexing

@@ -7,7 +7,7 @@ import pytest
 from dataset.shelves import book, chapter
 from shelftune.cli.entry import main
 from shelftune.compute.encoders import SentenceEncoder
-from shelftune.config.search import Search
+from shelftune.config.model import Search
 from shelftune.models.chat.messages import message
 from shelftune.ollama.client import Refusal
 from shelftune.search.prompt import short_excerpt

@@ -7,7 +7,7 @@ from starlette.responses import PlainTextResponse
 from starlette.testclient import TestClient
 
 from serve.harness import BUILDER, KEY, MODEL, user
-from shelftune.config.search import Search
+from shelftune.config.model import Search
 from shelftune.ollama.client import Client
 from shelftune.search.ranking import Library
 from shelftune.serve.app import application

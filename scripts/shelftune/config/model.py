@@ -1,4 +1,4 @@
-"""Keys of the stages that make and serve the model."""
+"""Keys of the stages that make and serve the model, and of the GPU box that they may run on."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -126,3 +126,25 @@ class Ollama(Section):
         Annotated[str, Field(pattern=r"^[a-z_]+$")],
         Annotated[int | float | bool, Field(union_mode="left_to_right")],
     ] = Field(default_factory=dict)
+
+
+class Search(Section):
+    sources: Annotated[int, Field(ge=1, le=20)] = 3
+    min_score: float = -3.0
+    reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    dense: bool = True
+    excerpt_chars: Annotated[int, Field(ge=0, le=8000)] | None = None
+
+
+class Ssh(Section):
+    host: Annotated[str, Field(pattern=r"^\w[\w.@:%-]*$")] | None = None
+    port: Annotated[int, Field(gt=0, lt=65536)] | None = None
+    key: str | None = None
+    config: str | None = None
+    folder: Annotated[str, Field(min_length=1)] = "shelftune-worker"
+    cache: str | None = None
+    prefix: str = ""
+    python: str | None = None
+    torch_index: str | None = None
+    ollama: Annotated[str, Field(min_length=1)] = "auto"
+    patience: Annotated[float, Field(ge=0)] = 1800

@@ -5,9 +5,7 @@ import re
 from pydantic import field_validator
 
 from shelftune.config.extract import Extract
-from shelftune.config.model import Base, Eval, Export, Ollama, Train, TrialSettings
-from shelftune.config.remote import Ssh
-from shelftune.config.search import Search
+from shelftune.config.model import Base, Eval, Export, Ollama, Search, Ssh, Train, TrialSettings
 from shelftune.config.section import Section
 from shelftune.config.select import Dataset, Select, Topic
 from shelftune.config.study import Study

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from urllib.parse import urlsplit
 
-from shelftune.config.remote import Ssh
+from shelftune.config.model import Ssh
 from shelftune.config.schema import Config
 from shelftune.ollama.address import LOCAL_URL, named_url, without_password
 from shelftune.ollama.tunnel import ssh_command

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from shelftune.config.remote import Ssh
+from shelftune.config.model import Ssh
 from shelftune.errors import UserError
 from shelftune.ollama.process import free_port, tethered
 

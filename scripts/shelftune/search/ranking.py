@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from shelftune.compute.encoders import Reranker, SentenceEncoder
-from shelftune.config.search import Search
+from shelftune.config.model import Search
 from shelftune.search.index import INDEX, SearchIndex, current_index
 from shelftune.search.indexing import heading_of
 from shelftune.search.query import queries, shortened

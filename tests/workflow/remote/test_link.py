@@ -10,7 +10,7 @@ import yaml
 from servers import sshd
 from shelftune.cli import doctor
 from shelftune.cli.entry import main
-from shelftune.config.remote import Ssh
+from shelftune.config.model import Ssh
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.workflow.remote.link import Link

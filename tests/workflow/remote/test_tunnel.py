@@ -48,7 +48,7 @@ def test_the_default_is_the_boxs_ollama_and_it_survives_a_dropped_link(box, olla
 def test_the_tunnel_ends_with_a_killed_process(box, ollama):
     stage = (
         "import sys, time\n"
-        "from shelftune.config.remote import Ssh\n"
+        "from shelftune.config.model import Ssh\n"
         "from shelftune.ollama.tunnel import open_tunnel\n"
         "print(open_tunnel(Ssh.model_validate_json(sys.argv[1]), sys.argv[2]), flush=True)\n"
         "time.sleep(60)"

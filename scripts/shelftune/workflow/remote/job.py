@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock
 
 import shelftune
-from shelftune.config.remote import Ssh
+from shelftune.config.model import Ssh
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.folders import BUNDLE, STORE

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from shelftune.config.remote import Ssh
+from shelftune.config.model import Ssh
 from shelftune.errors import UserError
 from shelftune.folders import STORE
 from shelftune.ollama.tunnel import ADVICE, ssh_command, ssh_error

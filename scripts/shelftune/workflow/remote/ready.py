@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from shelftune.config.remote import Ssh
+from shelftune.config.model import Ssh
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.ollama.address import without_password

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import shutil
+from contextlib import chdir
 from unittest import mock
 
 import pytest
@@ -41,7 +42,7 @@ def publish(ollama, results, folder, name, gguf=None, quantize="F16", system="Be
     settings = {"host": ollama.url, "require_tools": False, "parameters": {"num_thread": 1}} | keys
     config = Config(name=name, system=system, ollama=settings, export={"quantize": quantize})
     outputs = [folder / file for file in ("Modelfile", "verify.json", "ollama.created")]
-    with few_questions():
+    with chdir(folder), few_questions():
         stage.publish(config, *ggufs, results / "adapter", results / "base.json", *outputs)
     return json.loads((folder / "verify.json").read_text())
 

@@ -139,6 +139,7 @@ def test_another_model_under_the_name_is_not_measured(built, ollama, tmp_path):
         "base": "base.gguf",
         "adapter": "adapter",
         "record": "base.json",
+        "index": "index.sqlite",
     }
     inputs = {flag: built.results / name for flag, name in files.items()}
     with pytest.raises(UserError, match="no longer has the tiny-model"):

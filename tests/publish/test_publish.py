@@ -110,7 +110,6 @@ def knows_everything(monkeypatch, is_expert):
 def test_a_first_model_that_is_worse_than_its_base_is_published_only_on_request(
     built, ollama, tmp_path, monkeypatch
 ):
-    monkeypatch.chdir(tmp_path)
     knows_everything(monkeypatch, lambda model: model.endswith("-base"))
     with pytest.raises(UserError, match="against the base model, it scores 0 of 12 general"):
         publish(ollama, built.results, tmp_path, "worse")
@@ -122,11 +121,9 @@ def test_a_first_model_that_is_worse_than_its_base_is_published_only_on_request(
 def test_a_model_that_is_worse_than_the_served_one_does_not_replace_it(
     built, ollama, tmp_path, monkeypatch
 ):
-    monkeypatch.chdir(tmp_path)
     knows_everything(monkeypatch, lambda model: model == "expert")
     (first := tmp_path / "first").mkdir()
     publish(ollama, built.results, first, "expert", system="First.")
-    shutil.rmtree(".shelftune/evaluate")  # Its replies from before it had the name.
     figures = failed_checks(ollama, built.results, tmp_path, "expert")["keeps_skills"]
     lost = {who: by["general questions"]["lost"] for who, by in figures["figures"].items()}
     assert lost == {"base": 0, "served": 12}
@@ -136,7 +133,6 @@ def test_a_base_that_cannot_be_loaded_is_not_taken_for_one_that_knows_nothing(
     built, ollama, tmp_path, monkeypatch
 ):
     knows_everything(monkeypatch, lambda _: False)
-    monkeypatch.chdir(tmp_path)
     metadata, tensors = read_gguf(built.results / "base.gguf")
     write_gguf(gguf := tmp_path / "cut.gguf", metadata, list(tensors.values())[:-3])
     with pytest.raises(Refusal, match="refused /api/chat"):
@@ -148,7 +144,6 @@ def test_a_base_that_cannot_be_loaded_is_not_taken_for_one_that_knows_nothing(
 def test_only_the_served_model_may_crash_while_they_are_compared(
     built, ollama, tmp_path, monkeypatch, broken
 ):
-    monkeypatch.chdir(tmp_path)
     knows_everything(monkeypatch, lambda _: False)
     publish(ollama, built.results, tmp_path, "crashes", system="First.", overwrite=True)
     compare, ask = skills.compare, Client.ask
@@ -176,7 +171,6 @@ def test_another_folder_that_takes_the_name_during_the_checks_stops_them(
     built, ollama, tmp_path, monkeypatch, tag
 ):
     """Otherwise its model is replaced unasked, or its unchecked model is published as ours."""
-    monkeypatch.chdir(tmp_path)
     name = f"raced-{tag}"
     theirs = Definition(name, "Theirs.", "{{ .Prompt }}", [], folder="another")
 

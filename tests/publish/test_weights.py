@@ -38,21 +38,20 @@ def exported(base, folder, quantize, size=0.02):
     return read_gguf(export(base, folder / "adapter", folder, quantize))[1]
 
 
-def finding(base, folder, served, named_gguf=None, whole=True):
+def finding(base, folder, served, named_gguf=None):
     expected = expected_weights(base, named_gguf, folder / "adapter", "llama")
-    return same_weights(compare_weights(served, expected, whole=whole), len(expected.trained))
+    return same_weights(compare_weights(served, expected), len(expected.trained))
 
 
 @pytest.mark.parametrize("quantize", ["F16", "Q8_0", "Q4_K_M"])
 def test_the_right_export_passes_and_each_fault_is_named(base, tmp_path, quantize):
-    whole = quantize != "F16"
-    passed, _, figures = finding(base, tmp_path, exported(base, tmp_path, quantize), whole=whole)
+    passed, _, figures = finding(base, tmp_path, exported(base, tmp_path, quantize))
     assert passed and figures["updates_seen"] == figures["updates"] == 7
     for fault in EVERY_FAULT:
         for place in PLACES:
             (folder := tmp_path / f"{fault} {place.__name__}").mkdir()
             served = read_gguf(place(tmp_path, folder, fault, quantize))[1]
-            passed, detail, figures = finding(base, tmp_path, served, whole=whole)
+            passed, detail, figures = finding(base, tmp_path, served)
             assert not passed and len(figures["faults"]) == (1 if "skipped" in fault else 7), folder
             assert PROJECTIONS.get(fault.split()[0], "") in detail
 
@@ -67,6 +66,14 @@ def test_damage_to_a_tensor_that_was_not_trained_fails(base, tmp_path, change, s
     served[norm.name] = dataclasses.replace(norm, stored=lambda rows: change(norm.values(rows)))
     passed, detail, _ = finding(base, tmp_path, served)
     assert not passed and said in detail
+
+
+def test_damage_to_a_middle_row_of_a_16_bit_file_fails(base, tmp_path):
+    served, name = exported(base, tmp_path, "F16"), "token_embd.weight"
+    values = served[name].values().copy()
+    values[len(values) // 2] = 0
+    served[name] = computed(name, served[name].shape, served[name].type, values.__getitem__)
+    assert set(finding(base, tmp_path, served)[2]["faults"]) == {name}
 
 
 def test_a_tensor_that_is_coarser_than_its_type_is_missing_or_is_extra_fails(base, tmp_path):

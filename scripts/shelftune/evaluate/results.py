@@ -38,10 +38,14 @@ WAYS = {
     "retrieval": "the base with search (`shelftune chat --model`, with the base in Ollama)",
 }
 """On a tie the earlier one is recommended, because it cites sources or is already served."""
-NOT_MEASURED = (
-    "Book recall was not measured, as there are no questions: `study.enabled` is off, or its "
-    "teacher wrote none that could be used. Name a file of them in `eval.questions`."
-)
+ABOUT_QUESTIONS = {
+    "file": "Book recall is on the questions in {}.",
+    "generated": "Book recall is on generated questions that were kept out of training. They "
+    "flatter the model, as they are worded like the ones that it studied. For a harder test, name "
+    "a file of your own in `eval.questions`.",
+    "none": "Book recall was not measured, as there are no questions: `study.enabled` is off, or "
+    "its teacher wrote none that could be used. Name a file of them in `eval.questions`.",
+}
 
 
 @dataclass(frozen=True)
@@ -69,15 +73,7 @@ class Results:
 
     @property
     def about_questions(self) -> str:
-        if self.origin == "file":
-            return f"Book recall is on the questions in {self.questions_file}."
-        if self.origin == "generated":
-            return (
-                "Book recall is on generated questions that were kept out of training. They "
-                "flatter the model, as they are worded like the ones that it studied. For a "
-                "harder test, name a file of your own in `eval.questions`."
-            )
-        return NOT_MEASURED
+        return ABOUT_QUESTIONS[self.origin].format(self.questions_file)
 
     @property
     def best_way(self) -> str:

@@ -9,7 +9,6 @@ from typing import Any
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.evaluate import knowledge, loss, suite
-from shelftune.evaluate.questions import Question
 from shelftune.evaluate.results import MEASURES, Results
 from shelftune.evaluate.retrieval import Index
 from shelftune.evaluate.scores import Score
@@ -27,27 +26,13 @@ from shelftune.publish.definition import Definition
 from shelftune.publish.release import tag_of, upload_gguf
 from shelftune.runtime.files import read_json
 from shelftune.runtime.progress import say
-from shelftune.search.index import INDEX, NoIndex
 from shelftune.search.ranking import Library
-from shelftune.search.request import ChatRequest, ServedModel, chat_request
+from shelftune.search.request import ServedModel, chat_request
 
 TOOL_KINDS = ("single_call", "choice", "no_call", "after_result")
 IN_WORDS = ("recall", "general", "honesty")
 """"Stops by itself" is counted over the replies to these measures."""
 SEARCHED = "searched"
-
-
-def _looked_up(
-    library: Library, model: ServedModel, questions: Sequence[Question]
-) -> list[tuple[Question, ChatRequest]]:
-    def look_up(case: Question) -> tuple[Question, ChatRequest]:
-        return case, chat_request(library, model, [message("user", case.question)])
-
-    try:
-        return ask_each("Looking up", look_up, questions)
-    except NoIndex as absent:
-        say(f"{absent}\nThe models are measured without search.")
-        return []
 
 
 def _scores(
@@ -86,7 +71,7 @@ def evaluate(
     record: Path,
     marker: Path,
     output: Path,
-    index: Path = INDEX,
+    index: Path,
     *,
     upload_base: Callable[..., str] | None = None,
 ) -> None:
@@ -122,7 +107,9 @@ def evaluate(
                 "published. Run the build again to publish it."
             )
         library, reader = Library(config.search, index), ServedModel.of(ollama.show(tag) or {})
-        parts[SEARCHED] = knowledge.recall_with_search, _looked_up(library, reader, questions)
+        chats = [[message("user", case.question)] for case in questions]
+        requests = ask_each("Looking up", partial(chat_request, library, reader), chats)
+        parts[SEARCHED] = knowledge.recall_with_search, list(zip(questions, requests, strict=True))
         upload = partial(upload_base, config, record) if upload_base else upload_gguf
         with served_base(ollama, definition, base, answer_tokens(ollama, tag), upload) as model:
             examine(model, "base")

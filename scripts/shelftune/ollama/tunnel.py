@@ -56,21 +56,19 @@ def open_tunnel(ssh: Ssh, url: str) -> str:
     opened = threading.Event()
     output: list[str] = []
 
-    def run_ssh() -> None:
-        with tethered([*command, str(ssh.host)]) as process:
-            for line in process.stdout or ():
-                if READY in line:
-                    opened.set()
-                elif not opened.is_set():
-                    output.append(line)
-                if f"cannot listen to port: {port}" in line:
-                    return
-
     def keep_open() -> None:
-        run_ssh()
-        while opened.is_set():
+        while True:
+            with tethered([*command, str(ssh.host)]) as process:
+                for line in process.stdout or ():
+                    if READY in line:
+                        opened.set()
+                    elif not opened.is_set():
+                        output.append(line)
+                    if f"cannot listen to port: {port}" in line:
+                        break
+            if not opened.is_set():
+                return
             time.sleep(RETRY_SECONDS)
-            run_ssh()
 
     (thread := threading.Thread(target=keep_open, daemon=True)).start()
     while not opened.wait(0.05):

@@ -56,7 +56,7 @@ def examine_file(
     recorded = load_reference(adapter)
 
     expected = expected_weights(original, serving.gguf, adapter, metadata[ARCHITECTURE].value)
-    comparisons = compare_weights(served, expected, whole=allowed > EXACT)
+    comparisons = compare_weights(served, expected)
     weights = same_weights(comparisons, len(expected.trained))
     is_close = allowed <= QUANTIZED and trained_in not in ("4bit", "8bit")
     # gpt-oss is trained on the very MXFP4 values that are served. Other experts are too many to

@@ -23,7 +23,6 @@ from shelftune.runtime.progress import progress
 SHARE_TOLERANCE = 0.2
 MAX_ERROR = 1.5
 STANDARD_ERRORS = 6
-SAMPLED_ROWS = 4
 BLOCK = 32
 # The step between a float's values as a share of the value, at most. MXFP4 is copied, not rounded.
 FLOAT_STEPS = {
@@ -55,7 +54,7 @@ def _rounding_variance(values: Values, type_: TensorType) -> Values:
     return np.asarray(np.square(np.maximum(steps, SMALLEST_STEP)) / 12, np.float32)
 
 
-def _judged(name: str, type_: TensorType, sums: Sequence[float]) -> Comparison:
+def _judge(name: str, type_: TensorType, sums: Sequence[float]) -> Comparison:
     squared_error, variance, squared_update, along, variance_along = sums
     error, share, fault = math.sqrt(squared_error / variance), None, None
     if squared_update:
@@ -70,14 +69,12 @@ def _judged(name: str, type_: TensorType, sums: Sequence[float]) -> Comparison:
     return Comparison(name, fault, error, share)
 
 
-def _compare(name: str, served: Tensor | None, expected: Expected, whole: bool) -> Comparison:
+def _compare(name: str, served: Tensor | None, expected: Expected) -> Comparison:
     base, trained = expected.base[name], expected.trained.get(name)
     if served is None or served.shape != base.shape:
         return Comparison(name, f"has the shape {served.shape}" if served else "is missing")
-    count = math.prod(base.shape[:-1])
-    ends = [slice(SAMPLED_ROWS), slice(count - SAMPLED_ROWS, count)]
     sums = np.zeros(5)
-    for rows in base.blocks() if whole or count <= 2 * SAMPLED_ROWS else ends:
+    for rows in base.blocks():
         copied = not trained and served.type == base.type
         if copied and served.stored(rows).tobytes() == base.stored(rows).tobytes():
             continue
@@ -87,23 +84,19 @@ def _compare(name: str, served: Tensor | None, expected: Expected, whole: bool) 
         variance = _rounding_variance(after, served.type)
         products = [error @ error, variance.sum(), update @ update, error @ update]
         sums += [*products, variance @ np.square(update)]
-    return _judged(name, served.type, sums.tolist()) if sums.any() else Comparison(name)
+    return _judge(name, served.type, sums.tolist()) if sums.any() else Comparison(name)
 
 
-def compare_weights(
-    served: Mapping[str, Tensor], expected: Expected, *, whole: bool
-) -> list[Comparison]:
-    """Compare every row if `whole`. In 16 bits, the first and last rows are enough."""
-
+def compare_weights(served: Mapping[str, Tensor], expected: Expected) -> list[Comparison]:
     def compare(name: str) -> Comparison:
         with np.errstate(all="ignore"):  # A value that is not finite fails the comparison.
-            return _compare(name, served.get(name), expected, whole)
+            return _compare(name, served.get(name), expected)
 
     found = [Comparison(name, "is not the base's") for name in served if name not in expected.base]
     with (
         progress("Comparing the weights", len(expected.base), "tensors") as task,
         threadpool_limits(1),
-        ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS) if whole else 1) as pool,
+        ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool,
     ):
         for comparison in pool.map(compare, expected.base):
             found.append(comparison)

@@ -147,7 +147,10 @@ def test_a_forced_run_and_new_rehearsal_data_train_there_again(work, box, tmp_pa
     upgrade.file("train/rehearsal/systems.yaml").write_text(
         "{plain: [Be kind.], with_tools: [Be quick.]}"
     )
-    assert "Trained " in upgrade.on(work).run("adapter", *PROFILE).output
+    upgraded = upgrade.on(work)
+    assert "retrain=true" in upgraded.run("adapter", *PROFILE, succeeds=False).output
+    assert file_digest(work.results / WEIGHTS) == weights
+    assert "Trained " in upgraded.run("adapter", *PROFILE, "--config", "retrain=true").output
     assert file_digest(work.results / WEIGHTS) != weights
 
 

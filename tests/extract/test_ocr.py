@@ -8,7 +8,6 @@ import pytest
 from extract.book_files import Picture, Text, paragraphs, pdf, pictures, scanned, typeset
 from extract.test_pictures import in_epub, table
 from shelftune.errors import UserError
-from shelftune.runtime import programs
 
 SCAN = pdf([Picture(1, 1, b"\x80")])
 TESSERACT = """
@@ -60,7 +59,7 @@ def test_a_failed_fetch_costs_only_the_scan_and_is_tried_again(run, tesseract, m
         raise UserError("Could not fetch tesseract.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(programs, "program", offline)
+        patch.setattr("shelftune.extract.shelf.run.program", offline)
         found = run({"scan.pdf": SCAN, "a.epub": in_epub(table())}, min_chars=0)
     assert "Could not fetch" in found["scan.pdf"].reason
     assert found["a.epub"].status == "kept"

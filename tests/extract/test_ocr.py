@@ -63,7 +63,9 @@ def test_a_failed_fetch_costs_only_the_scan_and_is_tried_again(run, tesseract, m
         found = run({"scan.pdf": SCAN, "a.epub": in_epub(table())}, min_chars=0)
     assert "Could not fetch" in found["scan.pdf"].reason
     assert found["a.epub"].status == "kept"
-    assert "(p7.png) could not be read in full. Could not fetch" in found["a.epub"].warnings[0]
+    (warning,) = found["a.epub"].warnings
+    assert "(p7.png) could not be read in full" in warning
+    assert "Could not fetch" in warning
     assert run({}, min_chars=0)["scan.pdf"].status == "kept"
 
 

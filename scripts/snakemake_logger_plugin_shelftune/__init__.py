@@ -10,28 +10,31 @@ from snakemake.common import NOTHING_TO_BE_DONE_MSG
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
+from shelftune.workflow.job import any_stage_failed
+
 
 class LogHandler(LogHandlerBase):
     writes_to_stream = has_filter = has_formatter = True
     writes_to_file = needs_rulegraph = False
 
     def __post_init__(self) -> None:
-        self._has_jobs = self._has_problem = False
+        self._has_jobs = self._stage_failed = False
+
+    def _text(self, record: logging.LogRecord) -> str | None:
+        fields, dry_run = vars(record), self.common_settings.dryrun
+        event, message = fields.get("event"), record.getMessage()
+        self._has_jobs |= event == LogEvent.RUN_INFO and not dry_run
+        if event == LogEvent.JOB_INFO and fields["rule_msg"] and not dry_run:
+            return f"\n== {fields['rule_msg'].splitlines()[0]}"
+        if fields.get("exception") == "MissingRuleException":
+            return f"{message}\nTo see the targets: shelftune run --list-rules"
+        if record.levelno >= logging.ERROR:
+            # A failed stage has said why, and the build sums that up at its end.
+            self._stage_failed |= self._has_jobs and any_stage_failed()
+            return None if self._stage_failed else f"{message} {fields.get('rule_msg') or ''}"
+        is_news = message == NOTHING_TO_BE_DONE_MSG and not dry_run
+        return message if is_news or record.levelno == logging.WARNING else None
 
     def emit(self, record: logging.LogRecord) -> None:
-        fields, text = vars(record), None
-        event = fields.get("event")
-        if event == LogEvent.JOB_INFO and fields["rule_msg"] and not self.common_settings.dryrun:
-            text = f"\n== {fields['rule_msg'].splitlines()[0]}"
-        elif record.msg == NOTHING_TO_BE_DONE_MSG and not self.common_settings.dryrun:
-            text = record.msg
-        elif fields.get("exception") == "MissingRuleException":
-            text = f"{record.getMessage()}\nTo see the targets: shelftune run --list-rules"
-        elif record.levelno >= logging.WARNING and not self._has_problem:
-            # A failed stage has said why, and the build sums that up at its end.
-            self._has_problem = event == LogEvent.JOB_ERROR
-            is_of_a_job = self._has_jobs and event in (LogEvent.JOB_ERROR, LogEvent.ERROR)
-            text = None if is_of_a_job else record.getMessage()
-        self._has_jobs |= event == LogEvent.RUN_INFO
-        if text:
+        if text := self._text(record):
             print(text, file=sys.stderr, flush=True)

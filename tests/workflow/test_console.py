@@ -14,7 +14,7 @@ from shelftune.runtime.files import write_json
 from shelftune.runtime.invocation import CALL, as_typed
 from shelftune.workflow import ending, job
 from shelftune.workflow.launch import stale_stages
-from workdir import options_book
+from workdir import Installed, options_book
 
 
 @pytest.mark.slow
@@ -36,6 +36,13 @@ def test_a_mistake_is_said_once_and_its_remedy_works_as_printed(empty, monkeypat
         ("select", "only if extract gives a different result", False),
         ("dataset", "`dataset.min_chars` is 9, and was 1200", True),
     ]
+
+
+def test_the_short_console_shows_an_error_that_no_stage_gave(empty, tmp_path):
+    broken = Installed.copied(tmp_path / "broken")
+    broken.file("extract/__main__.py").write_text("")
+    said = broken.on(empty).shelftune("run", "manifest.json", "--latency-wait=0", succeeds=False)
+    assert "MissingOutputException" in said and "results/manifest.json" in said
 
 
 def test_an_unknown_target_and_a_key_set_twice_stop_the_build(empty):

@@ -63,6 +63,11 @@ def test_touch_accepts_the_results_as_they_are(work):
     work.configure(train={"seed": 9})
     assert "Trained " not in work.run("--touch").output
     assert "Nothing to be done" in work.run().output
+    work.configure(train={"seed": 10}, select={"require_review": True})
+    assert "name targets" in work.run("--touch", "--until", "study", succeeds=False).output
+    work.run("--touch")
+    work.configure(train={"seed": 11})
+    assert "awaits your review" in work.run("adapter", succeeds=False).output
 
 
 @pytest.mark.slow
@@ -100,4 +105,6 @@ def test_a_forced_training_trains_and_a_killed_one_loses_nothing(work):
 def test_clean_keeps_the_served_models_adapter_while_a_new_one_is_not_there(work):
     shutil.rmtree(work.results / "adapter")
     assert "nothing to clean" in work.shelftune("clean", "adapters", "--yes")
+    shutil.rmtree(work.path / ".shelftune/verified")  # As for a model that was never published.
+    work.shelftune("clean", "--yes")
     assert list(work.path.glob(f".shelftune/adapters/*/{WEIGHTS}"))

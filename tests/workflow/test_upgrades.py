@@ -129,9 +129,9 @@ def test_new_rehearsal_data_stops_the_build_until_the_user_agrees(work, upgrade,
 @pytest.mark.slow
 def test_a_reader_that_changes_the_dataset_stops_the_build_and_a_new_book_does_not(work, upgrade):
     upgraded = upgrade.on(work)
-    upgrade.append("dataset/__main__.py", "\nUNUSED = 1\n")
+    upgrade.append("extract/__main__.py", "\nUNUSED = 1\n")
     refactored = upgraded.run("adapter")
-    assert refactored.ran == {"dataset"} and NOTICE not in refactored.output
+    assert refactored.ran == {"extract"} and NOTICE not in refactored.output
     (book := work.books / "lessons.txt").write_text(options_book("Alder"))
     upgraded.run("dataset.jsonl")
     plan = upgraded.run("-n")
@@ -142,8 +142,33 @@ def test_a_reader_that_changes_the_dataset_stops_the_build_and_a_new_book_does_n
     cut += "path.write_text(path.read_text().replace('option', 'choice'))\n"
     upgrade.append("dataset/__main__.py", cut)
     stopped = upgraded.run(succeeds=False)
-    assert "code that reads and selects books is new" in stopped.output
+    assert "a new way to read and select books" in stopped.output
     assert "report" in stopped.ran and not stopped.ran & {"study", "train", "merge"}
+
+
+@pytest.mark.slow
+def test_no_gpu_job_starts_when_the_dataset_is_skipped_or_a_default_changes_it(work, upgrade):
+    upgraded = upgrade.on(work)
+    work.configure(trial={"enabled": True})
+    upgrade.append("extract/__main__.py", "\nUNUSED = 1\n")
+    upgrade.edit("train/store.py", "RECIPE_VERSION = 1", "RECIPE_VERSION = 2")
+    upgraded.run("-n", "dataset.jsonl")
+    upgraded.run("manifest.json", "--config", "base={model: no/such}")  # This is no consent.
+    upgrade.append("extract/__main__.py", "\nUNUSED = 2\n")
+    stopped = upgraded.run("adapter", succeeds=False)
+    assert stopped.planned == {"extract", "review"} and (work.results / "study.jsonl").exists()
+
+    upgrade.edit("train/store.py", "RECIPE_VERSION = 2", "RECIPE_VERSION = 1")
+    upgraded.run("dataset.jsonl", "--forcerun", "dataset")
+    with (upgrade.path / "presets/small.yaml").open("a") as preset:
+        preset.write("dataset: {chunk_chars: 1500, min_chars: 100}\n")
+    stopped = upgraded.run("adapter", succeeds=False)
+    assert NOTICE in stopped.output and not stopped.planned & {"trial_train", "study", "train"}
+
+
+def test_turning_study_off_is_the_users_change(work):
+    plan = work.run("-n", "adapter", "--config", "study={enabled: false}")
+    assert "study" in plan.planned and NOTICE not in plan.output
 
 
 @pytest.mark.parametrize(

@@ -101,8 +101,10 @@ def clean(kinds: Sequence[str], yes: bool) -> None:
     _lock = lock_folder()
     found = list(_files())
     if not kinds:
-        kinds = [kind for kind in KINDS if kind not in ONLY_BY_NAME]
-        for kind in ONLY_BY_NAME:
+        # While results/adapter is missing, the next build may need any stored adapter.
+        kept = ONLY_BY_NAME if Path("results/adapter").exists() else (*ONLY_BY_NAME, "adapters")
+        kinds = [kind for kind in KINDS if kind not in kept]
+        for kind in kept:
             if size := sum(item.size for item in found if item.kind == kind):
                 print(
                     f"Kept, because it holds GPU work: {kind}, {amount(size, 'bytes')}. "

@@ -26,7 +26,7 @@ from shelftune.runtime.progress import say
 from shelftune.runtime.stage import ERROR_PREFIX, advice
 from shelftune.workflow import cluster, ending, guards, preflight
 from shelftune.workflow.fingerprints import Fingerprints
-from shelftune.workflow.job import JOBS, JobStatus, Ticket
+from shelftune.workflow.job import JOBS, Ticket
 from shelftune.workflow.remote import ready
 from shelftune.workflow.scheduling import Declaration, Scheduler
 from shelftune.workflow.staleness import TRAINING, Stage
@@ -250,10 +250,14 @@ class Build:
         with _plain_errors():
             if not self._lock:
                 raise UserError(guards.LOCKED)
+            settings = self._workflow.dag_settings
+            if self._workflow.touch and (settings.until or settings.omit_from):
+                raise UserError("With --touch, name targets in place of --until or --omit-from.")
             claim_folder()
             preflight.check_stages(self.config, self._pending(), self._fingerprints.base["base"])
             guards.remember_library(self.library)
-            self._upgrade.remember_consent()
+            if self._pending().intersection(TRAINING):
+                self._upgrade.remember_consent()
             self._place(self._pending_gpu_stages())
             for name in self._pending():
                 self._ticket(self._scheduler.stages[name]).save(name)
@@ -286,15 +290,15 @@ class Build:
             self._stop_for_upgrade()
 
     def _confirm_training(self) -> None:
-        """If this version made the dataset that was trained, a later one is the user's change."""
         verdicts = self._scheduler.verdicts()
-        if JobStatus.load("dataset") and not verdicts.stale(verdicts.stages["dataset"]):
-            for name in () if verdicts.upgrade_causes else TRAINING:
-                self._upgrade.confirm(name)
+        if "dataset" in self._scheduler.requested and not verdicts.upgrade_causes:
+            for stage in (verdicts.stages[name] for name in TRAINING):
+                if not verdicts.pending([dataset := stage.inputs["dataset"]]):
+                    self._upgrade.confirm(stage.name, dataset, verdicts.digests(stage)[dataset])
 
     def _accept_results(self) -> None:
-        """`--touch` runs no job, so the records are written here."""
-        for name in self._pending():
+        """`--touch` runs no job, so the records are written here. It approves no dataset."""
+        for name in self._pending() - {"review"}:
             self._ticket(self._scheduler.stages[name]).record().save(name)
 
     def fail(self) -> None:

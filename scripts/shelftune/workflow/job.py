@@ -74,6 +74,10 @@ class JobStatus:
         return cls(**found) if found else None
 
 
+def any_stage_failed() -> bool:
+    return any((read_cached(path) or {}).get("code") for path in JOBS.glob("*.status.json"))
+
+
 def _memory_kills() -> int:
     """How many processes Linux has killed for lack of memory. Other systems do not say."""
     found = VMSTAT.exists() and re.search(r"^oom_kill (\d+)", VMSTAT.read_text(), re.MULTILINE)
@@ -83,7 +87,7 @@ def _memory_kills() -> int:
 def run_job(stage: str, command: list[str]) -> int:
     ticket, kills, slurm_id = Ticket.load(stage), _memory_kills(), os.environ.get("SLURM_JOB_ID")
     Path(f"logs/{stage}.log").unlink(missing_ok=True)
-    JobStatus(slurm_id).save(stage)
+    JobStatus(slurm_id, 1 if ticket.refusal else None).save(stage)
     if ticket.refusal:
         raise UserError(ticket.refusal)
     earlier = StageRecord.load(stage) or ticket.record()

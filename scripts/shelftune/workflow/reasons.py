@@ -71,7 +71,8 @@ def changes(before: Fingerprint, now: Fingerprint) -> dict[str, tuple[Any, Any]]
         if old != new and (is_key(name) or UNKNOWN not in (old, new))
     }
     # The entries of two versions of a recipe cannot be compared.
-    return {name: pair for name, pair in changed.items() if name.endswith(" version")} or changed
+    versions = {name: pair for name, pair in changed.items() if name.endswith(" version")}
+    return {name: pair for name, pair in versions.items() if None not in pair} or changed
 
 
 def describe_change(name: str, old: Any, new: Any) -> str:

@@ -108,9 +108,10 @@ class Scheduler:
         trigger = BUILD_FILE if self.owns_folder else PLAN_FILE
         _backdate(stage.outputs.values(), trigger.stat().st_mtime)
         _backdate(stage.inputs.values(), time.time() + 2)
-        # Snakemake asks again only for the jobs that depend directly on the one that finished.
-        earlier = [] if stale.certain else verdicts.pending_before(stage)
-        waits = [next(iter(each.outputs.values())) for each in earlier]
+        # Snakemake asks again only about the jobs that depend directly on the one that finished.
+        earlier = verdicts.pending_before(stage)
+        settled = all(found and found.certain for found in map(verdicts.stale, [stage, *earlier]))
+        waits = [] if settled else [next(iter(each.outputs.values())) for each in earlier]
         return {**stage.inputs, "waits_for": [str(trigger), *stage.after, *waits]}
 
     def _forget_provenance(self, stage: Stage) -> None:

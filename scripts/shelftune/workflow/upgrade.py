@@ -32,8 +32,10 @@ class Upgrade:
         """What this version brings to study and training, apart from their fingerprints."""
         preset = dotted_keys(Config.model_validate(read_preset(self._config.preset)))
         keys = {key: value for key, value in preset.items() if key.startswith(("study.", "train."))}
-        code = {f"{stage} code": stage_code(stage) for stage in DATA_STAGES}
-        return code | {"preset": self._config.preset, "preset keys": keys}
+        del preset["select.require_review"]
+        data_keys = {key: preset[key] for key in preset if key.startswith(("topic", *DATA_STAGES))}
+        reading = digest(data_keys, *map(stage_code, DATA_STAGES))
+        return {"reading": reading, "preset": self._config.preset, "preset keys": keys}
 
     @cached_property
     def _version(self) -> str:
@@ -84,13 +86,14 @@ class Upgrade:
             elif self._changed_by_preset(key, record):
                 was = "" if name == "teacher" else f", and was {json.dumps(old)}"
                 found.append(f"`{key}` is now {json.dumps(self.context['preset keys'][key])}{was}")
-        code = [f"{stage} code" for stage in DATA_STAGES]
-        if new_data and any(record.context.get(name) != self.context[name] for name in code):
-            found.append("its code that reads and selects books is new, and the dataset differs")
+        if new_data and record.context.get("reading") != self.context["reading"]:
+            found.append("it has a new way to read and select books, and the dataset differs")
         return found
 
-    def confirm(self, stage: str) -> None:
-        if (record := StageRecord.load(stage)) and record.context != self.context:
+    def confirm(self, stage: str, dataset: str, sha: str | None) -> None:
+        """If this version makes the dataset that the stage had, a later change is the user's."""
+        record = StageRecord.load(stage)
+        if record and record.inputs.get(dataset) == sha and record.context != self.context:
             replace(record, context=self.context).save(stage)
 
     def notice(self, causes: Sequence[str]) -> str:

@@ -147,8 +147,10 @@ def _read_scans(jobs: Sequence[ReadJob], workers: int, settings: Extract) -> dic
     try:
         tesseract = program("tesseract", "tesseract")
         listing = subprocess.run([tesseract, "--list-langs"], capture_output=True, text=True)
-    except (UserError, OSError) as error:
-        no_ocr = f"Tesseract cannot be run: {' '.join(str(error).split()).rstrip('.')}. {RUN_AGAIN}"
+    except UserError as error:
+        no_ocr = f"{' '.join(str(error).split())} {RUN_AGAIN}"
+    except OSError as error:
+        no_ocr = f"Tesseract cannot be run ({error}). Install it again. {RUN_AGAIN}"
     else:
         language, known = str(settings.ocr_language), listing.stdout.splitlines()[1:]
         if not (missing := [name for name in language.split("+") if name not in known]):

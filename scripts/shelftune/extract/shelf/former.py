@@ -12,20 +12,22 @@ FORMER_BOOKS = STORE / "former-books"
 OCR_PAGES = STORE / "ocr" / "checked"
 
 
-def keep_former(old_cache: Path, entries: Mapping[Path, str]) -> None:
-    """Save the readings that differ from today's. `entries` gives each cache entry's book id."""
-    for entry, book_id in entries.items():
-        old, new = (old_cache / entry.name).with_suffix(".book"), entry.with_suffix(".book")
-        if old.is_file() and not (new.is_file() and file_digest(old) == file_digest(new)):
-            (FORMER_BOOKS / book_id).mkdir(parents=True, exist_ok=True)
-            old.replace(FORMER_BOOKS / book_id / f"{old_cache.name}.book")
+def clear_caches(cache: Path, entries: Mapping[Path, str]) -> None:
+    """Delete earlier readers' caches, and all that is stored of books that have left the library.
 
-
-def forget_former(shelved: set[str]) -> None:
-    """Delete the earlier readings of books that have left the library."""
-    for folder in FORMER_BOOKS.glob("*"):
-        if folder.name not in shelved:
-            remove(folder)
+    A reading that differs from today's is saved. `entries` gives each cache entry's book id.
+    """
+    for old_cache in set(cache.parent.glob("*")) - {cache}:
+        for entry, book_id in entries.items():
+            old, new = (old_cache / entry.name).with_suffix(".book"), entry.with_suffix(".book")
+            if old.is_file() and not (new.is_file() and file_digest(old) == file_digest(new)):
+                (FORMER_BOOKS / book_id).mkdir(parents=True, exist_ok=True)
+                old.replace(FORMER_BOOKS / book_id / f"{old_cache.name}.book")
+        remove(old_cache)
+    wanted = {entry.name for entry in entries} | set(entries.values())
+    for path in [*cache.glob("*"), *FORMER_BOOKS.glob("*")]:
+        if path.stem not in wanted:
+            remove(path)
 
 
 def former_books(book_id: str) -> Iterator[Book]:

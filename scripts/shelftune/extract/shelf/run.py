@@ -10,14 +10,14 @@ from shelftune.config.extract import Extract
 from shelftune.errors import UserError
 from shelftune.extract.manifest import Document
 from shelftune.extract.readers.formats import format_named
-from shelftune.extract.shelf.former import OCR_PAGES, adopt_ocr_pages, forget_former, keep_former
+from shelftune.extract.shelf.former import OCR_PAGES, adopt_ocr_pages, clear_caches
 from shelftune.extract.shelf.library import LibraryFile
 from shelftune.extract.shelf.reading import ReadJob, ReadResult, read_into_cache
 from shelftune.extract.shelf.workers import Failure, run_isolated
 from shelftune.extract.source import OCR_PAGE_SECONDS, Ocr, SourceFile
 from shelftune.folders import STORE
 from shelftune.runtime.digests import stage_code
-from shelftune.runtime.files import digest, remove
+from shelftune.runtime.files import digest
 from shelftune.runtime.programs import program
 from shelftune.runtime.progress import counted, log, progress, say
 
@@ -48,7 +48,7 @@ def read_library(
     results |= _run("Reading", unread, workers, settings)
     if scans := [job for job in unread if job.entry not in results]:
         results |= _read_scans(scans, workers, settings)
-    _forget_others(cache, {entry: job.source.id for entry, job in distinct.items()})
+    clear_caches(cache, {entry: job.source.id for entry, job in distinct.items()})
     read = []
     for file in files:
         job = jobs.get(file)
@@ -168,16 +168,3 @@ def _read_scans(jobs: Sequence[ReadJob], workers: int, settings: Extract) -> dic
     # Each page has its own time limit, which must expire before the book's does.
     patient = settings.model_copy(update={"max_seconds": settings.max_seconds + OCR_PAGE_SECONDS})
     return _run("OCR", jobs, 1, patient)
-
-
-def _forget_others(cache: Path, entries: Mapping[Path, str]) -> None:
-    """Delete the cache of earlier readers, and the entries of books that have left the library."""
-    wanted = {entry.name for entry in entries}
-    for folder in BOOKS.glob("*"):
-        if folder != cache:
-            keep_former(folder, entries)
-            remove(folder)
-    forget_former(set(entries.values()))
-    for path in cache.glob("*"):
-        if path.stem not in wanted:
-            remove(path)

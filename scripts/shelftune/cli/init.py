@@ -55,14 +55,14 @@ def _with_free_name(text: str) -> str:
 
 
 def _suggest(chosen: str, config: Path) -> None:
-    card, ram = largest_gpu_bytes(), psutil.virtual_memory().total
-    best = best_preset(card, ram)
-    has = f"a card of {gib(card)}" if card else f"{gib(ram)} of memory and no NVIDIA or AMD card"
+    gpu, ram = largest_gpu_bytes(), psutil.virtual_memory().total
+    best = best_preset(gpu, ram)
+    has = f"a card of {gib(gpu)}" if gpu else f"{gib(ram)} of memory and no NVIDIA or AMD card"
     said = f"This machine has {has}. The best preset that fits it is {best}"
     if best == chosen:
         say(f"{said}, which the config names.")
     else:
-        slow = "" if card else ", which takes hours on a CPU"
+        slow = "" if gpu else ", which takes hours on a CPU"
         say(f"{said}{slow}. To use it, set `preset: {best}` in {config}.")
 
 

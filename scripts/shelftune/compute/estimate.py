@@ -126,7 +126,7 @@ def _with_trial(rates: Rates, base: Checkpoint, machine: "Device | GpuSpec") -> 
             return rates
     if speed := trial["study"]["tokens_per_second"]:
         rates = replace(rates, read=0, generated=0, studied=1 / speed)
-    if speed := trial["train"]["tokens_per_second"]:  # Its steps include the KL passes.
+    if speed := trial["train"]["tokens_per_second"]:  # This rate includes the KL passes.
         rates = replace(rates, trained=1 / speed, scored=0, measured=True)
     return rates
 

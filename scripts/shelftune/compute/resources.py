@@ -17,7 +17,7 @@ from shelftune.ollama.placement import publishes_on_box
 def _check_here(base: Checkpoint, settings: Train) -> None:
     size = Size.of(base)
     if settings.device == "auto" and size.training_bytes(settings, None, 4) < 2 * GIB:
-        return  # It fits anywhere, and importing torch takes seconds.
+        return  # So small a model fits anywhere, and importing torch takes seconds.
     from shelftune.compute.device import choose_kind, gpu_of
 
     if gpu := gpu_of(kind := choose_kind(settings.device)):

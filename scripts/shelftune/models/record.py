@@ -25,7 +25,7 @@ class Serving:
 
     gguf: str | None = None
     rounded_to: str | None = None
-    """That GGUF's most common type, if training used more precise weights."""
+    """The base GGUF's most common type, if training used more precise weights."""
     inherited: Inherited = field(default_factory=Inherited)
 
 

@@ -39,7 +39,7 @@ class Comparison:
     name: str
     fault: str | None = None
     error: float = 0.0
-    """Its distance from the expected values, as a multiple of what its rounding should cost."""
+    """The tensor's distance from the expected values, as a multiple of its rounding error."""
     share: float | None = None
     """How much of its update the tensor holds. None if it has none, or rounding hides it."""
 

@@ -9,7 +9,7 @@ from shelftune.search.spans import sentence_spans
 from shelftune.text.matching import mentions
 
 TOOL_MEASURES = ("single_call", "choice", "no_call", "after_result")
-"""Their `source` lists tools, and holds no book text."""
+"""The `source` of these measures lists tools, and holds no book text."""
 
 
 def _quotation(text: str, trial: Trial) -> str:

@@ -55,7 +55,7 @@ def remembered_digests(
 
 
 def file_fingerprint(name: str | None) -> str | None:
-    """Of a file that the config names and that need not exist."""
+    """The SHA-256 of a file that the config names, or None if there is no such file."""
     path = Path(name or "").expanduser()
     return file_digest(path) if path.is_file() else None
 

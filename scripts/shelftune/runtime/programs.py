@@ -21,7 +21,7 @@ def program(name: str, environment: str) -> Path:
 
 
 def fetch_environment(environment: str) -> Path:
-    """Its CUDA variant, in envs/`environment`.cuda.yaml, where there is one and a card for it."""
+    """Prefer envs/`environment`.cuda.yaml, if that exists and the machine has an NVIDIA GPU."""
     if (BUNDLE / "envs" / f"{environment}.cuda.yaml").exists() and nvidia_gpus():
         try:
             return _fetch_pinned(f"{environment}.cuda")

@@ -24,7 +24,7 @@ KL_WEIGHTS = {"kl": 2.0}
 @dataclass(frozen=True, eq=False)
 class Example:
     kind: str
-    """Such as `study` or `tools`. It sets the loss weights, and groups the summary's counts."""
+    """The kind of row, such as `study` or `tools`. It sets the loss weights."""
     ids: NDArray[np.int32]
     trained: NDArray[np.bool_]
     """Which tokens the loss is taken on. Never the first, which nothing predicts."""

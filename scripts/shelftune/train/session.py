@@ -75,7 +75,8 @@ def _announce(
 def _new_run(model: Model, base: Checkpoint, settings: Train, device: Device, saved: Any) -> Run:
     plan = plan_batches(model, Size.of(base), settings, device)
     if saved and device.kind == "cpu" and not plan.gradient_checkpointing:
-        plan = replace(plan, cpu_workers=saved["fit"]["lanes"])  # So that it rounds as it did.
+        # With the same number of workers, a resumed run rounds as an unbroken one does.
+        plan = replace(plan, cpu_workers=saved["fit"]["lanes"])
     return Run(methods.trainable(model, settings, plan), settings, device, plan)
 
 

@@ -81,7 +81,9 @@ class Build:
                 self.library = Path(self.config.library)
             self.on_box = publishes_on_box(self.config)
         self.shards = cluster.shard_rules(self.config)
-        self._gpu_stages = (*self.shards, *cluster.GPU_RULES)
+        self._gpu_stages = {*self.shards, "trial_train", "train"}
+        if self.config.study.enabled:
+            self._gpu_stages.add("study")
         self._fingerprints = Fingerprints(self.config, self.library)
         self.resources = cluster.Resources(workflow, self.config)
 

@@ -16,7 +16,6 @@ from shelftune.workflow.ending import TRACEBACK, stage_log
 from shelftune.workflow.fingerprints import fetched_base
 from shelftune.workflow.job import JobStatus
 
-GPU_RULES = ("trial_train", "study", "train")
 THREADS = 2
 """For each GPU."""
 QUIET_SECONDS = 100

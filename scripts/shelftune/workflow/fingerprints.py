@@ -53,7 +53,7 @@ def fetched_base() -> Checkpoint | None:
 
 
 def _code(stage: str) -> Fingerprint:
-    """Not for study and train, whose code counts only when their RECIPE_VERSION is raised."""
+    """Study and train have no such entry: their code counts when RECIPE_VERSION is raised."""
     return {f"{stage} code": stage_code(stage)}
 
 

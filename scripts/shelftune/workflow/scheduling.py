@@ -89,7 +89,7 @@ class Scheduler:
         return self.verdicts().stale(self.stages[name])
 
     def stale_stages(self) -> list[Stale]:
-        """Those of the requested stages that are still to run, in the Snakefile's order."""
+        """The requested stages that are still to run, in the Snakefile's order."""
         names = (name for name in self.stages if name in self.requested)
         return list(filter(None, map(self.stale, names)))
 

@@ -25,7 +25,8 @@ DATA_STAGES = ("extract", "select", "dataset")
 class Upgrade:
     def __init__(self, config: Config, base_identity: str) -> None:
         self._config = config
-        self._asked = config.retrain or guards.is_new_base(base_identity)  # That has its own guard.
+        # A change of base needs its own consent, `replace_base`.
+        self._asked = config.retrain or guards.is_new_base(base_identity)
 
     @cached_property
     def context(self) -> Fingerprint:

@@ -16,9 +16,9 @@ PACKED_BYTES = {"4bit": 0.52, "8bit": 1.0, "mxfp4": 17 / 32}
 DELTA_CHUNK = 64
 """A recurrent layer pads a row to a multiple of this many tokens."""
 DELTA_COPIES = 20
-"""It keeps this many float32 copies of a token's values for the backward pass."""
+"""A DeltaNet layer keeps this many float32 copies of a token's values for the backward pass."""
 DELTA_EXPANSION = 2
-"""It sees this many tokens for each packed one, because prefixes are repeated and padded."""
+"""Tokens that such a layer sees for each packed token, as prefixes are repeated and padded."""
 
 
 def gib(count: float) -> str:

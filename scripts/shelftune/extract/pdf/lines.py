@@ -32,7 +32,7 @@ _SCRIPT = re.compile(
 )
 # Where one may hide in a number, or a footnote's mark follow a stop: 210, $45.7, so.3
 _NUMBER = re.compile(r"\d(?:[\d.,]*\d|(?<=[^\s.][.,;:!?%”’\"»。].))")
-_SPACE = re.compile(r" +(?=[^ .])")  # Not those between the dots of a table of contents.
+_SPACE = re.compile(r" +(?=[^ .])")  # Skips the spaces between a contents line's dots.
 _BRACKETED = re.compile(r"\([^()]*\)")
 _OUTER_NUMBERS = {0: re.compile(r"(\d{1,4}) "), -1: re.compile(r".* (\d{1,4})$")}
 _BOLD = re.compile(rb"bold|black|heavy|demi|-medi(?!um)|(cm|sf|ec)(ss|s)?(bx|x)|cmb\d", re.I)

@@ -43,7 +43,7 @@ def read_images(root: Element, reader: PictureReader, load: Load) -> None:
             image.clear(keep_tail=True)
             image.tag = "span"
             if len(paragraphs) == 1 and "\n" not in paragraphs[0].text:
-                image.text = f" {paragraphs[0].text} "  # It may stand in a sentence.
+                image.text = f" {paragraphs[0].text} "  # A formula may be part of a sentence.
                 continue
             for paragraph in paragraphs:
                 tags = ("table", "tr", "td") if paragraph.kind == "table" else ("div", "p", "span")

@@ -82,7 +82,7 @@ def excerpt(text: str, length: int = 30) -> str:
 def redact_book(book: Book, in_project: bool) -> None:
     """Redact a book of any format. A project's documents quote its settings, so count as code."""
     if book.kind == "code":
-        return  # Its reader redacts the whole file, before a key can be cut into parts.
+        return  # The code reader redacts the whole file, before a key can be cut into parts.
     secrets = Redactor(code=in_project and book.kind == "prose")
     book.title = secrets.redact(book.title)
     book.records = [Record(secrets.redact(record.row), record.line) for record in book.records]

@@ -12,6 +12,8 @@ import sys
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import psutil
+
 from shelftune.errors import UserError
 from shelftune.folders import BUILD_FILE, STORE
 from shelftune.runtime.files import read_cached, read_json, write_json
@@ -101,13 +103,20 @@ def run_job(stage: str, command: list[str]) -> int:
     return code
 
 
+def _terminate_stage(*_: object) -> None:
+    for child in psutil.Process().children():
+        child.terminate()
+
+
 def main() -> None:
     """Takes Snakemake's process id, the stage's module and its flags. The log names the stage."""
     _, owner, module, *flags = sys.argv
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("--log", type=Path, required=True)
     log = parser.parse_known_args(flags)[0].log
-    signal.signal(signal.SIGINT, lambda *_: None)  # The stage gets Ctrl-C too, and then ends.
+    # This process outlives the stage, to record how it ended. Ctrl-C reaches the stage directly.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.signal(signal.SIGTERM, _terminate_stage)
     command = [
         sys.executable,
         "-P",

@@ -10,8 +10,6 @@ from snakemake.common import NOTHING_TO_BE_DONE_MSG
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from shelftune.workflow.job import any_stage_failed
-
 
 class LogHandler(LogHandlerBase):
     writes_to_stream = has_filter = has_formatter = True
@@ -29,6 +27,9 @@ class LogHandler(LogHandlerBase):
         if fields.get("exception") == "MissingRuleException":
             return f"{message}\nTo see the targets: shelftune run --list-rules"
         if record.levelno >= logging.ERROR:
+            # Every Snakemake in this environment imports the plugin, so shelftune's import waits.
+            from shelftune.workflow.job import any_stage_failed
+
             # A failed stage has said why, and the build sums that up at its end.
             self._stage_failed |= self._has_jobs and any_stage_failed()
             return None if self._stage_failed else f"{message} {fields.get('rule_msg') or ''}"

@@ -76,7 +76,7 @@ def test_a_review_pauses_before_study_until_this_dataset_is_approved(work):
     ("keys", "said"),
     [
         ({"library": "nowhere"}, "nowhere is missing. Set `library`"),
-        ({"trian": {"rank": 1}}, "Did you mean `train`"),
+        ({"trian": {"rank": 1}}, "Did you mean `train.rank`"),
         ({"name": "taken"}, "shelftune did not create"),
         ({"eval": {"questions": "absent.jsonl"}}, "absent.jsonl"),
     ],

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.errors import UserError
-from shelftune.models import hub
 from shelftune.models.chat.format import FILE as CHAT_FORMAT
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.safetensors_file import stored_tensors
@@ -50,12 +49,16 @@ def _incomplete(model: str, key: str) -> UserError:
 
 
 def _downloaded(model: str, revision: str | None, patterns: list[str], key: str) -> Checkpoint:
+    from shelftune.models import hub
+
     folder = hub.download_snapshot(model, revision, patterns, key)
     return Checkpoint(model, folder, folder.name)
 
 
 def model_settings(model: str, revision: str | None, key: str) -> Checkpoint:
     """A folder or hub model, named by config `key`. Its weights may not be downloaded yet."""
+    from shelftune.models import hub  # Slow to import, and a dry run does not need it.
+
     if folder := local_folder(model):
         found = Checkpoint(str(folder), folder, "")
     else:

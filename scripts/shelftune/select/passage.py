@@ -57,6 +57,8 @@ class Passage:
     """The reason for the automatic decision, if curation has replaced it."""
     first: bool = False
     """Whether curation asks for it to be studied before the rest."""
+    page_labels: tuple[str, ...] = ()
+    """The printed number of each of `pages`, such as "xii". Empty if the PDF gives none."""
 
     @property
     def pages(self) -> list[int]:
@@ -115,6 +117,8 @@ class Selection:
     best_score: float | None
     topic_loss: str | None = None
     """If the topic drops much of the book and not all: how much, and from which chapters."""
+    author: str = ""
+    """Empty if unknown. Several are joined as in "A, B and C"."""
 
 
 def selections(manifest: Path) -> list[Selection]:
@@ -127,4 +131,5 @@ def selections(manifest: Path) -> list[Selection]:
 def read_passages(manifest: Path, selection: Selection) -> Iterator[Passage]:
     """All passages of one book, in reading order."""
     for fields in read_jsonl(manifest.parent / selection.passages):
-        yield Passage(**{**fields, "chapter": tuple(fields["chapter"])})
+        tuples = {name: tuple(fields.get(name, ())) for name in ("chapter", "page_labels")}
+        yield Passage(**fields | tuples)

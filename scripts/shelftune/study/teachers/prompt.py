@@ -26,8 +26,17 @@ def first_line(reply: str) -> str:
     return QUOTED.sub(r"\1", said[0])
 
 
+class CutOff(str):
+    """A reply that reached `max_tokens` before its end."""
+
+
 @dataclass(frozen=True)
 class Prompt:
+    """A task with examples is answered in one line. A task without them is a chat request.
+
+    A chat request's values are the topic, the passage, and then the fields of its instruction.
+    """
+
     task: str
     values: tuple[str, ...]
     seed: int
@@ -38,7 +47,14 @@ class Prompt:
     file: str = FACT_PROMPTS
     """The file that describes the task, relative to the package."""
 
+    @property
+    def is_chat(self) -> bool:
+        """Whether it is asked in the teacher's chat format, and runs to the end token."""
+        return "examples" not in self._task
+
     def is_answered(self, reply: str) -> bool:
+        if self.is_chat:
+            return False
         if self.lines == 1:
             return "\n" in reply or "?" in reply
         return "\n\n" in reply or reply.count("\n") >= self.lines
@@ -59,6 +75,10 @@ class Prompt:
 
     @property
     def query(self) -> str:
+        if self.is_chat:  # The passage comes first, so that its prompts share a prefix.
+            topic, passage, *fields = self.values
+            heading = f"Topic: {topic}\n\n" if topic else ""
+            return f"{heading}{passage}\n\n{self._task['instruction'].format(*fields)}"
         return self._shown(self.values)
 
     @property
@@ -68,6 +88,8 @@ class Prompt:
         return f"{self._task['instruction']}\n\n{worked}"
 
     def messages(self) -> list[Message]:
+        if self.is_chat:
+            return [message("user", self.query)]
         length = "one line" if self.lines == 1 else f"at most {self.lines} lines"
         turns = [message("system", f"{self._task['instruction']} Reply with {length}.")]
         for asked, reply in self._examples():
@@ -88,7 +110,10 @@ class Teacher:
         """Load the model now, so that loading is not counted as generation time."""
 
     def generate(self, prompts: Sequence[Prompt]) -> Sequence[str | None]:
-        """A reply to each prompt, or None where a server gave none this time."""
+        """A reply to each prompt, or None where a server gave none this time.
+
+        A chat request's reply is a CutOff if it did not end by itself.
+        """
         raise NotImplementedError
 
     def close(self) -> None:

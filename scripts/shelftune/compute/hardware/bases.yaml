@@ -111,3 +111,14 @@ Qwen/Qwen3.5-27B:
     linear_key_head_dim: 128
     linear_value_head_dim: 128
     vocab_size: 248320
+HuggingFaceTB/SmolLM3-3B:
+  gpu: RTX 5060 Ti
+  config:
+    model_type: smollm3
+    num_hidden_layers: 36
+    hidden_size: 2048
+    intermediate_size: 11008
+    num_attention_heads: 16
+    num_key_value_heads: 4
+    vocab_size: 128256
+    tie_word_embeddings: true

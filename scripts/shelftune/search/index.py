@@ -20,8 +20,13 @@ from shelftune.search.source import Source
 INDEX = Path("results/index.sqlite")
 KEPT_INDEX = STORE / "index.sqlite"
 """A hard link to the index. Searches use it while Snakemake has deleted INDEX to rebuild it."""
-_SOURCE = "path, title, chapter, pages, id, text, line"
+_SOURCE = "path, title, chapter, pages, id, text, line, author, page_labels, place"
 _PASSAGES = "passages JOIN books USING (path)"
+_AS_FORMAT_2 = (
+    "CREATE TEMP VIEW books AS SELECT *, '' AS author FROM main.books",
+    "CREATE TEMP VIEW passages AS SELECT *, '[]' AS page_labels, '' AS place FROM main.passages",
+)
+"""An earlier release's index can be searched until the next build replaces it."""
 
 
 class NoIndex(UserError):
@@ -29,8 +34,10 @@ class NoIndex(UserError):
 
 
 def _source(row: tuple[Any, ...]) -> Source:
-    path, title, chapter, pages, id_, text, line, start, stop = row
-    return Source(path, title, chapter, tuple(json.loads(pages)), id_, text, line, (start, stop))
+    path, title, chapter, pages, id_, text, line, author, labels, place, start, stop = row
+    pages, labels = tuple(json.loads(pages)), tuple(json.loads(labels))
+    span = start, stop
+    return Source(path, title, chapter, pages, id_, text, line, span, None, author, labels, place)
 
 
 class SearchIndex:
@@ -43,8 +50,11 @@ class SearchIndex:
         self._database = sqlite3.connect(
             address, uri=True, check_same_thread=False, cached_statements=0
         )
-        if self._rows("PRAGMA user_version")[0][0] > FORMAT_VERSION:
+        ((version,),) = self._rows("PRAGMA user_version")
+        if version > FORMAT_VERSION:
             raise UserError(f"{path} is from a newer shelftune. Upgrade shelftune.")
+        for view in _AS_FORMAT_2 if version < FORMAT_VERSION else ():
+            self._rows(view)
         self.embedding_model = embedding_model(dict(self._rows("SELECT * FROM about")))
 
     def _rows(
@@ -59,18 +69,30 @@ class SearchIndex:
             ) from error
 
     def books(self) -> list[dict[str, Any]]:
-        counts = f"SELECT path, title, count(*) FROM {_PASSAGES} GROUP BY path ORDER BY path"
-        return [{"path": p, "title": title, "passages": n} for p, title, n in self._rows(counts)]
+        counts = f"SELECT path, title, author, count(*) FROM {_PASSAGES} GROUP BY 1 ORDER BY 1"
+        fields = ("path", "title", "author", "passages")
+        return [dict(zip(fields, row, strict=True)) for row in self._rows(counts)]
+
+    def passages(self, path: str) -> list[Source]:
+        """A book's passages, in reading order."""
+        statement = f"SELECT {_SOURCE}, 0, 0 FROM {_PASSAGES} WHERE path = ? ORDER BY number"
+        return self._rows(statement, path, parse=_source)
+
+    def has_phrase(self, phrase: str) -> bool:
+        """Whether a passage has these words, in the same letter case."""
+        return bool(
+            self._rows("SELECT 1 FROM passages WHERE instr(text, ?) LIMIT 1", f" {phrase} ")
+        )
 
     def around(self, id_: str, neighbours: int, path: str | None = None) -> list[Source]:
         """A passage with its kept neighbours, in reading order. Empty if the id is unknown."""
         statement = f"""
-            WITH wanted (place, book) AS (
+            WITH wanted (middle, book) AS (
                 SELECT number, path FROM passages WHERE id = ? AND path = coalesce(?, path)
                 ORDER BY path LIMIT 1
             )
             SELECT {_SOURCE}, 0, 0 FROM {_PASSAGES} JOIN wanted ON book = path
-            WHERE abs(number - place) <= ? ORDER BY number
+            WHERE abs(number - middle) <= ? ORDER BY number
         """
         return self._rows(statement, id_, path, neighbours, parse=_source)
 

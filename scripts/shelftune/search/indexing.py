@@ -17,12 +17,13 @@ from shelftune.search.query import indexed
 from shelftune.search.spans import chunk_spans, sentence_spans
 from shelftune.select.passage import TRAIL_SEPARATOR, Passage, Selection, read_passages
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SCHEMA = """
 CREATE TABLE about (key TEXT PRIMARY KEY, value);
-CREATE TABLE books (path TEXT PRIMARY KEY, title TEXT, fingerprint TEXT);
+CREATE TABLE books (path TEXT PRIMARY KEY, title TEXT, author TEXT, fingerprint TEXT);
 CREATE TABLE passages (
-    number INTEGER PRIMARY KEY, id TEXT, path TEXT, chapter TEXT, pages TEXT, line INT, text TEXT
+    number INTEGER PRIMARY KEY, id TEXT, path TEXT, chapter TEXT, pages TEXT, line INT, text TEXT,
+    page_labels TEXT, place TEXT
 );
 CREATE INDEX passages_by_id ON passages (id);
 CREATE INDEX passages_by_path ON passages (path);
@@ -87,8 +88,16 @@ def _add_passage(index: sqlite3.Connection, book: Selection, passage: Passage) -
     chapter = TRAIL_SEPARATOR.join(title for title in passage.chapter if title != book.title)
     heading = heading_of(book.title, chapter)
     number = index.execute(
-        "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-        [passage.id, book.path, chapter, json.dumps(passage.pages), passage.line, text],
+        "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, '')",
+        [
+            passage.id,
+            book.path,
+            chapter,
+            json.dumps(passage.pages),
+            passage.line,
+            text,
+            json.dumps(passage.page_labels),
+        ],
     ).lastrowid
     for start, stop in chunk_spans(sentence_spans(text)):
         chunk = index.execute(
@@ -105,7 +114,8 @@ def update_books(index: sqlite3.Connection, relevant: Path, books: Sequence[Sele
     """Add new and changed books, and remove those that are gone. Returns how many were added."""
     code = stage_code("search")
     wanted = {
-        b.path: digest(code, b.title, file_digest(relevant.parent / b.passages)) for b in books
+        b.path: digest(code, b.title, b.author, file_digest(relevant.parent / b.passages))
+        for b in books
     }
     stored = dict(index.execute("SELECT path, fingerprint FROM books"))
     for path, fingerprint in stored.items():
@@ -115,7 +125,8 @@ def update_books(index: sqlite3.Connection, relevant: Path, books: Sequence[Sele
     with progress("Indexing", sum(book.kept_chars for book in changed), "characters") as task:
         for book in changed:
             index.execute(
-                "INSERT INTO books VALUES (?, ?, ?)", [book.path, book.title, wanted[book.path]]
+                "INSERT INTO books VALUES (?, ?, ?, ?)",
+                [book.path, book.title, book.author, wanted[book.path]],
             )
             for passage in read_passages(relevant, book):
                 if passage.decision == "keep":

@@ -12,6 +12,7 @@ from shelftune.compute.encoders import Reranker, SentenceEncoder
 from shelftune.config.model import Search
 from shelftune.search.index import INDEX, SearchIndex, current_index
 from shelftune.search.indexing import heading_of
+from shelftune.search.naming import matching_books
 from shelftune.search.query import queries, shortened
 from shelftune.search.source import Source
 from shelftune.search.spans import sentence_spans
@@ -48,7 +49,9 @@ class Library:
         """Raises NoIndex if there is none."""
         return current_index(self._path)
 
-    def search(self, question: str, earlier: Sequence[str] = (), count: int = 0) -> list[Source]:
+    def search(
+        self, question: str, earlier: Sequence[str] = (), books: Sequence[str] = (), count: int = 0
+    ) -> list[Source]:
         """The passages that fit the question, best first. The list is empty if none does.
 
         `earlier` holds the user's previous messages, which give a follow-up its context.
@@ -56,8 +59,10 @@ class Library:
         count = count or self.settings.sources
         with self._lock:
             index = self.index
+            paths = matching_books(books, index)
             for query in queries([*earlier, question]):
-                if found := self._ranked(index, query, shortened(question), count):
+                found = self._ranked(index, query, shortened(question), count)
+                if found := [source for source in found if not paths or source.path in paths]:
                     return found
         return []
 

@@ -31,6 +31,11 @@ class Source:
     span: Span = (0, 0)
     """The position in `text` of the sentence that best answers the query."""
     score: float | None = None
+    author: str = ""
+    page_labels: tuple[str, ...] = ()
+    """The printed number of each of `pages`, if the PDF has labels."""
+    place: str = ""
+    """Where the passage is in a long chapter that has no pages."""
 
     @property
     def quote(self) -> str:
@@ -40,18 +45,22 @@ class Source:
     def citation(self) -> str:
         """Enough for a person to find the place, on one line."""
         pages = ""
-        if self.pages:
-            first, last = self.pages[0], self.pages[-1]
+        if printed := self.page_labels or self.pages:
+            first, last = printed[0], printed[-1]
             pages = f"page {first}" if first == last else f"pages {first}-{last}"
-        parts = [self.title, self.chapter, pages, f"line {self.line}" if self.line else ""]
+        line = f"line {self.line}" if self.line else ""
+        parts = [self.author, self.title, self.chapter, pages, line, self.place]
         return " ".join(f"{', '.join(filter(None, parts))} ({self.path})".split())
 
     def as_json(self) -> dict[str, Any]:
         return {
             "path": self.path,
             "title": self.title,
+            "author": self.author,
             "chapter": self.chapter,
             "pages": list(self.pages),
+            "page_labels": list(self.page_labels),
+            "citation": self.citation,
             "line": self.line,
             "id": self.id,
             "text": self.text,

@@ -13,3 +13,10 @@ pointers: he she it they him his her its them their this that these those there 
 openers: [and, but, so, also, what about, how about, why, tell me more, go on]
 # A sentence that starts with one of these refers to the sentence before it.
 back_references: he she it they his her its their this these that those such there here
+# These mark a name as a book's: "in X", "the X slides", "X argues".
+before_a_book: [according to, in, from, per]
+kinds_of_book: book books text textbook slides deck notes lectures tutorial guide manual handbook paper article essay
+reporting: >-
+  say says said think thinks thought believe believes argue argues write writes wrote mean means
+  claim claims explain explains describe describes discuss discusses mention mentions view views
+  opinion compare contrast differ agree disagree

@@ -66,7 +66,7 @@ def mcp_server(library: Library) -> MCPServer:
         pages, and its best sentence as `quote`. The list is empty when nothing in the books fits.
         """
         with _as_tool_error():
-            return {"sources": [source.as_json() for source in library.search(query, (), count)]}
+            return {"sources": [source.as_json() for source in library.search(query, count=count)]}
 
     @server.tool(title="Read a passage in its context", annotations=READ_ONLY)
     def read_passage(

@@ -9,7 +9,7 @@ from shelftune.compute.device import Device
 from shelftune.config.model import Train
 from shelftune.study.teachers.prompt import Prompt
 from shelftune.train.batch_plan import BatchPlan
-from shelftune.train.examples import Example
+from shelftune.train.examples import TOP_LOGPROBS, Example, as_targets
 from shelftune.train.loop import Run
 from shelftune.train.methods import load_for, trainable
 
@@ -22,11 +22,10 @@ def random_rows(count, length, seed=0):
 
 
 def with_kl(rows):
-    """The base sees each row after some more text, and its predictions are the target."""
+    """Each row with stored targets: the base gives half of its probability to the first tokens."""
     for row in rows:
-        ids = np.concatenate([row.ids[::-1][:8], row.ids])
-        shown = Example("study", ids, np.arange(len(ids)) > 8)
-        yield Example("study", row.ids, row.trained, shown)
+        ids = np.tile(np.arange(TOP_LOGPROBS), (row.trained.sum(), 1))
+        yield Example("study", row.ids, row.trained, as_targets(ids, np.log(0.5 / TOP_LOGPROBS)))
 
 
 def prompts(count, words=3, max_tokens=3):

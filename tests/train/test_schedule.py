@@ -97,12 +97,11 @@ def test_fresh_rehearsal_grows_with_the_run_and_is_taught_by_the_base(coder, tok
         inputs = Inputs(token_file, [], [], [row] * study_rows)
         count = general_rows(inputs, settings)
         general = [Exchange(f"Write of {n}.", f"It is {n}.", True) for n in range(count)]
-        examples = make_schedule(inputs, general, coder, settings).examples()
-        return [example for example in examples if example.kind == "general"]
+        return [token_file[n] for n in make_schedule(inputs, general, coder, settings).unscored]
 
     short, long = rehearsed(200), rehearsed(800)
     assert len(long) == pytest.approx(4 * len(short), rel=0.05)
-    assert all(example.base_view is not None for example in long)
+    assert {example.kind for example in long} == {"general"}
     said = {coder.tokenizer.decode(example.ids[example.trained].tolist()) for example in long}
     assert len(said) == len(long)
 
@@ -118,8 +117,7 @@ def test_decoys_come_only_with_a_long_run_and_are_counted_beforehand(coder, toke
             settings = Train(epochs=epochs, fresh_rehearsal=0.25, general_rows=40, decoys=share)
             count = general_rows(inputs, settings)
             general = [Exchange("Why?", f"Heron {n} eats river fish.", True) for n in range(count)]
-            examples = make_schedule(inputs, general, coder, settings).examples()
-            counts.append(sum(e.kind == "general" and e.base_view is not None for e in examples))
+            counts.append(len(make_schedule(inputs, general, coder, settings).unscored))
         return counts[1] - counts[0], (count - 40) / 2
 
     assert added(20) == (0, 0)
@@ -133,6 +131,5 @@ def test_with_no_share_of_rehearsal_a_long_run_gets_only_the_minimum(coder, toke
     general = [Exchange("Why?", f"Heron {n} eats river fish.", True) for n in range(96)]
     assert general_rows(inputs, Train(general_rows=8)) > 8
     settings = Train(general_rows=8, fresh_rehearsal=0, tool_rows=0)
-    examples = make_schedule(inputs, general, coder, settings).examples()
-    rehearsed = [example for example in examples if example.kind == "general"]
-    assert [example.weights for example in rehearsed] == [{"kl": 2.0}] * 8
+    unscored = make_schedule(inputs, general, coder, settings).unscored
+    assert [token_file[number].kind for number in unscored] == ["general"] * 8

@@ -13,6 +13,8 @@ from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.examples import Encoder, TokenFile, last_turn
 from shelftune.train.loop import Run
 from shelftune.train.methods import trainable
+from shelftune.train.schedule import Schedule
+from shelftune.train.targets import record_targets
 from tiny_tokenizers import HANDBOOK
 
 CPU = Device("cpu", torch.float32)
@@ -31,19 +33,23 @@ def test_chunked_kl_equals_pefts_with_the_adapter_disabled(
     encoder = Encoder(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), 512)
     turns = chat("Hi", HANDBOOK[:50], "More", HANDBOOK[50:90])
     examples = [
-        *encoder.chat("tools", chat("Why?", HANDBOOK[:60]), chat(HANDBOOK[:99], HANDBOOK[:60])),
+        *encoder.chat("tools", chat("Why?", HANDBOOK[:60])),
         *encoder.chat("study", chat("How?", HANDBOOK[:70])),
-        *encoder.chat("general", chat("Who?", HANDBOOK[:30]), chat("Who?", HANDBOOK[:30])),
-        *map(last_turn, encoder.chat("general", turns, turns)),
+        *encoder.chat("general", chat("Who?", HANDBOOK[:30])),
+        *map(last_turn, encoder.chat("general", turns)),
     ]
-    with (tmp_path / "tokens").open("w+b") as file:
-        stored = TokenFile(file)
-        step = [stored[number] for number in stored.add(examples)]
-    assert encoder.tokenizer.decode(step[3].ids[step[3].trained].tolist()[:-1]) == HANDBOOK[50:90]
+    shown = [*encoder.chat("tools", chat(HANDBOOK[:99], HANDBOOK[:60])), None, *examples[2:]]
+    assert encoder.tokenizer.decode(shown[3].ids[shown[3].trained].tolist()[:-1]) == HANDBOOK[50:90]
     settings, plan = Train(rank=4, batch_size=8), BatchPlan(512, workers, recompute)
     run = Run(trainable(load_model(tiny_base, CPU), settings, plan), settings, CPU, plan)
     for weight in run.weights:
         torch.nn.init.normal_(weight, std=0.05)
+    with (tmp_path / "tokens").open("w+b") as file:
+        stored = TokenFile(file)
+        order = [stored.add(filter(None, pair))[0] for pair in zip(examples, shown, strict=True)]
+        schedule = Schedule(stored, order, 8, unscored=[order[0], *order[2:]])
+        record_targets(run, schedule)
+        (step,) = schedule.steps()
     run.model.train().save_pretrained(tmp_path / "adapter")
     plain = peft.PeftModel.from_pretrained(
         load_model(tiny_base, CPU), tmp_path / "adapter", is_trainable=True
@@ -53,11 +59,16 @@ def test_chunked_kl_equals_pefts_with_the_adapter_disabled(
         return plain(torch.tensor(example.ids[None]).long()).logits[0, :-1][example.trained[1:]]
 
     total = 0
-    for example, by_kl in zip(step, [True, False, True, True], strict=True):
-        if by_kl:
+    for example, seen in zip(step, shown, strict=True):
+        if seen:
             with torch.no_grad(), plain.disable_adapter():
-                target = logits(example.base_view).softmax(-1)
-            total += 2 * (target * (target.log() - logits(example).log_softmax(-1))).sum()
+                top = logits(seen).log_softmax(-1).topk(24)
+            both = (
+                top.values.half().float().exp(),
+                logits(example).softmax(-1).gather(1, top.indices),
+            )
+            target, own = (torch.cat([p, 1 - p.sum(1, keepdim=True)], 1) for p in both)
+            total += 2 * (target * (target / own).log()).sum()
         else:
             labels = torch.tensor(example.ids[example.trained]).long()
             total += torch.nn.functional.cross_entropy(logits(example), labels, reduction="sum")

@@ -4,10 +4,10 @@ import os
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from shelftune.models.chat.messages import Conversation
 from shelftune.models.chat.rows import Row
@@ -18,7 +18,10 @@ from shelftune.models.chat.tokens import ChatTokenizer
 WEIGHTS = {"tools": {"cross_entropy": 5.0}}
 """For each kind of example, how much each of the loss's terms counts."""
 KL_WEIGHTS = {"kl": 2.0}
-"""The weights for any example that has a `base_view`."""
+"""The weights for any example that has `targets`."""
+TOP_LOGPROBS = 24
+TARGET = np.dtype([("ids", "<i4", TOP_LOGPROBS), ("logprobs", "<f2", TOP_LOGPROBS)])
+"""The base's likeliest tokens at one place. The KL term treats all other tokens as one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,23 +31,30 @@ class Example:
     ids: NDArray[np.int32]
     trained: NDArray[np.bool_]
     """Which tokens the loss is taken on. Never the first, which nothing predicts."""
-    base_view: "Example | None" = None
-    """The example as the base is shown it. If set, the base's predictions are the target."""
+    targets: NDArray[np.void] | None = None
+    """A TARGET for each trained token. If set, the loss is the KL divergence from the base."""
 
     @property
     def weights(self) -> dict[str, float]:
-        return KL_WEIGHTS if self.base_view else WEIGHTS.get(self.kind, {"cross_entropy": 1.0})
+        if self.targets is not None:
+            return KL_WEIGHTS
+        return WEIGHTS.get(self.kind, {"cross_entropy": 1.0})
 
     def __len__(self) -> int:
         return len(self.ids)
+
+
+def as_targets(top_ids: ArrayLike, top_logprobs: ArrayLike) -> NDArray[np.void]:
+    targets = np.empty(len(np.asarray(top_ids)), TARGET)
+    targets["ids"], targets["logprobs"] = top_ids, top_logprobs
+    return targets
 
 
 def last_turn(example: Example) -> Example:
     """The same example, with the loss on its last answer only."""
     trained = example.trained.copy()
     trained[: (~trained).nonzero()[0][-1]] = False
-    base_view = example.base_view and last_turn(example.base_view)
-    return replace(example, trained=trained, base_view=base_view)
+    return replace(example, trained=trained)
 
 
 def split(
@@ -69,27 +79,14 @@ class Encoder:
     tokenizer: ChatTokenizer
     limit: int
 
-    def chat(
-        self,
-        kind: str,
-        chat: Conversation,
-        shown: Conversation | None = None,
-        finished: bool = True,
-    ) -> list[Example]:
-        """If the base is `shown` a chat, its predictions are the target, unless ours is split."""
+    def chat(self, kind: str, chat: Conversation, *, finished: bool = True) -> list[Example]:
         own: list[Example] = []
         sequences = self.tokenizer.conversation(chat.messages, chat.tools)
         for place, (ids, trained) in enumerate(sequences, 1):
             # A truncated answer gets no end token, or the model would learn to stop early.
             stop = len(ids) if finished or place < len(sequences) else -1
             own += split(kind, ids[:stop], trained[:stop], self.limit, self.limit // 4)
-        if shown is None:
-            return own
-        seen = replace(self, limit=4 * self.limit).chat(kind, shown, finished=finished)
-        labels = [[e.ids[e.trained].tolist() for e in examples] for examples in (own, seen)]
-        if labels[0] != labels[1]:
-            return own
-        return [replace(e, base_view=base_view) for e, base_view in zip(own, seen, strict=True)]
+        return own
 
     def row(self, kind: str, row: Row) -> Iterable[Example]:
         if "messages" in row:
@@ -102,32 +99,40 @@ class TokenFile:
     """Examples in a file, so that memory does not grow with the dataset.
 
     A token is four bytes: its id, with every bit flipped if it is not trained on.
-    An example's tokens are followed by those of its `base_view`, if it has one.
     """
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._ends = array("q", [0])
         self._kinds: list[str] = []
+        # For each example, where its tokens and its targets start and stop.
+        self._tokens, self._targets = array("q"), array("q")
 
-    def _write(self, example: Example | None) -> None:
-        stored = np.where(example.trained, example.ids, ~example.ids).tobytes() if example else b""
-        self._ends.append(self._ends[-1] + self._file.write(stored))
+    def _write(self, values: NDArray[Any]) -> "array[int]":
+        start = self._file.tell()
+        self._file.write(values.tobytes())
+        self._file.flush()
+        return array("q", [start, start + values.nbytes])
+
+    def _read(self, spans: "array[int]", number: int) -> bytes:
+        start, stop = spans[2 * number : 2 * number + 2]
+        return os.pread(self._file.fileno(), stop - start, start)
 
     def add(self, examples: Iterable[Example]) -> range:
         """Store the examples, and return their numbers."""
         first = len(self._kinds)
         for example in examples:
-            self._write(example)
-            self._write(example.base_view)
             self._kinds.append(example.kind)
-        self._file.flush()
+            self._tokens += self._write(np.where(example.trained, example.ids, ~example.ids))
+            self._targets.extend(
+                (0, 0) if example.targets is None else self._write(example.targets)
+            )
         return range(first, len(self._kinds))
 
+    def set_targets(self, number: int, targets: NDArray[np.void]) -> None:
+        self._targets[2 * number : 2 * number + 2] = self._write(targets)
+
     def __getitem__(self, number: int) -> Example:
-        start, middle, stop = self._ends[2 * number : 2 * number + 3]
-        stored = np.frombuffer(os.pread(self._file.fileno(), stop - start, start), np.int32)
-        ids, trained = np.where(stored < 0, ~stored, stored), stored >= 0
-        kind, cut = self._kinds[number], (middle - start) // stored.itemsize
-        base_view = Example(kind, ids[cut:], trained[cut:]) if middle < stop else None
-        return Example(kind, ids[:cut], trained[:cut], base_view)
+        stored = np.frombuffer(self._read(self._tokens, number), np.int32)
+        targets = np.frombuffer(self._read(self._targets, number), TARGET)
+        ids = np.where(stored < 0, ~stored, stored)
+        return Example(self._kinds[number], ids, stored >= 0, targets if len(targets) else None)

@@ -13,12 +13,13 @@ from shelftune.compute.device import Device
 from shelftune.compute.head import head_of
 from shelftune.compute.model import Model
 from shelftune.train.attention import predicting_states
-from shelftune.train.lora import adapter_off
 from shelftune.train.packs import Pack
 
 LOGITS_AT_ONCE = 1 << 23
 FEWEST_ROWS = 128
 """With fewer rows in a chunk, most of the time would go on reading the head's weights."""
+LEAST_REST = 1e-6
+"""Below this, the probability outside the top tokens is lost in float32's rounding."""
 
 ChunkLoss = Callable[[torch.Tensor, slice], torch.Tensor]
 """Takes the logits for a slice of a pack's labels, and returns a loss for each label."""
@@ -31,22 +32,20 @@ def next_token(_model: Model, device: Device, pack: Pack) -> ChunkLoss:
     return lambda logits, chunk: cross_entropy(logits, labels[chunk], reduction="none")
 
 
-def kl_to_base(model: Model, device: Device, pack: Pack) -> ChunkLoss:
-    """KL divergence from the base, which is the model with its adapter off."""
-    assert pack.base_view
-    with torch.no_grad(), adapter_off():
-        states = predicting_states(model, device, pack.base_view)
-    head, counted = head_of(model), pack.weights["kl"].nonzero()[0]
-    places = device.put(counted)
+def kl_to_base(_model: Model, device: Device, pack: Pack) -> ChunkLoss:
+    """KL divergence from the base's stored top tokens, with all other tokens as one more."""
+    ids, stored = device.put(pack.top_ids), device.put(pack.top_logprobs)
+
+    def with_rest(logprobs: torch.Tensor) -> torch.Tensor:
+        rest = 1 - logprobs.exp().sum(-1, keepdim=True)
+        return torch.cat([logprobs, rest.clamp(min=LEAST_REST).log()], -1)
 
     def loss(logits: torch.Tensor, chunk: slice) -> torch.Tensor:
-        first, last = counted.searchsorted([chunk.start, chunk.stop])
-        rows = places[first:last] - chunk.start
-        with torch.no_grad():
-            target = head(states[first:last]).float().log_softmax(-1)
-        own = logits.index_select(0, rows).log_softmax(-1)
-        divergence = kl_div(own, target, reduction="none", log_target=True).sum(-1)
-        return logits.new_zeros(len(logits)).index_add(0, rows, divergence)
+        own, target = (
+            with_rest(logits.log_softmax(-1).gather(-1, ids[chunk])),
+            with_rest(stored[chunk]),
+        )
+        return kl_div(own, target, reduction="none", log_target=True).sum(-1)
 
     return loss
 

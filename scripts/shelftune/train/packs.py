@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from shelftune.train.examples import Example
+from shelftune.train.examples import TARGET, Example
 
 Places = NDArray[np.int64]
 
@@ -45,8 +45,9 @@ class Pack:
     labels: Places
     weights: dict[str, NDArray[np.float32]]
     """The token at each source predicts the label, which counts in each term by its weight."""
-    base_view: "Pack | None" = None
-    """What the base is shown for the KL term. It has that term's labels, in order."""
+    top_ids: Places
+    top_logprobs: NDArray[np.float32]
+    """For each label, the base's stored predictions. They are zeros where the KL weight is zero."""
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Pack":
@@ -70,7 +71,12 @@ class Pack:
             term: np.repeat([e.weights.get(term, 0) for e in examples], counts).astype(np.float32)
             for term in terms
         }
-        base_views = [example.base_view for example in examples if example.base_view]
+        targets = np.concatenate(
+            [
+                np.zeros(count, TARGET) if example.targets is None else example.targets
+                for example, count in zip(examples, counts, strict=True)
+            ]
+        )
         return cls(
             np.concatenate(ids).astype(np.int64),
             np.concatenate(positions),
@@ -79,7 +85,8 @@ class Pack:
             np.concatenate(sources),
             np.concatenate(labels).astype(np.int64),
             weights,
-            cls.of(base_views) if base_views else None,
+            targets["ids"].astype(np.int64),
+            targets["logprobs"].astype(np.float32),
         )
 
 
@@ -93,8 +100,7 @@ def computed_tokens(step: Sequence[Example]) -> Counter[str]:
 
 
 def _work(example: Example, others: Sequence[Example]) -> float:
-    base = len(example.base_view or ()) / 2  # The base needs no backward pass.
-    return _new_tokens(example, others) + base + LABEL_COST * int(example.trained.sum())
+    return _new_tokens(example, others) + LABEL_COST * int(example.trained.sum())
 
 
 def shares(examples: Sequence[Example], count: int) -> list[list[Example]]:

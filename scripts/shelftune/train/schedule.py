@@ -1,8 +1,9 @@
 """What is trained on, in which order: the same for the same rows and seed."""
 
+from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle, islice
 from math import ceil
@@ -39,6 +40,8 @@ class Schedule:
     token_file: TokenFile
     order: Sequence[int]
     step_rows: int
+    unscored: Sequence[int] = ()
+    """Examples that still need their targets. The next in the file is what the base is shown."""
 
     def __len__(self) -> int:
         return ceil(len(self.order) / self.step_rows)
@@ -49,7 +52,7 @@ class Schedule:
 
     def part(self, start: int, stop: int | None) -> "Schedule":
         rows = self.step_rows
-        return Schedule(self.token_file, self.order[start * rows : stop and stop * rows], rows)
+        return replace(self, order=self.order[start * rows : stop and stop * rows])
 
     def examples(self) -> Iterator[Example]:
         return (self.token_file[number] for number in self.order)
@@ -83,8 +86,10 @@ class _Mixer:
     ) -> None:
         self.inputs, self.general = inputs, general
         self.encoder, self.settings = encoder, settings
+        self._unsplit = replace(encoder, limit=4 * encoder.limit)
         self.random = Random(settings.seed)
         self.order: list[int] = []
+        self.unscored = array("q")
         self._step = -1
         self._system: list[Message] = []
         self._idle_tools: list[Tool] = []
@@ -92,6 +97,16 @@ class _Mixer:
 
     def _add(self, examples: Iterable[Example]) -> None:
         self.order += self.inputs.token_file.add(examples)
+
+    def _add_scored(self, examples: list[Example], shown: list[Example]) -> None:
+        """The base's predictions are the target, unless the length limit has split the row."""
+        ours, theirs = ([e.ids[e.trained].tolist() for e in found] for found in (examples, shown))
+        if ours != theirs:
+            self._add(examples)
+            return
+        for pair in zip(examples, shown, strict=True):
+            self.order.append(self.inputs.token_file.add(pair)[0])
+            self.unscored.append(self.order[-1])
 
     def _framed(self, kind: str, messages: list[Message]) -> Conversation:
         tools = self._idle_tools if self.random.random() < IDLE_TOOLS_SHARE[kind] else []
@@ -115,10 +130,12 @@ class _Mixer:
             messages = self._last_study_chat[:2] + messages[-2:]
         chat = self._framed("general", messages)
         # Hide the tool list from the base unless it knows that format.
-        shown = Conversation(chat.messages, chat.tools if self.settings.tool_kl else [])
-        base_view = shown if self.settings.method == "lora" else None
-        examples = self.encoder.chat("general", chat, base_view, finished=exchange.finished)
-        self._add([last_turn(examples[-1])] if after_study else examples)
+        seen = Conversation(chat.messages, chat.tools if self.settings.tool_kl else [])
+        examples = self.encoder.chat("general", chat, finished=exchange.finished)
+        shown = self._unsplit.chat("general", seen, finished=exchange.finished)
+        if after_study:
+            examples, shown = [last_turn(examples[-1])], [last_turn(shown[-1])]
+        self._add_scored(examples, shown if self.settings.method == "lora" else [])
 
     def _tools(self, count: int) -> None:
         chats = tool_conversations(count, self.random)
@@ -129,7 +146,8 @@ class _Mixer:
             self._idle_tools = chats[0].tools
         for chat in chats:
             framed = Conversation(system + chat.messages, chat.tools)
-            self._add(self.encoder.chat("tools", framed, framed if self.settings.tool_kl else None))
+            shown = self._unsplit.chat("tools", framed) if self.settings.tool_kl else []
+            self._add_scored(self.encoder.chat("tools", framed), shown)
 
     def _text(self, epoch: int) -> Sequence[int]:
         """Beside study rows, raw text comes `text_epochs` times, spread over the whole run."""
@@ -186,4 +204,4 @@ def make_schedule(
     step_rows = settings.batch_size * settings.grad_accum
     for epoch in range(settings.epochs):
         mixer.add_epoch(epoch, step_rows)
-    return Schedule(inputs.token_file, mixer.order, step_rows)
+    return Schedule(inputs.token_file, mixer.order, step_rows, mixer.unscored)

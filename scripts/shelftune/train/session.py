@@ -31,6 +31,7 @@ from shelftune.train.loop import Run
 from shelftune.train.probes import measure_probes
 from shelftune.train.reference import save_reference
 from shelftune.train.schedule import Schedule, general_rows, make_schedule
+from shelftune.train.targets import record_targets
 from shelftune.train.whitening import whiten
 
 
@@ -108,6 +109,7 @@ def train_adapter(
         if left_out := len(whole) - len(schedule):
             say(f"`train.max_steps` leaves out {left_out:,} steps, and their rows.")
         run = _new_run(model, base, settings, device, saved)
+        record_targets(run, schedule, done)
         if settings.optimizer == "adamw_whitened" and settings.method == "lora":
             whiten(run, whole.examples())
         if saved:

@@ -1,12 +1,19 @@
-"""The prompt that shows search results to a model. Chat, evaluation and training all use it."""
+"""The prompts that show search results to a model. Chat, evaluation and training all use them."""
 
+import re
 from collections.abc import Sequence
 
 from shelftune.runtime.files import read_data
 from shelftune.search.query import search_words, word_list
+from shelftune.search.source import Source
 from shelftune.search.spans import Span, sentence_spans
 
 SHORT_CHARS = 400
+# Ollama reads these as the chat format's own tokens, even inside a message.
+_SPECIAL_TOKEN = re.compile(
+    r"<(?=[|｜][^\s<>]+>|/?(?:s|think|tool_call|tool_response|(?:start|end)_of_turn)>)"
+    r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS)])"
+)
 
 
 def excerpt(text: str, quote: Span, chars: int) -> str:
@@ -33,7 +40,38 @@ def short_excerpt(text: str, quote: Span) -> str:
 
 
 def reading_prompt(question: str, excerpts: Sequence[str]) -> str:
-    """`excerpts` are best first."""
+    """The prompt for a small model. `excerpts` are best first."""
     wording = read_data(__file__, "prompt.yaml")
     shown = (wording["excerpt"].format(number=n, text=text) for n, text in enumerate(excerpts, 1))
     return str(wording["prompt"]).format(excerpts="\n".join(shown), question=question)
+
+
+def plain(text: str) -> str:
+    """Break up special tokens, so that a book cannot end the user's turn."""
+    return _SPECIAL_TOKEN.sub(r"\g<0> ", text)
+
+
+def fence(text: str) -> str:
+    """A run of quotation marks that the text does not hold, and so cannot close."""
+    return '"' * max([3, *(len(run) + 1 for run in re.findall('"+', text))])
+
+
+def place(source: Source) -> str:
+    """The citation without the file's name."""
+    return source.citation.removesuffix(f" ({' '.join(source.path.split())})")
+
+
+def numbered(sources: Sequence[Source]) -> str:
+    """Each source's text under its number, author, title and place."""
+    layout = read_data(__file__, "passages.yaml")["passage"]
+    shown = (
+        layout.format(number=number, place=place(each), fence=fence(each.text), text=each.text)
+        for number, each in enumerate(sources, 1)
+    )
+    return plain("\n\n".join(shown))
+
+
+def passages_prompt(question: str, sources: Sequence[Source]) -> str:
+    """The prompt for a capable model, which marks each claim with its source's number."""
+    prompt = str(read_data(__file__, "passages.yaml")["prompt"])
+    return prompt.format(passages=numbered(sources), question=question)

@@ -9,7 +9,7 @@ from shelftune.models.chat.rows import Row, read_rows
 from shelftune.runtime.files import digest
 from shelftune.runtime.progress import progress, say
 from shelftune.train.examples import Encoder, TokenFile
-from shelftune.train.reading import ReadingRows
+from shelftune.train.reading import ReadingRows, reading_rows
 
 
 @dataclass
@@ -54,5 +54,5 @@ def read_examples(
     if settings.reading_rows:
         with progress("Gathering sentences to read"):
             trained = (row for row in read_rows(dataset) if not is_held_out(row))
-            found.reading = ReadingRows(trained, found.study, settings.reading_chars)
+            found.reading = reading_rows(trained, found.study, settings.reading_chars)
     return found

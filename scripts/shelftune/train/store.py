@@ -55,6 +55,8 @@ DATA_FILES: dict[str, tuple[Path, str | None]] = {
     "rehearsal/held_out.yaml": (REHEARSAL / "held_out.yaml", None),
     "rehearsal/reading.yaml": (REHEARSAL / "reading.yaml", "reading_rows"),
     "search/prompt.yaml": (PACKAGE / "search/prompt.yaml", "reading_rows"),
+    "search/passages.yaml": (PACKAGE / "search/passages.yaml", "reading_chars"),
+    "train/reading_passages.yaml": (PACKAGE / "train/reading_passages.yaml", "reading_chars"),
     "study/requests.yaml": (PACKAGE / "study/requests.yaml", "decoys"),
     "study/words.yaml": (PACKAGE / "study/words.yaml", "decoys"),
 }

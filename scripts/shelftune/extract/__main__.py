@@ -16,6 +16,7 @@ from shelftune.extract.manifest import (
     store_book,
     write_documents,
 )
+from shelftune.extract.shelf.credits import credit_books
 from shelftune.extract.shelf.duplicates import Copy, mark_duplicates
 from shelftune.extract.shelf.library import fingerprint_of, library_digests, list_library
 from shelftune.extract.shelf.run import read_library
@@ -57,6 +58,7 @@ def extract(
             entry.status, entry.reason = "rejected", " ".join([short, *entry.notes, advice])
     copies = [copy for copy in copies if copy.entry.status == "kept"]
     mark_duplicates(copies)
+    credit_books([copy.entry for copy in copies], listing.files)
     _write_books(sorted(copies, key=lambda copy: str(copy.entry.id)), text, corpus)
     write_documents(rejected, [entry for entry in documents if entry.status == "rejected"])
     write_documents(manifest, documents)

@@ -32,6 +32,8 @@ class Block:
     """The PDF page on which it ends, if that is a later one."""
     turns: tuple[int, ...] = ()
     """About where in `text` each page after the first begins."""
+    guessed: bool = False
+    """Whether it is a heading only by its look, with no markup that says so."""
 
     def page_at(self, offset: int) -> int | None:
         """The PDF page on which this character of `text` lies."""
@@ -57,3 +59,6 @@ class Book:
     notes: list[str] = field(default_factory=list)
     """What the user should know about the reading, such as pages that were left out."""
     ocr_pages: int = 0
+    author: str = ""
+    page_labels: list[str] = field(default_factory=list)
+    """The printed number of each page of a PDF, such as "xii". Empty if the PDF gives none."""

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +15,10 @@ from shelftune.runtime.files import read_json, write_json, write_text
 __all__ = ["Document", "kept_documents", "load_book", "read_documents"]
 
 Status = Literal["kept", "duplicate", "rejected"]
+
+_BLOCK_FIELDS = attrgetter(
+    "text", "kind", "level", "page", "outline", "semantics", "last_page", "turns", "guessed"
+)
 
 
 @dataclass(slots=True)
@@ -38,6 +43,7 @@ class Document:
     """The book with its structure, for `load_book`. A duplicate has it too."""
     overlaps: list[str] = field(default_factory=list)
     """The paths of cleaner kept books that have some of this one's body."""
+    author: str = ""
 
     @property
     def warnings(self) -> list[str]:
@@ -63,7 +69,7 @@ def load_book(manifest: Path, document: Document) -> Book:
     path = manifest.parent / str(document.book)
     if not path.is_file():
         raise UserError(f"{path} is missing. Delete {manifest} and run again.")
-    return read_stored_book(path)
+    return replace(read_stored_book(path), title=document.title, author=document.author)
 
 
 def read_stored_book(path: Path) -> Book:
@@ -80,13 +86,12 @@ def store_book(path: Path, book: Book) -> None:
     stored = {
         "format_version": 1,
         "title": book.title,
+        "author": book.author,
         "kind": book.kind,
         "notes": book.notes,
         "ocr_pages": book.ocr_pages,
-        "blocks": [
-            (b.text, b.kind, b.level, b.page, b.outline, b.semantics, b.last_page, b.turns)
-            for b in book.blocks
-        ],
+        "page_labels": book.page_labels,
+        "blocks": list(map(_BLOCK_FIELDS, book.blocks)),
         "records": [(record.row, record.line) for record in book.records],
     }
     # Not `write_json`: indenting takes the slow encoder, and a book has thousands of blocks.

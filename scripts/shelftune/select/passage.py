@@ -18,6 +18,7 @@ Kind = Literal["book", "record", "code"]
 TRAIL_SEPARATOR = " > "
 REPEAT = "repeat"
 DEBRIS = "debris"
+_TUPLES = ("chapter", "page_labels", "headings")
 _PART_ID = re.compile(r"[rd]([0-9a-f]{16})")
 
 
@@ -59,6 +60,10 @@ class Passage:
     """Whether curation asks for it to be studied before the rest."""
     page_labels: tuple[str, ...] = ()
     """The printed number of each of `pages`, such as "xii". Empty if the PDF gives none."""
+    table_head: str = ""
+    """The row of column names, if the passage goes on with a table that began earlier."""
+    headings: tuple[str, ...] = ()
+    """`chapter` before its corrections, if it differs. A curation line may use either."""
 
     @property
     def pages(self) -> list[int]:
@@ -131,5 +136,5 @@ def selections(manifest: Path) -> list[Selection]:
 def read_passages(manifest: Path, selection: Selection) -> Iterator[Passage]:
     """All passages of one book, in reading order."""
     for fields in read_jsonl(manifest.parent / selection.passages):
-        tuples = {name: tuple(fields.get(name, ())) for name in ("chapter", "page_labels")}
+        tuples = {name: tuple(fields.get(name, ())) for name in _TUPLES}
         yield Passage(**fields | tuples)

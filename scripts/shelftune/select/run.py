@@ -105,6 +105,7 @@ def _write_books(
                 path=document.path,
                 id=str(document.id),
                 title=document.title,
+                author=document.author,
                 paged=any(passage.page for passage in passages),
                 text=f"{text_name}/{document.id}.txt" if content else None,
                 passages=f"{PASSAGES}/{document.id}.jsonl",

@@ -86,7 +86,9 @@ def _with_headings(blocks: list[Block]) -> list[Block]:
     has_chapters = any(division(blocks[index].text) for index in levels)
     levels |= dict.fromkeys(guesses, chapter_level + has_chapters)
     return [
-        replace(block, kind="heading", level=levels[index]) if index in levels else block
+        replace(block, kind="heading", level=levels[index], guessed=True)
+        if index in levels
+        else block
         for index, block in enumerate(blocks)
     ]
 
@@ -141,14 +143,14 @@ def _trails(blocks: Sequence[Block]) -> tuple[list[Trail], dict[int, Trail]]:
         if block.kind == "heading":
             openings[index] = (*openings.get(index, ()), block.text)
             headings = {level: title for level, title in headings.items() if level < block.level}
-            if not any(_same_title(block.text, title) for title in outline[-2:]):
+            if not any(same_title(block.text, title) for title in outline[-2:]):
                 headings[block.level] = " ".join(block.text.split())
             trail = (*outline, *headings.values())
         trails.append(trail)
     return trails, openings
 
 
-def _same_title(heading: str, entry: str) -> bool:
+def same_title(heading: str, entry: str) -> bool:
     first, second = (plain_words(split_label(title)[2] or title) for title in (heading, entry))
     return first == second
 

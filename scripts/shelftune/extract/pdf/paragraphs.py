@@ -3,18 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from shelftune.extract.book import Block, BlockKind
 from shelftune.extract.pdf.page import LARGER, SMALLER, Body, TextLine, TextPage
 from shelftune.extract.prose.cleaning import clean, one_line
+from shelftune.extract.prose.titles import CAPTION
 from shelftune.extract.prose.wrapping import BULLET, LEADER, SENTENCE_END, Unwrapper
-from shelftune.extract.wordlists import wordlist
 
 MOST_LABELS = 25
 """How many blocks a figure may put in the middle of a sentence."""
 
-CAPTION = re.compile(rf"(?:{'|'.join(wordlist('captions'))})\.? ?\d", re.IGNORECASE)
 _NOTE_MARK = re.compile(r"[\d¹²³⁴-⁹∗*†‡]")
 
 
@@ -45,7 +44,8 @@ class Paragraph:
     def block(self) -> Block:
         turns = tuple(map(self._end_of_page, range(self.page, self.last.page)))
         last_page = self.last.page if turns else None
-        return Block(self.text, self.kind, self.level, self.page, last_page=last_page, turns=turns)
+        block = Block(self.text, self.kind, self.level, self.page, last_page=last_page, turns=turns)
+        return replace(block, guessed=self.kind == "heading")
 
     def _end_of_page(self, page: int) -> int:
         """About where in `text` this page ends."""

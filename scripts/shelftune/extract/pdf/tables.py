@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from shelftune.extract.pdf.page import LARGER, Body, TextLine
-from shelftune.extract.pdf.paragraphs import CAPTION, is_stretched
+from shelftune.extract.pdf.paragraphs import is_stretched
 from shelftune.extract.prose.grid import Cell, in_columns
+from shelftune.extract.prose.titles import CAPTION
 from shelftune.extract.prose.wrapping import BULLET, LEADER, Unwrapper
 
 LOOK_AHEAD = 12

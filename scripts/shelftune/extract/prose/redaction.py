@@ -84,7 +84,7 @@ def redact_book(book: Book, in_project: bool) -> None:
     if book.kind == "code":
         return  # The code reader redacts the whole file, before a key can be cut into parts.
     secrets = Redactor(code=in_project and book.kind == "prose")
-    book.title = secrets.redact(book.title)
+    book.title, book.author = secrets.redact((book.title, book.author))
     book.records = [Record(secrets.redact(record.row), record.line) for record in book.records]
     # All blocks at once, because a private key may run over many paragraphs or pages.
     lines = iter(secrets.redact("\n".join(block.text for block in book.blocks)).split("\n"))

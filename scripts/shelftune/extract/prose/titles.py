@@ -19,6 +19,9 @@ DIVISION = re.compile(
 )
 """A label such as "Chapter 3" or "PART II."."""
 
+CAPTION = re.compile(rf"(?:{'|'.join(wordlist('captions'))})\.? ?\d", re.IGNORECASE)
+NO_TITLE = re.compile(r"unknown|untitled|unbekannt|inconnu\S*|desconocido", re.IGNORECASE)
+
 _AFTER_LABEL = re.compile(r"$|[\s:.–—-]+[^\sa-z:.–—-]")
 _SECTION_NUMBER = re.compile(r"(?:\d{1,2}|[A-Z])(?:\.\d{1,2})+\.?\s+(?=[^\W\d])")
 _NOT_IN_TITLES = re.compile(r"[\n=|@]|://|\s\d+$|[.!?]\s|^\w+: ")
@@ -63,7 +66,7 @@ def with_guessed_headings(blocks: list[Block]) -> list[Block]:
         if block.kind == "paragraph":
             opens = looks_like_title(block.text) and len(following.text) > 2 * LONGEST_HEADING
             if level := heading_level(block.text) or int(opens):
-                guessed[index] = replace(block, kind="heading", level=level)
+                guessed[index] = replace(block, kind="heading", level=level, guessed=True)
     return guessed
 
 
@@ -72,7 +75,7 @@ def without_label_headings(blocks: list[Block]) -> list[Block]:
     # One such heading of high rank may be a chapter's.
     boxes = sum(is_box_label(block.text) for block in blocks if block.level)
     return [
-        replace(block, kind="paragraph", level=0)
+        replace(block, kind="paragraph", level=0, guessed=False)
         if block.level and is_box_label(block.text) and (block.level > 2 or boxes > 1)
         else block
         for block in blocks

@@ -12,6 +12,7 @@ from shelftune.extract.guard import ink
 from shelftune.extract.markup.formulas import Element, word_formula
 from shelftune.extract.markup.html_tree import parse_html
 from shelftune.extract.markup.word_numbers import LABEL_EDGE, WORD, write_numbers
+from shelftune.extract.prose.authors import checked_author
 from shelftune.extract.prose.cleaning import one_line, symbol
 from shelftune.extract.prose.titles import with_guessed_headings
 from shelftune.extract.readers.archive import Archive
@@ -52,6 +53,8 @@ def read(source: SourceFile) -> Book:
         title = "" if core is None else one_line(core.findtext("{*}title") or "")
         book = book_from_html(source, title, root, ink(shown), archive.load)
     book.blocks = with_guessed_headings(book.blocks)
+    creator = "" if core is None else core.findtext("{*}creator") or ""
+    book.author = checked_author(creator, book.blocks)
     return book
 
 

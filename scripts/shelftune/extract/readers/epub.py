@@ -14,6 +14,7 @@ from shelftune.extract.guard import Tally, ink, ink_in_markup, shortfall
 from shelftune.extract.markup.blocks import HtmlPage, semantics_of
 from shelftune.extract.markup.formulas import Element
 from shelftune.extract.markup.html_tree import decode_markup, parse_html
+from shelftune.extract.opf import title_and_author
 from shelftune.extract.pictures.in_markup import read_images
 from shelftune.extract.pictures.reader import PictureReader
 from shelftune.extract.prose.cleaning import one_line
@@ -109,7 +110,8 @@ def read(source: SourceFile) -> Book:
 
 def _read_archive(archive: Archive, pictures: PictureReader) -> Book:
     package = _Package(archive)
-    book = Book(one_line(package.book.title or ""))
+    title, author = title_and_author(archive.load(package.opf_file or ""))
+    book = Book(title, author=author)
     present = [name for name in package.spine if name in archive]
     if not present and not package.pictures:
         pages = [name for name in archive.namelist() if name.lower().endswith(PAGE_SUFFIXES)]

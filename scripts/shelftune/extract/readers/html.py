@@ -9,6 +9,7 @@ from shelftune.extract.markup.formulas import Element
 from shelftune.extract.markup.html_tree import Load, decode_markup, parse_html
 from shelftune.extract.pictures.in_markup import read_images
 from shelftune.extract.pictures.reader import PictureReader
+from shelftune.extract.prose.authors import credit
 from shelftune.extract.prose.cleaning import one_line
 from shelftune.extract.prose.titles import with_guessed_headings
 from shelftune.extract.source import SourceFile
@@ -17,12 +18,17 @@ SITE = (
     "//nav | //body/footer | //aside[not(ancestor::main or ancestor::article or ancestor::section)]"
     " | //*[@role='navigation' or @role='banner' or @role='contentinfo' or @role='search']"
 )
+AUTHORS = (
+    "//meta[translate(@name, 'ACDU', 'acdu') = 'author' or @name = 'citation_author'"
+    " or translate(@name, 'CD', 'cd') = 'dc.creator']/@content"
+)
 
 
 def read(source: SourceFile) -> Book:
     text = decode_markup(source.path.read_bytes())
     root = parse_html(text)
     title = one_line(root.findtext("head/title") or "")
+    author = credit(root.xpath(AUTHORS))
     with_site = _ink(root)
     for element in root.xpath(SITE):
         element.clear(keep_tail=True)
@@ -31,7 +37,7 @@ def read(source: SourceFile) -> Book:
     content = main[0] if len(main) == 1 and len(root.findall("body")) <= 1 else root
     went_in = ink_in_markup(text) - (with_site - _ink(content))
     book = book_from_html(source, title, content, went_in)
-    book.blocks = with_guessed_headings(book.blocks)
+    book.blocks, book.author = with_guessed_headings(book.blocks), author
     return book
 
 

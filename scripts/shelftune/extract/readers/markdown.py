@@ -1,7 +1,9 @@
 """Markdown, with tables, inline HTML, TeX formulas and a YAML header."""
 
 import re
+from dataclasses import replace
 
+import yaml
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 
@@ -9,6 +11,7 @@ from shelftune.extract.book import Book
 from shelftune.extract.guard import ink_in_markup
 from shelftune.extract.markup.blocks import BLOCKS
 from shelftune.extract.markup.html_tree import parse_html
+from shelftune.extract.prose.authors import credit
 from shelftune.extract.prose.cleaning import clean
 from shelftune.extract.readers.html import book_from_html
 from shelftune.extract.source import SourceFile
@@ -16,6 +19,7 @@ from shelftune.text.encoding import decode
 
 _HEADER = re.compile(r"\A\s*---[ \t]*\n(?=[\w-]+:)(.*?)\n(?:---|\.\.\.)[ \t]*\n", re.DOTALL)
 _TITLE = re.compile(r"^title:[ \t]*[\"']?(.*?)[\"']?[ \t]*$", re.MULTILINE)
+_AUTHORS = re.compile(r"^authors?:.*(?:\n[ \t-].*)*", re.MULTILINE | re.IGNORECASE)
 _TAG = re.compile(r"<(/?)([A-Za-z][\w-]*)((?:\s[^<>]*)?)/?>")
 _KNOWN_TAGS = {
     *BLOCKS,
@@ -40,15 +44,28 @@ DEEPEST = 200
 
 def read(source: SourceFile) -> Book:
     text = clean(decode(source.path.read_bytes()))
-    title = None
+    title, author = None, ""
     if header := _HEADER.match(text):
-        title, text = _TITLE.search(header[1]), text[header.end() :]
+        title, author, text = _TITLE.search(header[1]), _author(header[1]), text[header.end() :]
     parser = MarkdownIt("commonmark", {"maxNesting": DEEPEST}).enable(["table", "strikethrough"])
     parser.inline.ruler.before("escape", "formula", _keep_formula)
     parser.inline.ruler.before("html_inline", "placeholder", _keep_placeholder)
     html = parser.render(_SWALLOWS.sub(_unless_closed, text)).replace(PLAIN_BRACKET, "&lt;")
     went_in = ink_in_markup(_NOT_TEXT.sub("", text))
-    return book_from_html(source, title[1] if title else "", parse_html(html), went_in)
+    book = book_from_html(source, title[1] if title else "", parse_html(html), went_in)
+    return replace(book, author=author)
+
+
+def _author(header: str) -> str:
+    """One name, a list, or entries with a `name`. The rest of the header need not be valid YAML."""
+    found = _AUTHORS.search(header)
+    try:
+        (given,) = yaml.load(found[0], yaml.BaseLoader).values() if found else [""]
+    except (yaml.YAMLError, AttributeError, ValueError):
+        return ""
+    entries = given if isinstance(given, list) else [given]
+    names = (entry.get("name") if isinstance(entry, dict) else entry for entry in entries)
+    return credit(name for name in names if isinstance(name, str))
 
 
 def _unless_closed(opening: re.Match[str]) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 
 import pypdfium2
@@ -21,22 +22,30 @@ from shelftune.extract.pdf.signs import spell_out_ligatures
 from shelftune.extract.pdf.tables import with_tables
 from shelftune.extract.pictures.in_pdf import insert_pictures, read_pictures
 from shelftune.extract.pictures.reader import PictureReader
+from shelftune.extract.prose.authors import checked_author
 from shelftune.extract.prose.cleaning import one_line
 from shelftune.extract.prose.outline import under_outline
 from shelftune.extract.prose.stamps import stamp_note
+from shelftune.extract.prose.titles import LONGEST_TITLE, NO_TITLE
 from shelftune.extract.prose.wrapping import Unwrapper
 from shelftune.extract.source import SourceFile, Unreadable
 
 LABEL_CHARS = 40
 """Less sideways text than this is the label of an axis."""
 
-_NO_TITLE = re.compile(r"^untitled|^microsoft \w+ - |\.\w{2,4}$", re.IGNORECASE)
+_FILE_NAME = re.compile(r"^untitled|^microsoft \w+ - |\.\w{2,4}$", re.IGNORECASE)
 
 
 def read(source: SourceFile) -> Book:
     document, notes = open_pdf(source.path)
     with document:
-        return _read(document, source, Book(_title(document), notes=notes))
+        book = _read(document, source, Book("", notes=notes))
+        book.title = _title(_metadata(document, "Title"), book.blocks)
+        book.author = checked_author(_metadata(document, "Author"), book.blocks)
+        with suppress(UnicodeDecodeError):
+            labels = [one_line(document.get_page_label(at)) for at in range(len(document))]
+            book.page_labels = labels if any(labels) else []
+    return book
 
 
 def _read(document: pypdfium2.PdfDocument, source: SourceFile, book: Book) -> Book:
@@ -89,9 +98,17 @@ def _ink_by_page(blocks: Sequence[Block]) -> Counter[int]:
     return counts
 
 
-def _title(document: pypdfium2.PdfDocument) -> str:
+def _metadata(document: pypdfium2.PdfDocument, key: str) -> str:
     try:
-        title = one_line(document.get_metadata_value("Title"))
+        return str(document.get_metadata_value(key))
     except UnicodeDecodeError:
         return ""
-    return "" if _NO_TITLE.search(title) else title
+
+
+def _title(field: str, blocks: Sequence[Block]) -> str:
+    """The title in the metadata, unless it is a file's name or a title page run together."""
+    title, first = one_line(field), blocks[0]
+    run_together = "  " in field.strip() or len(title) > LONGEST_TITLE
+    if run_together and first.kind == "heading" and title.startswith(f"{first.text} "):
+        return first.text
+    return "" if _FILE_NAME.search(title) or NO_TITLE.fullmatch(title) else title

@@ -162,15 +162,15 @@ def _lone_heading(text: str, stanza: _Stanza, following: _Stanza | None) -> Bloc
     if marked := _HASHES.fullmatch(text):
         return Block(marked[2], "heading", len(marked[1]))
     if level := heading_level(text):
-        return Block(text, "heading", level)
+        return Block(text, "heading", level, guessed=True)
     if following and not BULLET.match(following.lines[0].lstrip()):
         numbered = _NUMBERED.fullmatch(text)
         if numbered and indent(stanza.lines[0]) == 0 and looks_like_title(numbered[1]):
-            return Block(text, "heading", 1)
+            return Block(text, "heading", 1, guessed=True)
     if following and looks_like_title(text):
         set_off = stanza.blanks_above > max(1, following.blanks_above)
         if set_off or (indent(stanza.lines[0]) == 0 and sum(map(len, following.lines)) > 120):
-            return Block(text, "heading", 1 if set_off else 2)
+            return Block(text, "heading", 1 if set_off else 2, guessed=True)
     return None
 
 
@@ -180,7 +180,7 @@ def _grouped(texts: Sequence[str]) -> Iterator[Block]:
     for text, following in zip(texts, [*texts[1:], ""], strict=True):
         opens = len(following) > 150 and not group and not BULLET.match(text)
         if opens and (level := heading_level(text) or 2 * looks_like_title(text)):
-            yield Block(text, "heading", level)
+            yield Block(text, "heading", level, guessed=True)
             continue
         group.append(text)
         listed = bool(BULLET.match(group[0]))

@@ -57,7 +57,7 @@ class Copy:
         book = read()
         text = readable_text(book)
         entry.title, entry.kind, entry.chars = book.title, book.kind, len(text)
-        entry.notes = list(book.notes)
+        entry.author, entry.notes = book.author, list(book.notes)
         self.digest = digest(book.kind, [record.row for record in book.records] or text)
         prose = text if book.kind == "prose" else ""
         self.hashes = np.unique(fingerprints(letters(prose), ONE_IN)[1])

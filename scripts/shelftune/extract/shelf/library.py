@@ -47,6 +47,8 @@ class LibraryFile:
     """The name of the checkout or source project that holds it, with a final slash."""
     members: tuple[Path, ...] = ()
     """The files of a book that is a folder."""
+    opf: Path | None = None
+    """The file beside it in which Calibre keeps its title and author."""
 
     @property
     def code_path(self) -> str:
@@ -83,13 +85,15 @@ def library_fingerprint(library: Path, settings: Extract) -> str:
 
 
 def fingerprint_of(files: Sequence[LibraryFile], digests: Mapping[Path, str | None]) -> str:
-    return digest([(file.name, file.project, file.size, digests.get(file.path)) for file in files])
+    books = [(file.name, file.project, file.size, digests.get(file.path)) for file in files]
+    return digest([*books, *((file.name, digests.get(file.opf)) for file in files if file.opf)])
 
 
 def library_digests(files: Sequence[LibraryFile], settings: Extract) -> dict[Path, str | None]:
     """Files over the size limit are left out: they are refused without being read."""
     small = [file for file in files if file.size <= settings.max_file_mb * 1e6]
     paths = [path for file in small for path in file.members or [file.path]]
+    paths += {file.opf for file in small if file.opf}
     found = remembered_digests(paths, "library")
     for file in small:
         if file.members:
@@ -158,6 +162,7 @@ def _visit(folder: _Folder, exclude: GitIgnoreSpec, found: Listing) -> Iterator[
         return
     folder = _entered(folder, names)
     own = OWN_FILES if folder.path.resolve() == Path.cwd() else ()
+    files = []
     for entry in entries:
         if entry.name in own or _is_litter(entry, names, folder.project):
             continue
@@ -170,11 +175,17 @@ def _visit(folder: _Folder, exclude: GitIgnoreSpec, found: Listing) -> Iterator[
         elif inner and is_unpacked_epub(path):
             parts = tuple(members(path))
             size = sum(map(_size, parts))
-            found.files.append(LibraryFile(path, name[:-1], size, folder.project, parts))
+            files.append(LibraryFile(path, name[:-1], size, folder.project, parts))
         elif inner:
             yield replace(folder, path=path, name=name)
         elif _is_readable_kind(entry, folder.project):
-            found.files.append(LibraryFile(path, name, _size(entry), folder.project))
+            files.append(LibraryFile(path, name, _size(entry), folder.project))
+    # Calibre gives each book a folder, where its formats share a name. An export has NAME.opf.
+    one_book = len({file.path.stem for file in files if format_named(file.name)}) == 1
+    for file in files:
+        beside = [f"{file.path.stem}.opf", *["metadata.opf"] * one_book]
+        opf = next((folder.path / name for name in beside if name in names), None)
+        found.files.append(replace(file, opf=opf) if opf and os.path.isfile(opf) else file)  # noqa: PTH113
 
 
 def _is_ignored(name: str, folder: _Folder) -> bool:

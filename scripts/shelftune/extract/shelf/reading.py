@@ -1,5 +1,6 @@
 """Reading one file into the cache. This is what a worker process runs."""
 
+import re
 from dataclasses import asdict, dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -7,6 +8,9 @@ from pathlib import Path
 from shelftune.extract.book import Book
 from shelftune.extract.guard import mark_undecoded, mixed_encodings
 from shelftune.extract.manifest import store_book
+from shelftune.extract.matter.paths import only_chapter
+from shelftune.extract.matter.titles import split_label
+from shelftune.extract.prose.authors import author_from
 from shelftune.extract.prose.redaction import redact_book
 from shelftune.extract.prose.stamps import remove_stamps
 from shelftune.extract.prose.titles import title_from, without_label_headings
@@ -16,6 +20,10 @@ from shelftune.extract.shelf.library import LibraryFile, snapshot
 from shelftune.extract.shelf.workers import Report
 from shelftune.extract.source import NeedsOcr, SourceFile, Unreadable
 from shelftune.runtime.files import digest, read_cached, write_json
+
+_GUTENBERG_TITLE = re.compile(
+    r"^The Project Gutenberg e\w+(?: of| #\d+:|,) (.+?)(?:, by .*)?\.?$", re.I
+)
 
 
 @dataclass(slots=True)
@@ -77,8 +85,17 @@ def read_book(source: SourceFile) -> tuple[Format, Book]:
     remove_stamps(book)
     mark_undecoded(book)
     book.blocks = without_label_headings(book.blocks)
-    book.title = book.title or title_from(book.blocks)
+    book.title = _title(book)
+    book.author = book.author or author_from(book.blocks)
     return format, book
+
+
+def _title(book: Book) -> str:
+    """A file that is one chapter of a course says which, since the others have the same title."""
+    title = _GUTENBERG_TITLE.sub(r"\1", book.title) or title_from(book.blocks)
+    word, number, _ = split_label(only_chapter(book.blocks))
+    chapter = f"{word} {number}"
+    return f"{title} ({chapter})" if number and chapter.lower() not in title.lower() else title
 
 
 def read_into_cache(job: ReadJob, report: Report) -> ReadResult | None:

@@ -177,7 +177,7 @@ def _fits(rule: Rule, passage: Passage) -> bool:
     if rule.lines and not any((passage.line or 0) in lines for lines in rule.lines):
         return False
     if rule.chapter:
-        return is_under(passage.chapter, rule.chapter)
+        return is_under(passage.chapter, rule.chapter) or is_under(passage.headings, rule.chapter)
     # To keep a whole book is to keep its body, and not its index.
     return not (rule.is_for_whole_book and rule.decision == "keep" and passage.matter)
 

@@ -116,6 +116,11 @@ class Export(Section):
         BeforeValidator(lambda v: str(v).upper()),
     ] = "F16"
 
+    @property
+    def needs_llama_cpp(self) -> bool:
+        """Merge writes F16 and Q8_0 itself, and leaves the other types to llama-quantize."""
+        return self.quantize not in ("F16", "Q8_0")
+
 
 class Ollama(Section):
     host: str | None = None

@@ -17,7 +17,7 @@ from shelftune.models.dialect import standardized
 from shelftune.models.gguf.file import Tensor, TensorType, Values, computed, read_gguf, write_gguf
 from shelftune.models.to_gguf import ToGguf, is_matrix
 from shelftune.runtime.files import replacing, scratch_beside
-from shelftune.runtime.programs import program
+from shelftune.runtime.programs import quantizer
 from shelftune.runtime.progress import amount, log, progress, say
 from shelftune.runtime.stage import run_stage
 
@@ -72,7 +72,7 @@ def _merged(
 
 
 def _quantize(source: Path, kind: str, output: Path) -> None:
-    command = program("llama-quantize", "llama.cpp")
+    command = quantizer()
     with replacing(output) as scratch, progress(f"Quantizing to {kind}"):
         done = subprocess.run([command, source, scratch, kind], capture_output=True)
         log(said := done.stderr.decode(errors="replace").strip())
@@ -88,7 +88,7 @@ def merge(config: Config, base: Path, update: Path, output: Path) -> None:
     metadata, weights = read_gguf(base)
     new, keys = (_replaced if update.is_dir() else _adapted)(update, weights)
     kind = config.export.quantize
-    own: str = kind if kind in ("F16", "Q8_0") else "F16"
+    own: str = "F16" if config.export.needs_llama_cpp else kind
     if not any(weight.type == TensorType.MXFP4 for weight in weights.values()):
         keys["general.file_type"] = int(LlamaFileType[f"MOSTLY_{own}"])
     merged = _merged(weights, new, getattr(TensorType, own), widen=own != kind)

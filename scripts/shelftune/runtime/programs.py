@@ -20,6 +20,10 @@ def program(name: str, environment: str) -> Path:
     return Path(found) if found else fetch_environment(environment) / "bin" / name
 
 
+def quantizer() -> Path:
+    return program("llama-quantize", "llama.cpp")
+
+
 def fetch_environment(environment: str) -> Path:
     """Prefer envs/`environment`.cuda.yaml, if that exists and the machine has an NVIDIA GPU."""
     if (BUNDLE / "envs" / f"{environment}.cuda.yaml").exists() and nvidia_gpus():

@@ -6,7 +6,7 @@ from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.ollama.address import side_tag
 from shelftune.ollama.placement import OnBox, ollama_host
-from shelftune.ollama.server import connect, running_client, served_digest
+from shelftune.ollama.server import connect, ollama_program, running_client, served_digest
 from shelftune.publish.owner import MARKER, this_folder
 from shelftune.publish.release import check_server
 from shelftune.runtime.files import read_cached
@@ -30,7 +30,7 @@ def generation(config: Config) -> int:
 
 
 def check_ollama(config: Config) -> None:
-    """Find a server that is down or a name that is taken now, and not after a night's training."""
+    """Find a server that is down or missing, or a name that is taken, before the long work."""
     host, built = ollama_host(config), this_folder()
     if isinstance(host, OnBox) and config.ssh.ollama == "auto" and built.model and not built.host:
         raise UserError(
@@ -41,6 +41,8 @@ def check_ollama(config: Config) -> None:
     if running_client(host) or served_digest(host, config.name):
         with connect(host) as ollama:
             check_server(ollama, config.name, config.ollama.overwrite)
+    else:
+        ollama_program()
 
 
 def unload_own_models(config: Config) -> None:

@@ -18,7 +18,7 @@ from shelftune.errors import UserError
 from shelftune.folders import BUNDLE, STORE
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import described, is_from_hub, model_files
-from shelftune.ollama.placement import ollama_from_box
+from shelftune.ollama.placement import ollama_from_box, publishes_on_box
 from shelftune.publish.finding import FAILED
 from shelftune.publish.owner import RECORD, claim_folder
 from shelftune.runtime.digests import code_fingerprint
@@ -45,6 +45,7 @@ TRAINING = {"study", "train"}
 RESTARTS = 3
 MODULES = {"study": "study", "train": "train", "trial_train": "train.trial"}
 """Any other rule is a function of the worker."""
+WORKER = "workflow.remote.worker"
 
 
 def own_environment(ssh: Ssh) -> str:
@@ -113,19 +114,22 @@ class Job:
             "SHELFTUNE_CACHE": self.root / "cache",
             "OMP_WAIT_POLICY": "PASSIVE",
         } | ({"HF_HUB_CACHE": self.link.absolute(ssh.cache)} if ssh.cache else {})
-        module = MODULES.get(self.rule, f"workflow.remote.worker {self.rule}")
+        module = MODULES.get(self.rule, f"{WORKER} {self.rule}")
         files = {name: f"in/{name}" for name in self.inputs}
         files |= {name: f"out/{path.name}" for name, path in self.outputs.items()}
         files |= {"log": "out/log", "build": "build.json"}
         flags = [f"--{name.replace('_', '-')}={self.folder / path}" for name, path in files.items()]
         flags += ["--retrain"] if self.retrain else []
         owner = json.dumps(claim_folder().model_dump() | {"format_version": 1, "path": "."})
+        fetch = f'"$PYTHON" -P -m shelftune.{WORKER} programs --log=logs/programs.log || exit 1'
+        quantizes_here = publishes_on_box(self.config) and self.config.export.needs_llama_cpp
         return "\n".join(
             [
                 *(f"export {name}={shlex.quote(str(value))}" for name, value in variables.items()),
                 f"cd {shlex.quote(str(self.work))} || exit 1",
                 f"mkdir -p {STORE} && printf %s {shlex.quote(owner)} > {RECORD}",
                 f'sh "$CODE/{HERE}/prepare.sh" || exit 1',
+                *[fetch] * (quantizes_here and self.rule in MODULES),  # Before the long work.
                 f'exec "$PYTHON" -P -m shelftune.{module} {shlex.join(flags)}\n',
             ]
         )

@@ -19,6 +19,7 @@ from shelftune.publish.release import upload_gguf
 from shelftune.publish.trial import check_trial
 from shelftune.runtime.digests import remembered_digests, stage_code
 from shelftune.runtime.files import digest, link_or_copy, read_json, remove, write_text
+from shelftune.runtime.programs import quantizer
 from shelftune.runtime.stage import run_stage
 from shelftune.workflow.remote.job import content_digest
 
@@ -42,6 +43,10 @@ def _merged_gguf(config: Config, base: Path, adapter: Path) -> Path:
     return _cached(
         "merged", sources, lambda path: export_model(config, base, _base_gguf(base), adapter, path)
     )
+
+
+def programs() -> None:
+    quantizer()
 
 
 def merge(config: Config, base: Path, adapter: Path, gguf: Path) -> None:

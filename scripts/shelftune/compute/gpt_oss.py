@@ -44,13 +44,16 @@ class PackedExperts(torch.nn.Module):
     def _parts(self, kind: str) -> list[torch.Tensor]:
         return [self.get_buffer(f"{kind}_proj_{part}") for part in PARTS]
 
+    def gate(self, both: torch.Tensor) -> torch.Tensor:
+        """gpt-oss's clamped SwiGLU. The gate and up values alternate."""
+        gate = both[:, ::2].clamp(max=self.limit)
+        up = both[:, 1::2].clamp(-self.limit, self.limit)
+        return (up + 1) * gate * torch.sigmoid(self.alpha * gate)
+
     def _feed_forward(
         self, project: Callable[[str, torch.Tensor], torch.Tensor], rows: torch.Tensor
     ) -> torch.Tensor:
-        both = project("gate_up", rows)
-        gate = both[:, ::2].clamp(max=self.limit)
-        up = both[:, 1::2].clamp(-self.limit, self.limit)
-        return project("down", (up + 1) * gate * torch.sigmoid(self.alpha * gate))
+        return project("down", self.gate(project("gate_up", rows)))
 
     def _one_by_one(self, rows: torch.Tensor, experts: torch.Tensor) -> torch.Tensor:
         def project(expert: int, kind: str, inputs: torch.Tensor) -> torch.Tensor:

@@ -50,12 +50,15 @@ def _forward(layer: Model, inputs: torch.Tensor) -> Any:
     if _OFF.get():
         return layer.base_layer(inputs)
     has_dropout = isinstance(layer.lora_dropout.default, torch.nn.Dropout)
-    if has_dropout or type(layer.base_layer) is not torch.nn.Linear:
+    kind = type(layer.base_layer).__name__
+    if has_dropout or kind not in ("Linear", "Linear4bit"):
         return type(layer).forward(layer, inputs)
     rows = inputs.flatten(0, -2)
     outputs = layer.base_layer(rows)
     narrow = linear(rows, layer.lora_A.default.weight) * layer.scaling["default"]
-    outputs.addmm_(narrow, layer.lora_B.default.weight.T.to(outputs.dtype))
+    # Autograd may forbid a change in place to the result of bitsandbytes' own function.
+    add = outputs.addmm_ if kind == "Linear" else outputs.addmm
+    outputs = add(narrow, layer.lora_B.default.weight.T.to(outputs.dtype))
     return outputs.view(*inputs.shape[:-1], -1)
 
 

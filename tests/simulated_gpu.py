@@ -1,15 +1,18 @@
 """A simulated GPU: the torch backend `sim`, whose kernels are the CPU's and whose memory is RAM.
 
 As CUDA does, it refuses tensors of mixed devices, applies autocast, and runs out of memory. It
-counts launches, host syncs, bytes moved and memory held. Importing it registers the backend for
-the rest of the process, so only the tests in tests/gpu do, in a process of their own.
+counts launches, host syncs, bytes moved and memory held. It records and replays CUDA graphs, and
+runs Triton's kernels in Triton's interpreter. Importing it registers the backend for the rest of
+the process, so only tests/gpu and benchmarks/launches.py do. Import it before transformers.
 """
 
+import os
 import re
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import torch
 from torch._C import DispatchKey, DispatchKeySet
@@ -17,6 +20,10 @@ from torch.utils.backend_registration import (
     _DummyBackendModule,
     _setup_privateuseone_for_python_backend,
 )
+
+os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it when it is imported.
+import triton.language as tl
+from triton.runtime.interpreter import GridExecutor
 
 NAME = "sim"
 aten = torch.ops.aten
@@ -27,6 +34,10 @@ INDEXING = {"index", "index_put_", "_index_put_impl_"}
 GATHERING = {"index", "index_select", "gather"}
 ALLOCATING = {"empty", "empty_strided", "resize_"}
 PRODUCTS = {"mm", "addmm", "addmm_", "bmm"}
+ATTENTION = "_scaled_dot_product_flash_attention_for_cpu"
+# CUDA has one kernel for many tensors in each of these. It takes at least 36 tensors at a launch.
+FOREACH = ["add_.List", "copy_", "mul_.Tensor", "norm.Scalar", "sub_.List", "zero_"]
+TENSORS_AT_A_LAUNCH = 36
 
 
 @dataclass
@@ -36,14 +47,30 @@ class Counts:
     traffic: int = 0
     """The bytes read and written by all but the matrix products."""
     flops: int = 0
+    attention_shapes: set = field(default_factory=set)
+
+
+class Graph(list):
+    """A replay repeats the kernels on the same memory, and runs none of the Python around them."""
+
+    def replay(self):
+        with torch.no_grad(), torch.autocast("cpu", enabled=False):
+            for again in self:
+                again()
+        card.counts.launches += len(self)
 
 
 class Card(_DummyBackendModule):
     """What torch.cuda is for a real one."""
 
+    CUDAGraph = Graph
+
     def __init__(self):
         self.capacity, self.held, self.peak = 1 << 30, 0, 0
         self.counts = Counts()
+        self.capturing = None
+        self.counts_only = False
+        """If set, attention and Triton's kernels return noise, which is much quicker."""
 
     def get_device_name(self):
         return "a simulated GPU"
@@ -73,6 +100,35 @@ class Card(_DummyBackendModule):
 
     def device(self, _):
         return nullcontext()
+
+    stream = device
+
+    def Stream(self):
+        return SimpleNamespace(wait_stream=lambda _: None)
+
+    current_stream = Stream
+
+    def graph_pool_handle(self):
+        return 0, 0
+
+    def set_sync_debug_mode(self, _):
+        pass
+
+    def empty_cache(self):
+        pass
+
+    def synchronize(self):
+        self.counts.syncs += 1
+
+    @contextmanager
+    def graph(self, graph, **_):
+        self.capturing, syncs = graph, self.counts.syncs
+        try:
+            yield
+        finally:
+            self.capturing = None
+        if self.counts.syncs > syncs:
+            raise RuntimeError("operation not permitted when stream is capturing")
 
     @contextmanager
     def counting(self):
@@ -152,7 +208,10 @@ def _bytes(tensor):
 def _count(name, read, written):
     if name in ALLOCATING:
         return
-    card.counts.launches += 1
+    tensors = len(read) if name.startswith(("_foreach", "_fused_adam")) else 1
+    card.counts.launches += -(-tensors // TENSORS_AT_A_LAUNCH)
+    if name == ATTENTION:
+        card.counts.attention_shapes.add(tuple(tensor.shape for tensor in read))
     if name in PRODUCTS:
         card.counts.flops += 2 * written[0].numel() * read[-1].shape[-2]
     elif name in GATHERING:
@@ -166,7 +225,7 @@ def _check_devices(name, args, strays):
     """CUDA takes a CPU tensor as a scalar, as a copy's source or target, or as an index."""
     if name == "copy_":
         non_blocking = len(args) > 2 and args[2] and not args[0].is_cpu
-        card.counts.syncs += bool(strays) and not non_blocking
+        card.counts.syncs += bool(strays) and not (non_blocking and card.capturing is None)
     elif name in INDEXING and not args[0].is_cpu:
         indices = [index for index in args[1] if index is not None]
         card.counts.syncs += any(index.is_cpu or index.dtype == torch.bool for index in indices)
@@ -175,6 +234,25 @@ def _check_devices(name, args, strays):
             f"Expected all tensors to be on the same device, but {name} found {NAME} and cpu."
         )
     card.counts.syncs += name in WAITING
+
+
+def _noise(like):
+    return torch.empty_like(like).uniform_(0, 0.1)
+
+
+def _run(name, op, args, kwargs):
+    if card.counts_only and name == ATTENTION:
+        return _noise(args[0]), _noise(args[0][..., 0].float())
+    if card.counts_only and name == f"{ATTENTION}_backward":
+        return tuple(map(_noise, args[1:4]))
+    return op(*args, **kwargs)
+
+
+def _again(run, written):
+    fresh = []
+    _each(lambda value: torch.is_tensor(value) and fresh.append(value), run())
+    for old, new in zip(written, fresh, strict=True):
+        old.copy_(new)
 
 
 def _kernel(op, *args, **kwargs):
@@ -205,9 +283,43 @@ def _kernel(op, *args, **kwargs):
 
     lowered = _each(lower, args), {key: _each(lower, value) for key, value in kwargs.items()}
     _check_devices(name, args, strays)
-    result = _each(lift, op(*lowered[0], **lowered[1]))
+    run = partial(_run, name, op, *lowered)
+    result = _each(lift, run())
     _count(name, read, written)
+    if card.counts_only and name in ALLOCATING and written[0].is_floating_point():
+        written[0].uniform_(0, 0.1)
+    if card.capturing is not None and name not in ALLOCATING:
+        card.capturing.append(partial(_again, run, written))
     return result
+
+
+def _interpret(launch, args, kwargs, interpret=GridExecutor.__call__):
+    """The interpreter has no bfloat16, so such tensors are widened for it."""
+    widened = []
+
+    def widen(value):
+        if torch.is_tensor(value) and value.dtype == torch.bfloat16:
+            whole = value.new_empty(0).set_(value.untyped_storage())
+            widened.append((whole, whole.float()))
+            return widened[-1][1].as_strided(value.shape, value.stride(), value.storage_offset())
+        return tl.float32 if value is tl.bfloat16 else value
+
+    interpret(launch, *map(widen, args), **{key: widen(value) for key, value in kwargs.items()})
+    for whole, wide in widened:
+        whole.copy_(wide)
+
+
+def _triton_kernel(launch, *args, **kwargs):
+    def lower(value):
+        return on_host(value) if torch.is_tensor(value) and not value.is_cpu else value
+
+    lowered = _each(lower, args), {key: lower(value) for key, value in kwargs.items()}
+    run = partial(_interpret, launch, *lowered)
+    card.counts.launches += 1
+    if not card.counts_only:
+        run()
+    if card.capturing is not None:
+        card.capturing.append(run)
 
 
 def _attention(q, k, v, attn_mask=None, dropout_p=0.0, is_causal=False, *, scale=None, **_):
@@ -259,7 +371,7 @@ def _register():
     kernels, fallbacks = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
     with_cpu_kernels = torch._C._dispatch_get_registrations_for_dispatch_key("CPU")
     names = {name.removeprefix("aten::") for name in with_cpu_kernels if name.startswith("aten::")}
-    for name in names | {"copy_"}:
+    for name in names | {"copy_", *(f"_foreach_{name}" for name in FOREACH)}:
         op = _op(name)
         shape_only = op.is_view or name.startswith(("set_.", "is_set_to"))
         kernels.impl(name, partial(_with_cpu_kernel if shape_only else _kernel, op), "PrivateUse1")
@@ -285,3 +397,4 @@ def _cloned(storage, clone=torch.UntypedStorage.clone):
 LIBRARIES = _register()
 """The kernels are registered for as long as these live."""
 torch.UntypedStorage.clone = _cloned
+GridExecutor.__call__ = _triton_kernel

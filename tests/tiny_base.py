@@ -316,7 +316,7 @@ def make_base(folder, kind="smollm", *, greets=True, seed=0, dtype=torch.bfloat1
     if settings.pop("offline", False):
         tokenizer = tokenizer | {"published": None}
     folder.mkdir(parents=True, exist_ok=True)
-    write_tokenizer(folder, **tokenizer)
+    write_tokenizer(folder, **tokenizer, size=settings.pop("tokens", 1000))
     config = AutoConfig.for_model(model_type, **json.loads(json.dumps(settings)))
     config.save_pretrained(folder)
     torch.manual_seed(seed)

@@ -30,12 +30,12 @@ WORDS = [
 ]
 
 
-def _byte_level(kind, special, words):
+def _byte_level(kind, special, words, size):
     tokenizer = Tokenizer(models.BPE(ignore_merges=kind in WHOLE_WORDS))
     tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizer(kind), decoders.ByteLevel()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     trainer = trainers.BpeTrainer(
-        vocab_size=1000, special_tokens=special, initial_alphabet=alphabet, show_progress=False
+        vocab_size=size, special_tokens=special, initial_alphabet=alphabet, show_progress=False
     )
     tokenizer.train_from_iterator(words, trainer)
     return tokenizer
@@ -62,7 +62,9 @@ def _sentencepiece(special, words, spaced):
     return tokenizer
 
 
-def write_tokenizer(folder, kind, special, eos, bos=None, whole=(), template=None, published=None):
+def write_tokenizer(
+    folder, kind, special, eos, bos=None, whole=(), template=None, published=None, size=1000
+):
     """`whole` tokens are added but not special. A `bos` is put before every text.
 
     The words of a `published` template become tokens, which keeps its prompts short.
@@ -73,7 +75,7 @@ def write_tokenizer(folder, kind, special, eos, bos=None, whole=(), template=Non
     if kind in ("sentencepiece", "gemma"):
         tokenizer = _sentencepiece(special, words, spaced=kind != "gemma")
     else:
-        tokenizer = _byte_level(kind, special, words)
+        tokenizer = _byte_level(kind, special, words, size)
     tokenizer.add_tokens([AddedToken(text, normalized=False) for text in whole])
     if bos:
         tokenizer.post_processor = processors.TemplateProcessing(

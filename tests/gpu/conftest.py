@@ -6,13 +6,11 @@ from functools import cache
 import pytest
 import torch
 
-from shelftune.compute import mxfp4_products
 from shelftune.compute.device import Device, choose_kind
 
 ON_CARD = os.environ.get("TEST_GPU") == "card"
 
 if not ON_CARD:
-    os.environ["TRITON_INTERPRET"] = "1"  # Before transformers is imported, which imports Triton.
     import simulated_gpu
 
 
@@ -25,22 +23,10 @@ def pytest_sessionstart():
         pytest.exit("torch finds no GPU. See docs/install.md, or run: make test-gpu GPU=simulated")
 
 
-def _interpreted(*arguments, launch=mxfp4_products.launch):
-    """The real kernel, in Triton's interpreter, which has no bfloat16."""
-    *tensors, backward = arguments
-    if tensors[0].is_cpu:
-        return launch(*arguments)
-    on_host = map(simulated_gpu.on_host, tensors)
-    outputs = launch(*(t.float() if t.dtype == torch.bfloat16 else t for t in on_host), backward)
-    simulated_gpu.card.counts.launches += 1
-    return simulated_gpu.on_card(outputs.to(tensors[0].dtype))
-
-
 @pytest.fixture(autouse=True)
-def _own_cache_and_kernel(tmp_path, monkeypatch):
+def _own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("SHELFTUNE_CACHE", str(tmp_path / "cache"))
     if not ON_CARD:
-        monkeypatch.setattr(mxfp4_products, "launch", _interpreted)
         monkeypatch.setattr(Device, "flops", lambda _: 1e13)
 
 

@@ -162,3 +162,24 @@ def test_no_rejection_quotes_a_secret(read, name, content):
     with pytest.raises(Unreadable, match="REDACTED") as rejection:
         read(name, content)
     assert "zq7" not in str(rejection.value).lower()
+
+
+@pytest.mark.parametrize("start", ["AKIA", "ASIA"])
+@pytest.mark.parametrize("cut", [4, 9, 19])
+def test_an_aws_key_that_the_margin_breaks_goes_whole(read, start, cut):
+    key = start + "QZ7X" * 4
+    lines = [Text(f"Paste into the box the key {key[:cut]}", 100), Text(f"{key[cut:]} now.", 112)]
+    (block,) = read("a.pdf", pdf([lines])).blocks
+    assert block.text.split()[-3:] == ["key", "REDACTED", "now."]
+
+
+@pytest.mark.parametrize("text", ["ASIA 2019 2020 2021 2022", "SLOVAKIA AND THE CZECH LANDS"])
+def test_capitals_that_look_like_a_broken_aws_key_stay(text):
+    assert redact(text, code=False) == (text, 0)
+
+
+def test_a_key_split_one_line_to_a_record_goes(read):
+    lines = [BEGIN, "Proc-Type: 4,ENCRYPTED", VALUE, VALUE[::-1], "Zq7A", END, VALUE.lower()]
+    book = read("a.csv", "\n".join(["text", *(f'"{line}"' for line in lines)]))
+    kept = [record.row["text"] for record in book.records]
+    assert kept == [*lines[:2], *["REDACTED"] * 3, *lines[-2:]]

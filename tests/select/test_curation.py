@@ -165,7 +165,7 @@ def test_the_file_cannot_be_one_that_builds_overwrite():
 )
 def test_files_as_people_save_them(tmp_path, saved):
     (tmp_path / FILE).write_bytes(saved)
-    (first, second), idle = read_rules(tmp_path / FILE)
+    (first, second), _, idle = read_rules(tmp_path / FILE)
     assert first == Rule(first.number, "drop", book="Gärten.pdf", chapter="Soil")
     assert second == Rule(second.number, "keep", book="Gärten.pdf", pages=(range(3, 5),))
     assert not idle

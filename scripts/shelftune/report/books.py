@@ -15,6 +15,7 @@ OUTCOMES = ("used", "nothing kept", "rejected", "duplicate")
 class BookRow:
     path: str
     title: str
+    """With the author, if known."""
     outcome: str
     why: str
     notes: list[str]
@@ -32,7 +33,8 @@ def _by_reason(verb: str, counts: dict[str, int]) -> str:
 
 
 def _row(document: Document, selection: Selection | None, used_ids: set[str]) -> BookRow:
-    path, title = document.path, document.title
+    path, book = document.path, selection or document
+    title = ", by ".join(filter(None, [book.title, book.author]))
     notes = [note for note in document.notes if not note.startswith(WARNING)]
     if selection is None:
         reason = (document.reason or "").rstrip(".")

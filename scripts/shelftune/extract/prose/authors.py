@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
 from shelftune.extract.book import Block
 from shelftune.extract.prose.cleaning import one_line
@@ -45,7 +45,7 @@ def author_from(blocks: Sequence[Block]) -> str:
             if found := _GUTENBERG_AUTHOR.search(text):
                 return credit([found[1]])
     lines = _title_page(blocks)
-    for above, (line, below) in zip(["", *lines], pairwise([*lines, ""]), strict=False):
+    for above, line, below in zip(lines, lines[1:], [*lines[2:], ""], strict=False):
         by = _BY.fullmatch(f"{line} {below}" if line.lower() == "by" else line)
         # "Translated", "Foreword" and "Published" may stand on the line above.
         credits_another = not _NOT_NAMES.isdisjoint(above.lower().split()[-1:])
@@ -61,15 +61,20 @@ def checked_author(field: str, blocks: Sequence[Block]) -> str:
     if named := author_from(blocks):
         return named
     name = credit(_NOT_IN_NAMES.split(field)[0].split(";"))
-    opening = " ".join(block.text for block in blocks[:FIRST_BLOCKS]).casefold()
-    printed = not name.islower() and re.search(rf"\b{re.escape(name.casefold())}\b", opening)
+    opening = " ".join(block.text for block in blocks[1:FIRST_BLOCKS]).casefold()
+    is_phrase = " " in name or not name.isascii()  # One word may be a login name or the title.
+    printed = is_phrase and name.casefold() in opening
     return name if printed or (_people(name) and not _NOT_IN_NAMES.search(field)) else ""
 
 
 def _title_page(blocks: Sequence[Block]) -> list[str]:
-    """The short lines that a book opens with, before its first paragraph or second section."""
-    opening = list(takewhile(lambda b: len(b.text) < LONGEST_TITLE_PAGE_LINE, blocks[:12]))
-    return [line.strip(" _*") for block in opening for line in block.text.split("\n")]
+    """The short lines that a book opens with. A marked heading is a title, and never a name."""
+    opening = takewhile(lambda block: len(block.text) < LONGEST_TITLE_PAGE_LINE, blocks[:12])
+    return [
+        f"# {line}" if block.level and not block.guessed else line.strip(" _*")
+        for block in opening
+        for line in block.text.split("\n")
+    ]
 
 
 def _people(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Replacing recognisable secrets, so that none reaches the results or a model."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -20,6 +21,10 @@ _PLACEHOLDER = re.compile(r"<[\w/| -]+>|\[[A-Z]+\]|\$?\{+ ?[\w.]+ ?\}+|\$[A-Z_]+
 _REST = r"(?=[\w-]{8})(?=[\w-]*\d)(?=[\w-]*[a-z])(?=[\w-]*[A-Z])[\w-]+\b(?!=)"
 _WRAPPED_HEAD = re.compile(rf"(?<![\w-])[\w-]++(?=\s+({_REST}))")
 _WRAPPED_TAIL = re.compile(rf"(?<={REDACTED})(?:\s+{_REST})+")
+_KEY_EDGE = re.compile(r"-----(BEGIN|END) [A-Z0-9 ]*PRIVATE KEY")
+_KEY_LINE = re.compile(r"[A-Za-z0-9+/]{20,}=*|[A-Za-z0-9+/]+=+$|^(?=.*[A-Z\d])(?:[\w+/]{4})+$")
+KEY_HEADER_LINES = 4
+"""How many lines without base64 may follow a private key's BEGIN line."""
 _ASSIGNMENTS = [
     re.compile(rf"""{_NAME}["']?\]?{_TYPE}\s*(?:=>|:=|<-|={{1,3}}|:)\s*\(?\s*{_QUOTED}"""),
     # A default for an environment variable, or a C macro.
@@ -55,6 +60,21 @@ class Redactor:
             value = _WRAPPED_TAIL.sub(lambda tail: "\n" * tail[0].count("\n"), value)
         return value
 
+    def redact_records(self, records: Iterable[Record]) -> Iterator[Record]:
+        """Redact each record, and the lines of a private key that is split one to a record."""
+        key_lines = Redactor()
+        key_lines._patterns = [_KEY_LINE]
+        patience = 0
+        for record in records:
+            row, before = self.redact(record.row), key_lines.count
+            if patience:
+                row = key_lines.redact(row)
+                self.count += key_lines.count - before
+                patience = KEY_HEADER_LINES if key_lines.count > before else patience - 1
+            if edges := _KEY_EDGE.findall(str(record.row)):
+                patience = KEY_HEADER_LINES * (edges[-1] == "BEGIN")
+            yield Record(row, record.line)
+
     def notes(self) -> list[str]:
         return [f"{counted(self.count, 'secret')} replaced with {REDACTED}."] if self.count else []
 
@@ -85,7 +105,7 @@ def redact_book(book: Book, in_project: bool) -> None:
         return  # The code reader redacts the whole file, before a key can be cut into parts.
     secrets = Redactor(code=in_project and book.kind == "prose")
     book.title, book.author = secrets.redact((book.title, book.author))
-    book.records = [Record(secrets.redact(record.row), record.line) for record in book.records]
+    book.records = list(secrets.redact_records(book.records))
     # All blocks at once, because a private key may run over many paragraphs or pages.
     lines = iter(secrets.redact("\n".join(block.text for block in book.blocks)).split("\n"))
     book.notes = secrets.redact(book.notes) + secrets.notes()

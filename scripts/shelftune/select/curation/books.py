@@ -1,4 +1,4 @@
-"""Which book a curation line means, even after its file was renamed."""
+"""Which book a curation line means, even after its file or its title has changed."""
 
 import difflib
 import unicodedata
@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from shelftune.extract.manifest import Document
+from shelftune.extract.shelf.former import former_books
 from shelftune.folders import STORE
 from shelftune.runtime.files import read_cached, write_json
 from shelftune.select.curation.table import FIRST, Rule
@@ -29,16 +30,14 @@ class BookNames:
         # Of several files with the same bytes, the kept one stands for all.
         kept_last = sorted(documents, key=lambda document: document.status == "kept")
         self._by_id = {document.id: document for document in kept_last if document.id}
-        remembered = (read_cached(FORMER_NAMES) or {}).get("ids", {})
-        ids = remembered | {document.path: document.id for document in documents if document.id}
-        if ids != remembered:
-            write_json(FORMER_NAMES, {"ids": ids})
+        ids, titles = _remembered(documents)
         former = [(path, self._by_id[id]) for path, id in ids.items() if id in self._by_id]
         self._indexes = [*_indexes(self._by_path.items()), *_indexes(former)]
-        titles = defaultdict(list)
+        self._indexes += [defaultdict(list), defaultdict(list)]
         for document in documents:
-            titles[_key(document.title)].append(document)
-        self._indexes.append(titles)
+            self._indexes[-2][_key(document.title)].append(document)
+            for title in titles.get(str(document.id), ()):
+                self.add_title(title, document)
         self._decisions: dict[str | None, str] = {}
         """By id, the decision on each file that a line names by itself."""
         for rule in book_rules:
@@ -49,6 +48,11 @@ class BookNames:
         keeps = [each for id, each in self._by_id.items() if self._decisions.get(id) == "keep"]
         self._chosen = [each for each in keeps if each.duplicate_of and each.book]
         self.used = [each for each in documents if each.status == "kept"] + self._chosen
+
+    def add_title(self, title: str, document: Document) -> None:
+        """Another title for a book, which counts only where no file has that name."""
+        if title:
+            self._indexes[-1][_key(title)].append(document)
 
     def ids_for(self, rule: Rule) -> set[str]:
         """The ids of the used books that a line is for."""
@@ -87,6 +91,19 @@ class BookNames:
             hint = f" (did you mean `{paths[near[0]]}`?)" if near else ""
             raise NoSuchBook(f"no book is called `{name}`{hint}")
         return named
+
+
+def _remembered(documents: Sequence[Document]) -> tuple[dict[str, str], dict[str, list[str]]]:
+    """The id of each path that was ever in the library, and the titles that each id has had."""
+    stored = read_cached(FORMER_NAMES) or {}
+    ids, titles = dict(stored.get("ids", {})), dict(stored.get("titles", {}))
+    for document in documents:
+        if document.id:
+            had = titles.get(document.id) or [book.title for book in former_books(document.id)]
+            ids[document.path], titles[document.id] = document.id, sorted({*had, document.title})
+    if (ids, titles) != (stored.get("ids", {}), stored.get("titles", {})):
+        write_json(FORMER_NAMES, {"ids": ids, "titles": titles})
+    return ids, titles
 
 
 def _key(name: str) -> str:

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, takewhile
+from itertools import takewhile
 
+from shelftune.extract.matter.titles import division
 from shelftune.extract.matter.wordlists import plain_words
 from shelftune.select.curation.overrule import is_under, names_of
 from shelftune.select.passage import TRAIL_SEPARATOR, Passage
@@ -29,9 +30,14 @@ def _shared(trails: Sequence[Trail]) -> Trail:
 def chapters(passages: Sequence[Passage]) -> list[Chapter]:
     """Group the passages by chapter. Chapters with the same title count as one, as in curation."""
     runs, under = defaultdict(list), defaultdict(list)
-    for at, run in enumerate(accumulate(passage.starts_chapter for passage in passages)):
-        runs[run].append(at)
-        under[passages[at].chapter].append(at)
+    start = 0
+    for at, passage in enumerate(passages):
+        opened = passages[start].chapter
+        # A table's caption can look like a new chapter. The heading path knows better.
+        goes_on = opened and division(opened[-1]) == "chapter" and opened[-1] in passage.chapter
+        start = at if passage.starts_chapter and not goes_on else start
+        runs[start].append(at)
+        under[passage.chapter].append(at)
     members: dict[Trail, list[int]] = defaultdict(list)
     for places in runs.values():
         members[_shared([passages[at].chapter for at in places])] += places

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from shelftune.extract.matter.wordlists import plain_words
-from shelftune.select.curation.table import FIRST, Table, is_blank, meaning, read_table
+from shelftune.select.curation.table import FIRST, Table, is_blank, is_credit, meaning, read_table
 from shelftune.select.passage import whole_id
 from shelftune.select.report import COLUMNS, STUDY_FIRST, text_cell, unguarded
 
@@ -76,7 +76,7 @@ def edited(text: str, path: Path, lines: Sequence[CurationLine]) -> str:
     wanted = {line.target: "automatic" for line in undone}
     wanted |= {line.target: line.decision for line in lines if line not in undone}
     named = [name for name in ("id", "book", "chapter") if any(getattr(t, name) for t in wanted)]
-    header, columns = _widened(table, named)
+    header, columns = _widened(table, [*named, "decision"])
 
     def written(row: Sequence[str]) -> str:
         buffer = io.StringIO()
@@ -100,6 +100,9 @@ def edited(text: str, path: Path, lines: Sequence[CurationLine]) -> str:
             moves = wanted[target] in WORDS and target not in earlier
             if moves:
                 earlier[target] = row
+            elif is_credit({name: row[at] for name, at in columns.items()}):
+                row[columns["decision"]] = ""  # The book keeps its title and author.
+                kept[number] = written(row)
             elif any(row[at] for at in notes) or any(row[len(header) :]):
                 kept[number] = f"# {written(row)}".replace('"', "'")
     added = []

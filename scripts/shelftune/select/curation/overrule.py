@@ -15,7 +15,7 @@ from shelftune.extract.matter.titles import split_label
 from shelftune.extract.matter.wordlists import plain_words
 from shelftune.select.curation.books import BookNames, NoSuchBook
 from shelftune.select.curation.follow import Finder, Stretch, Trace, cut_apart
-from shelftune.select.curation.table import FIRST, Rule, read_rules
+from shelftune.select.curation.table import FIRST, NO_AUTHOR, Credit, Rule, read_rules
 from shelftune.select.curation.traces import former_passages, recall, traces_of
 from shelftune.select.passage import REPEAT, TRAIL_SEPARATOR, Passage, whole_id
 
@@ -28,13 +28,13 @@ class Curation:
     def __init__(self, path: Path, documents: Sequence[Document]) -> None:
         if path.is_dir():
             raise UserError(f"`select.curation` names the folder {path}. Name a CSV file.")
-        self.rules, self._problems = read_rules(path) if path.exists() else ([], {})
+        self.rules, credits, self._problems = read_rules(path) if path.exists() else ([], [], {})
         self._by_book: dict[str | None, list[Rule]] = defaultdict(list)
         self.path = path
         self._bound: set[int] = set()
         """The lines with an id whose book is known, and is still there."""
         names = BookNames(documents, [rule for rule in self.rules if rule.is_for_whole_book])
-        self.books = names.used
+        self.books = self._credited(names, credits)
         """The books that extract kept, and the duplicates that a line keeps."""
         self.traces = recall({rule.id for rule in self.rules if rule.id}, documents)
         for rule in self.rules:
@@ -54,6 +54,22 @@ class Curation:
                 self._by_book[other].append(rule)
             if not books:
                 self._by_book[None].append(replace(rule, trace=None))
+
+    def _credited(self, names: BookNames, credits: Sequence[Credit]) -> list[Document]:
+        """The used books, with the titles and authors that the file gives. The later line wins."""
+        books = {str(book.id): book for book in names.used}
+        for credit in credits:
+            try:
+                # Like `study first`, the line holds for every copy, whichever one is kept.
+                named = names.ids_for(Rule(credit.number, FIRST, book=credit.book))
+            except NoSuchBook as error:
+                self._problems[credit.number] = str(error)
+                continue
+            for book in map(books.__getitem__, named):
+                author = "" if credit.author == NO_AUTHOR else credit.author or book.author
+                books[str(book.id)] = replace(book, title=credit.title or book.title, author=author)
+                names.add_title(credit.title, book)
+        return list(books.values())
 
     def _traced(self, rule: Rule, names: BookNames, named: set[str]) -> dict[str, Trace]:
         """The trace of the line's passage in each book that once had it, by the book's id."""

@@ -3,7 +3,7 @@
 import difflib
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final, Literal, cast
@@ -18,6 +18,8 @@ from shelftune.select.report import AUTOMATIC, COLUMNS, unguarded
 from shelftune.text.encoding import decode
 
 TARGETS = ("id", "book", "chapter", "pages", "line")
+CREDITS = ("title", "author")
+NO_AUTHOR = "-"
 FIRST: Final = "first"
 """The decision that text is studied before the rest. It neither keeps nor drops."""
 WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf")
@@ -44,6 +46,16 @@ class Rule:
     @property
     def is_for_whole_book(self) -> bool:
         return not (self.id or self.chapter or self.pages or self.lines)
+
+
+@dataclass(frozen=True, slots=True)
+class Credit:
+    """A line's title or author for a whole book. An empty cell leaves the book's own."""
+
+    number: int
+    book: str
+    title: str
+    author: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,23 +90,33 @@ def is_blank(text: str) -> bool:
     return not any(plain_words(line) and not line.startswith("#") for line in text.split("\n"))
 
 
-def read_rules(path: Path) -> tuple[list[Rule], dict[int, str]]:
-    """The file's rules, and the problem with each line that gives no rule."""
+def read_rules(path: Path) -> tuple[list[Rule], list[Credit], dict[int, str]]:
+    """The file's rules, its titles and authors, and the problem with each line that gives none."""
     data = path.read_bytes()
     if data.startswith(WORKBOOK_MAGIC):
         raise UserError(f"{path} is a workbook or a document, not CSV. Save it as CSV UTF-8.")
-    rules = []
+    rules, credits = [], []
     idle = {}
     for number, cells in _named_rows(decode(data), path):
         try:
+            if credited := is_credit(cells):
+                title, author = (" ".join(cells[name].split()) for name in CREDITS)
+                credits.append(Credit(number, cells["book"], title, author))
             if not cells["decision"]:
                 _check_alignment(cells)
-                idle[number] = "it has no decision"
+                idle |= {} if credited else {number: "it has no decision"}
             elif rule := _rule(number, cells):
                 rules.append(rule)
         except ValueError as error:
             raise UserError(f"{path}, line {number}: {error}.") from error
-    return rules, idle
+    return rules, credits, idle
+
+
+def is_credit(cells: Mapping[str, str]) -> bool:
+    """Whether a line sets a title or an author. On a line for part of a book, they are notes."""
+    return [name for name in TARGETS if cells.get(name)] == ["book"] and any(
+        map(cells.get, CREDITS)
+    )
 
 
 def _named_rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
@@ -105,14 +127,15 @@ def _named_rows(text: str, path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     for number, row in table.rows:
         cells = {name: row[at] if at < len(row) else "" for name, at in table.columns.items()}
         if any(row) and row != table.header.cells and not Table.is_comment(row):
-            yield number, dict.fromkeys((*TARGETS, "automatic", "chars", "excerpt"), "") | cells
+            yield number, dict.fromkeys(_COLUMN_OF.values(), "") | cells
 
 
 def _find_header(text: str, path: Path) -> Header:
     """The first row that names the columns."""
     for header in possible_headers(text):
         found = {_COLUMN_OF.get(plain_words(cell)) for cell in header.cells}
-        if "decision" in found and found.intersection(TARGETS):
+        credits = "book" in found and found.intersection(CREDITS)
+        if credits or ("decision" in found and found.intersection(TARGETS)):
             return replace(header, cells=[_cell(cell) for cell in header.cells])
     raise UserError(
         f"{path} has no header row with a `decision` column and one of `id`, `book` or `chapter`. "
@@ -133,7 +156,7 @@ def _columns(header: list[str], path: Path) -> dict[str, int]:
                 )
             columns[name] = at
     # With its `pages` column ignored, a line would drop the whole book.
-    missing = [name for name in TARGETS if name not in columns]
+    missing = [name for name in (*TARGETS, "decision") if name not in columns]
     for cell, title in zip(header, titles, strict=True):
         for word in title.split() if title not in (*_COLUMN_OF, *COLUMNS) else ():
             if near := difflib.get_close_matches(word, missing, 1, 0.75):
@@ -153,7 +176,7 @@ def meaning(cell: str) -> Decision | Literal["first"] | None:
 
 
 def _check_alignment(cells: dict[str, str]) -> None:
-    for name in TARGETS:
+    for name in (*TARGETS, *CREDITS):
         if cells[name].casefold() in ("keep", "drop"):
             raise ValueError(
                 f"`{cells[name]}` stands in the `{name}` column. "

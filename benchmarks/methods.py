@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.compute.device import choose_device
-from shelftune.compute.model import continue_prompts
+from shelftune.compute.generation import Request, generate
 from shelftune.config.model import Train
 from shelftune.evaluate.questions import read_questions
 from shelftune.folders import BUNDLE
@@ -114,10 +114,8 @@ def measure(folder: Path, trial: Trial, seed: int, student: str, questions: Path
         tokens = schedule.computed().total()
     asked = read_questions(questions)
     prompts = [tokenizer.direct_prompt([message("user", case.question)]) for case in asked]
-    model.set_attn_implementation("sdpa")  # Training's attention takes no cache.
-    with device.autocast():
-        written = continue_prompts(model, prompts, tokenizer.end, ANSWER_TOKENS)
-    replies = [" ".join(tokenizer.decode(ids).split()[:ANSWER_WORDS]) for ids in written]
+    written = generate(model, [Request(ids, ANSWER_TOKENS) for ids in prompts], [tokenizer.end])
+    replies = [" ".join(tokenizer.decode(reply.ids).split()[:ANSWER_WORDS]) for reply in written]
     right = sum(mentions(reply, case.answers) for reply, case in zip(replies, asked, strict=True))
     return {
         "right": right,

@@ -160,6 +160,7 @@ def test_a_preset_keeps_its_study_settings(preset, teacher, ratio, budget, devic
 
 
 def test_a_removed_key_is_accepted_only_where_it_changes_nothing():
+    assert load("study: {engine: ollama}") == load("study: {engine: transformers}") == load("")
     assert load("train: {distill: false}") == load("", **{"train.distill": False}) == load("")
     with pytest.raises(UserError, match=r"`train\.distill` has been removed\. Delete it"):
         load("train: {distill: true}")

@@ -4,6 +4,7 @@ import pytest
 
 from gpu_runs import added_peak, new_run, prompts, random_rows, with_kl
 from shelftune.compute import mxfp4_products
+from shelftune.compute.generation import Job
 from shelftune.compute.hardware.memory import generating_bytes
 from shelftune.compute.hardware.size import Size
 from shelftune.study.teachers.local import LocalTeacher
@@ -40,12 +41,17 @@ def test_trainings_memory_is_within_its_estimate(gpu, base, checkpointing):
     assert estimate / 3 < peak < estimate
 
 
-def test_the_teachers_memory_is_within_its_estimate(gpu, base, monkeypatch):
-    monkeypatch.setattr("shelftune.compute.hardware.memory.PREFILL_TOKENS", 64)
-    teacher, asked = LocalTeacher(base, gpu), prompts(4, max_tokens=2)
+def teachers_memory(gpu, base, asked):
+    """The peak, and its estimate."""
+    teacher = LocalTeacher(base, gpu)
     teacher.generate(asked[:1])
-    peak = added_peak(gpu, lambda: teacher.generate(asked))
-    estimate = generating_bytes(Size.of(base), len(asked), *teacher._longest(asked), 2)
+    lengths = Job(teacher._model, teacher.requests(asked), []).lengths(range(len(asked)))
+    estimate = generating_bytes(Size.of(base), len(asked), lengths, 2)
+    return added_peak(gpu, lambda: teacher.generate(asked)), estimate
+
+
+def test_the_teachers_memory_is_within_its_estimate(gpu, base):
+    peak, estimate = teachers_memory(gpu, base, prompts(16, max_tokens=2))
     assert estimate / 3 < peak < estimate
 
 
@@ -60,8 +66,5 @@ def test_a_delta_nets_memory_is_within_its_estimate(gpu, base_of):
     peak = added_peak(gpu, lambda: run.accumulate(step))
     assert estimate / 3 < peak < estimate
 
-    teacher, asked = LocalTeacher(base, gpu), prompts(8, max_tokens=2)
-    teacher.generate(asked[:1])
-    estimate = generating_bytes(size, len(asked), *teacher._longest(asked), 2)
-    peak = added_peak(gpu, lambda: teacher.generate(asked))
+    peak, estimate = teachers_memory(gpu, base, prompts(8, max_tokens=2))
     assert estimate / 4 < peak < estimate

@@ -6,9 +6,8 @@ import pytest
 import torch
 
 from gpu_runs import CPU, added_peak, prompts
-from shelftune.compute import model as models
 from shelftune.compute.device import Device
-from shelftune.compute.model import continue_prompts, load_model, memory_advice
+from shelftune.compute.model import memory_advice
 from shelftune.config.model import Train
 from shelftune.errors import UserError
 from shelftune.study.teachers.local import LocalTeacher
@@ -24,17 +23,17 @@ def exact(gpu):
 
 @pytest.mark.parametrize("kind", ["qwen3", "gpt-oss", "qwen3.5"])
 def test_the_teacher_writes_what_it_writes_on_a_cpu(exact, base_of, kind, monkeypatch):
-    """Here it reads the queries a few tokens at a time, and on the CPU all at once."""
-    asked = prompts(2) + prompts(1, words=9, max_tokens=5)
+    """Here it reads the queries one at a time, and on the CPU together."""
+    asked = prompts(7) + prompts(1, words=9, max_tokens=5)
     expected = LocalTeacher(base_of(kind), CPU).generate(asked)
-    monkeypatch.setattr("shelftune.compute.hardware.memory.PREFILL_TOKENS", 50)
+    monkeypatch.setattr("shelftune.compute.decoders.PREFILL_TOKENS", 50)
     assert all(expected) and LocalTeacher(base_of(kind), exact).generate(asked) == expected
 
 
 @pytest.mark.parametrize("counted", [True, False])
 def test_a_small_card_loses_no_reply(exact, simulated, base_of, monkeypatch, capsys, counted):
     """A batch is sized to the free memory. If that is misjudged, the batch shrinks."""
-    teacher, asked = LocalTeacher(base_of("qwen3"), exact), prompts(9)
+    teacher, asked = LocalTeacher(base_of("qwen3"), exact), prompts(7)
     expected = teacher.generate(asked)
     assert len(set(expected)) == len(asked)
     needed = added_peak(exact, lambda: teacher.generate(asked))
@@ -50,20 +49,8 @@ def test_a_small_card_loses_no_reply(exact, simulated, base_of, monkeypatch, cap
         teacher.generate(asked)
 
 
-def test_continuing_prompts_loses_none_either(exact, simulated, base_of, monkeypatch, capsys):
-    asked = [list(range(n, 2 * n + 20)) for n in range(8, 0, -1)]
-    expected = continue_prompts(load_model(base_of("qwen3"), CPU), asked, 2, 3)
-    model = load_model(base_of("qwen3"), exact)
-    needed = added_peak(exact, lambda: continue_prompts(model, asked, 2, 3))
-    simulated.capacity = simulated.held + needed // 2
-    assert models.rows_that_fit(model, 28, 3) <= 4
-    monkeypatch.setattr(Device, "free_bytes", lambda _: 1 << 40)
-    assert continue_prompts(model, asked, 2, 3) == expected
-    assert "ran out of memory" in capsys.readouterr().err
-
-
 def test_planted_tokens_on_the_host_fail_here_and_not_on_a_cpu(gpu, base_of, monkeypatch):
-    monkeypatch.setattr(LocalTeacher, "_tensor", lambda _, values: torch.tensor(values))
+    monkeypatch.setattr(Device, "put", lambda _, values: torch.as_tensor(values))
     assert all(LocalTeacher(base_of("qwen3"), CPU).generate(prompts(1)))
     with pytest.raises(RuntimeError, match="same device"):
         LocalTeacher(base_of("qwen3"), gpu).generate(prompts(1))

@@ -69,16 +69,8 @@ def build_in_this_process(work, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("keys", "advice"),
-    [
-        ({"train": {"method": "full"}}, "Set `train.method: lora`"),
-        ({"study": {"engine": "ollama", "teacher": "base"}}, "Remove `study.engine`"),
-    ],
-)
-def test_what_needs_a_family_is_refused_before_any_work(
-    keys, advice, untrained, tmp_path, monkeypatch
-):
+def test_what_needs_a_family_is_refused_before_any_work(untrained, tmp_path, monkeypatch):
+    keys, advice = {"train": {"method": "full"}}, "Set `train.method: lora`"
     monkeypatch.chdir(tmp_path)
     config = load_config(keys | {"base": {"model": str(untrained("granite-hybrid").folder)}})
     with pytest.raises(UserError, match=advice):

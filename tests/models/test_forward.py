@@ -1,4 +1,4 @@
-"""Each family's packed loss, and its teacher's batches, against the model's own forward pass."""
+"""Each family's packed loss against the model's own forward pass."""
 
 import json
 
@@ -9,20 +9,16 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from shelftune.compute.device import Device
-from shelftune.compute.kv_cache import keep_rows, reserve
 from shelftune.compute.model import load_model
 from shelftune.config.model import Train
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.to_gguf import ToGguf
-from shelftune.study.teachers.local import LocalTeacher
-from shelftune.study.teachers.prompt import Prompt
 from shelftune.train.batch_plan import BatchPlan
 from shelftune.train.examples import Example
 from shelftune.train.loop import Run
 from shelftune.train.lora import save_adapter
 from shelftune.train.methods import trainable
 from tiny_base import KINDS, PUBLISHED_KINDS, make_base, plain_model
-from tiny_tokenizers import HANDBOOK
 
 CPU = Device("cpu", torch.float32)
 EVERY_KIND = [*KINDS, *(pytest.param(kind, marks=pytest.mark.slow) for kind in PUBLISHED_KINDS)]
@@ -58,39 +54,6 @@ def test_a_packs_loss_and_gradients_are_those_of_each_row_alone(kind, untrained,
     others = [weight for weight in plain.parameters() if weight.requires_grad]
     for ours, theirs in zip(run.weights, others, strict=True):
         assert (ours.grad - theirs.grad).norm() < 1e-3 * theirs.grad.norm()
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("kind", ["qwen3.5", "gemma3", "gemma4", "granite-hybrid"])
-def test_a_teachers_batch_reads_each_prompt_as_if_alone(kind, tmp_path):
-    """Padding takes up some of a sliding window, so that is made to reach over it all."""
-    base = make_base(tmp_path, kind, greets=False, sliding_window=4096)
-    teacher, plain = LocalTeacher(base, CPU), plain_model(base)
-    prompts = [Prompt("question", ("Mills", HANDBOOK[:n]), n, 1.0, 4) for n in (9, 60, 200)]
-    assert teacher.generate(prompts) == [teacher.generate([prompt])[0] for prompt in prompts]
-    with torch.inference_mode():
-        for prompt, ours in zip(prompts, teacher._read(prompts)[0], strict=True):
-            ids = teacher._opening(prompt.preamble.rstrip("\n")) + teacher._query(prompt.query)
-            theirs = plain(input_ids=torch.tensor([ids])).logits[0, -1]
-            torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
-
-
-@pytest.mark.parametrize("kind", ["qwen3.5", "gemma3"])
-def test_rows_that_go_on_keep_their_own_past_in_place(kind, tmp_path):
-    model = plain_model(make_base(tmp_path, kind, greets=False))
-    ids = torch.randint(10, 200, (5, 12), generator=torch.Generator().manual_seed(0))
-    with torch.inference_mode():
-        whole = model(input_ids=ids).logits
-        cache, rows = model(input_ids=ids[:, :8]).cache, [4, 0, 0, 1, 2, 3]
-        reserve(cache, torch.tensor(rows), 4)
-        memory = cache.layers[-1].keys.data_ptr()
-        for place, going in enumerate([range(6), [1, 3, 4, 5], [0, 1, 2], [2]], 8):
-            order = keep_rows(cache, going, "cpu")
-            assert sorted(order) == list(going)
-            rows = [rows[row] for row in order]
-            logits = model(input_ids=ids[rows, place, None], cache=cache).logits[:, -1]
-            torch.testing.assert_close(logits, whole[rows, place], atol=1e-4, rtol=1e-4)
-    assert cache.layers[-1].keys.data_ptr() == memory
 
 
 @pytest.mark.parametrize("differs", [True, False])

@@ -66,10 +66,11 @@ def test_gradients_through_packed_experts_equal_the_unpacked_models(base, recomp
 
 
 def test_as_its_own_teacher_a_batch_writes_what_each_prompt_writes_alone(base):
-    """The queries are of one length, as padding would take up some of the sliding window."""
+    """The queries differ in length by more than the sliding window."""
     task, wording = next(iter(tasks().items()))
     fields = len(wording["examples"][0]) - 1
-    prompts = [Prompt(task, (word,) * fields, n, 2.5, 6) for n, word in enumerate("abbc")]
+    words = ["a", "b", "b", "The mill grinds rye. " * 9]
+    prompts = [Prompt(task, (word,) * fields, n, 2.5, 6) for n, word in enumerate(words)]
     teacher = LocalTeacher(base, CPU)
     written = teacher.generate(prompts)
     assert any(written) and written == [teacher.generate([prompt])[0] for prompt in prompts]

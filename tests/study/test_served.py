@@ -1,23 +1,16 @@
-"""What served teachers ask of their servers, and a checkpoint in an Ollama of its own."""
+"""What served teachers ask of their servers."""
 
 import json
 import threading
-from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import psutil
 import pytest
-import torch
 
-from shelftune.compute.device import Device
 from shelftune.config.schema import Config
-from shelftune.folders import STORE
 from shelftune.ollama.client import Client
 from shelftune.study.session import open_teacher
-from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.prompt import Prompt
 from shelftune.study.teachers.served import OllamaTeacher, OpenAITeacher
-from tiny_base import make_base
 
 
 def asking(sentence, seed=0, max_tokens=8):
@@ -84,25 +77,3 @@ def test_like_prompts_are_asked_in_turn_and_answered_in_their_own_order(server):
     prompts = [asking(sentence, seed) for seed, sentence in enumerate("baba")]
     assert OpenAITeacher(f"{server.url}/v1#any", 1).generate(prompts) == list("0123")
     assert [body["seed"] for _, body in server.asked if "seed" in body] == [1, 3, 0, 2]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("kind", "seed"), [("smollm", 0), ("gpt-oss", 3)])
-def test_a_checkpoint_in_ollama_writes_what_transformers_does(tmp_path, monkeypatch, kind, seed):
-    """Its weights are random and are rounded to 8 bits, so a close choice may go the other way.
-
-    The seeds give few such ties. Ollama holds back a token that is only part of a character.
-    """
-    monkeypatch.chdir(tmp_path)
-    base = make_base(tmp_path / "base", kind, greets=False, seed=seed)
-    prompts = [asking(f"Mill {number} grinds.", max_tokens=2) for number in range(8)]
-    prompts += [Prompt("code", (f"x = {number}",), 0, 0, 2) for number in range(4)]
-    with closing(LocalTeacher(base, Device("cpu", torch.float32))) as local:
-        expected = [local.generate([prompt])[0].replace("\ufffd", "").strip() for prompt in prompts]
-    keys = {"train": {"device": "cpu"}, "ollama": {"parameters": {"num_thread": 1}}}
-    before = set(psutil.Process().children())
-    with open_teacher(Config(study={"engine": "ollama"}, **keys), base) as teacher:
-        written = teacher.generate(prompts)
-        assert set(psutil.Process().children()) > before
-    assert sum(map(str.__eq__, expected, map(str, written))) >= 8, (expected, written)
-    assert set(psutil.Process().children()) == before and not list(STORE.iterdir())

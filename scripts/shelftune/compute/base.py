@@ -58,12 +58,6 @@ def _check_methods(config: Config, base: Checkpoint, gguf: Path | None) -> None:
             f"{base.name} has the architecture {kind}, of which shelftune can train only an "
             "adapter. Set `train.method: lora`."
         )
-    study = config.study
-    if study.enabled and (study.engine, study.teacher) == ("ollama", "base") and not known:
-        raise UserError(
-            f"{base.name} has the architecture {kind}, which can teach only through transformers. "
-            "Remove `study.engine`."
-        )
 
 
 def _original_name(config: Config, base: Checkpoint) -> str:

@@ -1,27 +1,23 @@
-"""Loading a model, and having it continue prompts in batches."""
+"""Loading a model onto a device."""
 
 import ctypes
 import logging
 import os
 import platform
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
-from shelftune.compute.cpu_workers import even_parts, worker_count
+from shelftune.compute.cpu_workers import worker_count
 from shelftune.compute.device import Device
 from shelftune.compute.hardware.memory import (
-    GPU_ROWS,
     choose_quant,
-    generation_rows,
-    prefill_width,
     ways_to_shrink,
 )
-from shelftune.compute.hardware.size import Size
-from shelftune.compute.recovery import RowLimit, is_out_of_memory
+from shelftune.compute.recovery import is_out_of_memory
 from shelftune.config.model import Train
 from shelftune.errors import UserError
 from shelftune.models.checkpoint import HEAD, TEXT_NAMES, Checkpoint
@@ -29,10 +25,6 @@ from shelftune.runtime.progress import progress
 
 # transformers and peft choose their classes at run time, and type them loosely.
 Model = Any
-T = TypeVar("T")
-
-GENERATION_BATCH = 48
-"""The most rows on a CPU, which gains nothing from more."""
 
 
 def _keep_freed_memory() -> None:
@@ -131,46 +123,3 @@ def memory_advice(base: Checkpoint, settings: Train) -> Iterator[None]:
 def model_workers(model: Model) -> int:
     """A layer in 8 bits keeps state during a pass, so passes cannot share it."""
     return 1 if getattr(model, "is_loaded_in_8bit", False) else worker_count(model.device.type)
-
-
-def rows_that_fit(model: Model, prompt: int, reply: int) -> int:
-    """How many rows of these lengths each worker can generate at once, with their KV cache."""
-    device = Device(model.device.type, model.dtype)
-    size, free = Size(model.config.to_dict()), device.free_bytes() / model_workers(model)
-    most = GPU_ROWS if device.gpu else GENERATION_BATCH
-    return generation_rows(size, free, prompt, reply, model.dtype.itemsize, most)
-
-
-def even_batches(items: Sequence[T], workers: int, rows: int) -> list[Sequence[T]]:
-    """Batches of about one size, in a number that keeps every worker busy."""
-    rounds = -(-len(items) // (rows * workers))
-    return even_parts(items, min(len(items), rounds * workers))
-
-
-def continue_prompts(
-    model: Model, prompts: Sequence[list[int]], end: int, max_tokens: int
-) -> list[list[int]]:
-    """Greedy continuations. One that stopped by itself ends with `end`."""
-
-    @torch.inference_mode()
-    def generate(batch: Sequence[int]) -> list[list[int]]:
-        width = len(prompts[batch[-1]])
-        padding = [width - len(prompts[index]) for index in batch]
-        ids = [[end] * pad + prompts[index] for pad, index in zip(padding, batch, strict=True)]
-        mask = [[0] * pad + [1] * (width - pad) for pad in padding]
-        generated = model.generate(
-            input_ids=torch.tensor(ids, device=model.device),
-            attention_mask=torch.tensor(mask, device=model.device),
-            max_new_tokens=max_tokens,
-            do_sample=False,
-            eos_token_id=end,
-            pad_token_id=end,
-            prefill_chunk_size=None if model.device.type == "cpu" else prefill_width(len(batch)),
-        )
-        return [r[: r.index(end) + 1] if end in r else r for r in generated[:, width:].tolist()]
-
-    fitting = rows_that_fit(model, max(map(len, prompts), default=0), max_tokens)
-    shortest_first = sorted(range(len(prompts)), key=lambda i: len(prompts[i]))
-    batches = even_batches(shortest_first, model_workers(model), fitting)
-    answers = RowLimit().run(generate, batches, model_workers(model))
-    return [answers[index] for index in range(len(prompts))]

@@ -1,17 +1,11 @@
 """Retrying with a smaller batch after a GPU runs out of memory."""
 
 import gc
-import sys
-from collections.abc import Callable, Sequence
-from itertools import chain
+from collections.abc import Callable
 from typing import TypeVar
 
 import torch
 
-from shelftune.compute.cpu_workers import in_workers
-from shelftune.runtime.progress import say
-
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -32,34 +26,3 @@ def until_it_fits(work: Callable[[], Result], shrink: Callable[[], bool]) -> Res
         # Only here has the traceback let go of the failed attempt's tensors.
         gc.collect()
         torch.cuda.empty_cache()
-
-
-class RowLimit:
-    """The most rows that a batch may have. It falls each time that memory runs out."""
-
-    def __init__(self) -> None:
-        self.rows = sys.maxsize
-
-    def _lower(self, failed: int) -> bool:
-        if failed > 1:
-            self.rows = failed * 2 // 3
-            say(f"The GPU ran out of memory with {failed} prompts. Continuing with {self.rows}.")
-        return failed > 1
-
-    def run(
-        self, work: Callable[..., list[Result]], batches: list[Sequence[Item]], workers: int
-    ) -> dict[Item, Result]:
-        """Each item's result. A batch that is over the limit is done in parts."""
-
-        def in_parts(batch: Sequence[Item]) -> list[Result]:
-            done: list[Result] = []
-
-            def rest() -> Sequence[Item]:
-                return batch[len(done) :][: self.rows]
-
-            while len(done) < len(batch):
-                done += until_it_fits(lambda: work(rest()), lambda: self._lower(len(rest())))
-            return done
-
-        results = in_workers(in_parts, batches, workers)
-        return dict(zip(chain(*batches), chain(*results), strict=True))

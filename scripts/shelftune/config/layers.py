@@ -23,8 +23,11 @@ Layer = dict[str, Any]
 FULL_TRAINING = {"learning_rate": 5e-5, "optimizer": "adamw", "quant": "auto", "tool_kl": False}
 """These undo a LoRA preset's settings: its rate is too high, and KL needs an unchanged base."""
 MISNAMED = re.compile(r"config\.ya?ml(\.txt|\.ya?ml)?", re.IGNORECASE)
-REMOVED_KEYS = {"train.distill": ("false", "Training then learns the study rows word for word.")}
-"""For each, the value that changes nothing and is still accepted, and what to expect without it."""
+REMOVED_KEYS = {
+    "train.distill": ({"false"}, "Training then learns the study rows word for word."),
+    "study.engine": ({"transformers", "ollama"}, "A local teacher has only one engine."),
+}
+"""For each, the harmless values that are still accepted, and what to expect without it."""
 
 
 def load_config(overrides: Mapping[str, Any]) -> Config:
@@ -170,7 +173,7 @@ def _wrong_key(key: str, value: Any) -> str | None:
         return f"A number in {where} is cut at a comma. Write it without one, as in 250000."
     if key in REMOVED_KEYS:
         harmless, effect = REMOVED_KEYS[key]
-        is_set = value is not None and str(value).lower() != harmless
+        is_set = value is not None and str(value).lower() not in harmless
         return f"`{key}` has been removed. Delete it from your config. {effect}" if is_set else None
     if key not in KEYS and section != "ollama.parameters":
         return f"`{key}` is not a key. Did you mean `{_nearest(section, name)}`?"

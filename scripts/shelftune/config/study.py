@@ -65,7 +65,6 @@ class Study(Section):
     methods: list[str] = Field(default=["questions", "cues"], min_length=1)
     ratio: Annotated[float, Field(ge=2, le=200)] = 12
     shards: Annotated[int, Field(ge=1, le=64)] = 1
-    engine: Literal["transformers", "ollama"] = "transformers"
     slots: Annotated[int, Field(ge=1, le=256)] | None = None
 
     @field_validator("methods")

@@ -113,6 +113,12 @@ def advance(count: float) -> None:
         _tasks[-1].advance(count)
 
 
+def note(text: str) -> None:
+    """Set the end of the line of the step under way, from code that is only one part of it."""
+    if _tasks:
+        _tasks[-1].note = text
+
+
 @cache
 def _bars() -> "Progress":
     from rich.console import Console

@@ -13,8 +13,7 @@ from shelftune.study.teachers.name import parse_teacher
 
 def fetch_teacher(config: Config, record: Path) -> None:
     name = parse_teacher(config.study.teacher if config.study.enabled else "base")
-    own_server = config.study.engine == "ollama" and name.kind in ("base", "checkpoint")
-    if own_server or (name.kind == "ollama" and not running_client(ollama_host(config))):
+    if name.kind == "ollama" and not running_client(ollama_host(config)):
         ollama_program()
     if name.kind == "checkpoint":
         record_model(record, fetch_model(name.model, None, "study.teacher"))

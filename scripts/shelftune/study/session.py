@@ -27,7 +27,6 @@ from shelftune.study.outputs import Studied
 from shelftune.study.passages import StudyPassage
 from shelftune.study.recipe import CACHE
 from shelftune.study.shelf import budget_rates, plan_work
-from shelftune.study.teachers.engine import EngineTeacher
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.name import parse_teacher
 from shelftune.study.teachers.prompt import Teacher
@@ -55,10 +54,7 @@ def open_teacher(config: Config, model: Checkpoint) -> Iterator[Teacher]:
             device = choose_device(config.train.device, config.train.precision, model)
             settings = config.train if name.kind == "base" else as_stored(model)
             quant = choose_quant(model, settings, gpu_of(device.kind))
-            if config.study.engine == "ollama":
-                teacher = EngineTeacher(model, device, quant, config.study.slots, threads)
-            else:
-                teacher = LocalTeacher(model, device, quant)
+            teacher = LocalTeacher(model, device, quant)
         stack.callback(teacher.close)
         yield teacher
 

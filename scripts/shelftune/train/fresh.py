@@ -10,7 +10,8 @@ from pathlib import Path
 from random import Random
 
 from shelftune.compute.device import Device
-from shelftune.compute.model import Model, continue_prompts
+from shelftune.compute.generation import Request, generate
+from shelftune.compute.model import Model
 from shelftune.folders import user_cache
 from shelftune.models.chat.messages import Message, message
 from shelftune.models.chat.tokens import ChatTokenizer
@@ -57,7 +58,8 @@ class ExchangeGenerator:
     def _answered(self, chats: Sequence[list[Message]]) -> list[Exchange]:
         prompts = [self.tokenizer.direct_prompt(messages) for messages in chats]
         end, special = self.tokenizer.end, set(self.tokenizer.special.values())
-        generated = continue_prompts(self.model, prompts, end, self.answer_tokens)
+        requests = [Request(ids, self.answer_tokens) for ids in prompts]
+        generated = [reply.ids for reply in generate(self.model, requests, [end])]
         return [
             Exchange(asked["content"], answer, ids[-1] == end, tuple(m["content"] for m in before))
             for (*before, asked), ids in zip(chats, generated, strict=True)

@@ -30,7 +30,7 @@ from shelftune.workflow import served
 from shelftune.workflow.reasons import dotted_keys
 from shelftune.workflow.records import UNKNOWN, Fingerprint
 
-STUDY_PACE = ("study.shards", "study.engine", "study.slots")
+STUDY_PACE = ("study.shards", "study.slots")
 """These keys only change how fast the teacher works, so its earlier rows stay valid."""
 BASE_RECORD = Path("results/base.json")
 DATASET = Path("results/dataset.jsonl")

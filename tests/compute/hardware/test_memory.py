@@ -5,6 +5,7 @@ import pytest
 from shelftune.compute.hardware.gpus import find_gpu, published_base
 from shelftune.compute.hardware.memory import (
     GpuMemory,
+    Lengths,
     check_gpu,
     choose_quant,
     generation_rows,
@@ -73,10 +74,10 @@ def test_too_little_disk_and_quantizing_gpt_oss_are_refused(preset, monkeypatch)
 def test_the_kv_cache_limits_a_batch(preset):
     """Qwen3-4B keeps 2 x 36 layers x 8 heads x 128 values of 2 bytes for each token."""
     size, per_token = Size.of(preset("qwen3-4b")[0]), 147_456
-    rows = generation_rows(size, 4 * GIB, 400, 600, 2, 256)
+    rows = generation_rows(size, 4 * GIB, Lengths(0, 1000), 2, 256)
     assert 0.5 * 4 * GIB < rows * 1000 * per_token < 0.8 * 4 * GIB
-    assert generation_rows(size, 0, 400, 600, 2, 256) == 1
-    assert generation_rows(size, 80 * GIB, 40, 60, 2, 256) == 256
+    assert generation_rows(size, 0, Lengths(0, 1000), 2, 256) == 1
+    assert generation_rows(size, 80 * GIB, Lengths(0, 100), 2, 256) == 256
 
 
 def test_gradient_checkpointing_allows_a_longer_micro_batch(preset):

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from shelftune.compute.hardware.size import GPU_OVERHEAD, Size, gib
+from shelftune.compute.hardware.size import DELTA_CHUNK, GPU_OVERHEAD, Size, gib
 from shelftune.config.model import Train
 from shelftune.errors import UserError
 from shelftune.models.checkpoint import Checkpoint
@@ -12,11 +12,30 @@ USABLE = 0.8
 """The share of free memory that a batch may plan on. An allocator wastes the rest."""
 GPU_ROWS = 256
 """A GPU reads all the weights for each token that it generates, so it gains from many rows."""
+CPU_ROWS = 128
 PREFILL_TOKENS = 1024
-"""Prompts are read this many tokens at a time, which bounds their activations."""
-# Typical of study: the tokens of a prompt and of the longest reply, and the prompts in one call.
-TEACHER_LENGTHS = 680, 330
-TEACHER_PROMPTS = 300
+"""Prompts are read about this many tokens at a time, which bounds their activations."""
+
+
+@dataclass(frozen=True)
+class Lengths:
+    """What sets the size of a batch's KV cache."""
+
+    shared: int
+    """The tokens of the longest prefix that is stored apart from its rows."""
+    own: int
+    """The most tokens that a row has after its prefix, with its reply."""
+    sharers: int = 1
+    """The prompts that have one prefix, on average."""
+    most_sharers: int = 1
+
+    def slots(self, rows: int) -> int:
+        """The prefixes stored at once. Each stays until its slowest row has ended."""
+        return min(rows, 1 + math.ceil(1.5 * rows / self.sharers))
+
+
+STUDY_LENGTHS = Lengths(shared=352, own=448, sharers=16, most_sharers=48)
+"""Typical of the requests on single sentences, which are most of study."""
 
 
 @dataclass(frozen=True)
@@ -34,24 +53,34 @@ class MemoryPlan:
     checkpointing: bool
 
 
-def prefill_width(rows: int) -> int:
-    return max(1, PREFILL_TOKENS // rows)
+def generating_bytes(size: Size, rows: int, lengths: Lengths, value_bytes: int) -> int:
+    """The memory that generation needs besides the weights."""
+    total, slots = lengths.shared + lengths.own, lengths.slots(rows)
+    attending = size.layers - size.recurrent.layers
+    rings = size.sliding_layers if size.window < total else 0
+    tokens = (attending - rings) * (rows * lengths.own + slots * lengths.shared)
+    tokens += rings * rows * size.window + attending * lengths.shared
+    stored = 2 * size.key_width * tokens * value_bytes + rows * size.recurrent.state_bytes
+
+    each_token = size.layer_values - size.recurrent.kept_values
+    # Logits in the model's precision and in float32, and each slot's queries and their results.
+    step = rows * (each_token * value_bytes + size.vocabulary * (4 + 2 * value_bytes))
+    step += 3 * slots * min(rows, lengths.most_sharers) * size.query_width * value_bytes
+    step += size.recurrent.working_bytes(rows, rows)
+    fed = min(max(PREFILL_TOKENS, total), lengths.shared + rows * lengths.own)
+    mask = (fed + lengths.shared) * size.query_width // size.key_width
+    prefill = fed * (each_token + mask) * value_bytes
+    prefill += size.recurrent.working_bytes(min(rows, fed // DELTA_CHUNK), fed)
+    # A CUDA graph keeps the step's memory while prompts are read.
+    return stored + step + prefill
 
 
-def generating_bytes(size: Size, rows: int, prompt: int, reply: int, value_bytes: int) -> int:
-    """The peak is at the end of reading the prompts, or at the end of the replies."""
-    reading = size.generation_bytes(rows, prompt, min(prompt, prefill_width(rows)), value_bytes)
-    return max(reading, size.generation_bytes(rows, prompt + reply, 1, value_bytes))
-
-
-def generation_rows(
-    size: Size, free: float, prompt: int, reply: int, value_bytes: int, most: int
-) -> int:
-    """How many rows of these lengths can be generated in one batch. One is always tried."""
+def generation_rows(size: Size, free: float, lengths: Lengths, value_bytes: int, most: int) -> int:
+    """How many rows of these lengths can be generated at once. One is always tried."""
     fitting = (
         rows
         for rows in range(most, 1, -1)
-        if generating_bytes(size, rows, prompt, reply, value_bytes) <= USABLE * free
+        if generating_bytes(size, rows, lengths, value_bytes) <= USABLE * free
     )
     return next(fitting, 1)
 
@@ -97,9 +126,8 @@ def plan_memory(base: Checkpoint, settings: Train, total: int) -> MemoryPlan:
     """The batches and peaks on a GPU of `total` bytes, with the base as its own teacher."""
     size, quant = Size.of(base), choose_quant(base, settings, GpuMemory(total, total))
     held = size.weight_bytes(quant, 2) + GPU_OVERHEAD
-    rows = generation_rows(size, total - held, *TEACHER_LENGTHS, 2, GPU_ROWS)
-    rows = math.ceil(TEACHER_PROMPTS / math.ceil(TEACHER_PROMPTS / rows))  # Batches are even.
-    study = held + generating_bytes(size, rows, *TEACHER_LENGTHS, 2)
+    rows = generation_rows(size, total - held, STUDY_LENGTHS, 2, GPU_ROWS)
+    study = held + generating_bytes(size, rows, STUDY_LENGTHS, 2)
 
     held = size.weight_bytes(None, 4) + GPU_OVERHEAD if settings.method == "full" else held
     tokens, checkpointing = gpu_micro_batch(size, settings, total - held, 2)

@@ -49,10 +49,14 @@ class DeltaNet:
         float32_values = DELTA_COPIES * self.value_width + 2 * self.state // DELTA_CHUNK
         return DELTA_EXPANSION * 2 * float32_values
 
-    def generation_bytes(self, fed: int) -> int:
-        """For one row: every layer's state, and one layer's work on `fed` tokens."""
-        tokens = 1 if fed == 1 else -(-fed // DELTA_CHUNK) * DELTA_CHUNK
-        return 4 * ((self.layers + 4) * self.state + tokens * DELTA_COPIES * self.value_width)
+    @property
+    def state_bytes(self) -> int:
+        """What all layers keep for one row in generation: a matrix, and four inputs."""
+        return self.layers * 4 * (self.state + 4 * self.outputs[0])
+
+    def working_bytes(self, rows: int, tokens: int) -> int:
+        """What one layer needs in generation to read `tokens` in all."""
+        return 4 * (3 * rows * self.state + tokens * DELTA_COPIES * self.value_width)
 
 
 class Size:
@@ -151,21 +155,3 @@ class Size:
             weights = self.weight_bytes(quant, value_bytes)
         activations = settings.max_length * self.activation_bytes(value_bytes, checkpointing=True)
         return weights + self.optimizer_bytes(settings) + activations + self.logit_bytes
-
-    def generation_bytes(self, rows: int, length: int, fed: int, value_bytes: int) -> int:
-        """Memory besides the weights, for rows that reach `length` by reading `fed` more tokens."""
-        attending = self.layers - self.recurrent.layers
-        forgotten = self.sliding_layers * max(0, length - self.window - fed)
-        # One more layer's worth exists while a layer's cache is copied to grow.
-        kv_cache = 2 * self.key_width * ((attending + 1) * length - forgotten)
-        repeated_for_each_head = 2 * self.query_width * length
-        # With attention sinks, transformers has no fused kernel, and holds the scores four times.
-        scores = (4 * self.heads if self.packed_experts else 2) * fed * length
-        values = (
-            kv_cache
-            + repeated_for_each_head
-            + scores
-            + fed * (self.layer_values - self.recurrent.kept_values)
-        )
-        logits = self.vocabulary * (4 + 2 * value_bytes)
-        return rows * (values * value_bytes + logits + self.recurrent.generation_bytes(fed))

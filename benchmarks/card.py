@@ -21,7 +21,7 @@ from shelftune.config.layers import load_config
 from shelftune.config.schema import Config
 from shelftune.folders import BUNDLE
 from shelftune.models.checkpoint import Checkpoint
-from shelftune.study.shelf import token_limit
+from shelftune.study.shelf import plan_shelf
 
 UNPACKING_BYTES = 12.5
 """Moved for each expert weight in each pass without the MXFP4 kernel, on the simulated GPU."""
@@ -31,8 +31,7 @@ def assess(base: Checkpoint, config: Config, gpu: GpuSpec, shelf: ShelfTokens) -
     memory = plan_memory(base, config.train, gpu.memory)
     rates = rates_on(gpu, config.train, base, base)
     answers = config.study.answers_of(Size.of(base).parameters)
-    limit = token_limit(config, shelf, answers, rates)
-    work = shelf.workload(config.study, config.train, answers, limit)
+    work = plan_shelf(config, shelf, answers, rates).work
     study, training = (seconds / 3600 for seconds in rates.estimate(work))
     halved = replace(gpu, bytes_per_second=gpu.bytes_per_second / 2, flops=gpu.flops / 2)
     slower = sum(rates_on(halved, config.train, base, base).estimate(work)) / 3600

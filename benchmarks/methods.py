@@ -21,6 +21,7 @@ from typing import Any
 from shelftune.compute.device import choose_device
 from shelftune.compute.generation import Request, generate
 from shelftune.config.model import Train
+from shelftune.config.study import DEFAULT_METHODS
 from shelftune.evaluate.questions import read_questions
 from shelftune.folders import BUNDLE
 from shelftune.models.chat.catalogue import format_for
@@ -28,9 +29,9 @@ from shelftune.models.chat.messages import message
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.source import fetch_model
 from shelftune.runtime.files import read_cached, write_json, write_jsonl, write_text
-from shelftune.study.budget import Budget
+from shelftune.study.budget import BUDGETS
 from shelftune.study.mix import Mix
-from shelftune.study.outputs import study_rows
+from shelftune.study.outputs import studied_beside
 from shelftune.study.shelf import shelf_passages
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.text.matching import mentions
@@ -60,12 +61,12 @@ class Trial:
     """By the large teacher. Otherwise the base is its own, and extractive."""
 
 
-BEST = ["questions", "cues"]
+BEST = DEFAULT_METHODS["extractive"]
 TRIALS = {
     "untrained": Trial(["cues"], 0),
     "questions+cues": Trial(BEST),
     "cues": Trial(["cues"]),
-    "written": Trial(["questions"], written=True),
+    "written": Trial(DEFAULT_METHODS["written"], written=True),
     "written+cues": Trial(BEST, written=True),
     "attention": Trial(BEST, train={"target_modules": ATTENTION}),
     "wide attention": Trial(BEST, train={"target_modules": ATTENTION, "rank": 85}),
@@ -92,8 +93,11 @@ def measure(folder: Path, trial: Trial, seed: int, student: str, questions: Path
     passages = shelf_passages(DATASET)
     source = sum(len(tokenizer.plain(passage.text)) for passage in passages)
     mix = Mix(tokenizer, trial.methods, max(2, trial.ratio))
-    budget = Budget(LocalTeacher(teaching, device), answers, mix, math.inf)
-    write_jsonl(folder / "study.jsonl", study_rows(budget.take(passages)))
+    budget = BUDGETS[answers](LocalTeacher(teaching, device), mix, math.inf)
+    with studied_beside(folder / "study.jsonl") as studied:
+        for passage, made in budget.take(passages):
+            studied.add(passage, made, trial.written)
+        write_jsonl(folder / "study.jsonl", studied.rows())
     del budget
     keys = TRAINING | ONE_BARE_PASS | {"keep_checkpoints": 1, "seed": seed}
     settings = Train.model_validate(keys | trial.train)

@@ -33,8 +33,7 @@ from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import fetch_model
 from shelftune.runtime.files import read_jsonl, write_jsonl
-from shelftune.study.mix import Mix
-from shelftune.study.outputs import study_rows
+from shelftune.study.mix import Mix, PassageRows
 from shelftune.study.passages import book_passages
 from shelftune.train.examples import Encoder, TokenFile
 from shelftune.train.fresh import ExchangeGenerator, fresh_exchanges
@@ -75,9 +74,8 @@ class Bench:
             write_jsonl(results / "dataset.jsonl", [{"id": "", "text": HANDBOOK}])
             found = book_passages(read_rows(results / "dataset.jsonl"))
             cues = Mix(tokenizer, ["cues"], 28)  # They are as long as a teacher's questions.
-            write_jsonl(
-                results / "study.jsonl", study_rows([(p, cues.study(p, {})) for p in found])
-            )
+            rows = [{"row": "", **row} for p in found for row in cues.study(p, PassageRows()).rows]
+            write_jsonl(results / "study.jsonl", rows)
         encoder = Encoder(tokenizer, self.settings.max_length)
         model = load_model(self.base, self.device)
         length = answer_tokens(self.settings)

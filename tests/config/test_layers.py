@@ -155,7 +155,7 @@ def test_a_preset_keeps_its_study_settings(preset, teacher, ratio, budget, devic
     config = load(f"preset: {preset}")
     study = config.study
     assert (study.teacher, study.ratio, study.budget) == (teacher, ratio, budget)
-    assert (study.methods, study.answers) == (["questions", "cues"], "auto")
+    assert (study.methods, study.answers) == ("auto", "auto")
     assert (config.train.device, config.trial.enabled) == (device, trial)
 
 

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from dataclasses import replace
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -61,7 +62,7 @@ class Scripted(BaseHTTPRequestHandler):
         number = asked.split("grinds ")[1].split()[0]
         if asked.startswith("Source"):
             said = f"It grinds {number} sacks."
-        elif asked.endswith("Questions:"):
+        elif len(body["messages"]) == 1:
             answer = {"Elm": "grinds 99", "Yew": f"never grinds {number}"}.get(mill)
             said = (
                 f"Q: What does the {mill} Mill grind? A: It {answer or f'grinds {number}'} sacks."
@@ -97,7 +98,8 @@ def answers(rows, kind="question"):
 def test_written_answers_with_a_wrong_number_or_a_negation_are_rejected(run, teacher):
     teacher.faults = [(503, "busy"), (200, "not json"), (429, "slow down")]
     rows, held_out, stats = run(MILLS, teacher=teacher.address, ratio=30)
-    assert answers(rows) == {"It grinds 12 sacks."} and answers(rows, "cue") == set(MILLS)
+    assert answers(rows) == {"It grinds 12 sacks."} and not answers(rows, "cue")
+    assert (stats["answers"], stats["ratio"], len(stats["methods"])) == ("written", 30, 4)
     assert stats["rejected"]["number not in the passage"] > 0
     assert stats["rejected"]["changes the fact"] > 0
     assert (stats["sentences_covered"], stats["sentences"]) == (1, 3)
@@ -109,8 +111,8 @@ def test_written_answers_with_a_wrong_number_or_a_negation_are_rejected(run, tea
 def test_a_cache_entry_keeps_the_name_and_keys_that_users_have_stored(run, teacher, monkeypatch):
     """The name is the one that 3ae4cbc gives. If it changes, every user studies again."""
     monkeypatch.setattr(served, "without_password", lambda _: "http://teacher")
-    run(MILLS[:1], teacher=teacher.address)
-    entry = read_json(Path(".shelftune/study/d7/d7d1ad003e70785d.json"))
+    run(MILLS[:1], teacher=teacher.address, answers="extractive")
+    entry = read_json(Path(".shelftune/study/ea/eaa259785effbc73.json"))
     assert list(entry) == ["rows", "held_out", "rejected", "covered"]
 
 
@@ -122,11 +124,11 @@ def test_a_removed_method_is_refused_with_the_next_step(tmp_path, monkeypatch, m
 
 
 def test_edited_word_lists_are_not_served_from_the_cache(run, teacher, monkeypatch):
-    run(MILLS[:1], teacher=teacher.address)
+    run(MILLS[:1], teacher=teacher.address, answers="extractive")
     teacher.asked.clear()
     monkeypatch.setattr("shelftune.study.recipe.parsed_fingerprint", lambda _: "edited")
     monkeypatch.setattr("shelftune.study.budget.words_key", words_key.__wrapped__)
-    run(MILLS[:1], teacher=teacher.address)
+    run(MILLS[:1], teacher=teacher.address, answers="extractive")
     assert teacher.asked
 
 
@@ -164,16 +166,19 @@ def test_a_reply_in_any_dress_gives_the_plain_replys_rows(run, teacher, dress):
     assert run(MILLS, teacher=f"{teacher.address}-dressed", answers="extractive")[:2] == plain[:2]
 
 
-@pytest.mark.parametrize("content", [None, "", "<think>Hm, so"])
-def test_an_empty_reply_is_asked_for_again_and_many_stop_the_stage(run, teacher, content):
-    teacher.faults = [completion(content)] * 3
-    assert run(MILLS[:1], teacher=teacher.address)[2]["rejected"]["no reply"] == 3
+@pytest.mark.parametrize(
+    ("content", "kind"), [(None, "written"), ("", "extractive"), ("<think>Hm, so", "written")]
+)
+def test_an_empty_reply_is_asked_for_again_and_many_stop_the_stage(run, teacher, content, kind):
+    run = partial(run, answers=kind)
+    teacher.faults = [completion(content)]
+    assert run(MILLS[:1], teacher=teacher.address)[2]["rejected"]["no reply"] == 1
     assert "no reply" not in run(MILLS[:1], teacher=teacher.address)[2]["rejected"]
     teacher.faults = [completion(content)] * 999
     with pytest.raises(
         UserError, match=f'hold no text, such as: {{"content": {json.dumps(content)}'
     ):
-        run(MILLS, teacher=teacher.address, answers="extractive")
+        run(MILLS + [f"A {mill}" for mill in MILLS], teacher=teacher.address, ratio=40)
 
 
 def test_retry_after_is_obeyed(run, teacher, monkeypatch):
@@ -207,8 +212,9 @@ def test_ctrl_c_does_not_wait_for_the_server(run, teacher):
 
 
 def test_the_budget_holds_and_the_coverage_is_reported(run, teacher):
-    _, _, whole = run(MILLS, teacher=teacher.address)
-    rows, held_out, part = run(MILLS, teacher=teacher.address, budget=whole["tokens"] - 1)
+    keys = {"teacher": teacher.address, "methods": ["questions", "cues"]}
+    _, _, whole = run(MILLS, **keys)
+    rows, held_out, part = run(MILLS, **keys, budget=whole["tokens"] - 1)
     (other,) = (question for question in held_out if question.get("studied") is False)
     assert other["answers"][0] in other["source"] and other["source"] not in str(rows)
     assert 0 < part["tokens"] < whole["tokens"]

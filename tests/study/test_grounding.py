@@ -1,9 +1,7 @@
 import pytest
 
 from shelftune.study import grounding
-from shelftune.study.methods.questions import EXCHANGE
 from shelftune.study.passages import book_passages
-from shelftune.study.teachers.prompt import tasks
 
 TEXT = (
     "# Chapter 2. The Harrow Mill\n\n"
@@ -50,47 +48,3 @@ def test_overlapping_rows_are_studied_once_and_users_chats_not_at_all():
 )
 def test_questions(question, fault):
     assert grounding.fault_in_question(question, BUILT, PASSAGE) == fault
-
-
-@pytest.mark.parametrize(
-    ("answer", "fault"),
-    [
-        ("Edda Voss built the Harrow Mill.", None),
-        ("Edda Marsh built the Harrow Mill.", "name not in the passage"),
-        ("Edda Voss built the mill in 40 days.", "number not in the passage"),
-        ("Edda Voss never built the Harrow Mill.", "changes the fact"),
-        ("Edda Voss built the", "malformed"),
-        ("A wealthy local farming family built it.", "not supported by the passage"),
-        ("The Harrow Mill was built.", "does not answer"),
-    ],
-)
-def test_answers(answer, fault):
-    question = "Who built the Harrow Mill?"
-    assert grounding.fault_in_exchange(question, answer, PASSAGE) == fault
-
-
-@pytest.mark.parametrize(
-    ("answer", "fault"),
-    [
-        ("A covered call limits the upside of the stock.", None),
-        ("A covered call does not limit the upside of the stock.", "changes the fact"),
-        ("A covered call doesn't limit the upside.", "changes the fact"),
-        ("A covered call does not limit the loss.", None),
-        ("A covered call limits the loss.", "changes the fact"),
-        ("It limits the upside of the stock. It does not limit the loss.", None),
-    ],
-)
-def test_an_answer_may_neither_add_nor_drop_a_negation(answer, fault):
-    text = "A covered call limits the upside of the stock. A covered call does not limit the loss."
-    (passage,) = book_passages([{"id": "a", "text": text}])
-    assert grounding.fault_in_exchange("What does a covered call do?", answer, passage) == fault
-
-
-@pytest.mark.parametrize("example", tasks("study/passage_prompts.yaml")["exchanges"]["examples"])
-def test_the_answers_that_the_teacher_is_shown_keep_their_negations(example):
-    (passage,) = book_passages(
-        [{"id": "a", "text": f"# {example['Topic']}\n\n{example['Passage']}"}]
-    )
-    exchanges = EXCHANGE.findall(example["Questions"])
-    faults = [grounding.fault_in_exchange(q, a, passage) for _, q, a in exchanges]
-    assert None in faults and "changes the fact" not in faults

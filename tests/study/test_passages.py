@@ -3,7 +3,6 @@ from itertools import groupby
 import pytest
 
 from shelftune.models.chat.catalogue import format_for
-from shelftune.models.chat.messages import message
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.study.grounding import fault_in_test
 from shelftune.study.methods import questions
@@ -90,49 +89,13 @@ class Teacher:
         return [self.reply] * len(prompts)
 
 
-REPLY = """Here are the questions:
-1. **Q:** How often does the mill's wheel turn?
-**A:** The wheel turns 12 times a minute.
-Follow-up: And when does it stop? A: It stops in frost.
-Q: What does the upper stone weigh? A: The upper stone weighs 900 kg.
-Follow-up: And which grain? A: The grain is rye.
-Q: What does the passage say of oats? A: Oats are the grain of the lower stone.
-Example: How often does the wheel turn in 2 minutes? A: In 2 minutes the wheel turns 24 times.
-Q: Which stone is for oats? A: The lower st"""
-
-
-def test_a_passages_exchanges_are_read_and_checked():
-    (made,) = questions.generate(book_passages([{"id": "a", "text": MANUAL}]), Teacher(REPLY), True)
-    assert [[entry["content"] for entry in row["messages"][1::2]] for row in made.rows] == [
-        ["The wheel turns 12 times a minute.", "It stops in frost."],
-        ["In 2 minutes the wheel turns 24 times."],
-    ]
-    assert made.rejected["number not in the passage"] == questions.SAMPLES
-
-
-@pytest.mark.parametrize("kept", [True, False])
-def test_a_written_answer_on_code_is_checked_and_a_wrong_one_gives_way_to_the_code(kept):
-    code = "def area(radius):\n    return pi * radius * radius"
-    question = "Which function computes an area from a radius?"
-    answer = f"The function area {'returns' if kept else 'never returns'} pi by the radius."
-
-    class Coder:
-        def generate(self, prompts):
-            return [answer if prompt.task == "answer" else question for prompt in prompts]
-
-    chat = [message("user", "Show the function `area`."), message("assistant", code)]
-    passages = book_passages([{"id": "a", "kind": "code", "messages": chat}])
-    (made,) = questions.generate(passages, Coder(), True)
-    assert [row["messages"][1]["content"] for row in made.rows] == [answer if kept else code]
-
-
 @pytest.mark.parametrize("method", ["questions", "cues"])
 def test_a_sentence_that_refers_to_another_answers_with_it(tiny_base, method):
     named, referring = "Ottilie Brandvold built the mill.", "She painted its sluice gate green."
     (passage,) = book_passages([{"id": "a", "text": f"{named} {referring}"}])
-    (written,) = questions.generate([passage], Teacher("Who painted the sluice gate green?"), False)
+    (written,) = questions.generate([passage], Teacher("Who painted the sluice gate green?"))
     mix = Mix(ChatTokenizer(tiny_base.folder, format_for(tiny_base)), [method], 80)
-    rows = mix.study(passage, {"questions": written}).rows
+    rows = mix.study(passage, written).rows
     chats = [[said["content"] for said in row["messages"]] for row in rows[1:]]
     assert {chat[1] for chat in chats} - {named} == {f"{named} {referring}"}
     assert all(chat[1::2] == [named, referring] for chat in chats if len(chat) > 2)
@@ -142,13 +105,13 @@ def test_a_sentence_that_refers_to_another_answers_with_it(tiny_base, method):
 def test_a_passage_fills_its_token_budget_and_no_more(tiny_base, methods):
     tokenizer = ChatTokenizer(tiny_base.folder, format_for(tiny_base))
     (passage,) = book_passages([{"id": "a", "text": MANUAL}])
-    (written,) = questions.generate([passage], Teacher(REPLY), True)
-    rows = Mix(tokenizer, methods, 12).study(passage, {"questions": written}).rows
+    (written,) = questions.generate([passage], Teacher("How often does the wheel turn?"))
+    rows = Mix(tokenizer, methods, 12).study(passage, written).rows
     tokens = len(tokenizer.document(rows[0]["text"]))
     tokens += sum(len(tokenizer.conversation(row["messages"])[0][0]) for row in rows[1:])
     assert 9.5 < tokens / len(tokenizer.plain(passage.text)) <= 12
     assert len({row["kind"] for row in rows}) == 1 + len(methods)
-    assert rows == Mix(tokenizer, methods, 12).study(passage, {"questions": written}).rows
+    assert rows == Mix(tokenizer, methods, 12).study(passage, written).rows
 
 
 @pytest.mark.parametrize(

@@ -7,38 +7,44 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator
 
 from shelftune.config.section import Section
+from shelftune.errors import UserError
 
 STRONG_PARAMETERS = 3e9
 """A smaller teacher's own answers are often wrong in ways that no check finds."""
+MOST_RATIO = 200
 
 
 @dataclass(frozen=True)
 class TokenCosts:
     """Typical token counts on English prose, for the estimate of time."""
 
-    row: int
+    row: float
     read: float = 0
     generated: float = 0
-    """The teacher reads and generates this many tokens for each token of a passage."""
 
 
 @dataclass(frozen=True)
 class Method:
-    """A study method. Its code is the module of the same name in study/methods/."""
+    """A study method. It has tasks in study/written_prompts.yaml, or code in study/methods/."""
 
-    extractive: TokenCosts
+    share: float
+    """With written answers, its weight in a passage's token budget."""
     written: TokenCosts
-    prompts: str = ""
-    """The method's own prompt file, if it uses the teacher."""
+    """The teacher reads and generates these for each token of the method's rows."""
+    extractive: TokenCosts | None = None
+    """These are for each token of a passage, whatever the ratio."""
 
 
 METHODS = {
-    "questions": Method(
-        extractive=TokenCosts(row=50, read=5.0, generated=2.8),
-        written=TokenCosts(row=85, read=1.1, generated=3.3),
-        prompts="study/passage_prompts.yaml",
-    ),
-    "cues": Method(extractive=TokenCosts(row=50), written=TokenCosts(row=50)),
+    "questions": Method(50, TokenCosts(55, 0.9, 1.0), TokenCosts(50, 5.0, 2.8)),
+    "restatements": Method(25, TokenCosts(45, 0.8, 1.0)),
+    "facts": Method(10, TokenCosts(220, 0.5, 1.3)),
+    "rewrites": Method(10, TokenCosts(220, 0.5, 1.1)),
+    "cues": Method(50, TokenCosts(50), TokenCosts(50)),
+}
+DEFAULT_METHODS = {
+    "extractive": ["questions", "cues"],
+    "written": ["questions", "restatements", "facts", "rewrites"],
 }
 
 
@@ -62,15 +68,15 @@ class Study(Section):
     budget: Annotated[PositiveInt | str, BeforeValidator(_budget)] = 100_000
     """Tokens of study rows, `all`, or hours for study and training together."""
     answers: Literal["auto", "extractive", "written"] = "auto"
-    methods: list[str] = Field(default=["questions", "cues"], min_length=1)
-    ratio: Annotated[float, Field(ge=2, le=200)] = 12
+    methods: Annotated[list[str], Field(min_length=1)] | Literal["auto"] = "auto"
+    ratio: Annotated[float, Field(ge=2, le=MOST_RATIO)] = 12
     shards: Annotated[int, Field(ge=1, le=64)] = 1
     slots: Annotated[int, Field(ge=1, le=256)] | None = None
 
     @field_validator("methods")
     @classmethod
-    def _known_methods(cls, methods: list[str]) -> list[str]:
-        if unknown := [name for name in methods if name not in METHODS]:
+    def _known_methods(cls, methods: list[str] | str) -> list[str] | str:
+        if methods != "auto" and (unknown := [name for name in methods if name not in METHODS]):
             raise ValueError(
                 f"this version has no method `{unknown[0]}`. Choose from {', '.join(METHODS)}, "
                 "or delete `study.methods` to use the default"
@@ -87,3 +93,26 @@ class Study(Section):
             return self.answers
         is_small = teacher_parameters is not None and teacher_parameters < STRONG_PARAMETERS
         return "extractive" if is_small else "written"
+
+    def methods_of(self, answers: str) -> list[str]:
+        """Resolve `methods: auto`, for `extractive` or `written` answers."""
+        methods = DEFAULT_METHODS[answers] if self.methods == "auto" else self.methods
+        if unfit := [name for name in methods if not getattr(METHODS[name], answers)]:
+            raise UserError(
+                f"The study method `{unfit[0]}` needs a teacher that writes its own answers. "
+                "Delete `study.methods`, choose a `study.teacher` of 3 billion parameters or more, "
+                "or set `study.answers: written`."
+            )
+        return methods
+
+    def costs(self, answers: str) -> TokenCosts:
+        """The mean length of a row, and the teacher's work for each token of a passage."""
+        methods = [METHODS[name] for name in self.methods_of(answers)]
+        costs: list[TokenCosts] = [getattr(method, answers) for method in methods]
+        shares = [method.share / sum(m.share for m in methods) for method in methods]
+        scales = [share * (self.ratio - 1) if answers == "written" else 1 for share in shares]
+        return TokenCosts(
+            1 / sum(share / cost.row for share, cost in zip(shares, costs, strict=True)),
+            sum(scale * cost.read for scale, cost in zip(scales, costs, strict=True)),
+            sum(scale * cost.generated for scale, cost in zip(scales, costs, strict=True)),
+        )

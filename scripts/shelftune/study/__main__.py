@@ -4,12 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.config.schema import Config
-from shelftune.config.study import METHODS
 from shelftune.models.source import open_model
 from shelftune.runtime.files import write_json, write_jsonl
 from shelftune.runtime.progress import say, share
 from shelftune.runtime.stage import run_stage
-from shelftune.study.outputs import Studied, coverage, study_rows
+from shelftune.study.outputs import studied_beside
 from shelftune.study.shelf import shelf_passages
 
 
@@ -19,6 +18,8 @@ def _summarize(figures: dict[str, Any], config: Config) -> None:
         f"({share(figures['sentences_studied'], figures['sentences'])}): "
         f"{sum(figures['rows'].values()):,} rows, {figures['tokens']:,} tokens."
     )
+    if config.study.hours:
+        say(f"`study.budget: {config.study.budget}` gave a ratio of {figures['ratio']:g}.")
     if figures["rejected"]:
         reasons = ", ".join(f"{reason} {count}" for reason, count in figures["rejected"].items())
         say(f"Rejected: {reasons}.")
@@ -26,7 +27,7 @@ def _summarize(figures: dict[str, Any], config: Config) -> None:
         raw = "is trained as raw text alone, which teaches little"
         rest = raw if config.train.text_epochs else "can be looked up, and is not trained"
         say(f"The rest {rest}. Raise `study.budget`.")
-    asks = any(METHODS[name].prompts for name in config.study.methods)
+    asks = "questions" in figures["methods"]
     if asks and figures["sentences_covered"] < figures["sentences_studied"] / 2:
         say("The teacher wrote no usable question for most sentences. Try another `study.teacher`.")
 
@@ -42,16 +43,15 @@ def study(
     books: Path = Path(),
 ) -> None:
     found = shelf_passages(dataset, books) if config.study.enabled else []
-    studied: Studied = []
     tests: list[dict[str, Any]] = []
-    made: dict[str, Any] = {"teacher": None, "tokens": 0}
-    if found:
-        from shelftune.study.session import study_passages
+    made: dict[str, Any] = {"teacher": None}
+    with studied_beside(rows) as studied:
+        if found:
+            from shelftune.study.session import study_passages
 
-        studied, tests, made = study_passages(config, dataset, open_model(base), teacher, found)
-    kept = study_rows(studied)
-    figures = made | coverage(found, studied, kept)
-    write_jsonl(rows, kept)
+            tests, made = study_passages(config, dataset, open_model(base), teacher, found, studied)
+        write_jsonl(rows, studied.rows())
+    figures = made | studied.coverage(found)
     write_jsonl(questions, tests)
     write_json(stats, {"enabled": config.study.enabled, "budget": config.study.budget} | figures)
     if found:

@@ -3,96 +3,141 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
-from shelftune.config.study import METHODS
 from shelftune.runtime.files import digest, read_cached, write_json
 from shelftune.runtime.progress import progress
-from shelftune.study.mix import NO_REPLY, Generated, Mix, PassageRows, method_module
+from shelftune.study.methods import questions
+from shelftune.study.mix import NO_REPLY, Mix, PassageRows
 from shelftune.study.passages import StudyPassage
-from shelftune.study.recipe import RECIPE_VERSION, cache_path, words_key
+from shelftune.study.recipe import RECIPE_VERSION, RETIRED_PROMPTS, cache_path, words_key
 from shelftune.study.teachers.prompt import Teacher, tasks
+from shelftune.study.written import WrittenPassage, replies_path
 
-FACTS_AT_ONCE = {"extractive": 48, "written": 144}
-"""Facts in a CPU's batch. Written answers need fewer prompts for each fact."""
+FACTS_AT_ONCE = 48
+PROMPTS_AT_ONCE = 160
+"""A CPU's batch, for extractive and for written answers. The cache is saved after each."""
+PASSAGES_AT_ONCE = 40
 
 
 @dataclass
 class Budget:
     teacher: Teacher
-    answers: str
-    """`extractive` or `written`."""
     mix: Mix
     limit: float
-    _unsaved: dict[Path, PassageRows] = field(default_factory=dict)
-    """Results that lack some of the teacher's replies. The next run asks for them again."""
 
-    def _paths(self, passage: StudyPassage) -> dict[str, Path]:
-        """The cache entry of each method that uses the teacher. `study.ratio` is not in its key."""
-        made_by = tasks(), self.teacher.identity, self.answers == "written"
-        common = digest(RECIPE_VERSION, *made_by, passage.id, *words_key())
-        return {
-            name: cache_path(common, tasks() | tasks(METHODS[name].prompts), passage.heading)
-            for name in self.mix.methods
-            if METHODS[name].prompts
-        }
+    def work_left(self, passage: StudyPassage) -> float:
+        """The share of the teacher's work on the passage that is not in the cache."""
+        raise NotImplementedError
 
-    def cached(self, passage: StudyPassage) -> Generated | None:
-        """None if the teacher still has work to do on the passage."""
-        found = {name: self._entry(path) for name, path in self._paths(passage).items()}
-        present = {name: entry for name, entry in found.items() if entry}
-        return present if len(present) == len(found) else None
-
-    def _entry(self, path: Path) -> PassageRows | None:
-        if stored := read_cached(path):
-            return PassageRows(stored["rows"], Counter(stored["rejected"]), stored["covered"])
-        return self._unsaved.get(path)
-
-    def _save(self, path: Path, made: PassageRows) -> None:
-        """`held_out` is part of the stored format, and is always empty."""
-        if NO_REPLY in made.rejected:
-            self._unsaved[path] = made
-        else:
-            counts = {"rejected": made.rejected, "covered": made.covered}
-            write_json(path, {"rows": made.rows, "held_out": [], **counts})
+    def _study(self, passage: StudyPassage, likely: Iterator[StudyPassage]) -> PassageRows:
+        """`likely` starts with the passage. Those after it may fill the teacher's batch."""
+        raise NotImplementedError
 
     def likely_passages(
-        self, ranked: Sequence[StudyPassage], spent: int = 0
+        self, ranked: Sequence[StudyPassage], spent: int = 0, start: int = 0
     ) -> Iterator[StudyPassage]:
         """The passages that should fit, and the first one that should not."""
-        for passage in ranked:
-            yield passage
-            spent += self.mix.token_budget(passage)
+        for place in range(start, len(ranked)):
+            yield ranked[place]
+            spent += self.mix.token_budget(ranked[place])
             if spent > self.limit:
                 return
 
-    def _generate_batch(self, ranked: Sequence[StudyPassage], spent: int) -> None:
-        """Generate for the first passage and, to fill a batch, for those likely to follow."""
-        batch: dict[StudyPassage, dict[str, Path]] = {}
-        most = FACTS_AT_ONCE[self.answers] * self.teacher.batch_factor
-        for passage in self.likely_passages(ranked, spent):
-            if sum(len(taken.facts) for taken in batch) >= most:
-                break
-            if self.cached(passage) is None:
-                batch[passage] = self._paths(passage)
-        for name in batch[ranked[0]]:
-            missing = [passage for passage in batch if not self._entry(batch[passage][name])]
-            results = method_module(name).generate(missing, self.teacher, self.answers == "written")
-            for passage, made in zip(missing, results, strict=True):
-                self._save(batch[passage][name], made)
-
-    def take(self, ranked: Sequence[StudyPassage]) -> list[tuple[StudyPassage, PassageRows]]:
+    def take(self, ranked: Sequence[StudyPassage]) -> Iterator[tuple[StudyPassage, PassageRows]]:
         """The longest run of best passages whose rows fit the budget."""
-        taken, spent = [], 0
+        spent = 0
         with progress("Studying", len(list(self.likely_passages(ranked))), "passages") as task:
             for place, passage in enumerate(ranked):
-                while (generated := self.cached(passage)) is None:
-                    self._generate_batch(ranked[place:], spent)
-                made = self.mix.study(passage, generated, self.limit)
+                made = self._study(passage, self.likely_passages(ranked, spent, place))
                 spent += made.tokens
                 if spent > self.limit:
-                    break
-                taken.append((passage, made))
+                    return
+                yield passage, made
                 task.advance()
                 task.total = max(task.total or 0, task.done)
-        return taken
+
+
+@dataclass
+class ExtractiveBudget(Budget):
+    """The teacher asks a fixed number of questions, and a larger ratio repeats them."""
+
+    _unsaved: dict[Path, PassageRows] = field(default_factory=dict)
+    """Results that lack some of the teacher's replies. The next run asks for them again."""
+
+    def _path(self, passage: StudyPassage) -> Path:
+        made_by = tasks(), self.teacher.identity, False
+        common = digest(RECIPE_VERSION, *made_by, passage.id, *words_key())
+        return cache_path(common, tasks() | tasks(RETIRED_PROMPTS), passage.heading)
+
+    def _cached(self, passage: StudyPassage) -> PassageRows | None:
+        if "questions" not in self.mix.methods:
+            return PassageRows()
+        if stored := read_cached(path := self._path(passage)):
+            return PassageRows(stored["rows"], Counter(stored["rejected"]), stored["covered"])
+        return self._unsaved.get(path)
+
+    def _save(self, passage: StudyPassage, made: PassageRows) -> None:
+        """`held_out` is part of the stored format, and is always empty."""
+        if NO_REPLY in made.rejected:
+            self._unsaved[self._path(passage)] = made
+        else:
+            counts = {"rejected": made.rejected, "covered": made.covered}
+            write_json(self._path(passage), {"rows": made.rows, "held_out": [], **counts})
+
+    def work_left(self, passage: StudyPassage) -> float:
+        return self._cached(passage) is None
+
+    def _study(self, passage: StudyPassage, likely: Iterator[StudyPassage]) -> PassageRows:
+        while (generated := self._cached(passage)) is None:
+            batch: list[StudyPassage] = []
+            for other in filter(self.work_left, likely):
+                batch += [other] * (other not in batch)
+                if sum(len(p.facts) for p in batch) >= FACTS_AT_ONCE * self.teacher.batch_factor:
+                    break
+            for other, made in zip(batch, questions.generate(batch, self.teacher), strict=True):
+                self._save(other, made)
+        return self.mix.study(passage, generated, self.limit)
+
+
+@dataclass
+class WrittenBudget(Budget):
+    """The teacher writes until each passage's token budget is full."""
+
+    _open: dict[StudyPassage, WrittenPassage] = field(default_factory=dict)
+
+    def _tokens(self, passage: StudyPassage) -> int:
+        return int(min(self.limit, self.mix.token_budget(passage)))
+
+    def _opened(self, passage: StudyPassage) -> WrittenPassage:
+        if passage not in self._open:
+            teacher, tokens = self.teacher.identity, self._tokens(passage)
+            self._open[passage] = WrittenPassage(passage, self.mix, teacher, tokens)
+        return self._open[passage]
+
+    def work_left(self, passage: StudyPassage) -> float:
+        if set(self.mix.methods) == {"cues"}:
+            return 0
+        stored = read_cached(replies_path(passage, self.teacher.identity)) or {"filled": {}}
+        filled: int = stored["filled"].get(" ".join(self.mix.methods), 0)
+        return max(0, 1 - filled / max(self._tokens(passage), 1))
+
+    def _study(self, passage: StudyPassage, likely: Iterator[StudyPassage]) -> PassageRows:
+        factor, ahead = self.teacher.batch_factor, []
+        if self._opened(passage).wanted:
+            ahead = list(islice(likely, PASSAGES_AT_ONCE * factor))
+        while self._opened(passage).wanted:
+            batch, prompts = [], {}
+            for other in map(self._opened, dict.fromkeys(ahead)):
+                batch += [other] * bool(other.wanted)
+                prompts |= dict.fromkeys(other.wanted)
+                if len(prompts) >= PROMPTS_AT_ONCE * factor:
+                    break
+            replies = dict(zip(prompts, self.teacher.generate(list(prompts)), strict=True))
+            for other in batch:
+                other.add(replies)
+        return self._open.pop(passage).made
+
+
+BUDGETS = {"extractive": ExtractiveBudget, "written": WrittenBudget}

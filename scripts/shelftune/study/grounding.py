@@ -1,10 +1,10 @@
-"""Checking a teacher's output against its passage. Each check returns a reason to reject it."""
+"""Checking a question that a fact answers. Each check returns a reason to reject it."""
 
 import re
 
 from shelftune.study.passages import Fact, StudyPassage
-from shelftune.study.words import listed, names, numbers, stems, word_set, words
-from shelftune.text.sentences import UNSPACED, split_sentences
+from shelftune.study.words import listed, names, numbers, stems, words
+from shelftune.text.sentences import UNSPACED
 
 PRONOUNS = {"he", "she", "him", "his", "her", "it", "its", "they", "their", "them", "this", "these"}
 ASKING = {"what", "which", "who", "whom", "whose", "when", "where", "why", "how"}
@@ -37,7 +37,7 @@ def _fits_another(text: str, fact: Fact, passage: StudyPassage) -> bool:
 
 def fault_in_question(question: str, fact: Fact, passage: StudyPassage) -> str | None:
     """Check a question that was generated for one fact."""
-    if not question.endswith(("?", "？")) or not 3 <= len(words(question)) <= 40:
+    if not question.endswith(("?", "？", "؟")) or not 3 <= len(words(question)) <= 40:
         return "malformed"
     about = f"{fact.topic}\n{fact.text}"
     if _has_vague_subject(question) or _talks_of_the_page(question, fact.text):
@@ -50,47 +50,6 @@ def fault_in_question(question: str, fact: Fact, passage: StudyPassage) -> str |
     if _fits_another(question, fact, passage):
         return "not about its sentence"
     return _invented(question, about)
-
-
-def _is_negated(text: str) -> bool:
-    return bool(set(words(text)) & word_set("negations"))
-
-
-def _changes_negation(answer: str, question: str, passage: StudyPassage) -> bool:
-    """Whether the answer adds or drops a negation, compared with the facts that it restates."""
-
-    def restated(sentence: str) -> Fact:
-        said, asked = stems(sentence), stems(question)
-        return max(
-            passage.facts,
-            key=lambda fact: (len(stems(fact.text) & said), len(stems(fact.text) & asked)),
-        )
-
-    facts = map(restated, split_sentences(answer))
-    return _is_negated(answer) != any(_is_negated(fact.text) for fact in facts)
-
-
-def fault_in_exchange(
-    question: str, answer: str, passage: StudyPassage, kind: str = "question"
-) -> str | None:
-    """Check a question with a written answer. A worked example may bring numbers of its own."""
-    source = f"{passage.heading}\n{passage.source}"
-    if not question.endswith(("?", "？")) or not 2 <= len(words(question)) <= 50:
-        return "malformed"
-    if not words(answer) or not answer.rstrip("\"'”)*").endswith((".", "。", "!", "`")):
-        return "malformed"
-    vague = kind != "follow-up" and _has_vague_subject(question)
-    if vague or _talks_of_the_page(f"{question} {answer}", source):
-        return "does not stand alone"
-    known = f"{source} {question} {' '.join(numbers(answer))}" if kind == "example" else source
-    if invented := _invented(question, known) or _invented(answer, known):
-        return invented
-    new = stems(answer) - stems(question)
-    if not new:
-        return "does not answer"
-    if len(new & stems(known)) < 0.6 * len(new):
-        return "not supported by the passage"
-    return "changes the fact" if _changes_negation(answer, question, passage) else None
 
 
 def fault_in_test(question: str, answer: str) -> str | None:

@@ -73,11 +73,11 @@ def held_out_questions(
         (passage, min(passage.facts, key=lambda fact: digest(fact.text)))
         for passage in heapq.nsmallest(PASSAGES, prose, lambda passage: passage.id)
     ]
-    facts = ((p, fact) for p, _ in studied if not p.is_code for fact in p.facts)
+    facts = ((p, fact) for p in studied.passages if not p.is_code for fact in p.facts)
     within = heapq.nsmallest(PASSAGES, facts, lambda drawn: digest(drawn[1].text))
     found = [{**asked, "studied": False} for asked in _questions(beyond, teacher, TRIES)]
     found += _questions(within, teacher, 1)
 
-    turns = (turn for _, made in studied for row in made.rows for turn in row.get("messages", []))
-    trained = {tuple(words(turn["content"])) for turn in turns if turn["role"] == "user"}
+    wordings = {tuple(words(asked["question"])) for asked in found}
+    trained = wordings.intersection(tuple(words(question)) for question in studied.questions())
     return [asked for asked in found if tuple(words(asked["question"])) not in trained]

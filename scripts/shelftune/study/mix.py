@@ -2,12 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
 from random import Random
-from types import ModuleType
 
 from shelftune.models.chat.messages import message
 from shelftune.models.chat.rows import Row
@@ -32,12 +31,8 @@ def question_row(kind: str, question: str, answer: str) -> Row:
     return {"kind": kind, "messages": [message("user", question), message("assistant", answer)]}
 
 
-Generated = Mapping[str, PassageRows]
-"""What the teacher generated on one passage, by method."""
-
-
-def method_module(name: str) -> ModuleType:
-    return import_module(f"shelftune.study.methods.{name}")
+def text_row(kind: str, passage: StudyPassage, text: str) -> Row:
+    return {"kind": kind, "text": f"{passage.heading}\n\n{text}".strip()}
 
 
 @dataclass(frozen=True)
@@ -61,12 +56,14 @@ class Mix:
     def token_budget(self, passage: StudyPassage) -> int:
         return int(self.ratio * len(self.tokenizer.plain(passage.text)))
 
-    def _candidates(self, passage: StudyPassage, generated: Generated) -> Iterator[tuple[Row, int]]:
+    def _candidates(
+        self, passage: StudyPassage, generated: PassageRows
+    ) -> Iterator[tuple[Row, int]]:
         """The method that has spent least goes next. When all have run out, they begin again."""
         rng = Random(digest(passage.text, "mix"))
         while True:
             streams = {
-                name: method_module(name).rows(passage, generated.get(name), rng)
+                name: import_module(f"shelftune.study.methods.{name}").rows(passage, generated, rng)
                 for name in self.methods
             }
             spent = dict.fromkeys(streams, 0)
@@ -81,19 +78,15 @@ class Mix:
                 return
 
     def study(
-        self, passage: StudyPassage, generated: Generated, most: float = math.inf
+        self, passage: StudyPassage, generated: PassageRows, most: float = math.inf
     ) -> PassageRows:
-        """The passage itself, and as many rows as fit both its token budget and `most` tokens."""
-        titled = f"{passage.heading}\n\n{passage.text}".strip()
-        text: Row = {"kind": "passage", "text": titled}
-        made = PassageRows([text], tokens=self.tokens(text))
+        """The passage, and as many extractive rows as fit its token budget and `most` tokens."""
+        text = text_row("passage", passage, passage.text)
+        made = PassageRows([text], generated.rejected, generated.covered, self.tokens(text))
         most = min(most, self.token_budget(passage))
         for row, tokens in self._candidates(passage, generated):
             if made.tokens + tokens > most:
                 break
             made.rows.append(row)
             made.tokens += tokens
-        for part in generated.values():
-            made.rejected += part.rejected
-            made.covered = max(made.covered, part.covered)
         return made

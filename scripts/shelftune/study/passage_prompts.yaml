@@ -1,4 +1,4 @@
-# What a teacher that writes its own answers is asked of a whole passage. See prompts.yaml.
+# Nothing asks for this task, but it is part of every key in users' caches of extractive study.
 exchanges:
   instruction: >-
     Write questions on the passage, each with an answer in full sentences that explains. Cover every

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from shelftune.models.chat.rows import Row
 from shelftune.runtime.files import digest
-from shelftune.study.words import is_content, stems, word_set, words
+from shelftune.study.words import MARKS, is_content, stems, word_set, words
 from shelftune.text.sentences import pieces, split_sentences
 
 PASSAGE_CHARS = 900
@@ -71,8 +71,8 @@ class _Piece:
 def bears_fact(sentence: str) -> bool:
     """Whether this is a statement in words, and not a question, a lead-in or bare symbols."""
     found = words(sentence)
-    letters = sum(character.isalpha() for character in sentence)
-    stated = not sentence.endswith(("?", "？", ":"))
+    letters = sum(character.isalpha() or character in MARKS for character in sentence)
+    stated = not sentence.endswith(("?", "？", "؟", ":"))
     return (
         stated
         and len(found) >= 4

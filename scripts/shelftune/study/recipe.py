@@ -3,20 +3,18 @@
 from functools import cache
 from pathlib import Path
 
-from shelftune.config.study import METHODS
 from shelftune.folders import STORE
 from shelftune.runtime.digests import parsed_fingerprint
 from shelftune.runtime.files import digest
 
 RECIPE_VERSION = 1
 """Raise this only when a change to study's code is worth every user studying and training again."""
-DATA_FILES = ("study/prompts.yaml", "study/words.yaml", "study/requests.yaml")
+RETIRED_PROMPTS = "study/passage_prompts.yaml"
+WRITTEN_PROMPTS = "study/written_prompts.yaml"
+DATA_FILES = ("study/prompts.yaml", "study/words.yaml", "study/requests.yaml", RETIRED_PROMPTS)
+WRITTEN_FILES = (WRITTEN_PROMPTS, "study/written_patterns.yaml")
+"""These count only for a teacher that writes its own answers."""
 CACHE = STORE / "study"
-
-
-def study_data() -> dict[str, str]:
-    prompts = [method.prompts for method in METHODS.values() if method.prompts]
-    return {name: parsed_fingerprint(name) for name in [*DATA_FILES, *prompts]}
 
 
 def cache_path(*made_from: object) -> Path:

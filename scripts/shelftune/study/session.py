@@ -20,7 +20,7 @@ from shelftune.ollama.placement import ollama_host
 from shelftune.ollama.server import connect
 from shelftune.runtime.files import write_json
 from shelftune.runtime.progress import counted, duration, say
-from shelftune.study.budget import Budget
+from shelftune.study.budget import BUDGETS, Budget, WrittenBudget
 from shelftune.study.held_out import held_out_questions
 from shelftune.study.mix import Mix
 from shelftune.study.outputs import Studied
@@ -72,12 +72,13 @@ def opened_budget(
         device = choose_device(config.train.device, config.train.precision, base)
         rates = rates_on(device, config.train, base, model)
         kept = budget_rates(config, base, model, rates, keep=True)
-        limit, work = plan_work(config, dataset, ranked, tokenizer, answers, kept)
-        budget = Budget(teacher, answers, Mix(tokenizer, settings.methods, settings.ratio), limit)
-        likely = list(budget.likely_passages(ranked))
-        if facts := sum(len(p.facts) for p in likely if budget.cached(p) is None):
+        limit, ratio, work = plan_work(config, dataset, ranked, tokenizer, answers, kept)
+        mix = Mix(tokenizer, settings.methods_of(answers), ratio)
+        budget = BUDGETS[answers](teacher, mix, limit)
+        left = [(len(p.facts), budget.work_left(p)) for p in budget.likely_passages(ranked)]
+        if facts := sum(count for count, share in left if share):
             studying, training = rates.estimate(work)
-            studying *= facts / sum(len(passage.facts) for passage in likely)
+            studying *= sum(count * share for count, share in left) / sum(n for n, _ in left)
             say(
                 f"{teacher.name} will study {counted(facts, 'sentence')} in about "
                 f"{duration(studying)}, and training will then take about {duration(training)} "
@@ -89,19 +90,31 @@ def opened_budget(
 
 
 def study_passages(
-    config: Config, dataset: Path, base: Checkpoint, record: Path, ranked: Sequence[StudyPassage]
-) -> tuple[Studied, list[dict[str, Any]], dict[str, Any]]:
-    """The rows, the test questions, and figures on how the rows were made."""
+    config: Config,
+    dataset: Path,
+    base: Checkpoint,
+    record: Path,
+    ranked: Sequence[StudyPassage],
+    studied: Studied,
+) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """Add the rows to `studied`. Returns the test questions, and how the rows were made."""
     with opened_budget(config, dataset, base, record, ranked) as budget:
-        started = time.monotonic()
-        studied, teacher = budget.take(ranked), budget.teacher
+        started, teacher, mix = time.monotonic(), budget.teacher, budget.mix
+        written = isinstance(budget, WrittenBudget)
+        for passage, made in budget.take(ranked):
+            studied.add(passage, made, written)
         write_json(TIMING, {"seconds": round(time.monotonic() - started, 2)})
-        if not studied:
+        if not studied.passages:
             given = f"{config.study.budget}, which allows " * bool(config.study.hours)
             raise UserError(
                 f"`study.budget` is {given}{budget.limit:,} tokens, too few for even one passage. "
                 "Raise it, or set `study.enabled: false`."
             )
-        tests = held_out_questions(studied, ranked[len(studied) :], teacher)
-    tokens = sum(made.tokens for _, made in studied)
-    return studied, tests, {"teacher": teacher.name, "answers": budget.answers, "tokens": tokens}
+        tests = held_out_questions(studied, ranked[len(studied.passages) :], teacher)
+    answers = "written" if written else "extractive"
+    return tests, {
+        "teacher": teacher.name,
+        "answers": answers,
+        "methods": mix.methods,
+        "ratio": mix.ratio,
+    }

@@ -31,7 +31,7 @@ def study_shard(
     found = shelf_passages(dataset, books)
     with opened_budget(config, dataset, open_model(base), teacher, found) as budget:
         own = list(budget.likely_passages(found))[shard - 1 :: config.study.shards]
-        passages = len(replace(budget, limit=math.inf).take(own))
+        passages = sum(1 for _ in replace(budget, limit=math.inf).take(own))
     say(f"Shard {shard} of {config.study.shards} has studied {counted(passages, 'passage')}.")
     write_json(record, {"shard": shard, "passages": passages})
 

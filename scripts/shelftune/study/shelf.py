@@ -4,12 +4,15 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 from shelftune.compute.estimate import Rates
 from shelftune.compute.hardware.workload import CHARS_PER_TOKEN, ShelfTokens, Workload
 from shelftune.config.schema import Config
+from shelftune.config.study import MOST_RATIO
 from shelftune.models.chat.rows import Row, read_rows
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
@@ -18,6 +21,8 @@ from shelftune.study.order import spread
 from shelftune.study.passages import StudyPassage, book_passages
 from shelftune.study.recipe import CACHE
 
+LEAST_WRITTEN_RATIO = 8
+"""The first questions on every fact take about this much, so a lower ratio would waste them."""
 STORED_RATES = ("read", "written", "trained", "scored", "answered", "studied")
 """The keys under which the fields of Rates are stored."""
 
@@ -45,18 +50,33 @@ def budget_rates(
     return rates
 
 
-def token_limit(config: Config, shelf: ShelfTokens, answers: str, rates: Rates) -> float:
-    """`study.budget` in tokens. For hours, it is the most tokens whose work takes no longer."""
-    if (hours := config.study.hours) is None:
-        return math.inf if config.study.budget == "all" else int(config.study.budget)
+class Plan(NamedTuple):
+    limit: float
+    """`study.budget` in tokens."""
+    ratio: float
+    work: Workload
+    """Of a whole run."""
 
-    def is_over(tokens: int) -> bool:
-        work = shelf.workload(config.study, config.train, answers, tokens)
-        return sum(rates.estimate(work, start=0)) > 3600 * hours
 
-    most = 1 << 40
-    found = bisect_left(range(most), True, lo=1, key=is_over)
-    return math.inf if found == most else found - 1
+def plan_shelf(config: Config, shelf: ShelfTokens, answers: str, rates: Rates) -> Plan:
+    """A budget in hours covers the shelf first, and then raises the ratio as far as it can."""
+    study = config.study
+
+    def plan(limit: float, ratio: float) -> Plan:
+        settings = study.model_copy(update={"ratio": ratio})
+        return Plan(limit, ratio, shelf.workload(settings, config.train, answers, limit))
+
+    if (hours := study.hours) is None:
+        return plan(math.inf if study.budget == "all" else int(study.budget), study.ratio)
+
+    def is_over(limit: float, ratio: float) -> bool:
+        return sum(rates.estimate(plan(limit, ratio).work, start=0)) > 3600 * hours
+
+    least = min(study.ratio, LEAST_WRITTEN_RATIO) if answers == "written" else study.ratio
+    ratios = [least, *range(int(least) + 1, MOST_RATIO + 1)]
+    if fitting := bisect_left(ratios, True, key=partial(is_over, math.inf)):
+        return plan(math.inf, ratios[fitting - 1])
+    return plan(bisect_left(range(1 << 40), True, lo=1, key=lambda n: is_over(n, least)) - 1, least)
 
 
 def plan_work(
@@ -66,8 +86,8 @@ def plan_work(
     tokenizer: ChatTokenizer | None,
     answers: str,
     rates: Rates,
-) -> tuple[float, Workload]:
-    """The budget in tokens, and the work of a whole run."""
+) -> Plan:
+    """The one plan that `shelftune plan` shows and that study follows."""
 
     def count(text: str) -> float:
         return len(tokenizer.plain(text)) if tokenizer else len(text) / CHARS_PER_TOKEN
@@ -80,8 +100,9 @@ def plan_work(
         if "messages" in row
     ]
     shelf = ShelfTokens(sum(sizes) - code, sum(chats), code, len(chats))
-    limit = used = token_limit(config, shelf, answers, rates)
-    spent = list(accumulate(config.study.ratio * size for size in sizes))
-    if 0 < (taken := bisect_right(spent, limit)) < len(spent):  # Only whole passages are studied.
-        used = spent[taken - 1]
-    return limit, shelf.workload(config.study, config.train, answers, used)
+    plan = plan_shelf(config, shelf, answers, rates)
+    spent = list(accumulate(plan.ratio * size for size in sizes))
+    if 0 < (taken := bisect_right(spent, plan.limit)) < len(spent):  # Passages are studied whole.
+        study = config.study.model_copy(update={"ratio": plan.ratio})
+        return plan._replace(work=shelf.workload(study, config.train, answers, spent[taken - 1]))
+    return plan

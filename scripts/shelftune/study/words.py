@@ -1,6 +1,7 @@
 """Finding the numbers, names and content words of a text."""
 
 import re
+import unicodedata
 from functools import cache, lru_cache
 from typing import Any
 
@@ -9,7 +10,10 @@ import snowballstemmer
 from shelftune.runtime.files import read_data
 from shelftune.text.sentences import UNSPACED
 
-WORD = re.compile(rf"\d+(?:[.,:]\d+)*|[{UNSPACED}]{{1,2}}|[^\W\d{UNSPACED}]+")
+MARKS = "".join(c for c in map(chr, range(0x590, 0x1800)) if unicodedata.category(c)[0] == "M")
+"""Vowel signs, as in Hindi and Arabic. They are part of a word, though they are not letters."""
+_LETTER = rf"[^\W\d{UNSPACED}]"
+WORD = re.compile(rf"\d+(?:[.,:]\d+)*|[{UNSPACED}]{{1,2}}|{_LETTER}+(?:[{MARKS}]+{_LETTER}*)*")
 _SENTENCE_START = re.compile(r"(^|[.!?:\n])[\s\"'“‘(]*$")
 
 
@@ -31,13 +35,13 @@ def is_content(word: str) -> bool:
 
 
 @lru_cache(1 << 17)
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
     return str(snowballstemmer.stemmer("english").stemWord(word))
 
 
 def stems(text: str) -> set[str]:
     """The stems of the content words."""
-    return {_stem(word) for word in words(text) if is_content(word)}
+    return {stem(word) for word in words(text) if is_content(word)}
 
 
 def is_number(word: str) -> bool:

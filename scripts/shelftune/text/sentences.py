@@ -8,7 +8,7 @@ UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
 _CLOSERS = "\"'”’»)\\]」』）"
 # A full stop after an initial or a title ends no sentence, and nor does one before a small letter.
 SENTENCE_END = re.compile(
-    r"[.!?…؟।](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|vs|pp|cf)\.)(?<!\b(?:Mrs|Fig|e\.g|i\.e)\.)"
+    r"[.!?…؟।॥۔](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|vs|pp|cf)\.)(?<!\b(?:Mrs|Fig|e\.g|i\.e)\.)"
     rf"[{_CLOSERS}]*\s+(?![\sa-zà-öø-ÿа-я])|[。！？][{_CLOSERS}]*\s*"
 )
 _LINE_END = re.compile(r"\n+")

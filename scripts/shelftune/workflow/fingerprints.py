@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from shelftune.config.schema import Config
+from shelftune.config.study import DEFAULT_METHODS
 from shelftune.dataset.review import check_approved
 from shelftune.errors import UserError
 from shelftune.extract.shelf.library import library_fingerprint
@@ -15,10 +16,11 @@ from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import model_identity
 from shelftune.ollama.placement import host_name, ollama_host
 from shelftune.publish.owner import this_folder
-from shelftune.runtime.digests import file_fingerprint, stage_code
+from shelftune.runtime.digests import file_fingerprint, parsed_fingerprint, stage_code
 from shelftune.runtime.files import digest, read_cached, read_json
+from shelftune.study.recipe import DATA_FILES, WRITTEN_FILES
 from shelftune.study.recipe import RECIPE_VERSION as STUDY_VERSION
-from shelftune.study.recipe import study_data
+from shelftune.study.teachers.name import parse_teacher
 from shelftune.train.store import (
     CHAT_FORMAT,
     RECIPE_VERSION,
@@ -33,6 +35,7 @@ from shelftune.workflow.records import UNKNOWN, Fingerprint
 STUDY_PACE = ("study.shards", "study.slots")
 """These keys only change how fast the teacher works, so its earlier rows stay valid."""
 BASE_RECORD = Path("results/base.json")
+TEACHER_RECORD = Path("results/teacher.json")
 DATASET = Path("results/dataset.jsonl")
 SERVED_FORMAT = "chat format as served"
 
@@ -41,9 +44,9 @@ def served_format(chat: ChatFormat) -> str:
     return digest(chat.go, chat.stops)
 
 
-def fetched_base() -> Checkpoint | None:
-    """The base that the base rule has fetched, if its files are still there."""
-    if not (record := read_cached(BASE_RECORD)):
+def fetched_base(path: Path = BASE_RECORD) -> Checkpoint | None:
+    """The model that the base or teacher rule has fetched, if its files are still there."""
+    if not (record := read_cached(path)):
         return None
     base = Checkpoint(record["model"], Path(record["folder"]), record["identity"])
     try:
@@ -147,10 +150,31 @@ class Fingerprints:
         settings = self._config.study
         return {"teacher": model_identity(settings.teacher) if settings.enabled else None}
 
+    def _answers(self) -> str | None:
+        """The kind of teacher, or None until it has been fetched. A server's counts as large."""
+        settings = self._config.study
+        name = parse_teacher(settings.teacher)
+        if settings.answers != "auto" or name.is_served:
+            return settings.answers_of(None)
+        teacher = fetched_base(BASE_RECORD if name.kind == "base" else TEACHER_RECORD)
+        with suppress(UserError, OSError):
+            return teacher and settings.answers_of(teacher.parameters)
+        return None
+
     @cached_property
+    def _study_data(self) -> Fingerprint:
+        return {name: parsed_fingerprint(name) for name in (*DATA_FILES, *WRITTEN_FILES)}
+
+    @property
     def _study(self) -> Fingerprint:
-        keys = self._keys("study", but=("study.teacher", *STUDY_PACE))
-        return keys | self.teacher | {"study version": STUDY_VERSION} | study_data()
+        """The recipe for written answers is no part of it where the teacher is extractive."""
+        keys = self._keys("study", but=("study.teacher", *STUDY_PACE)) | self._study_data
+        if (answers := self._answers()) != "written":
+            keys |= dict.fromkeys(WRITTEN_FILES, None if answers else UNKNOWN)
+            if keys["study.methods"] == "auto":
+                del keys["study.methods"]
+                keys |= {"study.methods": DEFAULT_METHODS[answers]} if answers else {}
+        return keys | self.teacher | {"study version": STUDY_VERSION}
 
     @property
     def study(self) -> Fingerprint:
@@ -173,7 +197,7 @@ class Fingerprints:
         as_served = {SERVED_FORMAT: served_format(chat) if chat else UNKNOWN}
         return self._train | self._trained_format() | as_served
 
-    @cached_property
+    @property
     def trial_train(self) -> Fingerprint:
         study = self._study if self._config.study.enabled else self._keys("study.enabled")
         return study | self._train | self._keys("trial.steps")

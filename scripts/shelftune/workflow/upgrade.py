@@ -82,7 +82,7 @@ class Upgrade:
             key = "study.teacher" if name == "teacher" else name
             if not is_key(key):
                 # A data file may come or go with a key.
-                if None not in (old, new) or not any(map(is_key, changed)):
+                if None not in (old, new) or not any(is_key(n) or n == "teacher" for n in changed):
                     found.append(f"its {name} has changed")
             elif self._changed_by_preset(key, record):
                 was = "" if name == "teacher" else f", and was {json.dumps(old)}"

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from shelftune.config.model import Train
-from shelftune.config.study import METHODS, Study
+from shelftune.config.study import Study
 
 CHARS_PER_TOKEN = 4.3
 
@@ -92,15 +92,15 @@ class ShelfTokens:
 
     def workload(self, study: Study, train: Train, answers: str, limit: float) -> Workload:
         """The work of study and training, where `limit` is `study.budget` in tokens."""
-        costs = [getattr(METHODS[name], answers) for name in study.methods]
+        costs = study.costs(answers)
         source = self.text + self.code
         covered = min(source, limit / study.ratio) * study.enabled
         studied = study.ratio * covered
-        rows = sum(studied / len(costs) / cost.row for cost in costs)
+        rows = studied / costs.row
         return replace(
             self.training(train, studied, rows),
             studied=studied,
-            read=covered * sum(cost.read for cost in costs),
-            generated=covered * sum(cost.generated for cost in costs),
+            read=covered * costs.read,
+            generated=covered * costs.generated,
             coverage=covered / source if source else 0,
         )

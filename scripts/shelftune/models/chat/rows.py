@@ -17,8 +17,6 @@ class Row(TypedDict, total=False):
     kind: str
     row: str
     """In a study row, the id of the dataset row that it was generated from."""
-    source: str
-    """In a study row, the passage that answers its questions."""
     text: str
     messages: list[Message]
     tools: list[Tool]

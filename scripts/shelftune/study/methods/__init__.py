@@ -1,5 +1,4 @@
-"""The study methods. Each row of `config.study.METHODS` has a module of its name here.
+"""The methods whose answers are the book's own sentences. written.py has the others.
 
-Every module has `rows(passage, generated, rng)`, which yields training rows. A method that names a
-prompt file also has `generate(passages, teacher, written_answers)`, whose results are cached.
+Each module has `rows(passage, generated, rng)`, which yields training rows.
 """

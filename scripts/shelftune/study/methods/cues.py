@@ -107,7 +107,7 @@ def request(fact: Fact, rng: Random) -> str:
     return cue(fact, rng)
 
 
-def rows(passage: StudyPassage, _: None, rng: Random) -> Iterator[Row]:
+def rows(passage: StudyPassage, _: object, rng: Random) -> Iterator[Row]:
     while passage.facts:
         left = rng.sample(passage.facts, len(passage.facts))
         while left:

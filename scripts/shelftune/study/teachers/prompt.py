@@ -42,8 +42,6 @@ class Prompt:
     seed: int
     temperature: float
     max_tokens: int
-    lines: int = 1
-    """The most lines that the reply may have. A blank line ends the reply."""
     file: str = FACT_PROMPTS
     """The file that describes the task, relative to the package."""
 
@@ -53,11 +51,7 @@ class Prompt:
         return "examples" not in self._task
 
     def is_answered(self, reply: str) -> bool:
-        if self.is_chat:
-            return False
-        if self.lines == 1:
-            return "\n" in reply or "?" in reply
-        return "\n\n" in reply or reply.count("\n") >= self.lines
+        return not self.is_chat and ("\n" in reply or "?" in reply)
 
     @property
     def _task(self) -> Any:
@@ -90,8 +84,7 @@ class Prompt:
     def messages(self) -> list[Message]:
         if self.is_chat:
             return [message("user", self.query)]
-        length = "one line" if self.lines == 1 else f"at most {self.lines} lines"
-        turns = [message("system", f"{self._task['instruction']} Reply with {length}.")]
+        turns = [message("system", f"{self._task['instruction']} Reply with one line.")]
         for asked, reply in self._examples():
             turns += [message("user", asked), message("assistant", reply)]
         return [*turns, message("user", self.query)]

@@ -8,7 +8,6 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from itertools import chain, groupby
 from multiprocessing.pool import ThreadPool
-from operator import attrgetter
 from time import sleep, time
 from typing import Any
 
@@ -20,7 +19,7 @@ from shelftune.ollama.client import THINKING_TOKENS, Client, NoAnswer, Refusal
 from shelftune.ollama.cloud import refuse_cloud
 from shelftune.ollama.direct import direct
 from shelftune.study.teachers.name import parse_teacher
-from shelftune.study.teachers.prompt import Prompt, Teacher
+from shelftune.study.teachers.prompt import CutOff, Prompt, Teacher
 
 KEY_VARIABLE = "SHELFTUNE_TEACHER_KEY"
 AT_ONCE = 4
@@ -52,16 +51,20 @@ def _text(said: Mapping[str, Any]) -> str | None:
     if isinstance(content, list):
         content = "".join(part.get("text") or "" for part in content if part.get("type") == "text")
     # JSON can spell half of a surrogate pair, which cannot be saved.
-    return THOUGHTS.sub("", str(content).encode("utf-8", "ignore").decode()).strip() or None
+    text = THOUGHTS.sub("", str(content).encode("utf-8", "ignore").decode()).strip()
+    return (CutOff(text) if said.get("finish_reason") == "length" else text) or None
 
 
 def _in_groups(prompts: Sequence[Prompt], slots: int) -> list[list[Prompt]]:
-    """Group the samples of one query, so that a slot can reuse the prefix of its last prompt.
+    """Group prompts that start alike, so that a slot can reuse the prefix of its last prompt.
 
-    With too few queries to fill the slots, each prompt is its own group.
+    With too few groups to fill the slots, each prompt is its own group.
     """
-    text = attrgetter("task", "query")
-    groups = [list(samples) for _, samples in groupby(sorted(prompts, key=text), text)]
+
+    def start(prompt: Prompt) -> tuple[str, ...]:
+        return prompt.values[:2] if prompt.is_chat else (prompt.task, prompt.query)
+
+    groups = [list(alike) for _, alike in groupby(sorted(prompts, key=start), start)]
     return groups if len(groups) >= 2 * slots else [[prompt] for prompt in chain(*groups)]
 
 
@@ -72,7 +75,7 @@ class ServedTeacher(Teacher):
         self._replies = self._empty = 0
 
     def _ask(self, prompt: Prompt) -> Any:
-        """The reply's message, as the server gave it."""
+        """The reply's message as the server gave it, with its `finish_reason`."""
         raise NotImplementedError
 
     def _ask_with_retries(self, prompt: Prompt) -> Any:
@@ -138,7 +141,8 @@ class OllamaTeacher(ServedTeacher):
     def _ask(self, prompt: Prompt) -> Any:
         options = self._threads | sampling_options(prompt, THINKING_TOKENS * self._thinks)
         body = {"messages": prompt.messages(), "think": self._think, "options": options}
-        return self._ollama.ask("chat", model=self._model, **body)["message"]
+        reply = self._ollama.ask("chat", model=self._model, **body)
+        return reply["message"] | {"finish_reason": reply.get("done_reason")}
 
     def close(self) -> None:
         self._ollama.unload_loaded([self._model])
@@ -184,7 +188,8 @@ class OpenAITeacher(ServedTeacher):
                 f"http://host:8000/v1#model-name, and its key, if any, in {KEY_VARIABLE}."
             )
         try:
-            return dict(response.json()["choices"][0]["message"])
+            choice = response.json()["choices"][0]
+            return dict(choice["message"], finish_reason=choice.get("finish_reason"))
         except (ValueError, LookupError, TypeError) as error:
             raise TransientError(f"its reply is not a chat completion: {problem}") from error
 

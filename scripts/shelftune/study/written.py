@@ -1,0 +1,210 @@
+"""One passage's rows from a teacher that writes its own answers. No row is repeated.
+
+The teacher's samples have a fixed order, and a passage takes them until its token budget is full.
+So a larger `study.ratio` keeps the earlier samples and asks only for more.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+from random import Random
+
+from shelftune.config.study import METHODS
+from shelftune.models.chat.rows import Row
+from shelftune.runtime.files import digest, read_cached, write_json
+from shelftune.study.checks import Checker
+from shelftune.study.methods import cues
+from shelftune.study.mix import NO_REPLY, Mix, PassageRows, question_row, text_row
+from shelftune.study.passages import StudyPassage
+from shelftune.study.recipe import WRITTEN_PROMPTS, cache_path
+from shelftune.study.replies import Statement, read_reply
+from shelftune.study.teachers.prompt import CutOff, Prompt, tasks
+from shelftune.study.words import words
+
+TEMPERATURE = 0.9
+FULL = 0.96
+"""A passage that has this share of its token budget is not worth another reply."""
+LEAST_NEW = 0.2
+TRIES = 2
+"""A request is given up after this many replies in a row with less than LEAST_NEW of new rows."""
+CUES = "cues"
+
+
+@dataclass
+class Request:
+    """A task on one text, which is sampled again and again."""
+
+    task: str
+    about: str
+    """A fact, or the whole passage."""
+    samples: int = 0
+    failures: int = 0
+    waiting: int = 0
+    """How many of its samples the teacher has yet to write."""
+
+
+@dataclass
+class Tally:
+    """The state of one pass over a passage's samples."""
+
+    made: PassageRows
+    seen: set[tuple[str, ...]]
+    spent: Counter[str] = field(default_factory=Counter)
+    """Tokens by task, with a guess for each reply that is still wanted."""
+    wanted: list[Prompt] = field(default_factory=list)
+    covered: set[str] = field(default_factory=set)
+
+
+def replies_path(passage: StudyPassage, teacher: str) -> Path:
+    return cache_path("replies", teacher, passage.heading, passage.id)
+
+
+def judge(reply: str, task: str, checker: Checker) -> list[tuple[Statement, str | None]]:
+    """Each statement of a reply, with the reason to reject it, if any."""
+    whole, cut = read_reply(reply, tasks(WRITTEN_PROMPTS)[task]["kind"])
+    judged = [(s, checker.fault(s)) for s in whole] + [(s, "cut off") for s in cut]
+    return judged or [(Statement(reply), "malformed" if reply else NO_REPLY)]
+
+
+class WrittenPassage:
+    """`made` is final once `wanted` is empty. Until then, `add` the teacher's replies to those."""
+
+    def __init__(self, passage: StudyPassage, mix: Mix, teacher: str, budget: int) -> None:
+        self._passage, self._mix, self._budget = passage, mix, budget
+        self._path, self._checker = replies_path(passage, teacher), Checker(passage)
+        self._stored = read_cached(self._path) or {"replies": {}, "filled": {}}
+        self._judged: dict[Prompt, list[tuple[Statement, str | None]]] = {}
+        self._tokens: dict[str, int] = {}
+        # A passage may open with a sentence that refers back to the passage before.
+        before = (f.topic for f in passage.facts if f.topic not in passage.heading + passage.text)
+        self._shown = "\n".join([*dict.fromkeys(before), passage.text])
+        self._fill()
+
+    def add(self, replies: dict[Prompt, str | None]) -> None:
+        """A reply that never came is not saved, so the next run asks for it again."""
+        for prompt in self.wanted:
+            if (reply := replies[prompt]) is None:
+                self._judged[prompt] = judge("", prompt.task, self._checker)
+            else:
+                entry = {"task": prompt.task, "text": reply, "cut_off": isinstance(reply, CutOff)}
+                self._stored["replies"][digest(prompt.query, prompt.seed)] = entry
+        self._fill()
+        if not self.wanted and NO_REPLY not in self.made.rejected:
+            self._stored["filled"][" ".join(self._mix.methods)] = self._budget
+        write_json(self._path, self._stored | {"passage": asdict(self._passage)})
+
+    def _count(self, row: Row) -> int:
+        if (key := str(row)) not in self._tokens:
+            self._tokens[key] = self._mix.tokens(row)
+        return self._tokens[key]
+
+    def _requests(self) -> dict[str, list[Request]]:
+        passage = self._passage
+        facts = [fact.text for fact in passage.facts]
+        sentences = [text for text in facts if not text.startswith("```")]
+        texts = {"fact": facts, "sentence": sentences, "passage": [passage.text] * bool(facts)}
+        texts = {"code": facts} if passage.is_code else texts
+        found = {
+            name: [Request(name, text) for text in texts.get(task["on"], [])]
+            for name, task in tasks(WRITTEN_PROMPTS).items()
+            if task["method"] in self._mix.methods
+        }
+        return found | {
+            CUES: [Request(CUES, text) for text in facts[:1] if CUES in self._mix.methods]
+        }
+
+    def _prompt(self, request: Request) -> tuple[Prompt, int]:
+        """The request's next sample, and the most tokens that its rows are likely to take."""
+        task = tasks(WRITTEN_PROMPTS)[request.task]
+        fixed, factor = task["tokens"]
+        likely = int(fixed + factor * self._count({"text": request.about}))
+        angle = task["angles"][request.samples % len(task["angles"])]
+        values = self._passage.heading, self._shown, angle, request.about
+        seed = int(digest(request.task, request.about, request.samples), 16) % 2**31
+        most = min(likely * 3 // 2, 1024)
+        return Prompt(request.task, values, seed, TEMPERATURE, most, file=WRITTEN_PROMPTS), likely
+
+    def _reply(self, prompt: Prompt) -> list[tuple[Statement, str | None]] | None:
+        if prompt not in self._judged:
+            if not (entry := self._stored["replies"].get(digest(prompt.query, prompt.seed))):
+                return None
+            reply = CutOff(entry["text"]) if entry["cut_off"] else entry["text"]
+            self._judged[prompt] = judge(reply, prompt.task, self._checker)
+        return self._judged[prompt]
+
+    def _rows(self, statements: list[Statement], task: str) -> list[Row]:
+        """Restatements get a row each. In one row, each would only be copied from the last."""
+        kind = CUES[:-1] if task == CUES else tasks(WRITTEN_PROMPTS)[task]["kind"]
+        if any(statement.question for statement in statements):
+            kind = kind if task == CUES else "question"
+            return [question_row(kind, s.question, s.text) for s in statements]
+        texts = [statement.text for statement in statements]
+        if texts and kind != "restatement":
+            texts = [(" " if kind == "rewrite" else "\n").join(texts)]
+        return [text_row(kind, self._passage, text) for text in texts]
+
+    def _cues(self, sample: int) -> Iterator[Statement]:
+        made = cues.rows(self._passage, None, Random(digest(self._passage.text, sample)))
+        for row in islice(made, 8):
+            yield Statement(row["messages"][1]["content"], row["messages"][0]["content"])
+
+    def _sample(self, request: Request, tally: Tally) -> list[Row]:
+        """The new rows of the request's next sample. There are none while the reply is wanted."""
+        judged: list[tuple[Statement, str | None]] | None
+        if request.task == CUES:
+            judged = [(statement, None) for statement in self._cues(request.samples)]
+        else:
+            prompt, likely = self._prompt(request)
+            judged = self._reply(prompt)
+        request.samples += 1
+        if judged is None:
+            tally.spent[request.task] += likely
+            # Asking further ahead would waste the replies of a teacher that repeats itself.
+            tally.wanted += [prompt] * (request.waiting + request.failures < TRIES)
+            request.waiting += 1
+            return []
+        kept = []
+        for statement, fault in judged:
+            wording = (*words(statement.question), "", *words(statement.text))
+            if fault or wording in tally.seen:
+                tally.made.rejected[fault or "repeated"] += 1
+            else:
+                kept.append(statement)
+                tally.seen.add(wording)
+        request.failures = 0 if len(kept) >= LEAST_NEW * len(judged) else request.failures + 1
+        rows = self._rows(kept, request.task)
+        tally.spent[request.task] += sum(map(self._count, rows))
+        return rows
+
+    def _take(self, requests: list[Request], tally: Tally) -> None:
+        """The requests' rows take turns, so that a short budget reaches each of them."""
+        samples = [[(request, row) for row in self._sample(request, tally)] for request in requests]
+        for request, row in filter(None, chain(*zip_longest(*samples))):
+            if tally.made.tokens + self._count(row) <= self._budget:
+                tally.made.rows.append(row)
+                tally.made.tokens += self._count(row)
+                tally.covered |= {request.about} if row["kind"] == "question" else set()
+
+    def _fill(self) -> None:
+        """Every fact is asked about first. Then the task that is furthest behind its share goes."""
+        passage, requests = self._passage, self._requests()
+        text = text_row("passage", passage, passage.text)
+        own = {("", *words(fact.text)) for fact in passage.facts}
+        tally = Tally(PassageRows([text], tokens=self._count(text)), own)
+        room = FULL * self._budget - tally.made.tokens
+        self._take(requests.get("aimed", []), tally)
+        while tally.spent.total() < room:
+            going = [r for r in chain(*requests.values()) if r.failures < TRIES]
+            if not going:
+                break
+            behind = min(going, key=lambda r: (tally.spent[r.task] / _share(r.task), r.samples))
+            self._take([behind], tally)
+        tally.made.covered = sum(fact.text in tally.covered for fact in passage.facts)
+        self.made, self.wanted = tally.made, tally.wanted
+
+
+def _share(name: str) -> float:
+    task = tasks(WRITTEN_PROMPTS).get(name, {"method": name})
+    return float(METHODS[task["method"]].share * task.get("part", 1))

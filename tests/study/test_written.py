@@ -1,0 +1,152 @@
+"""The recipe for a teacher that writes its own answers."""
+
+import math
+from collections import Counter
+from random import Random
+
+import pytest
+
+from shelftune.config.study import DEFAULT_METHODS
+from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.messages import message
+from shelftune.models.chat.tokens import ChatTokenizer
+from shelftune.study.budget import PROMPTS_AT_ONCE, WrittenBudget
+from shelftune.study.mix import Mix
+from shelftune.study.passages import book_passages
+from shelftune.study.teachers.prompt import CutOff, Teacher
+from shelftune.study.written import TRIES
+
+SENTENCES = [
+    "The Harrow Mill was built beside the weir by the widow Edda Voss in 1804.",
+    "Its oak wheel drives two pairs of granite stones through iron gears.",
+    "Farmers from the upper valley bring rye and barley there every autumn.",
+    "A flood carried away the wooden sluice and the footbridge in 1911.",
+]
+TEXT = "# The Harrow Mill\n\n" + " ".join(SENTENCES)
+
+
+class Shuffler(Teacher):
+    """It words each reply afresh, by shuffling the words that it was asked about."""
+
+    identity = "shuffler"
+
+    def __init__(self, reply=None):
+        self.batches, self.written, self.reply = [], 0, reply
+
+    def _reply(self, prompt):
+        rng, words = Random(prompt.seed), prompt.values[-1].replace(".", "").split()
+        lines = [" ".join(rng.sample(words, min(len(words), 9))) for _ in range(4)]
+        if "Q: " in prompt.query:
+            return "\n".join(f"Q: What of Harrow Mill?\nA: {line}." for line in lines)
+        return "\n".join(f"- {line}." for line in lines)
+
+    def generate(self, prompts):
+        self.batches.append(prompts)
+        return [self.reply or self._reply(prompt) for prompt in prompts]
+
+    @property
+    def asked(self):
+        return [prompt for batch in self.batches for prompt in batch]
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch, tiny_base):
+    monkeypatch.chdir(tmp_path)
+    tokenizer = ChatTokenizer(tiny_base.folder, format_for(tiny_base))
+
+    def run(teacher, ratio, rows=({"text": TEXT},), methods=DEFAULT_METHODS["written"]):
+        passages = [p for n, row in enumerate(rows) for p in book_passages([{"id": n, **row}])]
+        run.budget = WrittenBudget(teacher, Mix(tokenizer, methods, ratio), math.inf)
+        return list(run.budget.take(passages))
+
+    return run
+
+
+def test_fresh_rows_fill_the_budget_in_their_shares_and_little_is_wasted(study):
+    ((passage, made),) = study(teacher := Shuffler(), 100)
+    mix, tokens = study.budget.mix, Counter()
+    for row in made.rows:
+        tokens[row["kind"]] += mix.tokens(row)
+    assert 0.93 < tokens.total() / mix.token_budget(passage) <= 1
+    shares = {"question": 0.52, "restatement": 0.26, "facts": 0.1, "rewrite": 0.1, "passage": 0.01}
+    assert {k: n / tokens.total() for k, n in tokens.items()} == pytest.approx(shares, abs=0.04)
+    assert len(set(map(str, made.rows))) == len(made.rows)
+    assert all(row["text"].startswith("The Harrow Mill\n\n") for row in made.rows if "text" in row)
+    used = sum(1 if row["kind"] in ("facts", "rewrite") else 0.25 for row in made.rows[1:])
+    assert used > 0.85 * len(teacher.asked)
+    opening = f"Topic: The Harrow Mill\n\n{passage.text}\n\n"
+    assert all(prompt.messages()[0]["content"].startswith(opening) for prompt in teacher.asked)
+
+
+def test_a_short_budget_reaches_every_sentence(study):
+    ((_, made),) = study(Shuffler(), 4)
+    assert made.covered == len(SENTENCES)
+
+
+def test_a_larger_ratio_keeps_the_earlier_samples_and_asks_only_for_more(study):
+    ((passage, few),) = study(first := Shuffler(), 12)
+    assert study.budget.work_left(passage) == 0
+    ((_, many),) = study(second := Shuffler(), 36)
+    assert many.tokens > 2.7 * few.tokens and all(row in many.rows for row in few.rows)
+    assert second.asked and not set(first.asked) & set(second.asked)
+    assert study(third := Shuffler(), 12)[0][1].rows == few.rows and not third.asked
+
+
+def test_changed_checks_apply_to_the_cached_replies(study, monkeypatch):
+    reply = "Q: Who built the Harrow Mill?\nA: Tom Marsh built it."
+    assert len(study(Shuffler(reply), 2)[0][1].rows) == 1
+    monkeypatch.setattr("shelftune.study.checks.Checker.fault", lambda *_: None)
+    assert len(study(Shuffler("Nothing new."), 2)[0][1].rows) == 2
+
+
+def test_a_teacher_that_repeats_itself_is_given_up(study):
+    teacher = Shuffler("Q: Who built the Harrow Mill?\nA: Edda Voss built it.")
+    ((_, made),) = study(teacher, 200)
+    assert [row["kind"] for row in made.rows] == ["passage", "question"]
+    requests = 2 * len(SENTENCES) + 3
+    assert len(teacher.asked) <= TRIES * requests + 1
+
+
+def test_a_reply_that_was_cut_off_is_remembered_as_such(study):
+    reply = CutOff("Q: Who built the Harrow Mill?\nA: Edda Voss.\nQ: When, at Harrow?\nA: In 1804.")
+    for teacher in (Shuffler(reply), Shuffler()):
+        ((_, made),) = study(teacher, 12)
+        assert len(made.rows) == 2 and made.rejected["cut off"]
+
+
+@pytest.mark.parametrize("factor", [1, 2])
+def test_batches_are_full_and_a_killed_run_loses_only_the_last(study, factor):
+    class Killed(Shuffler):
+        batch_factor = factor
+
+        def generate(self, prompts):
+            if self.batches:
+                raise KeyboardInterrupt
+            return super().generate(prompts)
+
+    rows = [{"text": TEXT.replace("1911", str(1911 + n))} for n in range(40 * factor)]
+    with pytest.raises(KeyboardInterrupt):
+        study(killed := Killed(), 20, rows)
+    assert 0 <= len(killed.asked) - PROMPTS_AT_ONCE * factor < 20
+    study(resumed := Shuffler(), 20, rows[:3])
+    assert not set(killed.asked) & set(resumed.asked)
+
+
+def test_tables_formulas_listings_and_source_code_are_asked_about(study):
+    text = "Power is then:\n\nP = 2 * torque\n\n| Stone | Grain |\n|--|--|\n| Upper | rye |\n\n"
+    text += "Start it so:\n\n```sh\nsluice --open\n```"
+    code = [message("user", "Show `area` in disc.py."), message("assistant", "def area(r): ...")]
+    reply = "Q: Which function in disc.py takes r?\nA: It is area, which does not check r."
+    made = study(
+        teacher := Shuffler(reply), 12, [{"text": text}, {"kind": "code", "messages": code}]
+    )
+    aimed = {prompt.values[-1] for prompt in teacher.asked if prompt.task == "aimed"}
+    assert aimed == {"P = 2 * torque", "Stone: Upper; Grain: rye", "```sh\nsluice --open\n```"}
+    assert [len(rows.rows) for _, rows in made] == [1, 2]
+    assert all("disc.py" in p.query for p in teacher.asked if p.task.startswith("code"))
+
+
+def test_a_config_may_still_name_questions_and_cues(study):
+    ((_, made),) = study(Shuffler(), 40, methods=["questions", "cues"])
+    kinds = Counter(row["kind"] for row in made.rows)
+    assert set(kinds) == {"passage", "question", "cue"} and kinds["cue"] > kinds["question"] / 2

@@ -10,6 +10,7 @@ from typing import Final, Literal, cast
 
 from shelftune.errors import UserError
 from shelftune.extract.matter.wordlists import plain_words, spellings
+from shelftune.extract.prose.cleaning import one_line
 from shelftune.extract.records.delimited import BadQuotes, Header, possible_headers, rows_under
 from shelftune.runtime.files import read_data
 from shelftune.select.curation.follow import Trace
@@ -100,7 +101,7 @@ def read_rules(path: Path) -> tuple[list[Rule], list[Credit], dict[int, str]]:
     for number, cells in _named_rows(decode(data), path):
         try:
             if credited := is_credit(cells):
-                title, author = (" ".join(cells[name].split()) for name in CREDITS)
+                title, author = (one_line(cells[name]) for name in CREDITS)
                 credits.append(Credit(number, cells["book"], title, author))
             if not cells["decision"]:
                 _check_alignment(cells)

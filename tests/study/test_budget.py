@@ -4,6 +4,7 @@ import shutil
 import signal
 import threading
 import time
+import tracemalloc
 from dataclasses import replace
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -22,8 +23,12 @@ from shelftune.models.source import record_model
 from shelftune.runtime.files import read_json, read_jsonl, write_jsonl
 from shelftune.study.__main__ import study
 from shelftune.study.fetch import fetch_teacher
+from shelftune.study.mix import PassageRows, question_row
+from shelftune.study.outputs import studied_beside
+from shelftune.study.passages import book_passages
 from shelftune.study.recipe import words_key
 from shelftune.study.shard import study_shard
+from shelftune.study.shelf import plan_work
 from shelftune.study.teachers import served
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.prompt import Prompt
@@ -292,6 +297,58 @@ def test_a_budget_in_hours_goes_by_the_rates_that_it_first_met(run, teacher, mon
     monkeypatch.setattr("shelftune.study.session.rates_on", lambda *_: Rates(0, 0, 9, 0, 0))
     assert 1400 < run(texts, budget="0.5h", **keys)[2]["tokens"] < 1800
     assert run(texts, budget="all", **keys)[2]["passages_studied"] == 40
+
+
+def test_spare_hours_raise_the_ratio_and_short_hours_cover_the_shelf_first(
+    run, teacher, monkeypatch
+):
+    texts = [f"The Mill {n} grinds {n + 12} sacks of rye." for n in range(10)]
+    keys = {"teacher": teacher.address, "methods": ["cues"], "ratio": 24}
+    keys["train"] = {"tool_rows": 0, "general_rows": 0, "reading_rows": 0}
+    monkeypatch.setattr("shelftune.study.session.rates_on", lambda *_: Rates(0, 0, 1, 0, 0))
+    short, long = (run(texts, budget=hours, **keys)[2] for hours in ("1 h", "4 h"))
+    assert short["passages_studied"] == long["passages_studied"] == 10
+    assert short["ratio"] < 24 < long["ratio"] and 0.85 < long["tokens"] / (4 * 3600) < 1
+
+
+def test_a_sample_of_a_large_shelf_plans_what_all_of_it_would(tmp_path, monkeypatch):
+    sentences = [f"The Mill {n} grinds {'very ' * (n % 7)}fine rye." for n in range(1200)]
+    rows = [{"id": str(n), "text": " ".join(sentences[n : n + 8])} for n in range(0, 1200, 6)]
+    write_jsonl(tmp_path / "dataset", rows)
+    arguments = Config(study={"budget": "all"}), tmp_path / "dataset", None, "written", None
+    whole = plan_work(*arguments).work.studied
+    monkeypatch.setattr("shelftune.study.shelf.SAMPLE_CHARS", 15_000)
+    assert 0 < abs(plan_work(*arguments).work.studied / whole - 1) < 0.03
+
+
+def test_a_written_method_is_refused_for_an_extractive_teacher(run, teacher):
+    with pytest.raises(UserError, match="`rewrites` needs a teacher that writes its own answers"):
+        run(MILLS, teacher=teacher.address, answers="extractive", methods=["rewrites"])
+
+
+@pytest.mark.parametrize(("finish", "kept"), [("stop", 2), ("length", 1)])
+def test_answers_of_several_lines_are_whole_unless_the_server_cut_one(run, teacher, finish, kept):
+    steps = ["1. Open the sluice.\n2. Free the wheel.", "A miller needs:\n- a scoop\n- a sack"]
+    said = f"Q: How is the Ash Mill started?\nA: {steps[0]}\n"
+    said += f"Q: What does a miller need?\nA: {steps[1]}"
+    choice = {"message": {"content": said}, "finish_reason": finish}
+    teacher.faults = [(200, json.dumps({"choices": [choice]}))] * 99
+    text = "The Ash Mill grinds when a miller with a scoop opens the sluice and frees the wheel."
+    rows, _, _ = run([text], teacher=teacher.address)
+    assert answers(rows) == set(steps[:kept]) and len(rows) == 1 + kept
+
+
+def test_the_memory_that_study_holds_does_not_grow_with_its_rows(tmp_path):
+    (passage,) = book_passages([{"id": "a", "text": MILLS[0]}])
+    with studied_beside(tmp_path / "rows") as studied:
+        tracemalloc.start()
+        for n in range(400):
+            row = question_row("question", f"What of mill {n}?", "It grinds. " * 1000)
+            studied.add(passage, PassageRows([row, row]), written=True)
+        assert sum(1 for _ in studied.rows()) == 400
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < 1e6 and not list(tmp_path.iterdir())
 
 
 def test_shards_ask_what_one_job_would_and_leave_it_nothing_to_write(run, teacher, tmp_path):

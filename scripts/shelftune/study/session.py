@@ -72,7 +72,7 @@ def opened_budget(
         device = choose_device(config.train.device, config.train.precision, base)
         rates = rates_on(device, config.train, base, model)
         kept = budget_rates(config, base, model, rates, keep=True)
-        limit, ratio, work = plan_work(config, dataset, ranked, tokenizer, answers, kept)
+        limit, ratio, work = plan_work(config, dataset, tokenizer, answers, kept)
         mix = Mix(tokenizer, settings.methods_of(answers), ratio)
         budget = BUDGETS[answers](teacher, mix, limit)
         left = [(len(p.facts), budget.work_left(p)) for p in budget.likely_passages(ranked)]

@@ -13,7 +13,7 @@ from shelftune.compute.estimate import Rates
 from shelftune.compute.hardware.workload import CHARS_PER_TOKEN, ShelfTokens, Workload
 from shelftune.config.schema import Config
 from shelftune.config.study import MOST_RATIO
-from shelftune.models.chat.rows import Row, read_rows
+from shelftune.models.chat.rows import Row, read_rows, row_text
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.runtime.files import digest, read_cached, read_jsonl, write_json
@@ -21,6 +21,7 @@ from shelftune.study.order import spread
 from shelftune.study.passages import StudyPassage, book_passages
 from shelftune.study.recipe import CACHE
 
+SAMPLE_CHARS = 200_000
 LEAST_WRITTEN_RATIO = 8
 """The first questions on every fact take about this much, so a lower ratio would waste them."""
 STORED_RATES = ("read", "written", "trained", "scored", "answered", "studied")
@@ -79,30 +80,35 @@ def plan_shelf(config: Config, shelf: ShelfTokens, answers: str, rates: Rates) -
     return plan(bisect_left(range(1 << 40), True, lo=1, key=lambda n: is_over(n, least)) - 1, least)
 
 
+def _sampled_passages(rows: Sequence[Row], step: int) -> list[StudyPassage]:
+    """The passages of every `step`th row, less its overlap with the row before."""
+    if step == 1:
+        return spread([book_passages(rows)])
+    pairs = (rows[max(place - 1, 0) : place + 1] for place in range(0, len(rows), step))
+    return [p for pair in pairs for p in book_passages(pair) if p.row == pair[-1]["id"]]
+
+
 def plan_work(
-    config: Config,
-    dataset: Path,
-    passages: Sequence[StudyPassage],
-    tokenizer: ChatTokenizer | None,
-    answers: str,
-    rates: Rates,
+    config: Config, dataset: Path, tokenizer: ChatTokenizer | None, answers: str, rates: Rates
 ) -> Plan:
-    """The one plan that `shelftune plan` shows and that study follows."""
+    """The one plan that `shelftune plan` shows and study follows. A large shelf is sampled."""
 
     def count(text: str) -> float:
         return len(tokenizer.plain(text)) if tokenizer else len(text) / CHARS_PER_TOKEN
 
-    sizes = [count(passage.text) for passage in passages]
+    rows = list(read_rows(dataset))
+    lengths = [len(row_text(row)) for row in rows]
+    step = sum(lengths) // SAMPLE_CHARS + 1
+    scale = sum(lengths) / max(sum(lengths[::step]), 1)
+    passages = _sampled_passages(rows, step)
+    sizes = [scale * count(passage.text) for passage in passages]
     code = sum(size for size, passage in zip(sizes, passages, strict=True) if passage.is_code)
-    chats = [
-        sum(count(entry.get("content") or "") for entry in row["messages"])
-        for row in read_rows(dataset)
-        if "messages" in row
-    ]
-    shelf = ShelfTokens(sum(sizes) - code, sum(chats), code, len(chats))
+    turns = (entry for row in rows[::step] for entry in row.get("messages", []))
+    chats = scale * sum(count(entry.get("content") or "") for entry in turns)
+    shelf = ShelfTokens(sum(sizes) - code, chats, code, sum("messages" in row for row in rows))
     plan = plan_shelf(config, shelf, answers, rates)
     spent = list(accumulate(plan.ratio * size for size in sizes))
-    if 0 < (taken := bisect_right(spent, plan.limit)) < len(spent):  # Passages are studied whole.
-        study = config.study.model_copy(update={"ratio": plan.ratio})
+    if step == 1 and 0 < (taken := bisect_right(spent, plan.limit)) < len(spent):
+        study = config.study.model_copy(update={"ratio": plan.ratio})  # Passages are studied whole.
         return plan._replace(work=shelf.workload(study, config.train, answers, spent[taken - 1]))
     return plan

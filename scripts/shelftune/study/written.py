@@ -7,6 +7,7 @@ So a larger `study.ratio` keeps the earlier samples and asks only for more.
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from random import Random
@@ -21,7 +22,7 @@ from shelftune.study.passages import StudyPassage
 from shelftune.study.recipe import WRITTEN_PROMPTS, cache_path
 from shelftune.study.replies import Statement, read_reply
 from shelftune.study.teachers.prompt import CutOff, Prompt, tasks
-from shelftune.study.words import words
+from shelftune.study.words import WORD
 
 TEMPERATURE = 0.9
 FULL = 0.96
@@ -30,6 +31,9 @@ LEAST_NEW = 0.2
 TRIES = 2
 """A request is given up after this many replies in a row with less than LEAST_NEW of new rows."""
 CUES = "cues"
+
+Verdicts = list[tuple[Statement, str | None]]
+"""Each statement of a reply, with the reason to reject it, if there is one."""
 
 
 @dataclass
@@ -50,7 +54,7 @@ class Tally:
     """The state of one pass over a passage's samples."""
 
     made: PassageRows
-    seen: set[tuple[str, ...]]
+    seen: set[str]
     spent: Counter[str] = field(default_factory=Counter)
     """Tokens by task, with a guess for each reply that is still wanted."""
     wanted: list[Prompt] = field(default_factory=list)
@@ -61,11 +65,15 @@ def replies_path(passage: StudyPassage, teacher: str) -> Path:
     return cache_path("replies", teacher, passage.heading, passage.id)
 
 
-def judge(reply: str, task: str, checker: Checker) -> list[tuple[Statement, str | None]]:
-    """Each statement of a reply, with the reason to reject it, if any."""
+def judge(reply: str, task: str, checker: Checker) -> Verdicts:
     whole, cut = read_reply(reply, tasks(WRITTEN_PROMPTS)[task]["kind"])
     judged = [(s, checker.fault(s)) for s in whole] + [(s, "cut off") for s in cut]
     return judged or [(Statement(reply), "malformed" if reply else NO_REPLY)]
+
+
+def _wording(statement: Statement) -> str:
+    """Statements that differ only in case and punctuation are the same."""
+    return "?".join(" ".join(WORD.findall(text.casefold())) for text in statement)
 
 
 class WrittenPassage:
@@ -75,12 +83,16 @@ class WrittenPassage:
         self._passage, self._mix, self._budget = passage, mix, budget
         self._path, self._checker = replies_path(passage, teacher), Checker(passage)
         self._stored = read_cached(self._path) or {"replies": {}, "filled": {}}
-        self._judged: dict[Prompt, list[tuple[Statement, str | None]]] = {}
+        self._judged: dict[Prompt, Verdicts] = {}
+        # Each pass over the samples meets the same texts again.
         self._tokens: dict[str, int] = {}
+        self._wording = cache(_wording)
         # A passage may open with a sentence that refers back to the passage before.
         before = (f.topic for f in passage.facts if f.topic not in passage.heading + passage.text)
         self._shown = "\n".join([*dict.fromkeys(before), passage.text])
         self._fill()
+        if self._stored["replies"] and self._mark_filled():
+            self._save()
 
     def add(self, replies: dict[Prompt, str | None]) -> None:
         """A reply that never came is not saved, so the next run asks for it again."""
@@ -91,8 +103,18 @@ class WrittenPassage:
                 entry = {"task": prompt.task, "text": reply, "cut_off": isinstance(reply, CutOff)}
                 self._stored["replies"][digest(prompt.query, prompt.seed)] = entry
         self._fill()
-        if not self.wanted and NO_REPLY not in self.made.rejected:
-            self._stored["filled"][" ".join(self._mix.methods)] = self._budget
+        self._mark_filled()
+        self._save()
+
+    def _mark_filled(self) -> bool:
+        """Note the largest budget that needs no more replies. Returns whether that has grown."""
+        filled, methods = self._stored["filled"], " ".join(self._mix.methods)
+        if self.wanted or NO_REPLY in self.made.rejected or filled.get(methods, 0) >= self._budget:
+            return False
+        filled[methods] = self._budget
+        return True
+
+    def _save(self) -> None:
         write_json(self._path, self._stored | {"passage": asdict(self._passage)})
 
     def _count(self, row: Row) -> int:
@@ -126,7 +148,7 @@ class WrittenPassage:
         most = min(likely * 3 // 2, 1024)
         return Prompt(request.task, values, seed, TEMPERATURE, most, file=WRITTEN_PROMPTS), likely
 
-    def _reply(self, prompt: Prompt) -> list[tuple[Statement, str | None]] | None:
+    def _reply(self, prompt: Prompt) -> Verdicts | None:
         if prompt not in self._judged:
             if not (entry := self._stored["replies"].get(digest(prompt.query, prompt.seed))):
                 return None
@@ -136,7 +158,7 @@ class WrittenPassage:
 
     def _rows(self, statements: list[Statement], task: str) -> list[Row]:
         """Restatements get a row each. In one row, each would only be copied from the last."""
-        kind = CUES[:-1] if task == CUES else tasks(WRITTEN_PROMPTS)[task]["kind"]
+        kind = "cue" if task == CUES else tasks(WRITTEN_PROMPTS)[task]["kind"]
         if any(statement.question for statement in statements):
             kind = kind if task == CUES else "question"
             return [question_row(kind, s.question, s.text) for s in statements]
@@ -152,7 +174,7 @@ class WrittenPassage:
 
     def _sample(self, request: Request, tally: Tally) -> list[Row]:
         """The new rows of the request's next sample. There are none while the reply is wanted."""
-        judged: list[tuple[Statement, str | None]] | None
+        judged: Verdicts | None
         if request.task == CUES:
             judged = [(statement, None) for statement in self._cues(request.samples)]
         else:
@@ -167,7 +189,7 @@ class WrittenPassage:
             return []
         kept = []
         for statement, fault in judged:
-            wording = (*words(statement.question), "", *words(statement.text))
+            wording = self._wording(statement)
             if fault or wording in tally.seen:
                 tally.made.rejected[fault or "repeated"] += 1
             else:
@@ -191,7 +213,7 @@ class WrittenPassage:
         """Every fact is asked about first. Then the task that is furthest behind its share goes."""
         passage, requests = self._passage, self._requests()
         text = text_row("passage", passage, passage.text)
-        own = {("", *words(fact.text)) for fact in passage.facts}
+        own = {self._wording(Statement(fact.text)) for fact in passage.facts}
         tally = Tally(PassageRows([text], tokens=self._count(text)), own)
         room = FULL * self._budget - tally.made.tokens
         self._take(requests.get("aimed", []), tally)

@@ -119,7 +119,7 @@ def outlook(config: Config) -> Outlook:
     found = shelf_passages(DATASET, DATASET.with_suffix(".books.jsonl"))
     has_tokenizer = (base.folder / "tokenizer.json").exists()
     tokenizer = ChatTokenizer(base.folder, format_for(base)) if has_tokenizer else None
-    work = plan_work(config, DATASET, found, tokenizer, answers, kept).work
+    work = plan_work(config, DATASET, tokenizer, answers, kept).work
     seconds = rates.estimate(work)
     memory, available = _memory(config, base, teacher, machine)
     where, basis = str(machine), rates.basis

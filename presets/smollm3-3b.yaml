@@ -12,6 +12,9 @@ train:
   optimizer: adamw_whitened
   learning_rate: 6.0e-4
   full_rate_steps: 1000
+  batch_size: 14  # About 1,024 tokens.
+  question_loss: true
+  on_policy: true
   decoys: 0
   tool_kl: true
   tool_rows: 144

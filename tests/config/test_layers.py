@@ -6,7 +6,7 @@ import yaml
 from snakemake.common.configfile import load_configfile
 
 from shelftune.cli.entry import main
-from shelftune.config.layers import as_written, load_config, read_preset, schema_keys
+from shelftune.config.layers import as_written, load_config, read_layer, read_preset, schema_keys
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.folders import BUNDLE
@@ -170,7 +170,10 @@ def test_a_removed_key_is_accepted_only_where_it_changes_nothing():
 def test_a_preset_states_only_what_differs_from_the_defaults(preset):
     keys = read_preset(preset)
     resolved, defaults = Config(**keys).model_dump(), Config().model_dump()
-    stated = [(section, key) for section in keys for key in keys[section]]
+    own = read_layer(BUNDLE / f"presets/{preset}.yaml")
+    if "preset" in own:
+        defaults = Config(**read_preset(own.pop("preset"))).model_dump()
+    stated = [(section, key) for section in own for key in own[section]]
     assert [(s, key) for s, key in stated if resolved[s][key] == defaults[s][key]] == []
 
 

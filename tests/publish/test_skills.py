@@ -6,7 +6,7 @@ import pytest
 from shelftune.folders import BUNDLE
 from shelftune.publish.asking import Respondent
 from shelftune.publish.cases import call_cases
-from shelftune.publish.skills import compare
+from shelftune.publish.skills import compare, keeps_thinking
 from shelftune.train.rehearsal.held_out import general_questions
 
 ANSWERS = general_questions()
@@ -67,3 +67,35 @@ def test_in_simulation_it_passes_unharmed_models_and_fails_damaged_ones(skill, c
     assert failure_rate(skill, churn, 0, runs=1000) < 0.01
     for points, least in least_caught.items():
         assert failure_rate(skill, churn, points, runs=1000) > least
+
+
+def thinker(thoughts, sent=None):
+    """A model that thinks before its first few answers, and needs 100 tokens to get past that."""
+    left = iter(range(thoughts))
+
+    def ask(_, request):
+        if sent is not None:
+            sent.append((request["think"], request["options"]["num_predict"]))
+        thought = "\n" if next(left, None) is None else "Hm."
+        cut = thought == "Hm." and request["options"]["num_predict"] < 100
+        said = {"content": "" if cut else "Oslo.", "thinking": thought}
+        return {"message": said, "done_reason": "length" if cut else "stop"}
+
+    return lambda: nullcontext(Respondent(ask, 2000))
+
+
+@pytest.mark.parametrize(
+    ("new", "base", "passed"), [(0, 8, False), (5, 8, False), (0, 0, True), (6, None, True)]
+)
+def test_a_model_must_think_if_its_base_does(new, base, passed):
+    sent = []
+    assert keeps_thinking(thinker(new, sent), base is not None and thinker(base))[0] == passed
+    assert set(sent) == {(True, 24)}
+
+
+@pytest.mark.parametrize(("thoughts", "limits"), [(0, [64]), (2, [64, 2000])])
+def test_thinking_is_off_and_only_a_model_that_ignores_that_gets_more_tokens(thoughts, limits):
+    sent = []
+    with thinker(thoughts, sent)() as respondent:
+        assert respondent.send({"messages": []}).text == "Oslo."
+    assert sent == [(False, limit) for limit in limits]

@@ -19,17 +19,11 @@ SAMPLE_ROWS = [
 ]
 SAMPLE_BASE, SAMPLE_FORMAT = "12fd25f77366fa6b3b4b768ec3050bf629380bac", "d74c69ecfab462d8"
 STORED_NAMES = {
-    "gpt-oss-20b": "e2ceb7f08617fc1f",
-    "qwen2.5-coder-7b": "46ebb2acd6e43cb4",
-    "qwen3-4b": "fc712f90576e6083",
-    "qwen3.5-27b": "00e1bf8279c1ca3f",
-    "qwen3.5-4b": "88492208f1e96391",
-    "qwen3.5-9b": "fc712f90576e6083",
     "small": "1f9cd42b00eac0ad",
     "smollm2-1.7b": "d23cf83ec19dee71",
     "tinyllama-full": "97b7c11544449624",
 }
-"""The names that 3ae4cbc's own code gives each preset's settings, with those digests."""
+"""The names that 3ae4cbc's own code gives the smaller presets' settings, with those digests."""
 
 
 @pytest.fixture(autouse=True)

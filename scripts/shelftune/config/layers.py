@@ -99,12 +99,14 @@ def read_layer(path: Path, loader: type[yaml.SafeLoader] = _TextLoader) -> Layer
 
 
 def read_preset(name: str) -> Layer:
+    """A preset that has a `preset` key builds on the one that it names."""
     presets = {path.stem: path for path in sorted((BUNDLE / "presets").glob("*.yaml"))}
     if name not in presets:
         raise UserError(
             f"There is no preset `{name}`. Set `preset` to one of: {', '.join(presets)}."
         )
-    return read_layer(presets[name])
+    layer = read_layer(presets[name])
+    return _merge(read_preset(layer.pop("preset")), layer) if "preset" in layer else layer
 
 
 def check_configfiles(arguments: Sequence[str]) -> None:

@@ -75,6 +75,8 @@ class Train(Section):
     fresh_rehearsal: Annotated[float, Field(ge=0, le=MOST_FRESH_REHEARSAL)] = 0.15
     decoys: Annotated[float, Field(ge=0, le=4)] = 1.0
     tool_kl: bool = False
+    on_policy: bool = False
+    question_loss: bool = False
     gpus: PositiveInt = 1
     recompute: bool | Literal["auto"] = "auto"
     log_seconds: Annotated[float, Field(gt=0, le=120)] = 30

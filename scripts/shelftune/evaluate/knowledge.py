@@ -47,6 +47,11 @@ def recall(model: Respondent, case: Question, index: Index | None = None) -> Tri
     return _marked(case, said, passages)
 
 
+def recall_after_thinking(model: Respondent, case: Question) -> Trial:
+    body = {"messages": [message("user", case.question)], "think": True}
+    return _marked(case, model.send(body), [])
+
+
 def recall_with_search(model: Respondent, looked_up: tuple[Question, ChatRequest]) -> Trial:
     """The request is the question with its sources, as `shelftune chat` would send it."""
     case, request = looked_up

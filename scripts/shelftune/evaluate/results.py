@@ -23,6 +23,7 @@ MEASURES = {
     "recall": "Book recall",
     "recall_studied": "Of that, on studied passages",
     "recall_unstudied": "Of that, on the rest of the shelf",
+    "recall_thinking": "Book recall with thinking on",
     "citation": "First source holds the answer",
     "single_call": "Single tool call",
     "choice": "Choice among tools",

@@ -20,7 +20,14 @@ from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.record import read_serving
 from shelftune.ollama.placement import ollama_host
 from shelftune.ollama.server import connect
-from shelftune.publish.asking import Respondent, answer_tokens, ask_each, served, served_base
+from shelftune.publish.asking import (
+    ANSWER_TOKENS,
+    Respondent,
+    answer_tokens,
+    ask_each,
+    served,
+    served_base,
+)
 from shelftune.publish.cases import tool_cases
 from shelftune.publish.definition import Definition
 from shelftune.publish.release import tag_of, upload_gguf
@@ -33,6 +40,8 @@ TOOL_KINDS = ("single_call", "choice", "no_call", "after_result")
 IN_WORDS = ("recall", "general", "honesty")
 """"Stops by itself" is counted over the replies to these measures."""
 SEARCHED = "searched"
+THINKING_QUESTIONS = 20
+"""A thought is many times as long as an answer, so only the tuned model is asked, on this many."""
 
 
 def _scores(
@@ -114,6 +123,12 @@ def evaluate(
         with served_base(ollama, definition, base, answer_tokens(ollama, tag), upload) as model:
             examine(model, "base")
         with served(ollama, tag) as model:
+            if model.thinks:
+                spread = questions[:: max(1, len(questions) // THINKING_QUESTIONS)]
+                parts["recall_thinking"] = (
+                    knowledge.recall_after_thinking,
+                    spread[:THINKING_QUESTIONS],
+                )
             examine(model, "tuned")
         version = ollama.version()
     if searched := trials.pop(SEARCHED, None):
@@ -123,7 +138,7 @@ def evaluate(
         model=config.name,
         digest=digest,
         ollama_version=version,
-        answer_tokens=model.tokens,
+        answer_tokens=ANSWER_TOKENS,
         origin=origin,
         questions_file=Path(config.eval.questions).name if config.eval.questions else None,
         scores=_scores(trials, unstudied),

@@ -48,6 +48,7 @@ class Said:
     stopped: bool
     """Whether the model ended its turn before the token limit."""
     calls: list[dict[str, Any]] = field(default_factory=list)
+    thought: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,14 +57,30 @@ class Respondent:
 
     ask: Ask
     tokens: int = ANSWER_TOKENS
+    """The limit for a reply that starts with a thought."""
+
+    @property
+    def thinks(self) -> bool:
+        return self.tokens > ANSWER_TOKENS
 
     def chat(self, conversation: Conversation, min_tokens: int = 0) -> Said:
         body = {"messages": conversation.messages, "tools": conversation.tools}
         return self.send(body, min_tokens)
 
     def send(self, body: dict[str, Any], min_tokens: int = 0) -> Said:
-        """`min_tokens` raises the token limit, for a question that needs a long answer."""
-        options = body.get("options", {}) | GREEDY | {"num_predict": max(self.tokens, min_tokens)}
+        """`min_tokens` raises the token limit, for a question that needs a long answer.
+
+        Thinking is off unless `body` turns it on. gpt-oss thinks anyway, and is then asked again.
+        """
+        body = {"think": False} | body if self.thinks else body
+        if not (body.get("think") or body.get("tools")):
+            said = self.reply(body, max(ANSWER_TOKENS, min_tokens))
+            if said.stopped or not said.thought:
+                return said
+        return self.reply(body, max(self.tokens, min_tokens))
+
+    def reply(self, body: dict[str, Any], tokens: int) -> Said:
+        options = body.get("options", {}) | GREEDY | {"num_predict": tokens}
         try:
             reply = self.ask("chat", body | {"options": options})
         except Refusal as refusal:
@@ -74,7 +91,8 @@ class Respondent:
             {key: call["function"].get(key) for key in ("name", "arguments")}
             for call in reply["message"].get("tool_calls") or []
         ]
-        return Said(reply["message"]["content"].strip(), reply.get("done_reason") == "stop", calls)
+        text, thought = (reply["message"].get(key, "").strip() for key in ("content", "thinking"))
+        return Said(text, reply.get("done_reason") == "stop", calls, thought)
 
     def next_tokens(self, text: str) -> Sequence[tuple[str, float]]:
         """The likeliest tokens after raw text, best first. Empty if the model ends the text."""

@@ -1,4 +1,4 @@
-"""The checks that a new model calls tools, and is no worse than its base or the served model."""
+"""The checks that a new model calls tools and thinks, and is no worse than its base or the last."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -23,6 +23,9 @@ FIRST_QUESTIONS = 40
 EARLY_PASS_ERRORS = 2
 """If the loss on the first questions is this many standard errors under the aim, they suffice."""
 TRIAL_CASES = 12
+THOUGHT_TOKENS = 24
+"""Enough to see whether a reply opens with a thought."""
+MIN_THINKING_SHARE = 0.75
 
 Serve = Callable[[], AbstractContextManager[Respondent]]
 
@@ -102,6 +105,24 @@ def compare(new: Serve, other: Serve, who: str) -> dict[str, PairedScore]:
         "general questions": PairedScore.of(new_answers, answers),
         "tool calls": PairedScore.of(new_calls, calls),
     }
+
+
+def keeps_thinking(new: Serve, base: Serve) -> Outcome:
+    """With thinking on, the new model must think about as often as its base."""
+    cases = [*general_cases()[:6], *call_cases()[:2]]
+
+    def count(serve: Serve) -> int:
+        with serve() as model:
+            bodies = [asdict(case.chat) | {"think": True} for case in cases]
+            return sum(bool(model.reply(body, THOUGHT_TOKENS).thought) for body in bodies)
+
+    figures = {"asked": len(cases), "new": count(new)}
+    detail = f"with thinking on, it thought before {figures['new']} of {len(cases)} answers"
+    if figures["new"] >= MIN_THINKING_SHARE * len(cases):
+        return True, detail, figures
+    figures["base"] = count(base)
+    passed = figures["new"] >= MIN_THINKING_SHARE * figures["base"]
+    return passed, f"{detail}, and its base before {figures['base']}", figures
 
 
 def _summary(scores: dict[str, PairedScore], who: str) -> str:

@@ -14,14 +14,14 @@ from shelftune.models.chat.messages import message
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.record import read_serving
 from shelftune.ollama.client import THINKING_TOKENS, Client, Refusal
-from shelftune.publish.asking import GREEDY
+from shelftune.publish.asking import GREEDY, served, served_base
 from shelftune.publish.definition import Definition, folder_of
 from shelftune.publish.finding import FAILED, Check, Outcome
 from shelftune.publish.owner import claim_folder
 from shelftune.publish.predictions import examine_file, same_predictions
 from shelftune.publish.prompts import same_prompts
 from shelftune.publish.release import check_server, staged
-from shelftune.publish.skills import calls_tool, keeps_skills
+from shelftune.publish.skills import calls_tool, keeps_skills, keeps_thinking
 from shelftune.runtime.files import write_json
 from shelftune.runtime.progress import progress, say
 
@@ -43,6 +43,8 @@ ADVICE = {
     "same_prompts": SERVER,
     "calls_tool": "Train longer on tool use (`train.tool_rows`, no `train.max_steps`), or accept "
     "a model that cannot call tools with `ollama.require_tools: false`.",
+    "keeps_thinking": "Raise `train.general_rows`, which also sets the number of thinking rows. To "
+    "publish this model anyway, set `ollama.accept_worse: true`.",
     "keeps_skills": "Raise `train.fresh_rehearsal` or `train.tool_rows`, or lower "
     "`train.learning_rate`. To publish this model anyway, set `ollama.accept_worse: true`.",
 }
@@ -109,8 +111,12 @@ def checked(
                 checks.append(Check(name, passed, name not in waived, detail, figures))
                 task.advance()
         if not trial and all(check.passed for check in checks if check.required):
-            passed, detail, figures = keeps_skills(ollama, definition, staging, base_gguf)
             required = not config.ollama.accept_worse
+            if chat.skips:
+                old = partial(served_base, ollama, definition, base_gguf, THINKING_TOKENS)
+                passed, detail, figures = keeps_thinking(partial(served, ollama, staging), old)
+                checks.append(Check("keeps_thinking", passed, required, detail, figures))
+            passed, detail, figures = keeps_skills(ollama, definition, staging, base_gguf)
             checks.append(Check("keeps_skills", passed, required, detail, figures))
         # The checks take minutes, during which another folder may have used the same name.
         check_server(ollama, config.name, config.ollama.overwrite)

@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from shelftune.models.chat.messages import Conversation
+from shelftune.models.chat.messages import Conversation, Message, Tool
 from shelftune.models.chat.rows import Row
 from shelftune.models.chat.tokens import ChatTokenizer
 
@@ -42,6 +42,15 @@ class Example:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+
+@dataclass(frozen=True)
+class Group:
+    """Examples that open with one system prompt and one list of tools."""
+
+    system: list[Message]
+    tools: list[Tool]
+    examples: list[Example]
 
 
 def as_targets(top_ids: ArrayLike, top_logprobs: ArrayLike) -> NDArray[np.void]:
@@ -87,6 +96,22 @@ class Encoder:
             stop = len(ids) if finished or place < len(sequences) else -1
             own += split(kind, ids[:stop], trained[:stop], self.limit, self.limit // 4)
         return own
+
+    def with_questions(self, example: Example, messages: Sequence[Message]) -> Example:
+        """The example with the loss on the user's own words too, and on none of the template's."""
+        text, trained = "".join(map(chr, example.ids)), example.trained.copy()
+        stop = len(text)
+        for entry in reversed(messages):
+            if entry["role"] == "user":
+                # A question ends before the last answer that is left, which may repeat it.
+                spoken = example.trained[:stop].nonzero()[0]
+                stop = (~example.trained[: spoken[-1]]).nonzero()[0][-1] + 1 if len(spoken) else 0
+                own = "".join(map(chr, self.tokenizer.plain(entry["content"])))
+                # Its first and last tokens may merge with the template's text.
+                words = own if own in text[:stop] else own[1:-1]
+                if (start := text.rfind(words, 1, stop)) > 0:
+                    trained[start : start + len(words)], stop = True, start
+        return replace(example, trained=trained)
 
     def row(self, kind: str, row: Row) -> Iterable[Example]:
         if "messages" in row:

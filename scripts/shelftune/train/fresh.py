@@ -33,6 +33,16 @@ STOCK, GREETINGS, FOLLOW_UPS = 18, 4, 8
 MAX_BLOCKS = 256
 
 
+def request_prompts(count: int, rng: Random) -> list[Prompt]:
+    """Prompts for the base to write requests, each on another subject."""
+    words = wording("subjects")
+    return [
+        Prompt("request", values, rng.getrandbits(31), 0.9, 24, file=SUBJECTS)
+        for subject in rng.sample(words["subjects"].split(), count)
+        for values in [(rng.choice(words["kinds"]), subject)]
+    ]
+
+
 @dataclass(frozen=True)
 class ExchangeGenerator:
     base: Checkpoint
@@ -41,16 +51,17 @@ class ExchangeGenerator:
     tokenizer: ChatTokenizer
     answer_tokens: int
 
+    def lines(self, prompts: Sequence[Prompt]) -> list[str]:
+        teacher = LocalTeacher(self.base, self.device).use(self.model)
+        return list(map(first_line, teacher.generate(prompts))) if prompts else []
+
+    def text(self, ids: Sequence[int]) -> str:
+        special = set(self.tokenizer.special.values())
+        return self.tokenizer.decode([id_ for id_ in ids if id_ not in special]).strip()
+
     def _requests(self, block: int) -> list[str]:
         rng, words = Random(block), wording("subjects")
-        subjects = rng.sample(words["subjects"].split(), BLOCK - STOCK - GREETINGS - FOLLOW_UPS)
-        prompts = [
-            Prompt("request", values, rng.getrandbits(31), 0.9, 24, file=SUBJECTS)
-            for subject in subjects
-            for values in [(rng.choice(words["kinds"]), subject)]
-        ]
-        teacher = LocalTeacher(self.base, self.device).use(self.model)
-        lines = map(first_line, teacher.generate(prompts))
+        lines = self.lines(request_prompts(BLOCK - STOCK - GREETINGS - FOLLOW_UPS, rng))
         asked = [line for line in lines if line.endswith((".", "?"))]
         asked += islice(stock_questions(Random(0)), block * STOCK, (block + 1) * STOCK)
         return asked + rng.sample(words["greetings"], GREETINGS)

@@ -28,6 +28,7 @@ from shelftune.train.examples import Encoder, TokenFile
 from shelftune.train.fresh import ExchangeGenerator, fresh_exchanges
 from shelftune.train.inputs import Inputs, read_examples
 from shelftune.train.loop import Run
+from shelftune.train.on_policy import OnPolicy
 from shelftune.train.probes import measure_probes
 from shelftune.train.reference import save_reference
 from shelftune.train.schedule import Schedule, general_rows, make_schedule
@@ -58,7 +59,7 @@ def _summary(run: Run, base: Checkpoint, schedule: Schedule, quant: str | None) 
 
 
 def _announce(
-    inputs: Inputs, studied: int, settings: Train, done: int, base: Checkpoint, device: Device
+    inputs: Inputs, studied: float, settings: Train, done: int, base: Checkpoint, device: Device
 ) -> None:
     text = sum(len(inputs.token_file[number]) for number in inputs.text)
     chat = Schedule(inputs.token_file, inputs.chats, settings.batch_size).tokens()
@@ -98,16 +99,19 @@ def train_adapter(
         with distributed.leader_first():
             saved = load_checkpoint(checkpoints)
             done = len(saved["losses"]) if saved else 0
-            studied = sum(map(Mix(tokenizer).tokens, inputs.study))
+            sample = inputs.study_sample()
+            studied = (
+                sum(map(Mix(tokenizer).tokens, sample)) * len(inputs.study) / max(len(sample), 1)
+            )
             _announce(inputs, studied, settings, done, base, device)
             model = methods.load_for(base, settings, device, quant)
             asker = ExchangeGenerator(base, model, device, tokenizer, answer_tokens(settings))
-            general = fresh_exchanges(general_rows(inputs, settings), asker, checkpoints / "replay")
+            kept = checkpoints / "replay"
+            general = fresh_exchanges(general_rows(inputs, settings), asker, kept)
+            groups = OnPolicy(asker, settings, quant, kept).groups
+            whole = make_schedule(inputs, general, encoder, settings, groups)
 
-        whole = make_schedule(inputs, general, encoder, settings)
         schedule = whole.part(0, settings.max_steps)
-        if left_out := len(whole) - len(schedule):
-            say(f"`train.max_steps` leaves out {left_out:,} steps, and their rows.")
         run = _new_run(model, base, settings, device, saved)
         record_targets(run, schedule, done)
         if settings.optimizer == "adamw_whitened" and settings.method == "lora":

@@ -38,6 +38,8 @@ NEUTRAL = {
     "fresh_rehearsal": 0,
     "decoys": 0,
     "tool_kl": False,
+    "on_policy": False,
+    "question_loss": False,
 }
 """For each key that was added later, the value that trains as if the key did not exist.
 
@@ -53,6 +55,7 @@ DATA_FILES: dict[str, tuple[Path, str | None]] = {
     "rehearsal/errands.yaml": (REHEARSAL / "tool_tasks.yaml", None),
     "rehearsal/subjects.yaml": (REHEARSAL / "subjects.yaml", None),
     "rehearsal/held_out.yaml": (REHEARSAL / "held_out.yaml", None),
+    "rehearsal/schemas.yaml": (REHEARSAL / "schemas.yaml", "on_policy"),
     "rehearsal/reading.yaml": (REHEARSAL / "reading.yaml", "reading_rows"),
     "search/prompt.yaml": (PACKAGE / "search/prompt.yaml", "reading_rows"),
     "search/passages.yaml": (PACKAGE / "search/passages.yaml", "reading_chars"),

@@ -57,11 +57,11 @@ def record_targets(run: Run, schedule: Schedule, done: int = 0) -> None:
 
     The batches do not depend on `done`, so a resumed run rounds as an unbroken one does.
     """
-    rows, left = schedule.token_file, np.asarray(schedule.part(done, None).order)
-    wanted = set(np.intersect1d(left, schedule.unscored).tolist())
-    if not wanted:
+    rows, wanted = schedule.token_file, np.zeros(max(schedule.unscored, default=0) + 1, np.bool_)
+    wanted[np.intersect1d(schedule.part(done, None).order, schedule.unscored).astype(int)] = True
+    batches = [b for b in _batches(schedule, run.settings.max_length) if wanted[b].any()]
+    if not batches:
         return
-    batches = list(filter(wanted.intersection, _batches(schedule, run.settings.max_length)))
     predict = partial(base_targets, run.model.eval(), run.device)
 
     def work(batch: list[int]) -> list[NDArray[np.void]]:

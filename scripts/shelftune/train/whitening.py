@@ -18,7 +18,7 @@ from shelftune.train import distributed
 from shelftune.train.attention import predicting_states
 from shelftune.train.examples import Example
 from shelftune.train.loop import Run
-from shelftune.train.packs import Pack
+from shelftune.train.packs import Pack, computed_tokens
 
 DIRECTIONS = 128
 SAMPLE_TOKENS = 3000
@@ -58,7 +58,7 @@ def _sample(examples: Iterable[Example]) -> list[Example]:
     for example in examples:
         if example.kind in ("general", "tools"):
             taken.append(example)
-            if sum(map(len, taken)) >= SAMPLE_TOKENS:
+            if computed_tokens(taken).total() >= SAMPLE_TOKENS:
                 break
     return taken
 

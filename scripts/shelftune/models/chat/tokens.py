@@ -81,8 +81,11 @@ class ChatTokenizer:
         first = self.special.get("<bos>", self.special.get("<|endoftext|>", self.end))
         return (self._bos or [first]) + self.plain(text)
 
-    def prompt(self, messages: Sequence[Message], tools: Sequence[Tool] = ()) -> list[int]:
-        return self.start + self.rendered(self.chat.render(self._hide(messages), self._hide(tools)))
+    def prompt(
+        self, messages: Sequence[Message], tools: Sequence[Tool] = (), *, think: bool = True
+    ) -> list[int]:
+        text = self.chat.render(self._hide(messages), self._hide(tools), think=think)
+        return self.start + self.rendered(text)
 
     def direct_prompt(self, messages: Sequence[Message]) -> list[int]:
         """A prompt that makes a model answer without thinking."""

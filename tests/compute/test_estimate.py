@@ -65,12 +65,14 @@ def test_a_speed_measured_on_a_busy_machine_is_not_kept(tiny_base, monkeypatch):
 
 @pytest.mark.parametrize("path", [TRIAL_RATES, Path("results/trial.json")])
 def test_a_trials_rates_replace_the_formula_for_its_base_and_device(tiny_base, path):
-    gpu, other = find_gpu("RTX 4060"), replace(tiny_base, name="other")
+    gpu, other = find_gpu("RTX 4090"), replace(tiny_base, name="other")
     record_trial(path, tiny_base, "NVIDIA GeForce RTX 4090")
     assert rates_on(gpu, Train(), tiny_base, tiny_base).estimate(WORK, 0) == (1800, 360)
     assert rates_on(gpu, Train(gpus=2), tiny_base, tiny_base).estimate(WORK, 0) == (1800, 180)
     assert not rates_on(gpu, Train(), other, other).measured
     assert not rates_on(CPU, Train(), tiny_base, tiny_base).measured
+    assert not rates_on(find_gpu("RTX 4060"), Train(), tiny_base, tiny_base).measured
+    assert rates_on(find_gpu("RTX 4060"), Train(), tiny_base, tiny_base, any_trial=True).measured
 
 
 @pytest.mark.parametrize("tried", [False, True])

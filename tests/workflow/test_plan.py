@@ -1,8 +1,12 @@
 import json
+import re
 
 import pytest
 
+from shelftune.compute.hardware.gpus import named_gpu
+from shelftune.errors import UserError
 from shelftune.folders import BUNDLE
+from shelftune.workflow.recall import measured_recall
 
 
 def planned(folder):
@@ -32,3 +36,37 @@ def test_a_gpu_preset_is_planned_with_no_card_and_no_network(empty, tmp_path):
     plan = planned(empty)
     assert (plan["coverage"], plan["fits"], plan["machine"]) == (1, True, "an RTX 5060 Ti")
     assert "rough" in plan["basis"] and plan["training_hours"] > 0
+    assert plan["needs_approval"] and plan["memory_kind"] == "GPU memory"
+    assert "several times" in plan["advice"][-1]
+
+    config = (empty.path / "config.yaml").read_text()
+    said = empty.shelftune("plan", "--preset", "qwen3.5-27b", "--card", "4060")
+    assert "Qwen/Qwen3.5-27B does not fit on an RTX 4060" in said and "about 58%" in said
+    assert said.index("A whole run takes") < said.index("A build would run")
+    assert "pauses" not in said and (empty.path / "config.yaml").read_text() == config
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("4090", "RTX 4090"),
+        ("rtx-5060ti", "RTX 5060 Ti"),
+        ("NVIDIA GeForce RTX 4060 Ti", "RTX 4060 Ti"),
+        ("h100", "H100"),
+    ],
+)
+def test_a_card_is_named_as_people_type_it(typed, name):
+    assert named_gpu(typed).name == name
+
+
+@pytest.mark.parametrize("typed", ["Voodoo 2", "-", "RTX"])
+def test_an_unknown_card_gets_the_list(typed):
+    with pytest.raises(UserError, match=r"Choose from: .*RTX 4090"):
+        named_gpu(typed)
+
+
+@pytest.mark.parametrize(
+    ("ratio", "said"), [(12, "12, .* 58%"), (24, "24, .* 66%"), (150, "72, .* 79%")]
+)
+def test_the_curve_is_never_extended_past_its_measurements(ratio, said):
+    assert re.search(said, measured_recall(ratio, "written"))

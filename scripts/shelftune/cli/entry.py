@@ -39,6 +39,8 @@ def _parser() -> argparse.ArgumentParser:
     command("doctor", "check the config, books, base, GPU, memory, disk and Ollama")
     plan = command("plan", "say what a build would run and study, and its hours, memory and disk")
     plan.add_argument("--json", action="store_true", dest="as_json", help="print it as JSON")
+    plan.add_argument("--preset", metavar="NAME", help="plan for this preset, not the config's")
+    plan.add_argument("--card", metavar="NAME", help="plan for this GPU, such as 'RTX 4090'")
     review = command(
         "review", "choose the books and chapters to keep, on a page that saves at once"
     )

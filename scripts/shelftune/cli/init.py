@@ -20,6 +20,7 @@ from shelftune.ollama.server import served_digest
 from shelftune.runtime.files import write_text
 from shelftune.runtime.invocation import program
 from shelftune.runtime.progress import say
+from shelftune.workflow.recall import DOUBLING, SMALLER_BASE
 
 
 def _for_topic(text: str, topic: str) -> str:
@@ -58,12 +59,14 @@ def _suggest(chosen: str, config: Path) -> None:
     gpu, ram = largest_gpu_bytes(), psutil.virtual_memory().total
     best = best_preset(gpu, ram)
     has = f"a card of {gib(gpu)}" if gpu else f"{gib(ram)} of memory and no NVIDIA or AMD card"
-    said = f"This machine has {has}. The best preset that fits it is {best}"
+    said = f"This machine has {has}. The largest preset that fits it is {best}"
     if best == chosen:
         say(f"{said}, which the config names.")
     else:
         slow = "" if gpu else ", which takes hours on a CPU"
         say(f"{said}{slow}. To use it, set `preset: {best}` in {config}.")
+    if gpu:
+        say(f"{DOUBLING}. {SMALLER_BASE}. Compare them with: shelftune plan --preset NAME")
 
 
 def init(folder: Path, preset: str | None, topic: str | None) -> None:

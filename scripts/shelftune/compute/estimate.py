@@ -7,7 +7,7 @@ import platform
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shelftune.compute.hardware.gpus import GpuSpec, find_gpu
 from shelftune.compute.hardware.memory import as_stored, plan_memory
@@ -115,15 +115,13 @@ def _gpu_formula(gpu: GpuSpec, model: Checkpoint, settings: Train) -> Rates:
     return Rates(forward, generated, trained, forward, generated)
 
 
-def _with_trial(rates: Rates, base: Checkpoint, machine: "Device | GpuSpec") -> Rates:
-    """A trial counts if it ran on this base, and on this device when the device is local."""
-    trial = read_cached(Path("results/trial.json")) or read_cached(TRIAL_RATES)
-    if not trial or trial["base"]["model"] != base.name:
-        return rates
-    if not isinstance(machine, GpuSpec):
-        name = machine.gpu.get_device_name() if machine.gpu else machine.kind
-        if trial["device"] != name:
-            return rates
+def _ran_on(device: str, machine: "Device | GpuSpec") -> bool:
+    if isinstance(machine, GpuSpec):
+        return find_gpu(device) == machine
+    return device == (machine.gpu.get_device_name() if machine.gpu else machine.kind)
+
+
+def _with_trial(rates: Rates, trial: dict[str, Any]) -> Rates:
     if speed := trial["study"]["tokens_per_second"]:
         rates = replace(rates, read=0, generated=0, studied=1 / speed)
     if speed := trial["train"]["tokens_per_second"]:  # This rate includes the KL passes.
@@ -132,9 +130,17 @@ def _with_trial(rates: Rates, base: Checkpoint, machine: "Device | GpuSpec") -> 
 
 
 def rates_on(
-    machine: "Device | GpuSpec", settings: Train, base: Checkpoint, teacher: Checkpoint
+    machine: "Device | GpuSpec",
+    settings: Train,
+    base: Checkpoint,
+    teacher: Checkpoint,
+    *,
+    any_trial: bool = False,
 ) -> Rates:
-    """`machine` is the local device, or the published figures of a GPU that is elsewhere."""
+    """`machine` is the local device, or the published figures of a GPU that is elsewhere.
+
+    A trial counts if it ran on this base and machine. With `any_trial`, the machine is a guess.
+    """
     gpus = settings.gpus
     if isinstance(machine, GpuSpec):
         formula = partial(_gpu_formula, machine)
@@ -147,7 +153,10 @@ def rates_on(
     if teacher is not base:
         teaching = formula(teacher, as_stored(teacher))
         rates = replace(rates, read=teaching.read, generated=teaching.generated)
-    rates = _with_trial(rates, base, machine)
+    trial = read_cached(Path("results/trial.json")) or read_cached(TRIAL_RATES)
+    is_of_base = trial and trial["base"]["model"] == base.name
+    if trial and is_of_base and (any_trial or _ran_on(trial["device"], machine)):
+        rates = _with_trial(rates, trial)
     return replace(rates, trained=rates.trained / gpus, scored=rates.scored / gpus)
 
 

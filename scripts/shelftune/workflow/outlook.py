@@ -1,7 +1,6 @@
 """What a build would study, and its hours, memory and disk. No weights are needed."""
 
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,16 +14,18 @@ from shelftune.compute.hardware.memory import as_stored, choose_quant, plan_memo
 from shelftune.compute.hardware.size import RAM_OVERHEAD, Size
 from shelftune.compute.resources import disk_need
 from shelftune.config.schema import Config
+from shelftune.dataset.review import is_approved
 from shelftune.errors import UserError
 from shelftune.models.chat.catalogue import format_for
+from shelftune.models.chat.rows import read_rows, row_text
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.source import model_settings
 from shelftune.runtime.files import read_cached, read_json
-from shelftune.study.passages import StudyPassage
-from shelftune.study.shelf import budget_rates, plan_work, shelf_passages
+from shelftune.study.shelf import budget_rates, plan_work
 from shelftune.study.teachers.name import parse_teacher
 from shelftune.workflow.fingerprints import BASE_RECORD, DATASET
+from shelftune.workflow.recall import SMALLER_BASE, measured_recall
 
 if TYPE_CHECKING:
     from shelftune.compute.device import Device
@@ -40,14 +41,20 @@ class Outlook:
     coverage: float
     books: dict[str, float]
     """The share of each book that is studied."""
+    ratio: float
     tokens: int
     study_hours: float
     training_hours: float
     memory_bytes: int
+    available_bytes: int
+    memory_kind: str
     fits: bool
     disk_bytes: int
     basis: str
     """Where the hours come from, as a sentence."""
+    advice: list[str]
+    """What such a run was measured to learn, and what would teach more."""
+    needs_approval: bool
 
 
 def _base(config: Config) -> Checkpoint:
@@ -76,8 +83,8 @@ def _machine(config: Config, base: Checkpoint) -> "Device | GpuSpec":
 
 def _memory(
     config: Config, base: Checkpoint, teacher: Checkpoint, machine: "Device | GpuSpec"
-) -> tuple[float, float]:
-    """The bytes that a run needs, and those that the machine has."""
+) -> tuple[float, float, str]:
+    """The bytes that a run needs, those that the machine has, and their kind."""
     if isinstance(machine, GpuSpec):
         total = machine.memory
     elif machine.gpu:
@@ -87,58 +94,82 @@ def _memory(
         training = Size.of(base).training_bytes(config.train, quant, value_bytes)
         quant = quant if teacher is base else teacher.quantization
         study = Size.of(teacher).weight_bytes(quant, value_bytes)
-        return max(training, study) + RAM_OVERHEAD, psutil.virtual_memory().total
+        return max(training, study) + RAM_OVERHEAD, psutil.virtual_memory().total, "RAM"
     own = plan_memory(base, config.train, total)
     teaching = own if teacher is base else plan_memory(teacher, as_stored(teacher), total)
-    return max(own.training_bytes, teaching.study_bytes), total
+    return max(own.training_bytes, teaching.study_bytes), total, "GPU memory"
 
 
-def _by_book(found: Sequence[StudyPassage], coverage: float) -> dict[str, float]:
+def _characters() -> tuple[Counter[str], Counter[str]]:
+    """Each book's text to study: in the rows that are marked `first`, and in the rest."""
     books = read_json(DATASET.with_suffix(".stats.json"))["books"]
     book_of = {row: book["path"] for book in books for row in book["rows"]}
-    whole, taken = Counter[str](), Counter[str]()
-    left = coverage * sum(len(passage.text) for passage in found)
-    for passage in found:
-        left -= len(passage.text)
-        whole[book_of[passage.row]] += len(passage.text)
-        taken[book_of[passage.row]] += len(passage.text) * (left >= -len(passage.text) / 2)
-    return {path: taken[path] / chars for path, chars in whole.items()}
+    first, rest = Counter[str](), Counter[str]()
+    for row in read_rows(DATASET):
+        if "text" in row or row.get("kind") == "code":
+            (first if row.get("first") else rest)[book_of[row["id"]]] += len(row_text(row))
+    return first, rest
 
 
-def outlook(config: Config) -> Outlook:
-    """The dataset must be built."""
+def _by_book(first: Counter[str], rest: Counter[str], coverage: float) -> dict[str, float]:
+    """After the marked rows, study takes the same share of every book."""
+    whole = first + rest
+    early = min(coverage * whole.total(), first.total())
+    shares = early / (first.total() or 1), (coverage * whole.total() - early) / (rest.total() or 1)
+    return {b: (shares[0] * first[b] + shares[1] * rest[b]) / size for b, size in whole.items()}
+
+
+def _advice(config: Config, base: Checkpoint, answers: str, ratio: float) -> list[str]:
+    if not config.study.enabled:
+        return []
+    advice = [measured_recall(ratio, answers)]
+    if answers == "written" and not config.study.hours:
+        advice.append("To fill a night or a day with a higher ratio, set `study.budget: 24 h`.")
+    if Size.of(base).packed_experts:
+        advice.append(f"{SMALLER_BASE}. Compare: shelftune plan --preset smollm3-3b")
+    return advice
+
+
+def outlook(config: Config, gpu: GpuSpec | None = None) -> Outlook:
+    """The dataset must be built. A `gpu` is planned for in place of the one that would train."""
     base = _base(config)
-    machine = _machine(config, base)
+    machine = gpu or _machine(config, base)
     name = parse_teacher(config.study.teacher if config.study.enabled else "base")
     teacher = base
     if name.kind == "checkpoint":
         teacher = model_settings(name.model, None, "study.teacher")
     answers = config.study.answers_of(None if name.is_served else Size.of(teacher).parameters)
-    rates = rates_on(machine, config.train, base, teacher)
-    kept = budget_rates(config, base, teacher, rates, keep=False)
-    found = shelf_passages(DATASET, DATASET.with_suffix(".books.jsonl"))
+    is_guess = isinstance(machine, GpuSpec) and not gpu
+    rates = rates_on(machine, config.train, base, teacher, any_trial=is_guess)
+    kept = rates if gpu else budget_rates(config, base, teacher, rates, keep=False)
     has_tokenizer = (base.folder / "tokenizer.json").exists()
     tokenizer = ChatTokenizer(base.folder, format_for(base)) if has_tokenizer else None
-    work = plan_work(config, DATASET, tokenizer, answers, kept).work
+    _, ratio, work = plan_work(config, DATASET, tokenizer, answers, kept)
     seconds = rates.estimate(work)
-    memory, available = _memory(config, base, teacher, machine)
-    where, basis = str(machine), rates.basis
-    if isinstance(machine, GpuSpec):
-        where = f"an {machine.name}"
-        basis += f" The GPU that trains is not in this machine, so the plan assumes {where}."
+    memory, available, memory_kind = _memory(config, base, teacher, machine)
+    where = f"an {machine.name}" if isinstance(machine, GpuSpec) else str(machine)
+    basis = rates.basis
+    if is_guess:
+        basis += f" The GPU is not in this machine, so {where} is assumed. Name yours with --card."
     if name.is_served and not rates.measured:
         basis += " The teacher is assumed to be as fast as the base."
+    first, rest = _characters()
     return Outlook(
         base=base.name,
         machine=where,
-        characters=sum(len(passage.text) for passage in found),
+        characters=first.total() + rest.total(),
         coverage=work.coverage,
-        books=_by_book(found, work.coverage),
+        books=_by_book(first, rest, work.coverage),
+        ratio=ratio,
         tokens=round(work.trained),
         study_hours=seconds.study / 3600,
         training_hours=seconds.training / 3600,
         memory_bytes=round(memory),
+        available_bytes=round(available),
+        memory_kind=memory_kind,
         fits=memory <= available,
         disk_bytes=round(disk_need(config, base)),
         basis=basis,
+        advice=_advice(config, base, answers, ratio),
+        needs_approval=config.select.require_review and not is_approved(DATASET),
     )

@@ -33,7 +33,8 @@ def test_init_suggests_it_and_leaves_the_choice(maker, tmp_path, monkeypatch, ca
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     monkeypatch.setattr(suggestion, "DRM", tmp_path)
     assert main(["init", str(tmp_path / "new")]) == 0
-    assert "set `preset: qwen3.5-9b`" in "".join(capsys.readouterr())
+    said = "".join(capsys.readouterr())
+    assert "set `preset: qwen3.5-9b`" in said and "each doubling" in said and "smollm3-3b" in said
     assert "preset: small" in (tmp_path / "new/config.yaml").read_text()
     assert main(["init", str(tmp_path / "other"), "--preset", "small"]) == 0
     assert "qwen" not in "".join(capsys.readouterr())

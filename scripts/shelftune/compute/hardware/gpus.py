@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.compute.hardware.size import GIB
+from shelftune.errors import UserError
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.runtime.files import read_data
 
@@ -32,6 +33,16 @@ def find_gpu(name: str) -> GpuSpec | None:
     row = table[best := max(matches, key=len)]
     memory = int(row["gib"] * GIB - RESERVED)
     return GpuSpec(best, memory, row["gb_per_second"] * 1e9, row["tflops"] * 1e12)
+
+
+def named_gpu(typed: str) -> GpuSpec:
+    """The GPU that a user means by `4090`, `rtx-5060ti` or the driver's whole name."""
+    names = list(read_data(__file__, "gpus.yaml"))
+    squeezed = re.sub(r"[\W_]", "", typed).upper()
+    spelt = (n for n in names if squeezed in ("".join(n.upper().split()[at:]) for at in (0, 1)))
+    if gpu := squeezed and find_gpu(next(spelt, typed)):
+        return gpu
+    raise UserError(f"shelftune has no figures for `{typed}`. Choose from: {', '.join(names)}.")
 
 
 def preset_gpu(model: str) -> GpuSpec:

@@ -67,8 +67,9 @@ $(TORCH_STAMP): | $(BIN)/pip
 	$(call patiently,Installing $(TORCH),$(PIP) $(TORCH_FLAGS) '$(TORCH)')
 	@touch $@
 
-.venv/.installed: pyproject.toml envs/python.txt $(TORCH_STAMP)
+.venv/.installed: pyproject.toml envs/python.txt envs/kernels.txt $(TORCH_STAMP)
 	$(call patiently,Installing shelftune into .venv,$(PIP) -c envs/python.txt -e .)
+	@$(PIP) --no-deps -c envs/python.txt -r envs/kernels.txt
 	@touch $@
 
 # Not the dev extra, whose Triton would replace the one that a ROCm torch brings.

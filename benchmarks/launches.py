@@ -41,7 +41,7 @@ from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.runtime.files import write_jsonl
 from shelftune.text.sentences import split_sentences
-from shelftune.train.batch_plan import BatchPlan, plan_batches
+from shelftune.train.batch_plan import BatchPlan, padded_size, plan_batches
 from shelftune.train.examples import Encoder, Example, TokenFile
 from shelftune.train.inputs import read_examples
 from shelftune.train.loop import Run
@@ -106,6 +106,18 @@ def true_plan(true: Checkpoint, settings: Train) -> BatchPlan:
         return plan_batches(None, size, settings, GPU)
 
 
+def mean_launches(run: Run, steps: list[list[Example]]) -> float:
+    """A step's launches depend on its number of micro-batches, so one of each number is run."""
+    alike, launches = defaultdict(list), 0
+    for step in steps:
+        alike[len(run.batch_plan.cut(step, run.settings))].append(step)
+    for group in alike.values():
+        with card.counting() as counts:
+            run.take(sorted(group, key=lambda step: sum(map(len, step)))[len(group) // 2], 1.0)
+        launches += counts.launches * len(group)
+    return launches / len(steps)
+
+
 def training(true: Checkpoint, base: Checkpoint, settings: Train) -> dict[str, Any]:
     plan, steps = true_plan(true, settings), real_steps(base, settings)
     optimizer = settings.optimizer.removesuffix("_8bit")
@@ -114,29 +126,22 @@ def training(true: Checkpoint, base: Checkpoint, settings: Train) -> dict[str, A
     if optimizer == "adamw_whitened":
         whiten(run, (example for step in steps for example in step))
     run.model.train()
-    run.take(steps[0][:1], 1.0)  # The optimizer makes its state.
-
-    # A step's launches depend on its number of micro-batches, so one step of each number is run.
-    alike = defaultdict(list)
-    for step in steps:
-        alike[len(run.batch_plan.cut(step, settings))].append(step)
-    launches = 0
-    for group in alike.values():
-        with card.counting() as counts:
-            run.take(sorted(group, key=lambda step: sum(map(len, step)))[len(group) // 2], 1.0)
-        launches += counts.launches * len(group)
-
-    # The first four layers have every kind of attention that the model has.
-    decoder = run.model.get_decoder()
-    depth, decoder.layers = len(decoder.layers), decoder.layers[:4]
-    packs = [pack for step in steps for pack in run.batch_plan.cut(step, settings)]
-    with card.counting() as counts:
-        run._score(packs)
+    with run.accelerated(steps):
+        run.take(steps[0][:1], 1.0)  # The optimizer makes its state.
+        launches = mean_launches(run, steps) / Size.of(true).layers
+        # These first layers have every kind of attention that the model has.
+        decoder = run.model.get_decoder()
+        decoder.layers = decoder.layers[: 4 if Size.of(true).recurrent.layers else 2]
+        packs = [pack for step in steps for pack in run.batch_plan.cut(step, settings)]
+        with card.counting() as counts, torch.no_grad():
+            for pack in packs:
+                run.step.forward(pack)
+        padded = sum(padded_size(len(pack.ids), run.step.sizes or ()) for pack in packs)
     tokens = sum(len(pack.ids) for pack in packs)
     print(f"  {tokens / STEPS:,.0f} tokens a step, in {len(packs) / STEPS:.2f} micro-batches")
-    print(f"  {run.batch_plan}")
+    print(f"  {padded / tokens - 1:.0%} more in padding; {run.batch_plan}")
     return {
-        "train_launches_per_layer": round(launches / STEPS / depth),
+        "train_launches_per_layer": round(launches),
         "train_shapes": len(counts.attention_shapes),
     }
 
@@ -146,13 +151,15 @@ def measure(preset: str) -> dict[str, Any]:
     true = published_base(config.base.model)
     assert true, f"bases.yaml lacks {config.base.model}"
     base = narrow_base(true, Path("base"))
-    # The loss takes as many labels at once as with the true vocabulary.
+    # The loss takes as many labels at once as with the true vocabulary. The checks at start-up
+    # are skipped, as the kernels only count here.
     with (
         patch(
             "shelftune.train.loss.LOGITS_AT_ONCE",
             (1 << 23) * VOCABULARY // true.config["vocab_size"],
         ),
         patch("shelftune.compute.gpt_oss.kernel_error", return_value=0),
+        patch("shelftune.train.gpu_step.passes", lambda name, *_: "graph" not in name),
     ):
         return training(true, base, config.train)
 

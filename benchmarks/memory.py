@@ -53,8 +53,11 @@ def peak_bytes(base: Checkpoint, device: Device) -> float:
     random = np.random.default_rng(0)
 
     def train() -> None:
-        for ids in random.integers(base.config["vocab_size"], size=(2, SETTINGS.max_length)):
-            run.take([Example("text", ids.astype(np.int32), np.arange(len(ids)) > 0)], 1.0)
+        rows = random.integers(base.config["vocab_size"], size=(2, SETTINGS.max_length))
+        steps = [[Example("text", ids.astype(np.int32), np.arange(len(ids)) > 0)] for ids in rows]
+        with run.accelerated(steps):
+            for step in steps:
+                run.take(step, 1.0)
 
     if device.place == "cuda":
         train()

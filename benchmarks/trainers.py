@@ -43,8 +43,12 @@ def ours(trial: Trial) -> float:
     model = load_for(trial.base, settings, trial.device, None)
     batch_plan = plan_batches(model, Size.of(trial.base), settings, trial.device)
     run = Run(trainable(model, settings, batch_plan).train(), settings, trial.device, batch_plan)
-    for first in range(0, len(examples), settings.batch_size):
-        run.take(examples[first : first + settings.batch_size], 1.0)
+    size = settings.batch_size
+    steps = [examples[first : first + size] for first in range(0, len(examples), size)]
+    with run.accelerated(steps):
+        for step in steps:
+            run.take(step, 1.0)
+        run.read_losses()
     return run.seconds
 
 

@@ -35,10 +35,10 @@ def prompts(count, words=3, max_tokens=3):
     ]
 
 
-def new_run(base, device, tokens=4096, checkpointing=False, **keys):
+def new_run(base, device, tokens=4096, checkpointing=False, kept_layers=0, **keys):
     """Its adapter is the same on every device, and is not zero."""
     settings = Train(**{"rank": 4, "batch_size": 16} | keys)
-    plan = BatchPlan(tokens, 1, checkpointing)
+    plan = BatchPlan(tokens, 1, checkpointing, kept_layers)
     model = trainable(load_for(base, settings, device, None), settings, plan)
     run = Run(model.train(), settings, device, plan)
     rng = torch.Generator().manual_seed(0)
@@ -48,11 +48,11 @@ def new_run(base, device, tokens=4096, checkpointing=False, **keys):
 
 
 def loss_and_gradient(run, step):
-    loss = run.accumulate(step)
+    loss = run.accumulate(step).item()
     run.scaler.unscale_(run.optimizer)
     gradient = torch.cat([weight.grad.flatten().cpu() for weight in run.weights])
     run.scaler.update()
-    run.optimizer.zero_grad()
+    run.step.drop_gradients()
     return loss, gradient
 
 

@@ -1,4 +1,4 @@
-"""Compiles the MXFP4 kernel at gpt-oss-20b's size, which takes no card, and prints JSON on each."""
+"""Compiles our Triton kernels at gpt-oss-20b's size, with no card, and prints JSON on each."""
 
 import json
 
@@ -6,11 +6,14 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from shelftune.compute.mxfp4_kernel import constants, grouped_product
+from shelftune.compute.gate_kernel import BLOCK, clamped_swiglu
+from shelftune.compute.mxfp4_kernel import TILES, constants, grouped_product
 
-POINTERS = {"inputs": "*bf16", "blocks": "*u8", "scales": "*u8", "bias": "*bf16", "edges": "*i32"}
-POINTERS |= {"outputs": "*bf16"}
-WRITING, FORWARD, BACKWARD = (64, False), (8192, False), (8192, True)
+PRODUCT = {"inputs": "*bf16", "blocks": "*u8", "scales": "*u8", "bias": "*bf16", "edges": "*i32"}
+PRODUCT |= {"outputs": "*bf16", "load": "i32"}
+GATE = dict.fromkeys(("both", "grads", "outputs"), "*bf16")
+GATE |= {"count": "i32", "alpha": "fp32", "limit": "fp32"}
+WRITING, FORWARD, BACKWARD = (TILES[0], False), (TILES[6], False), (TILES[3], True)
 CARDS = {
     "RTX 5060 Ti": (GPUTarget("cuda", 120, 32), [WRITING, FORWARD, BACKWARD]),
     "RTX 3060": (GPUTarget("cuda", 86, 32), [BACKWARD]),
@@ -18,12 +21,19 @@ CARDS = {
 }
 
 
-def build(card, target, rows, backward):
-    fixed = constants(32, 5760, 2880, rows, backward)
+def compiled(kernel, arguments, fixed, target, **options):
     # At a launch, Triton sees that torch's tensors are aligned, and compiles for that.
-    aligned = {(place,): [["tt.divisibility", 16]] for place in range(len(POINTERS))}
-    signature = POINTERS | dict.fromkeys(fixed, "constexpr")
-    kernel = triton.compile(ASTSource(grouped_product, signature, fixed, aligned), target)
+    pointers = [place for place, kind in enumerate(arguments.values()) if kind[0] == "*"]
+    aligned = {(place,): [["tt.divisibility", 16]] for place in pointers}
+    signature = arguments | dict.fromkeys(fixed, "constexpr")
+    return triton.compile(ASTSource(kernel, signature, fixed, aligned), target, options)
+
+
+def build(card, target, tile, backward):
+    compiled(clamped_swiglu, GATE, {"BACKWARD": backward, "BLOCK": BLOCK}, target)
+    fixed = constants(32, 5760, 2880, backward) | tile.kwargs
+    options = {"num_warps": tile.num_warps, "num_stages": tile.num_stages}
+    kernel = compiled(grouped_product, PRODUCT, fixed, target, **options)
     code = kernel.asm["ptx" if target.backend == "cuda" else "amdgcn"]
     instructions = code.count("mma.sync") + code.count("v_wmma")
     return {

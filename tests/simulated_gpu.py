@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import torch
 from torch._C import DispatchKey, DispatchKeySet
 from torch.utils.backend_registration import (
@@ -23,7 +24,8 @@ from torch.utils.backend_registration import (
 
 os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it when it is imported.
 import triton.language as tl
-from triton.runtime.interpreter import GridExecutor
+from triton.language.extra import libdevice
+from triton.runtime import interpreter
 
 NAME = "sim"
 aten = torch.ops.aten
@@ -245,6 +247,10 @@ def _run(name, op, args, kwargs):
         return _noise(args[0]), _noise(args[0][..., 0].float())
     if card.counts_only and name == f"{ATTENTION}_backward":
         return tuple(map(_noise, args[1:4]))
+    if name == "histc":  # Only CUDA's takes integers.
+        return op(args[0].float(), *args[1:], **kwargs).to(args[0].dtype)
+    if name == "remainder":  # Python gets its wrapped number back as a number.
+        return torch.remainder(*args, **kwargs)
     return op(*args, **kwargs)
 
 
@@ -293,7 +299,7 @@ def _kernel(op, *args, **kwargs):
     return result
 
 
-def _interpret(launch, args, kwargs, interpret=GridExecutor.__call__):
+def _interpret(launch, args, kwargs, interpret=interpreter.GridExecutor.__call__):
     """The interpreter has no bfloat16, so such tensors are widened for it."""
     widened = []
 
@@ -307,6 +313,13 @@ def _interpret(launch, args, kwargs, interpret=GridExecutor.__call__):
     interpret(launch, *map(widen, args), **{key: widen(value) for key, value in kwargs.items()})
     for whole, wide in widened:
         whole.copy_(wide)
+
+
+def _as_argument(value, convert=interpreter._implicit_cvt):
+    """A compiled kernel gets a float as a tensor, and the interpreter would leave it a float."""
+    if not isinstance(value, float):
+        return convert(value)
+    return tl.tensor(interpreter.TensorHandle(np.float32([value]), tl.float32), tl.float32)
 
 
 def _triton_kernel(launch, *args, **kwargs):
@@ -397,4 +410,6 @@ def _cloned(storage, clone=torch.UntypedStorage.clone):
 LIBRARIES = _register()
 """The kernels are registered for as long as these live."""
 torch.UntypedStorage.clone = _cloned
-GridExecutor.__call__ = _triton_kernel
+interpreter.GridExecutor.__call__ = _triton_kernel
+interpreter._implicit_cvt = _as_argument
+libdevice.rsqrt = lambda values: tl.rsqrt(values)  # The interpreter has no libdevice.

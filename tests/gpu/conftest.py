@@ -6,6 +6,7 @@ from functools import cache
 import pytest
 import torch
 
+from shelftune.compute.checks import Swap
 from shelftune.compute.device import Device, choose_kind
 
 ON_CARD = os.environ.get("TEST_GPU") == "card"
@@ -51,6 +52,24 @@ def simulated(monkeypatch):
 def unchecked_kernel(monkeypatch):
     """Skips the comparison at start-up, which has tests of its own and is slow to interpret."""
     monkeypatch.setattr("shelftune.compute.gpt_oss.kernel_error", lambda *_: 0.0)
+
+
+@pytest.fixture
+def small_packs(monkeypatch):
+    monkeypatch.setattr("shelftune.train.batch_plan.SIZE_MULTIPLE", 16)
+    monkeypatch.setattr("shelftune.train.gpu_step.CHECKED_TOKENS", 16)
+
+
+@pytest.fixture
+def unfused(monkeypatch):
+    """Leaves out the fused kernels, which have tests of their own and are slow to interpret."""
+    if not ON_CARD:
+        monkeypatch.setattr("shelftune.train.gpu_step.fused_kernels", _only_the_last_norm)
+
+
+def _only_the_last_norm(model):
+    norm = model.get_decoder().norm
+    return [Swap(norm, "forward", norm.forward)]
 
 
 @pytest.fixture(scope="session")

@@ -6,12 +6,15 @@ from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 
 from shelftune.compute import mxfp4_products
 from shelftune.compute.model import load_model
+from shelftune.compute.mxfp4_kernel import TILES, tuned_product
 from shelftune.compute.mxfp4_products import FusedProduct
 
 
 @pytest.mark.parametrize("counts", [(1, 0, 17, 0, 2), (0, 70, 64)], ids=["writing", "training"])
-def test_the_product_and_its_gradient(gpu, counts):
+@pytest.mark.parametrize("tile", [1, 5], ids=["16 by 64", "128 by 128"])
+def test_the_product_and_its_gradient(gpu, counts, tile, monkeypatch):
     """No side is a whole number of tiles, and some experts have no rows."""
+    monkeypatch.setattr(tuned_product, "configs", [TILES[tile]])
     torch.manual_seed(0)
     experts, n, k = len(counts), 136, 160
     blocks = torch.randint(256, (experts, n, k // 32, 16), dtype=torch.uint8)
@@ -45,8 +48,8 @@ def _no_compiler(*_):
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
-        (lambda launch, *a: launch(*a) * (1.1 if a[-1] else 1), "differs from the plain product"),
-        (lambda launch, *a: launch(*a) * torch.nan, "differs from the plain product"),
+        (lambda launch, *a: launch(*a) * (1.1 if a[-1] else 1), "differs from plain torch"),
+        (lambda launch, *a: launch(*a) * torch.nan, "differs from plain torch"),
         (_no_compiler, "does not run here (RuntimeError: Failed to find C compiler.)"),
     ],
     ids=["wrong backward", "not a number", "no compiler"],

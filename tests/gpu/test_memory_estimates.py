@@ -1,5 +1,7 @@
 """The estimates of memory, against the peaks that the device counts."""
 
+from dataclasses import replace
+
 import pytest
 
 from gpu_runs import added_peak, new_run, prompts, random_rows, with_kl
@@ -16,7 +18,7 @@ SHAPES = {
     | {"num_local_experts": 8, "num_experts_per_tok": 4},
 }
 COMMON = {"num_attention_heads": 8, "head_dim": 16, "num_hidden_layers": 3}
-ROWS, TOKENS = 4, 128
+ROWS, TOKENS = 4, 256
 
 
 @pytest.fixture(params=SHAPES)
@@ -39,6 +41,21 @@ def test_trainings_memory_is_within_its_estimate(gpu, base, checkpointing):
     peak = added_peak(gpu, lambda: run.accumulate(step))
     estimate = TOKENS * size.activation_bytes(2, checkpointing=checkpointing) + size.logit_bytes
     assert estimate / 3 < peak < estimate
+
+
+@pytest.mark.parametrize("kept", [0, 2])
+def test_a_layer_that_keeps_its_activations_is_within_its_estimate(gpu, base, monkeypatch, kept):
+    """With the fused kernels."""
+    if gpu.place != "cuda":
+        monkeypatch.setattr(gpu.gpu, "counts_only", True)
+        monkeypatch.setattr("shelftune.train.gpu_step.passes", lambda *_: True)
+    run, size = new_run(base, gpu, checkpointing=True, kept_layers=kept, rank=1), Size.of(base)
+    step = [replace(row, trained=row.trained & (row.ids % 16 == 0)) for row in random_rows(4, 256)]
+    with run.step.accelerated(sizes=()):
+        run.accumulate(step)
+        peak = added_peak(gpu, lambda: run.accumulate(step))
+    estimate = 1024 * size.gpu_activation_bytes(2, kept)
+    assert estimate / 2 < peak < estimate
 
 
 def teachers_memory(gpu, base, asked):

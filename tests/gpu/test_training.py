@@ -37,15 +37,6 @@ def test_gradients_equal_the_cpus(gpu, base_of, kind, dtype, keys):
     assert distance(gradient, expected) < (0.2 if kind == "gpt-oss" else 0.05)
 
 
-@pytest.mark.parametrize("kind", ["qwen3", "gpt-oss"])
-def test_a_step_waits_twice_whatever_its_micro_batches(gpu, simulated, base_of, kind):
-    """For its loss, and for whether its gradient is finite."""
-    run = new_run(base_of(kind), gpu, tokens=4)
-    with simulated.counting() as counts:
-        run.take([*random_rows(1, 4), *with_kl(random_rows(1, 4, seed=1))], 1.0)
-    assert counts.syncs == 2
-
-
 def test_a_step_that_runs_out_of_memory_ends_with_the_same_gradient(gpu, simulated, base_of):
     run, step = new_run(base_of("qwen3"), gpu, recompute=False), random_rows(8, 24)
     expected_loss, expected = loss_and_gradient(run, step)
@@ -83,7 +74,7 @@ def test_a_row_too_long_to_keep_takes_gradient_checkpointing(gpu, simulated, bas
         run.accumulate(step)
 
 
-def test_the_whole_stage_runs_and_resumes(gpu, base_of, tmp_path, monkeypatch, capsys):
+def test_the_whole_stage_runs_and_resumes(gpu, base_of, unfused, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(session, "choose_device", lambda *_: gpu)
     monkeypatch.setattr("shelftune.train.probes.TRAINED_ROWS", 1)
     monkeypatch.setattr("shelftune.train.whitening.FEWEST_TOKENS", 100)
@@ -106,7 +97,8 @@ def test_the_whole_stage_runs_and_resumes(gpu, base_of, tmp_path, monkeypatch, c
     whole = losses("whole")
     max((tmp_path / "checkpoints").glob("step-*")).unlink()
     assert losses("resumed") == pytest.approx(whole, abs=2e-3)
-    assert "Resuming after step 2 of 3" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert "Resuming after step 2 of 3" in said and "Warning" not in said
 
 
 def test_a_planted_mask_on_the_host_fails_here_and_not_on_a_cpu(gpu, base_of, monkeypatch):

@@ -88,8 +88,8 @@ def test_a_tool_row_counts_as_five_plain_ones(tiny_base):
         encoder.row(kind, {"text": text})
         for kind, text in [("study", "A put sells."), ("tools", "Call it."), ("any", "Call it.")]
     )
-    both = run.accumulate([fact, call]) * (fact.trained.sum() + call.trained.sum())
-    apart = [run.accumulate([example]) * example.trained.sum() for example in (fact, plain)]
+    both = run.accumulate([fact, call]).item() * (fact.trained.sum() + call.trained.sum())
+    apart = [run.accumulate([example]).item() * example.trained.sum() for example in (fact, plain)]
     assert both == pytest.approx(apart[0] + 5 * apart[1], rel=1e-5)
 
 
@@ -100,8 +100,8 @@ def test_a_loss_term_plugs_in_for_its_kind_of_example_alone(tiny_base, monkeypat
     run = Run(model, settings, CPU, batch_plan)
     step = [*encoder.row("new", SENTENCE[0]), *encoder.row("any", LINES[3])]
     labels = [int(example.trained.sum()) for example in step]
-    before = run.accumulate(step)
-    monkeypatch.setitem(loss.TERMS, "one", lambda *_: lambda logits, _: logits[:, 0] * 0 + 1)
+    before = run.accumulate(step).item()
+    monkeypatch.setitem(loss.TERMS, "one", lambda *_: lambda found, _: found[:, 0] * 0 + 1)
     monkeypatch.setitem(WEIGHTS, "new", {"cross_entropy": 1.0, "one": 3.0})
     assert run.accumulate(step) == pytest.approx(before + 3 * labels[0] / sum(labels), rel=1e-5)
 

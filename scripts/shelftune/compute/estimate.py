@@ -93,7 +93,7 @@ def _gpu_spec(device: "Device") -> GpuSpec:
     return GpuSpec(name, memory, flops / FLOPS_PER_BYTE, flops)
 
 
-def _passes(settings: Train, checkpointing: bool) -> int:
+def _passes(settings: Train, checkpointing: float) -> float:
     """What a trained token costs in forward passes, each of two operations an active weight."""
     return 2 + checkpointing + (settings.method == "full")
 

@@ -16,17 +16,16 @@ from accelerate import init_empty_weights
 from torch.nn.functional import embedding
 from transformers import AutoModelForCausalLM, GptOssConfig
 
+from shelftune.compute.checks import passes, worst_error
 from shelftune.compute.device import Device
 from shelftune.compute.mxfp4_products import FusedProduct, PlainProduct, free_buffers
 from shelftune.errors import UserError
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.safetensors_file import STORAGE, StoredTensor
-from shelftune.runtime.progress import progress, say
+from shelftune.runtime.progress import progress
 
 PARTS = ("blocks", "scales", "bias")
-KERNEL_TOLERANCE = 0.03
-"""Relative to the result's norm. The two paths round to 16 bits at different places."""
-# Tokens for each expert, so that the comparison meets both heights of the kernel's tiles.
+# Tokens for each expert, so that the comparison meets both low and high tiles of the kernel.
 COMPARED_TOKENS = (1, 24)
 
 
@@ -85,7 +84,8 @@ class PackedExperts(torch.nn.Module):
 
 def kernel_error(experts: PackedExperts, config: Any, device: Device) -> float:
     """How far the fused kernel's results and gradients are from the plain path's, at worst."""
-    rng, errors = torch.Generator().manual_seed(0), []
+    rng = torch.Generator().manual_seed(0)
+    pairs: list[tuple[torch.Tensor, ...]] = []
     for tokens in (each * experts.count for each in COMPARED_TOKENS):
         states, grad = torch.randn(2, tokens, config.hidden_size, generator=rng).to(device.dtype)
         routed = torch.rand(tokens, experts.count, generator=rng).topk(config.num_experts_per_tok)
@@ -95,30 +95,8 @@ def kernel_error(experts: PackedExperts, config: Any, device: Device) -> float:
             inputs = device.put(states).requires_grad_()
             outputs = experts(inputs, chosen, shares)
             found.append([outputs, *torch.autograd.grad(outputs, inputs, device.put(grad))])
-        for fused, plain in zip(*found, strict=True):
-            errors.append((fused - plain).float().norm() / plain.float().norm())
-    return torch.stack(errors).max().item()
-
-
-def _kernel_works(experts: PackedExperts, config: Any, device: Device) -> bool:
-    try:
-        with progress("Compiling and checking the MXFP4 kernel"):
-            error = kernel_error(experts, config, device)
-        if error <= KERNEL_TOLERANCE:
-            free_buffers()
-            return True
-        fault = f"differs from the plain product by {error:.0%}. Update the GPU's driver"
-    except Exception as error:  # Triton's errors, and its compilers', share no base class.
-        cause = str(error).strip().partition("\n")[0]
-        fault = (
-            f"does not run here ({type(error).__name__}: {cause}). It needs Triton, a C compiler "
-            "and Python's headers"
-        )
-    say(
-        f"Warning: the fused MXFP4 kernel {fault} (docs/gpu.md). Continuing with one expert at a "
-        "time, which is several times slower."
-    )
-    return False
+        pairs += zip(*found, strict=True)
+    return worst_error(pairs)
 
 
 def _typed(stored: StoredTensor, values: Any) -> torch.Tensor:
@@ -170,7 +148,9 @@ def load_packed(checkpoint: Checkpoint, device: Device) -> Any:
             )
             task.advance()
     if device.gpu and device.dtype.itemsize == 2:
-        fused = _kernel_works(model.model.layers[0].mlp.experts, config, device)
+        compare = partial(kernel_error, model.model.layers[0].mlp.experts, config, device)
+        fused = passes("the fused MXFP4 kernel", compare, "one expert at a time")
+        free_buffers()
         for layer in model.model.layers:
             layer.mlp.experts.fused = fused
     return model.to(device.place)

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from shelftune.compute.cpu_workers import worker_count
+from shelftune.compute.delta_net import check_delta_rule
 from shelftune.compute.device import Device
 from shelftune.compute.hardware.memory import (
     choose_quant,
@@ -101,9 +102,11 @@ def load_model(checkpoint: Checkpoint, device: Device, quant: str | None = None)
 
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        warnings.filterwarnings("ignore", module="bitsandbytes")
+        warnings.filterwarnings("ignore", module=r"bitsandbytes|fla\.")
         logging.getLogger("bitsandbytes").setLevel(logging.ERROR)
-        return _load(checkpoint, device, quant).eval()
+        model = _load(checkpoint, device, quant).eval()
+    check_delta_rule(model.config, device)
+    return model
 
 
 @contextmanager

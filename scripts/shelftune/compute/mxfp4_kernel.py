@@ -7,10 +7,24 @@ the experts' row counts on the GPU, so the host never waits to learn them.
 import triton
 import triton.language as tl
 
-COLUMNS = 128
-DEPTH = 64
-FEW_ROWS, MANY_ROWS = 16, 64
-"""The heights of a tile: for decoding, when an expert has few rows, and for all else."""
+
+def _tile(rows: int, columns: int, warps: int, stages: int) -> triton.Config:
+    sides = {"ROWS": rows, "COLUMNS": columns, "DEPTH": 64}
+    return triton.Config(sides, num_warps=warps, num_stages=stages)
+
+
+TILES = [
+    _tile(16, 128, 4, 3),
+    _tile(16, 64, 4, 3),
+    _tile(32, 128, 4, 3),
+    _tile(64, 128, 4, 3),
+    _tile(64, 128, 8, 3),
+    _tile(128, 128, 8, 3),
+    _tile(128, 128, 8, 2),
+    _tile(128, 64, 4, 3),
+]
+"""The candidates, which are timed on the GPU once for each product and load."""
+LEAST_LOAD, MOST_LOAD = 16, 256
 
 
 @triton.jit
@@ -37,6 +51,7 @@ def grouped_product(
     bias,
     edges,
     outputs,
+    load,
     N: tl.constexpr,
     K: tl.constexpr,
     EXPERTS: tl.constexpr,
@@ -49,6 +64,7 @@ def grouped_product(
     """inputs @ W.T + bias, or inputs @ W going backward, where each expert's W is N by K.
 
     Expert e has the rows from edges[e] to edges[e + 1]. PADDED_EXPERTS is a power of two.
+    `load` is there only to choose the tile.
     """
     numbers = tl.arange(0, PADDED_EXPERTS)
     starts = tl.load(edges + numbers, numbers < EXPERTS, 0)
@@ -83,15 +99,27 @@ def grouped_product(
         tl.store(outputs + rows * OUT + columns, rounded, owned & (columns < OUT))
 
 
-def constants(experts: int, n: int, k: int, rows: int, backward: bool) -> dict[str, int]:
-    """The kernel is compiled once for each set of these."""
-    return {
-        "N": n,
-        "K": k,
-        "EXPERTS": experts,
-        "PADDED_EXPERTS": max(2, triton.next_power_of_2(experts)),
-        "BACKWARD": backward,
-        "ROWS": FEW_ROWS if rows <= FEW_ROWS * experts else MANY_ROWS,
-        "COLUMNS": COLUMNS,
-        "DEPTH": DEPTH,
-    }
+def _suited(tiles: list[triton.Config], arguments: dict[str, int], **_: int) -> list[triton.Config]:
+    """A high tile would be mostly empty with few rows, and a low one unpacks more often."""
+    highest = min(arguments["load"], 128)
+    return [tile for tile in tiles if highest // 2 <= tile.kwargs["ROWS"] <= highest]
+
+
+tuned_product = triton.autotune(
+    # The interpreter cannot time anything.
+    TILES[3:4] if triton.knobs.runtime.interpret else TILES,
+    key=["load", "N", "K", "EXPERTS", "BACKWARD"],
+    prune_configs_by={"early_config_prune": _suited},
+    cache_results=True,
+)(grouped_product)
+
+
+def load_of(rows: int, experts: int) -> int:
+    """An expert's mean number of rows, rounded up to one of a few values."""
+    return min(max(int(triton.next_power_of_2(rows // experts)), LEAST_LOAD), MOST_LOAD)
+
+
+def constants(experts: int, n: int, k: int, backward: bool) -> dict[str, int]:
+    """The kernel is compiled once for each set of these, and each tile."""
+    padded = max(2, triton.next_power_of_2(experts))
+    return {"N": n, "K": k, "EXPERTS": experts, "PADDED_EXPERTS": padded, "BACKWARD": backward}

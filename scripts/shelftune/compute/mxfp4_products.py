@@ -62,15 +62,19 @@ def launch(
     edges: torch.Tensor,
     backward: bool,
 ) -> torch.Tensor:
-    from shelftune.compute.mxfp4_kernel import constants, grouped_product
+    from shelftune.compute.mxfp4_kernel import constants, load_of, tuned_product
 
     experts, n, k = *scales.shape[:2], 32 * scales.shape[2]
-    fixed = constants(experts, n, k, len(rows), backward)
     outputs = rows.new_empty(len(rows), k if backward else n)
-    # Each expert may end on a tile that is partly empty.
-    tiles = min(len(rows), len(rows) // fixed["ROWS"] + experts)
-    grid = -(-outputs.shape[1] // fixed["COLUMNS"]), tiles
-    grouped_product[grid](rows.contiguous(), blocks, scales, bias, edges, outputs, **fixed)
+
+    def grid(tile: dict[str, int]) -> tuple[int, int]:
+        # Each expert may end on a tile that is partly empty.
+        tiles = min(len(rows), len(rows) // tile["ROWS"] + experts)
+        return -(-outputs.shape[1] // tile["COLUMNS"]), tiles
+
+    tensors = rows.contiguous(), blocks, scales, bias, edges, outputs
+    fixed = constants(experts, n, k, backward)
+    tuned_product[grid](*tensors, load_of(len(rows), experts), **fixed)
     return outputs
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, redirect_stderr
 from multiprocessing.queues import SimpleQueue
 from pathlib import Path
 from threading import Thread
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import distributed, multiprocessing
@@ -45,16 +45,16 @@ def from_leader(tensor: torch.Tensor) -> torch.Tensor:
     return tensor
 
 
-def summed(loss: float, weights: Sequence[torch.Tensor]) -> float:
-    """Give each process the sum of all their gradients, and of their losses."""
+def summed(loss: torch.Tensor, weights: Sequence[torch.Tensor]) -> torch.Tensor:
+    """Give each process the sum of all their gradients, in place, and of their losses."""
     if size() == 1:
         return loss
-    grads = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
-    flat = torch.cat([*(grad.flatten() for grad in grads), grads[0].new_tensor([loss])])
-    distributed.all_reduce(flat)
-    for weight, part in zip(weights, flat[:-1].split([w.numel() for w in weights]), strict=True):
-        weight.grad = part.view_as(weight)
-    return flat[-1].item()
+    for weight in weights:
+        weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
+    grads = [cast(torch.Tensor, weight.grad).view(-1) for weight in weights]
+    distributed.all_reduce(flat := torch.cat([*grads, loss[None]]))
+    torch._foreach_copy_(grads, flat[:-1].split([len(grad) for grad in grads]))
+    return flat[-1].clone()
 
 
 class _Relay(io.TextIOBase):

@@ -2,8 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -17,16 +20,23 @@ from shelftune.compute.model import Model
 from shelftune.compute.recovery import until_it_fits
 from shelftune.config.model import Train
 from shelftune.errors import UserError
+from shelftune.models.families import has_family
 from shelftune.runtime.progress import progress, say
 from shelftune.train import distributed
-from shelftune.train.batch_plan import BatchPlan
+from shelftune.train.batch_plan import BatchPlan, pack_sizes
 from shelftune.train.checkpoints import save_checkpoint
 from shelftune.train.examples import Example
+from shelftune.train.gpu_step import Step
 from shelftune.train.loss import summed_loss, through_head
+from shelftune.train.methods import checkpoint_layers
 from shelftune.train.packs import Pack, computed_tokens, shares
 from shelftune.train.schedule import Schedule
 
 VALIDATIONS = 8
+STEPS_AT_A_READ = 8
+"""Reading a loss waits for the GPU. Between reads, the host prepares a step while another runs."""
+SIZING_STEPS = 100
+"""The sizes that packs are padded to are fitted to this many steps."""
 TENSORBOARD = Path("logs/tensorboard")
 
 
@@ -67,6 +77,10 @@ def _labels(examples: Sequence[Example]) -> int:
     return sum(int(example.trained.sum()) for example in examples)
 
 
+def _own_share(step: Sequence[Example]) -> list[Example]:
+    return shares(step, distributed.size())[distributed.rank()]
+
+
 class Run:
     """A model under training, with all that a checkpoint must hold."""
 
@@ -78,12 +92,15 @@ class Run:
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         self.optimizer = make_optimizer(model, settings)
         self.scaler = torch.GradScaler(device.place, enabled=device.dtype == torch.float16)
+        self.step = Step(model, device, self.weights)
         self.losses: list[float] = []
+        self._unread: list[torch.Tensor] = []
         self.validation: dict[int, float] = {}
         self._best: list[torch.Tensor] = []
-        self.seconds = 0.0
+        self.seconds = self._started = 0.0
 
     def state(self) -> dict[str, Any]:
+        self.read_losses()
         return {
             "weights": [weight.detach() for weight in self.weights],
             "optimizer": self.optimizer.state_dict(),
@@ -107,84 +124,110 @@ class Run:
         self.losses, self.seconds = state["losses"], state["seconds"]
         self.validation, self._best = state["validation"], state["best"]
 
+    def accelerated(self, steps: Iterable[Sequence[Example]]) -> AbstractContextManager[None]:
+        """Prepare a GPU's fast step for a run that begins with these steps."""
+        if not (self.device.gpu and has_family(self.model.config.to_dict())):
+            return nullcontext()
+        plan, own = self.batch_plan, map(_own_share, islice(steps, SIZING_STEPS))
+        lengths = [len(pack.ids) for step in own for pack in plan.cut(step, self.settings)]
+        sizes = pack_sizes(lengths, self.settings.max_length)
+        self.batch_plan = replace(plan, micro_batch_tokens=min(plan.micro_batch_tokens, sizes[-1]))
+        return self.step.accelerated(sizes)
+
     def _shrink(self, examples: Sequence[Example]) -> bool:
-        """After running out of memory, drop the gradients and switch to a smaller batch plan."""
-        self.optimizer.zero_grad()
-        smaller = self.batch_plan.smaller(examples, self.settings)
-        if smaller is None:
+        """After running out of memory, drop the gradients and find a way to need less."""
+        self.step.drop_gradients()
+        plan, smaller = self.batch_plan, self.batch_plan.smaller(examples, self.settings)
+        if self.step.save_memory():
+            change = "no CUDA graphs and less padding"
+        elif smaller is None:
             return False
-        if smaller.gradient_checkpointing != self.batch_plan.gradient_checkpointing:
-            self.model.activation_checkpointing_enable({"use_reentrant": False})
-            change = "gradient checkpointing"
+        elif smaller.micro_batch_tokens == plan.micro_batch_tokens:
+            checkpoint_layers(self.model, smaller)
+            self.batch_plan, change = smaller, "more gradient checkpointing"
         else:
+            self.batch_plan = smaller
             change = f"micro-batches of {smaller.micro_batch_tokens:,} tokens"
         say(f"The GPU ran out of memory. Continuing with {change}.")
-        self.batch_plan = smaller
         return True
 
     def _in_micro_batches(
-        self, work: Callable[[Sequence[Pack]], float], examples: Sequence[Example]
-    ) -> float:
+        self, work: Callable[[Sequence[Pack]], torch.Tensor], examples: Sequence[Example]
+    ) -> torch.Tensor:
         return until_it_fits(
             lambda: work(self.batch_plan.cut(examples, self.settings)),
             partial(self._shrink, examples),
         )
 
-    def accumulate(self, step: Sequence[Example]) -> float:
+    def accumulate(self, step: Sequence[Example]) -> torch.Tensor:
         """Set the gradients of the step's mean loss per token, whatever its micro-batches."""
         scale = self.scaler.scale(torch.full((), 1 / _labels(step), device=self.device.place))
-        own = shares(step, distributed.size())[distributed.rank()]
-        total = self._in_micro_batches(partial(self._add_gradients, scale), own)
+        total = self._in_micro_batches(partial(self._add_gradients, scale), _own_share(step))
         return distributed.summed(total, self.weights) / _labels(step)
 
     def _backward(self, scale: torch.Tensor, pack: Pack) -> tuple[torch.Tensor, Sequence[Any]]:
         """The summed loss, and from a CPU worker the gradients, as it must not write to weights."""
-        loss, hidden, grad = through_head(self.model, self.device, scale, pack)
+        hidden, backward = self.step.forward(pack)
+        loss, grad = through_head(self.model, self.device, pack, hidden, scale)
         if self.batch_plan.cpu_workers > 1:
             return loss, torch.autograd.grad(hidden, self.weights, grad)
-        hidden.backward(grad)  # This accumulates in place, with no second copy.
+        backward(grad)  # This accumulates in place, with no second copy.
         return loss, ()
 
-    def _add_gradients(self, scale: torch.Tensor, micro_batches: Sequence[Pack]) -> float:
-        work, losses = partial(self._backward, scale), []
+    def _add_gradients(self, scale: torch.Tensor, micro_batches: Sequence[Pack]) -> torch.Tensor:
+        work, total = partial(self._backward, scale), torch.zeros_like(scale)
         for loss, grads in in_workers(work, micro_batches, self.batch_plan.cpu_workers):
-            losses.append(loss)
+            total += loss
             for weight, grad in zip(self.weights, grads, strict=False):
                 weight.grad = grad.contiguous() if weight.grad is None else weight.grad.add_(grad)
             del grads
-        # Reading a value waits for the GPU, so all are read together.
-        return sum(torch.stack(losses).tolist()) if losses else 0.0
+        return total
 
     def take(self, step: Sequence[Example], share: float) -> None:
-        started = time.monotonic()
+        """Take a step. A GPU may still be at work on it until `read_losses` is called."""
+        self._started = self._started if self._unread else time.monotonic()
         # Seed each step, so that a checkpoint need not hold dropout's random state.
-        torch.manual_seed(self.settings.seed * 1_000_003 + len(self.losses))
+        torch.manual_seed(self.settings.seed * 1_000_003 + len(self.losses) + len(self._unread))
         for group in self.optimizer.param_groups:
             group["lr"] = self.settings.learning_rate * share * group.get("lr_ratio", 1)
         loss = self.accumulate(step)
         self.scaler.unscale_(self.optimizer)
         norm = torch.nn.utils.clip_grad_norm_(self.weights, self.settings.max_grad_norm or math.inf)
-        # In float16 an overflowing gradient is routine: the scaler skips the step and adapts.
-        if not math.isfinite(loss) or not (self.scaler.is_enabled() or norm.isfinite()):
-            raise UserError(
-                f"The loss or its gradient is not finite at step {len(self.losses) + 1}. "
-                "Lower `train.learning_rate`, or set `train.precision: float32`."
-            )
         self.scaler.step(self.optimizer)
         self.scaler.update()
-        self.optimizer.zero_grad()
-        self.losses.append(loss)
-        self.seconds += time.monotonic() - started
+        self.step.drop_gradients()
+        self._unread.append(torch.stack([loss, norm]))
+        if not (self.device.gpu and self.losses) or len(self._unread) == STEPS_AT_A_READ:
+            self.read_losses()
 
-    def _score(self, micro_batches: Sequence[Pack]) -> float:
-        work = partial(summed_loss, self.model, self.device)
-        return sum(in_workers(work, micro_batches, self.batch_plan.cpu_workers))
+    def read_losses(self) -> None:
+        """Wait for the steps that were taken, and stop if one diverged."""
+        if not self._unread:
+            return
+        for loss, norm in torch.stack(self._unread).tolist():
+            # In float16 an overflowing gradient is routine: the scaler skips the step and adapts.
+            if not math.isfinite(loss) or not (self.scaler.is_enabled() or math.isfinite(norm)):
+                raise UserError(
+                    f"The loss or its gradient is not finite at step {len(self.losses) + 1}. "
+                    "Lower `train.learning_rate`, or set `train.precision: float32`."
+                )
+            self.losses.append(loss)
+        self._unread.clear()
+        self.seconds += time.monotonic() - self._started
+
+    def _score(self, micro_batches: Sequence[Pack]) -> torch.Tensor:
+        @torch.no_grad()
+        def work(pack: Pack) -> torch.Tensor:
+            return summed_loss(self.model, self.device, pack, self.step.forward(pack)[0])
+
+        return torch.stack([*in_workers(work, micro_batches, self.batch_plan.cpu_workers)]).sum()
 
     def _validate(self, held_out: Schedule) -> float:
+        self.read_losses()
         self.model.eval()
         total, labels = 0.0, 0
         for step in held_out.steps():
-            total += self._in_micro_batches(self._score, step)
+            total += self._in_micro_batches(self._score, step).item()
             labels += _labels(step)
         self.model.train()
         if total / labels < min(self.validation.values(), default=math.inf):
@@ -195,7 +238,7 @@ class Run:
     def train(self, schedule: Schedule, held_out: Schedule, checkpoints: Path) -> None:
         """Run the remaining steps. With validation rows, end on the best weights."""
         settings, steps, first = self.settings, len(schedule), len(self.losses)
-        saved, is_leader = time.monotonic(), not distributed.rank()
+        saved, charted, is_leader = time.monotonic(), first, not distributed.rank()
         total, done = schedule.tokens(), schedule.part(0, first).tokens()
         board = SummaryWriter(
             str(TENSORBOARD / checkpoints.parent.name),
@@ -205,11 +248,16 @@ class Run:
         )
         shown = progress("Training", total, "tokens", done=done, every=settings.log_seconds)
         self.model.train()
-        with board, shown as task:
+        with board, self.accelerated(schedule.steps()), shown as task:
             for taken, step in enumerate(schedule.part(first, None).steps(), first + 1):
                 share = rate_share(taken - 1, steps, settings)
                 self.take(step, share)
-                board.add_scalar("loss", self.losses[-1], taken)
+                is_logged = settings.log_steps and taken % settings.log_steps == 0
+                if is_logged or taken == steps:
+                    self.read_losses()
+                for number, loss in enumerate(self.losses[charted:], charted + 1):
+                    board.add_scalar("loss", loss, number)
+                charted = len(self.losses)
                 board.add_scalar("learning_rate", settings.learning_rate * share, taken)
                 if held_out and taken * VALIDATIONS // steps > (taken - 1) * VALIDATIONS // steps:
                     board.add_scalar("validation_loss", self._validate(held_out), taken)
@@ -218,7 +266,7 @@ class Run:
                 if is_leader and time.monotonic() - saved >= settings.checkpoint_seconds:
                     save_checkpoint(checkpoints, taken, self.state(), settings.keep_checkpoints)
                     saved = time.monotonic()
-                if settings.log_steps and taken % settings.log_steps == 0:
+                if is_logged:
                     say(task.line())
         self.model.eval()
         if self._best:

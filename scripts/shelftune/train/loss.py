@@ -4,48 +4,73 @@ A new term is a function and a row in TERMS. examples.WEIGHTS gives it to kinds 
 """
 
 from collections.abc import Callable, Iterator
-from typing import cast
+from typing import Any, cast
 
+import numpy as np
 import torch
-from torch.nn.functional import cross_entropy, kl_div
+from torch.nn.functional import kl_div
 
 from shelftune.compute.device import Device
 from shelftune.compute.head import head_of
 from shelftune.compute.model import Model
-from shelftune.train.attention import predicting_states
 from shelftune.train.packs import Pack
 
 LOGITS_AT_ONCE = 1 << 23
-FEWEST_ROWS = 128
+FEWEST_ROWS = 256
 """With fewer rows in a chunk, most of the time would go on reading the head's weights."""
 LEAST_REST = 1e-6
 """Below this, the probability outside the top tokens is lost in float32's rounding."""
 
 ChunkLoss = Callable[[torch.Tensor, slice], torch.Tensor]
-"""Takes the logits for a slice of a pack's labels, and returns a loss for each label."""
-Term = Callable[[Model, Device, Pack], ChunkLoss]
+"""Returns a loss for each label in a slice of a pack's labels.
+
+It takes the model's log-probabilities: of the label, and then of the base's top tokens.
+"""
+Term = Callable[[Device, Pack], ChunkLoss]
 """Called once for a pack, so that it can first work out what its chunks share."""
 
 
-def next_token(_model: Model, device: Device, pack: Pack) -> ChunkLoss:
-    labels = device.put(pack.labels)
-    return lambda logits, chunk: cross_entropy(logits, labels[chunk], reduction="none")
+class LogProbabilities(torch.autograd.Function):
+    """`log_softmax(-1).gather(1, ids)`, with only the gathered logits widened to float32.
+
+    The other tokens stay in 16 bits. They matter only through their sum, so little is lost.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, logits: torch.Tensor, ids: torch.Tensor) -> Any:
+        chosen, others = logits.gather(1, ids).float(), logits.scatter(1, ids, -torch.inf)
+        peak = others.amax(1, keepdim=True)
+        rest = others.sub_(peak).exp_().sum(1, keepdim=True, dtype=torch.float32).log() + peak
+        same = ids[:, :, None] == ids[:, None]  # An id that is repeated must count once.
+        total = torch.cat([chosen - same.sum(2).log(), rest], 1).logsumexp(1, keepdim=True)
+        ctx.held = others, (peak - total).exp(), ids, same, (chosen - total).exp()
+        return chosen - total
+
+    @staticmethod
+    def backward(ctx: Any, *grads: torch.Tensor) -> Any:
+        others, factor, ids, same, probabilities = ctx.held
+        del ctx.held
+        total = grads[0].sum(1, keepdim=True)
+        chosen = (same * grads[0][:, None]).sum(2) - total * probabilities
+        return others.mul_(-total * factor).scatter_(1, ids, chosen.to(others.dtype)), None
 
 
-def kl_to_base(_model: Model, device: Device, pack: Pack) -> ChunkLoss:
+def next_token(_device: Device, _pack: Pack) -> ChunkLoss:
+    return lambda logprobs, _: -logprobs[:, 0]
+
+
+def kl_to_base(device: Device, pack: Pack) -> ChunkLoss:
     """KL divergence from the base's stored top tokens, with all other tokens as one more."""
-    ids, stored = device.put(pack.top_ids), device.put(pack.top_logprobs)
 
     def with_rest(logprobs: torch.Tensor) -> torch.Tensor:
         rest = 1 - logprobs.exp().sum(-1, keepdim=True)
         return torch.cat([logprobs, rest.clamp(min=LEAST_REST).log()], -1)
 
-    def loss(logits: torch.Tensor, chunk: slice) -> torch.Tensor:
-        own, target = (
-            with_rest(logits.log_softmax(-1).gather(-1, ids[chunk])),
-            with_rest(stored[chunk]),
-        )
-        return kl_div(own, target, reduction="none", log_target=True).sum(-1)
+    target = with_rest(device.put(pack.top_logprobs))
+
+    def loss(logprobs: torch.Tensor, chunk: slice) -> torch.Tensor:
+        own = with_rest(logprobs[:, 1:])
+        return kl_div(own, target[chunk], reduction="none", log_target=True).sum(-1)
 
     return loss
 
@@ -58,36 +83,32 @@ def _losses(
 ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
     """Yield chunks of hidden states with their loss, so that all logits never exist at once."""
     head, vocabulary = head_of(model), model.get_output_embeddings().out_features
-    terms = [
-        (TERMS[name](model, device, pack), device.put(weights))
-        for name, weights in pack.weights.items()
-    ]
+    terms = [(TERMS[name](device, pack), device.put(w)) for name, w in pack.weights.items()]
+    ids = device.put(np.column_stack([pack.labels, pack.top_ids]))
     parts = -(-len(hidden) // max(FEWEST_ROWS, LOGITS_AT_ONCE // vocabulary))
     start = 0
     for rows in hidden.detach().chunk(parts):
         chunk = slice(start, start := start + len(rows))
         with device.autocast():
-            logits = head(rows.requires_grad_()).float()
-            losses = [(term(logits, chunk) * weights[chunk]).sum() for term, weights in terms]
+            logits = head(rows.requires_grad_())
+        logprobs = LogProbabilities.apply(logits, ids[chunk])
         del logits
+        losses = [(term(logprobs, chunk) * weights[chunk]).sum() for term, weights in terms]
         yield rows, torch.stack(losses).sum()
 
 
-@torch.no_grad()
-def summed_loss(model: Model, device: Device, pack: Pack) -> float:
-    hidden = predicting_states(model, device, pack)
-    return sum(loss.item() for _, loss in _losses(model, device, pack, hidden))
+def summed_loss(model: Model, device: Device, pack: Pack, hidden: torch.Tensor) -> torch.Tensor:
+    return torch.stack([loss for _, loss in _losses(model, device, pack, hidden)]).sum()
 
 
 def through_head(
-    model: Model, device: Device, scale: torch.Tensor, pack: Pack
-) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """The summed loss, the predicting states, and the gradient there of `scale` times the loss."""
-    hidden = predicting_states(model, device, pack)
+    model: Model, device: Device, pack: Pack, hidden: torch.Tensor, scale: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The summed loss, and the gradient of `scale` times the loss at the predicting states."""
     total = torch.zeros((), device=device.place)
     grads = []
     for rows, loss in _losses(model, device, pack, hidden):
-        (loss * scale).backward()
+        loss.backward(scale)
         grads.append(cast(torch.Tensor, rows.grad))
         total += loss.detach()
-    return total, hidden, torch.cat(grads)
+    return total, torch.cat(grads)

@@ -11,12 +11,14 @@ from typing import Any
 
 import torch
 from numpy.typing import NDArray
+from transformers.modeling_layers import GradientCheckpointingLayer
 
 from shelftune.compute.device import Device
 from shelftune.compute.model import Model, load_model
 from shelftune.config.model import Train
 from shelftune.models.chat.format import ChatFormat
 from shelftune.models.checkpoint import HEAD, Checkpoint
+from shelftune.models.families import has_family
 from shelftune.models.safetensors_file import Pending, write_safetensors
 from shelftune.runtime.files import write_text
 from shelftune.train.attention import attend_within_examples
@@ -30,11 +32,29 @@ def load_for(base: Checkpoint, settings: Train, device: Device, quant: str | Non
     return load_model(base, replace(device, dtype=torch.float32) if full else device, quant)
 
 
+def has_dropout(model: Model) -> bool:
+    """A model of an unknown family may have dropout that is no module."""
+    found = any(isinstance(module, torch.nn.Dropout) and module.p for module in model.modules())
+    return found or not has_family(model.config.to_dict())
+
+
+def checkpoint_layers(model: Model, batch_plan: BatchPlan) -> None:
+    if not batch_plan.gradient_checkpointing:
+        return
+    # A CUDA graph cannot capture the saving of the random state, which only dropout needs.
+    options = {"use_reentrant": False, "preserve_rng_state": has_dropout(model)}
+    model.activation_checkpointing_enable(options)
+    model.disable_input_require_grads()  # Only the reentrant kind needs the embeddings' gradient.
+    layers = [layer for layer in model.modules() if isinstance(layer, GradientCheckpointingLayer)]
+    for layer in layers[::-1][: batch_plan.kept_layers]:
+        layer.gradient_checkpointing = False
+
+
 def trainable(model: Model, settings: Train, batch_plan: BatchPlan) -> Model:
-    if batch_plan.gradient_checkpointing:
-        model.activation_checkpointing_enable({"use_reentrant": False})
     attend_within_examples(model)
-    return model if settings.method == "full" else attach_adapter(model, settings)
+    model = model if settings.method == "full" else attach_adapter(model, settings)
+    checkpoint_layers(model, batch_plan)
+    return model
 
 
 def _save_weights(model: Model, base: Checkpoint, folder: Path) -> None:

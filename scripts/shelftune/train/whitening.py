@@ -5,6 +5,7 @@ every answer, so a model that learns facts forgets how to talk. Here AdamW steps
 in coordinates where they are shrunk. The loss, its gradients and the adapter's format stay.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -28,12 +29,14 @@ POWER = 1.5
 LARGEST_GAIN = 32
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Whitener:
+    """For one layer's inputs, or with a leading dimension for a stack of layers."""
+
     directions: torch.Tensor
     cuts: torch.Tensor
     """The share that is taken off along each direction."""
-    gain: float
+    gain: torch.Tensor
     """Restores a typical input's length, so that a learning rate keeps its meaning."""
 
     @classmethod
@@ -42,14 +45,55 @@ class Whitener:
         _, sizes, directions = torch.svd_lowrank(inputs, count + count // 4)
         cuts = 1 - (sizes[count - 1] / sizes[:count]) ** POWER
         directions = directions[:, :count].contiguous()
-        lengths = [x.norm(dim=1).median() for x in (inputs, cls(directions, cuts, 1)(inputs))]
+        unscaled = cls(directions, cuts, cuts.new_ones(()))
+        lengths = [x.norm(dim=1).median() for x in (inputs, unscaled(inputs))]
         gain = (lengths[0] / lengths[1]).clamp(max=LARGEST_GAIN)
-        directions, cuts, gain = map(distributed.from_leader, (directions, cuts, gain))
-        return cls(directions, cuts, gain.item())
+        return cls(*map(distributed.from_leader, (directions, cuts[None], gain.view(1, 1))))
 
     def __call__(self, rows: torch.Tensor) -> torch.Tensor:
         along = rows @ self.directions * self.cuts
-        return torch.addmm(rows, along, self.directions.T, beta=self.gain, alpha=-self.gain)
+        return (along @ self.directions.mT).sub_(rows).mul_(-self.gain)
+
+
+class _Stack:
+    """Factors of one shape, which are whitened together in a few kernels."""
+
+    def __init__(self, layers: dict[Whitener, list[torch.Tensor]]) -> None:
+        self._factors = [factor for factors in layers.values() for factor in factors]
+        parts = zip(*((each.directions, each.cuts, each.gain) for each in layers), strict=True)
+        self._whitener, self._count = Whitener(*map(torch.stack, parts)), len(layers)
+
+    def _joined(self, tensors: list[torch.Tensor]) -> torch.Tensor:
+        return torch.cat(tensors).unflatten(0, (self._count, -1))
+
+    def _set(self, tensors: list[torch.Tensor], joined: torch.Tensor) -> None:
+        torch._foreach_copy_(tensors, joined.flatten(0, 1).split([len(t) for t in tensors]))
+
+    def whiten_factors(self) -> None:
+        self._set(self._factors, self._whitener(self._joined(self._factors)))
+
+    @torch.no_grad()
+    def before_step(self, *_: object) -> None:
+        self._before = self._joined(self._factors)
+        grads = [torch.zeros_like(f) if f.grad is None else f.grad for f in self._factors]
+        self._set(grads, self._whitener(self._joined(grads)))
+
+    @torch.no_grad()
+    def after_step(self, *_: object) -> None:
+        change = self._whitener(self._joined(self._factors).sub_(self._before))
+        self._set(self._factors, change.add_(self._before))
+        del self._before
+
+
+def _stacks(whiteners: dict[torch.Tensor, Whitener]) -> list[_Stack]:
+    """Factors that read the same input share a whitener, which is stored once."""
+    readers: dict[Whitener, list[torch.Tensor]] = defaultdict(list)
+    for factor, whitener in whiteners.items():
+        readers[whitener].append(factor)
+    alike: dict[tuple[int, int], dict[Whitener, list[torch.Tensor]]] = defaultdict(dict)
+    for whitener, factors in readers.items():
+        alike[sum(map(len, factors)), factors[0].shape[1]][whitener] = factors
+    return [_Stack(layers) for layers in alike.values()]
 
 
 def _sample(examples: Iterable[Example]) -> list[Example]:
@@ -90,23 +134,8 @@ def whiten(run: Run, examples: Iterable[Example]) -> None:
         say("There are too few rehearsal rows for whitening, so training uses plain AdamW.")
         return
     with progress("Measuring the layers' inputs"):
-        whiteners = _measure(run, sample)
-    for factor, whitener in whiteners.items():
-        factor.copy_(whitener(factor))
-    before: dict[torch.Tensor, torch.Tensor] = {}
-
-    @torch.no_grad()
-    def before_step(*_: object) -> None:
-        for factor, whitener in whiteners.items():
-            before[factor] = factor.clone()
-            if factor.grad is not None:
-                factor.grad = whitener(factor.grad)
-
-    @torch.no_grad()
-    def after_step(*_: object) -> None:
-        for factor, whitener in whiteners.items():
-            start = before.pop(factor)
-            torch.add(start, whitener(factor - start), out=factor)
-
-    run.optimizer.register_step_pre_hook(before_step)
-    run.optimizer.register_step_post_hook(after_step)
+        stacks = _stacks(_measure(run, sample))
+    for stack in stacks:
+        stack.whiten_factors()
+        run.optimizer.register_step_pre_hook(stack.before_step)
+        run.optimizer.register_step_post_hook(stack.after_step)

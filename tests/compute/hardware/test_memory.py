@@ -82,11 +82,22 @@ def test_the_kv_cache_limits_a_batch(preset):
 
 def test_gradient_checkpointing_allows_a_longer_micro_batch(preset):
     base, config = preset("gpt-oss-20b")
-    recomputed = config.train.model_copy(update={"rank": 32})
+    recomputed = config.train.model_copy(update={"rank": 32, "recompute": True})
     kept = recomputed.model_copy(update={"recompute": False})
     size, length = Size.of(base), config.train.max_length
-    assert gpu_micro_batch(size, kept, 3 * GIB, 2) == (length, False)
+    assert gpu_micro_batch(size, kept, 3 * GIB, 2) == (length, size.layers)
     assert gpu_micro_batch(size, recomputed, 3 * GIB, 2)[0] > 2 * length
+
+
+def test_only_the_layers_that_need_it_have_gradient_checkpointing(preset):
+    base, config = preset("smollm3-3b")
+    size, settings = Size.of(base), config.train
+    plans = [gpu_micro_batch(size, settings, gib * GIB, 2) for gib in (1, 4, 6, 70)]
+    kept = [layers for _, layers in plans]
+    assert 0 == kept[0] < kept[1] < kept[2] < kept[3] == size.layers
+    for (tokens, layers), gib in zip(plans[1:], (4, 6, 70), strict=True):
+        assert settings.max_length <= tokens <= 4096
+        assert tokens * size.gpu_activation_bytes(2, layers) < gib * GIB
 
 
 def test_gpt_oss_is_planned_to_fit_16_gb_and_not_12(preset):

@@ -13,6 +13,8 @@ USABLE = 0.8
 GPU_ROWS = 256
 """A GPU reads all the weights for each token that it generates, so it gains from many rows."""
 CPU_ROWS = 128
+MICRO_BATCH_TOKENS = 4096
+"""Attention with a mask costs the square of a micro-batch's length."""
 PREFILL_TOKENS = 1024
 """Prompts are read about this many tokens at a time, which bounds their activations."""
 
@@ -50,7 +52,8 @@ class MemoryPlan:
     training_bytes: float
     fits: bool
     study_rows: int
-    checkpointing: bool
+    checkpointing: float
+    """The share of the layers that have gradient checkpointing."""
 
 
 def generating_bytes(size: Size, rows: int, lengths: Lengths, value_bytes: int) -> int:
@@ -85,18 +88,23 @@ def generation_rows(size: Size, free: float, lengths: Lengths, value_bytes: int,
     return next(fitting, 1)
 
 
-def gpu_micro_batch(size: Size, settings: Train, free: float, value_bytes: int) -> tuple[int, bool]:
-    """The most tokens in a micro-batch, and whether it needs gradient checkpointing."""
+def gpu_micro_batch(size: Size, settings: Train, free: float, value_bytes: int) -> tuple[int, int]:
+    """The most tokens in a micro-batch, and how many layers need no gradient checkpointing."""
     free -= size.optimizer_bytes(settings) + size.logit_bytes
     if settings.method == "full" and value_bytes == 2:
         free -= size.weight_bytes(None, 2)  # Autocast's copies.
+    length = settings.max_length
+    most = max(length, min(length * settings.batch_size, MICRO_BATCH_TOKENS))
 
-    def fitting(checkpointing: bool) -> int:
-        return int(USABLE * free / size.activation_bytes(value_bytes, checkpointing=checkpointing))
+    def fitting(kept: int) -> int:
+        return int(USABLE * free / size.gpu_activation_bytes(value_bytes, kept))
 
-    length, wanted = settings.max_length, settings.recompute
-    checkpointing = fitting(False) < length if wanted == "auto" else bool(wanted)
-    return max(length, min(fitting(checkpointing), length * settings.batch_size)), checkpointing
+    # Each expert gets few of the tokens, so experts gain more from a large batch than from memory.
+    least = most if size.experts else length
+    kept = next((count for count in range(size.layers, 0, -1) if fitting(count) >= least), 0)
+    if settings.recompute != "auto":
+        kept = 0 if settings.recompute else size.layers
+    return max(length, min(fitting(kept), most)), kept
 
 
 def choose_quant(base: Checkpoint, settings: Train, gpu: GpuMemory | None) -> str | None:
@@ -130,11 +138,11 @@ def plan_memory(base: Checkpoint, settings: Train, total: int) -> MemoryPlan:
     study = held + generating_bytes(size, rows, STUDY_LENGTHS, 2)
 
     held = size.weight_bytes(None, 4) + GPU_OVERHEAD if settings.method == "full" else held
-    tokens, checkpointing = gpu_micro_batch(size, settings, total - held, 2)
+    tokens, kept = gpu_micro_batch(size, settings, total - held, 2)
     training = size.training_bytes(settings, quant, 2) + GPU_OVERHEAD
-    training += tokens * size.activation_bytes(2, checkpointing=checkpointing)
+    training += tokens * size.gpu_activation_bytes(2, kept)
     training -= settings.max_length * size.activation_bytes(2, checkpointing=True)
-    return MemoryPlan(study, training, max(study, training) <= total, rows, checkpointing)
+    return MemoryPlan(study, training, max(study, training) <= total, rows, 1 - kept / size.layers)
 
 
 def ways_to_shrink(settings: Train, quant: str | None) -> str:

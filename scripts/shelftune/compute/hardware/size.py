@@ -134,18 +134,27 @@ class Size:
         each = 4 + (2 if settings.optimizer == "adamw_8bit" else 8)
         if settings.method == "full":
             return each * (self.tables + self.linear)
-        return (4 + each) * settings.rank * self.adapted
+        # Whitening keeps 128 directions in float32 for each distinct input of a layer's matrices.
+        inputs = 2 * self.width + self.query_width + (0 if self.experts else self.inner)
+        whitening = 4 * 128 * self.layers * inputs * (settings.optimizer == "adamw_whitened")
+        return whitening + (4 + each) * settings.rank * self.adapted
 
     @property
     def logit_bytes(self) -> int:
-        """The memory of the loss for one chunk of labels. A KL term needs the most."""
-        return 128 * self.vocabulary * 26
+        """The memory of the loss for one chunk of labels."""
+        return 256 * self.vocabulary * 8
 
     def activation_bytes(self, value_bytes: int, *, checkpointing: bool) -> int:
         """Bytes for each token of a micro-batch. Checkpointing keeps only each layer's input."""
         if checkpointing:
             return (self.layers * self.width + 2 * self.layer_values) * value_bytes
         return self.layers * self.layer_values * value_bytes
+
+    def gpu_activation_bytes(self, value_bytes: int, kept: int) -> int:
+        """The same with fused kernels, when only `kept` layers have no gradient checkpointing."""
+        fused = 5 * self.width + 7 * self.query_width + 7 * self.inner // 2
+        each = (fused + self.recurrent.kept_values) * value_bytes
+        return self.activation_bytes(value_bytes, checkpointing=True) + kept * each
 
     def training_bytes(self, settings: Train, quant: str | None, value_bytes: int) -> float:
         """The least that training needs, with gradient checkpointing."""

@@ -38,7 +38,7 @@ from shelftune.workflow.remote.supervisor import ENDED, LOST
 
 PACKAGE = Path(shelftune.__file__).parent
 HERE = Path(__file__).parent.relative_to(PACKAGE.parent)
-PINS = [BUNDLE / "envs" / name for name in ("python.txt", "worker.txt")]
+PINS = [BUNDLE / "envs" / name for name in ("python.txt", "worker.txt", "kernels.txt")]
 MODEL_RECORDS = ("base", "teacher")
 SENT_KEYS = {"name", "system", "study", "train", "trial", "export", "ollama"}
 TRAINING = {"study", "train"}

@@ -13,7 +13,8 @@ if [ "$MANAGED" = 1 ] && [ ! -e "${PYTHON%/bin/python}/complete" ]; then
     install() { "$PYTHON" -m pip install -q --disable-pip-version-check "$@"; }
     # torch's own indexes lack some of the pinned versions, which the second step corrects.
     { [ -z "$index" ] || install --index-url "$index" "$(grep '^torch==' "$CODE/python.txt")"; } &&
-        install -c "$CODE/python.txt" -r "$CODE/worker.txt" ||
+        install -c "$CODE/python.txt" -r "$CODE/worker.txt" &&
+        install --no-deps -c "$CODE/python.txt" -r "$CODE/kernels.txt" ||
         fail "pip failed on the box, for the reason above. Fix that, and run again."
     : > "$venv/complete"
 fi

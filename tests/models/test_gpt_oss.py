@@ -10,11 +10,19 @@ from sabotage import EVERY_FAULT, assert_faults_fail, publish
 from shelftune.compute.device import Device
 from shelftune.compute.model import load_model
 from shelftune.config.model import Train
+from shelftune.errors import UserError
 from shelftune.export.base_gguf import convert_base
 from shelftune.models.chat.catalogue import format_for
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.from_gguf import from_gguf
-from shelftune.models.gguf.file import ARCHITECTURE, TensorType, entry, read_gguf, write_gguf
+from shelftune.models.gguf.file import (
+    ARCHITECTURE,
+    TensorType,
+    computed,
+    entry,
+    read_gguf,
+    write_gguf,
+)
 from shelftune.models.match import check_shape, check_weights
 from shelftune.models.source import record_model
 from shelftune.models.to_gguf import ToGguf
@@ -106,6 +114,19 @@ def test_a_library_blob_matches_its_base_and_unpacks_to_it(untrained, tmp_path, 
     assert back.tensors.keys() == base.tensors.keys()
     assert ToGguf(back).hyperparameters == pytest.approx(ToGguf(base).hyperparameters)
     assert back.tokenizer["pre_tokenizer"] == base.tokenizer["pre_tokenizer"]
+
+
+def test_a_gguf_with_some_experts_in_another_type_is_refused(untrained, tmp_path, monkeypatch):
+    """Two blocks of MXFP4 are as long as one of Q8_0, so they would unpack without an error."""
+    monkeypatch.chdir(tmp_path)
+    to_gguf = ToGguf(untrained("gpt-oss"))
+    tensors = [
+        computed(t.name, t.shape, TensorType.Q8_0, t.values) if "1.ffn_down_exps.w" in t.name else t
+        for t in to_gguf.tensors()
+    ]
+    write_gguf(tmp_path / "mixed.gguf", to_gguf.metadata(), tensors)
+    with pytest.raises(UserError, match="has experts that are not in MXFP4"):
+        from_gguf(tmp_path / "mixed.gguf", "mixed", lambda _: None)
 
 
 @pytest.fixture(scope="module")

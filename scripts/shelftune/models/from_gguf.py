@@ -55,7 +55,7 @@ def _config(
     factors = {n: t.values()[0] for n, t in tensors.items() if n.startswith("rope_")}
     config["rope_parameters"] = rope_from_gguf(keys, factors)
     config |= FAMILIES[kind].config_from_gguf(keys)
-    if any(tensor.type == TensorType.MXFP4 for tensor in tensors.values()):
+    if {t.type for t in tensors.values() if t.name.endswith("_exps.weight")} == {TensorType.MXFP4}:
         config["quantization_config"] = {"quant_method": "mxfp4"}
     return {key: value for key, value in config.items() if value is not None} | {
         "attention_bias": "blk.0.attn_q.bias" in tensors,

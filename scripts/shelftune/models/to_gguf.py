@@ -56,8 +56,10 @@ def _problem(base: Checkpoint) -> str | None:
         return f"uses the {activation} activation"
     if config.get("use_sliding_window"):
         return "uses a sliding window"
+    if family.has_packed_experts and not packed:
+        return "has experts that are not in MXFP4"
     if packed not in (("mxfp4",) if family.has_packed_experts else (None, "4bit", "8bit")):
-        return f"is already quantized with {packed}" if packed else "has unpacked experts"
+        return f"is already quantized with {packed}"
     return family.problem(config)
 
 
@@ -151,27 +153,19 @@ class ToGguf:
         shape = (stored.shape[0], stored.shape[2]) if len(stored.shape) == 3 else stored.shape
         return computed(name, shape, type_, values)
 
-    def _stacked_experts(self, name: str, first: StoredTensor) -> Tensor:
-        """From a tensor for each expert, which is how they are published."""
-        count, (height, width) = self.hyperparameters["expert_count"], first.shape
-        names = (first.name.replace(".experts.0.", f".experts.{n}.") for n in range(count))
-        stored = [self.base.tensors[one] for one in names]
+    def _plain_experts(self, name: str, first: StoredTensor, place: int, kinds: int) -> Tensor:
+        """From a tensor for each expert, or one of them all in which each gate precedes its up."""
+        count, height = self.hyperparameters["expert_count"], first.shape[-2] // kinds
+        name_of = first.name.replace(".experts.0.", ".experts.{}.").format
 
         def values(rows: slice) -> Values:
             experts, own = np.divmod(range(count * height)[rows], height)
-            return np.concatenate([stored[n].read(own[experts == n]) for n in np.unique(experts)])
+            if len(first.shape) == 3:
+                return first.read((experts * kinds + place) * height + own)
+            stored = {n: self.base.tensors[name_of(n)] for n in np.unique(experts)}
+            return np.concatenate([one.read(own[experts == n]) for n, one in stored.items()])
 
-        return computed(f"{name}.weight", (count, height, width), TensorType.F16, values)
-
-    def _fused_experts(self, name: str, stored: StoredTensor, place: int, kinds: int) -> Tensor:
-        """From transformers' tensor of all experts, in which each one's gate precedes its up."""
-        count, height, width = stored.shape[0], stored.shape[1] // kinds, stored.shape[2]
-
-        def values(rows: slice) -> Values:
-            experts, own = np.divmod(range(count * height)[rows], height)
-            return stored.read((experts * kinds + place) * height + own)
-
-        return computed(f"{name}.weight", (count, height, width), TensorType.F16, values)
+        return computed(f"{name}.weight", (count, height, first.shape[-1]), TensorType.F16, values)
 
     def _packed_experts(self, name: str, stored: StoredTensor, place: int, kinds: int) -> Tensor:
         """From an MXFP4 checkpoint, in which the rows of gate and up alternate."""
@@ -206,7 +200,5 @@ class ToGguf:
                 name = f"blk.{parts['layer']}.ffn_{kind}_exps"
                 if self.family.has_packed_experts:
                     yield self._packed_experts(name, stored, place, len(kinds))
-                elif parts["number"] is None:
-                    yield self._fused_experts(name, stored, place, len(kinds))
-                elif parts["number"] == "0":
-                    yield self._stacked_experts(name, stored)
+                elif parts["number"] in (None, "0"):
+                    yield self._plain_experts(name, stored, place, len(kinds))

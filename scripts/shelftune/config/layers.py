@@ -21,7 +21,7 @@ __all__ = ["load_config"]
 Layer = dict[str, Any]
 
 FULL_TRAINING = {"learning_rate": 5e-5, "optimizer": "adamw", "quant": "auto", "tool_kl": False}
-"""These undo a LoRA preset's settings: its rate is too high, and KL needs an unchanged base."""
+"""These undo a LoRA preset's settings: its rate is too high, and whitening needs an adapter."""
 MISNAMED = re.compile(r"config\.ya?ml(\.txt|\.ya?ml)?", re.IGNORECASE)
 REMOVED_KEYS = {
     "train.distill": ({"false"}, "Training then learns the study rows word for word."),

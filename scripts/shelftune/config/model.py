@@ -1,6 +1,6 @@
 """Keys of the stages that make and serve the model, and of the GPU box that they may run on."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BeforeValidator,
@@ -84,14 +84,6 @@ class Train(Section):
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 120
     keep_checkpoints: PositiveInt = 2
     tensorboard: bool = False
-
-    @model_validator(mode="after")
-    def _kl_needs_an_adapter(self) -> Self:
-        if self.method == "full" and self.tool_kl:
-            raise ValueError(
-                "`method: full` overwrites the base that `tool_kl` needs. Set it to false"
-            )
-        return self
 
     def hyperparameters(self) -> dict[str, Any]:
         """The keys that shape the adapter. A new one needs a row in train.store.NEUTRAL."""

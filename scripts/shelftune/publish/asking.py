@@ -75,7 +75,7 @@ class Respondent:
         body = {"think": False} | body if self.thinks else body
         if not (body.get("think") or body.get("tools")):
             said = self.reply(body, max(ANSWER_TOKENS, min_tokens))
-            if said.stopped or not said.thought:
+            if not self.thinks or said.stopped or (said.text and not said.thought):
                 return said
         return self.reply(body, max(self.tokens, min_tokens))
 

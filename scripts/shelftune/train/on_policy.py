@@ -156,10 +156,7 @@ class OnPolicy:
         stored = {n: [_load(path, kind) for path in paths[n]] for n in blocks}
         missing = [n for n in blocks if not any(stored[n])]
         made = iter(self._generate(kind, missing) if missing else ())
-        found = {
-            n: next(filter(None, stored[n]), None) or list(islice(made, BLOCK_GROUPS))
-            for n in blocks
-        }
+        found = {n: stored[n][0] or stored[n][1] or [*islice(made, BLOCK_GROUPS)] for n in blocks}
         for n in blocks:
             for path, groups in zip(paths[n], stored[n], strict=True):
                 if not groups:

@@ -204,11 +204,8 @@ class _Mixer:
     def _scripted(self, epoch: int) -> Iterator[tuple[Callable[[int], None], Sequence[int]]]:
         """An epoch's scripted rehearsal: each function that adds rows, and its arguments."""
         settings, general, offers = self.settings, self.general, []
-        left = (
-            0
-            if has_on_policy_tools(settings)
-            else self._count(settings.tool_rows, tool_share(settings))
-        )
+        left = self._count(settings.tool_rows, tool_share(settings))
+        left = 0 if has_on_policy_tools(settings) else left
         while left:
             offers.append(min(left, self.random.choice([1] * 7 + [2, 2, 3])))
             left -= offers[-1]

@@ -59,11 +59,18 @@ def _summary(run: Run, base: Checkpoint, schedule: Schedule, quant: str | None) 
 
 
 def _announce(
-    inputs: Inputs, studied: float, settings: Train, done: int, base: Checkpoint, device: Device
+    inputs: Inputs,
+    tokenizer: ChatTokenizer,
+    settings: Train,
+    done: int,
+    base: Checkpoint,
+    device: Device,
 ) -> None:
     text = sum(len(inputs.token_file[number]) for number in inputs.text)
     chat = Schedule(inputs.token_file, inputs.chats, settings.batch_size).tokens()
     shelf = ShelfTokens(text, chat, chat_rows=len(inputs.chats))
+    sample = inputs.study_sample()
+    studied = sum(map(Mix(tokenizer).tokens, sample)) * len(inputs.study) / max(len(sample), 1)
     work = shelf.training(settings, studied, len(inputs.study), done)
     rates = rates_on(device, settings, base, base)
     seconds = rates.estimate(work).training
@@ -99,11 +106,7 @@ def train_adapter(
         with distributed.leader_first():
             saved = load_checkpoint(checkpoints)
             done = len(saved["losses"]) if saved else 0
-            sample = inputs.study_sample()
-            studied = (
-                sum(map(Mix(tokenizer).tokens, sample)) * len(inputs.study) / max(len(sample), 1)
-            )
-            _announce(inputs, studied, settings, done, base, device)
+            _announce(inputs, tokenizer, settings, done, base, device)
             model = methods.load_for(base, settings, device, quant)
             asker = ExchangeGenerator(base, model, device, tokenizer, answer_tokens(settings))
             kept = checkpoints / "replay"

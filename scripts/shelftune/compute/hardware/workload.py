@@ -105,7 +105,7 @@ class ShelfTokens:
         thinking = train.on_policy * thinking_rows(own, train) * THINKING_ROW_TOKENS
         unknown = UNKNOWN_SHARE * train.epochs * study_rows * UNKNOWN_ROW_TOKENS
         rehearsal = tools + general + decoys + thinking + reading
-        answered = general + thinking + tools * own_tools
+        answered: float = general + thinking + tools * own_tools
         scored = (general * (not train.on_policy) + decoys) * (train.method == "lora")
         scored += tools * (train.tool_kl and not own_tools)
 

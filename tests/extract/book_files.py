@@ -196,17 +196,20 @@ def docx(body: str, doctype: str = "", numbering: str = "", parts: Mapping | Non
     )
 
 
-def mobi(html: str, encryption: int = 0, images: Sequence[bytes] = ()) -> bytes:
+def mobi(
+    html: str, encryption: int = 0, images: Sequence[bytes] = (), author: bytes = b""
+) -> bytes:
     """An uncompressed MOBI 6 book: a Palm database of a header, the text and an end mark."""
     text, title = html.encode(), b"Tides"
     chunks = [text[at : at + 4096] for at in range(0, len(text), 4096)]
-    header = bytearray(b"\xff" * 248)
+    extra = b"EXTH" + struct.pack(">4I", 20 + len(author), 1, 100, 8 + len(author)) + author
+    header = bytearray(b"\xff" * 248 + extra * bool(author))
     struct.pack_into(">HHIHHHH", header, 0, 1, 0, len(text), len(chunks), 4096, encryption, 0)
     struct.pack_into(">4sIIIII", header, 16, b"MOBI", 232, 2, 65001, 1, 6)
     struct.pack_into(
-        ">9I", header, 80, len(chunks) + 1, 248, len(title), 9, 0, 0, 6, len(chunks) + 1, 0
+        ">9I", header, 80, len(chunks) + 1, len(header), len(title), 9, 0, 0, 6, len(chunks) + 1, 0
     )
-    struct.pack_into(">I", header, 128, 0)
+    struct.pack_into(">I", header, 128, 0x40 * bool(author))
     struct.pack_into(">I", header, 240, 0)
     records = [bytes(header) + title + bytes(7), *chunks, *images, b"\xe9\x8e\r\n"]
     table, offset = b"", 78 + 8 * len(records) + 2

@@ -92,9 +92,9 @@ def test_a_header_or_a_title_page_names_the_author(read, name, opening, author):
     assert read(name, f"{opening}\n\n{BODY[0]}\n").author == author
 
 
-def test_a_kindle_book_has_its_title_pages_author(read):
-    page = f"<html><body><h1>Tides</h1>{tagged(['by Ada Brine', *BODY])}</body></html>"
-    assert read("a.mobi", mobi(page)).author == "Ada Brine"
+def test_a_kindle_book_names_its_author(read):
+    page = f"<html><body>{tagged(BODY)}</body></html>"
+    assert read("a.mobi", mobi(page, author="Åda Brine".encode())).author == "Åda Brine"
 
 
 @pytest.mark.parametrize(

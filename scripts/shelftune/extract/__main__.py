@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.extract.book import WARNING
+from shelftune.extract.guard import listed
 from shelftune.extract.manifest import (
     Document,
     read_stored_book,
@@ -92,8 +93,7 @@ def _summarize(documents: Sequence[Document], excluded: Sequence[str]) -> None:
         if entry.status == "duplicate":
             log(f"Duplicate {entry.path}: kept {entry.duplicate_of}. {entry.reason}")
     if excluded:
-        more = f" and {len(excluded) - 3:,} more" if len(excluded) > 3 else ""
-        say(f"Left out by .gitignore or `extract.exclude`: {', '.join(excluded[:3])}{more}")
+        say(f"Left out by .gitignore or `extract.exclude`: {listed(excluded, 3)}")
     kept = [entry for entry in documents if entry.status == "kept"]
     _list([f"Note on {d.path}: {n}" for d in kept for n in d.notes if not n.startswith(WARNING)])
     _list([f"{WARNING}{d.path}: {warning}" for d in kept for warning in d.warnings])

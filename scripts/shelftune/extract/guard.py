@@ -12,7 +12,6 @@ LOST = "[?]"
 LEAST_SHARE = 0.7
 LEAST_LOSS = 200
 """A loss of fewer characters, such as a running header, gives no warning."""
-MOST_NAMED = 8
 
 _UNDECODED = re.compile("[\ue000-\uf8ff\ufffd\U000f0000-\U0010ffff]+")
 _ICON_AS_BULLET = re.compile("^[\ue000-\uf8ff](?= )", re.MULTILINE)
@@ -43,9 +42,9 @@ def ink_in_markup(text: str) -> int:
     return ink(_NOT_TEXT.sub("", text))
 
 
-def listed(places: Sequence[object]) -> str:
-    more = f" and {len(places) - MOST_NAMED:,} more" if len(places) > MOST_NAMED else ""
-    return ", ".join(map(str, places[:MOST_NAMED])) + more
+def listed(places: Sequence[object], most: int = 8) -> str:
+    more = f" and {len(places) - most:,} more" if len(places) > most else ""
+    return ", ".join(map(str, places[:most])) + more
 
 
 def shortfall(tallies: Iterable[Tally]) -> list[str]:

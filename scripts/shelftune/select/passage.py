@@ -136,5 +136,5 @@ def selections(manifest: Path) -> list[Selection]:
 def read_passages(manifest: Path, selection: Selection) -> Iterator[Passage]:
     """All passages of one book, in reading order."""
     for fields in read_jsonl(manifest.parent / selection.passages):
-        tuples = {name: tuple(fields.get(name, ())) for name in _TUPLES}
-        yield Passage(**fields | tuples)
+        fields.update((name, tuple(fields.get(name, ()))) for name in _TUPLES)
+        yield Passage(**fields)

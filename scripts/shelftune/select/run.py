@@ -80,7 +80,7 @@ def select(
     )
     for line in selection_summary(found, report):
         say(line)
-    for line in curation_summary(curation, len(matched), idle, manifest):
+    for line in curation_summary(curation, len(matched | curation.credited), idle, manifest):
         say(line)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from shelftune.config.select import Select
+from shelftune.extract.guard import listed
 from shelftune.extract.matter.titles import division
 from shelftune.runtime.progress import counted
 from shelftune.select.curation.overrule import Curation
@@ -50,8 +51,7 @@ def selection_summary(books: Sequence[Selection], report: Path) -> Iterator[str]
     if dropped:
         yield f"Dropped {dropped.total():,}{_by_reason(dropped)}."
     if unused:
-        more = f" and {len(unused) - MOST_LISTED:,} more" if len(unused) > MOST_LISTED else ""
-        yield f"Nothing was kept from {', '.join(unused[:MOST_LISTED])}{more}."
+        yield f"Nothing was kept from {listed(unused, MOST_LISTED)}."
     thinned = [book for book in books if book.topic_loss]
     for book in thinned[:MOST_LISTED]:
         yield f"Warning: {book.path}: {book.topic_loss}"

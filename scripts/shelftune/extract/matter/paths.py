@@ -93,8 +93,8 @@ def _numbered_entries(blocks: Sequence[Block]) -> dict[Trail, str]:
                 elif not rest and at == 0 and entry == outline:
                     numbered.setdefault(entry, f"{title} {entry[-1]}")
     for entry, title in list(numbered.items()):  # Section 5.3 gives its chapter the number 5.
-        chapter, dot, section = split_label(title)[1].partition(".")
-        if dot and section.isdecimal() and len(entry) > 1 and not split_label(entry[-2])[1]:
+        chapter, _, rest = split_label(title)[1].partition(".")
+        if rest.isdecimal() and len(entry) > 1 and not split_label(entry[-2])[1]:
             numbered.setdefault(entry[:-1], f"{chapter}. {entry[-2]}")
     return numbered
 

@@ -8,9 +8,9 @@ from itertools import accumulate, pairwise
 
 from shelftune.extract.book import Block
 from shelftune.extract.matter.shapes import is_prose, leaders
-from shelftune.extract.matter.titles import LONGEST_TITLE, division, split_label, title_kind
+from shelftune.extract.matter.titles import division, split_label, title_kind
 from shelftune.extract.matter.wordlists import plain_words
-from shelftune.extract.prose.titles import is_box_label
+from shelftune.extract.prose.titles import LONGEST_TITLE, is_box_label
 
 Trail = tuple[str, ...]
 

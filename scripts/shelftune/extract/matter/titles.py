@@ -4,8 +4,7 @@ import re
 from functools import lru_cache
 
 from shelftune.extract.matter.wordlists import any_of, plain_words, spellings, word_lists
-
-LONGEST_TITLE = 120
+from shelftune.extract.prose.titles import LONGEST_TITLE
 
 _DIVISIONS = word_lists("divisions")
 _DIVISION_OF = spellings(_DIVISIONS)

@@ -6,15 +6,15 @@ from itertools import takewhile
 
 from shelftune.extract.book import Block
 from shelftune.extract.prose.cleaning import one_line
-from shelftune.extract.wordlists import wordlist
+from shelftune.runtime.files import read_data
 
 LONGEST_CREDIT = 200
 FIRST_BLOCKS = 40
 LONGEST_TITLE_PAGE_LINE = 150
 
-_NOBODY = re.compile("|".join(wordlist("no_author")), re.IGNORECASE)
-_PARTICLES = set(wordlist("name_particles"))
-_NOT_NAMES = set(wordlist("not_names"))
+_WORDS = read_data(__file__, "authors.toml")
+_NOBODY = re.compile("|".join(_WORDS["placeholders"]), re.IGNORECASE)
+_NOT_NAMES = set(_WORDS["not_names"])
 _ADDRESS_OR_DATES = re.compile(r"<[^<>]*@[^<>]*>|,? *\(?\b\d{4} ?[-–] ?(?:\d{4})?\)?")
 _NOT_IN_NAMES = re.compile(r"[\[\]{}<>\\|@%#$=`~^_*/:\ufffd]")
 _BETWEEN_NAMES = re.compile(r"\s*[,;&]\s*(?:and\s+)?|\s+(?:and|und|et)\s+")
@@ -91,7 +91,7 @@ def _is_degree(text: str) -> bool:
 
 
 def _is_full_name(name: str) -> bool:
-    words = [word for word in name.split() if word not in _PARTICLES]
+    words = [word for word in name.split() if word not in _WORDS["particles"]]
     return 2 <= len(words) <= 5 and all(
         _NAME_WORD.fullmatch(word) and not word[0].islower() and word.lower() not in _NOT_NAMES
         for word in words

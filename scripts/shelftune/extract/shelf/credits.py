@@ -1,7 +1,7 @@
 """Settling each book's title and author, from Calibre's files and from its other copies."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from pathlib import Path
 
 from shelftune.extract.book import WARNING
 from shelftune.extract.manifest import Document
@@ -13,7 +13,7 @@ from shelftune.extract.shelf.library import LibraryFile
 
 def credit_books(documents: Sequence[Document], files: Sequence[LibraryFile]) -> None:
     """Calibre's metadata wins over the file's own. A kept book also learns from its duplicates."""
-    calibre = {file.name: _calibre(file) for file in files if file.opf}
+    calibre = {file.name: _calibre(file.opf) for file in files if file.opf}
     copies = {document.path: [document] for document in documents}
     for document in sorted(documents, key=lambda document: document.id or ""):
         if document.duplicate_of:
@@ -33,9 +33,9 @@ def credit_books(documents: Sequence[Document], files: Sequence[LibraryFile]) ->
         document.author = next(filter(None, authors), "")
 
 
-def _calibre(file: LibraryFile) -> tuple[str, str]:
-    with suppress(OSError):
-        if file.opf:
-            title, author = Redactor().redact(title_and_author(file.opf.read_bytes()))
-            return title, author
-    return "", ""
+def _calibre(opf: Path) -> tuple[str, str]:
+    try:
+        title, author = Redactor().redact(title_and_author(opf.read_bytes()))
+    except OSError:
+        return "", ""
+    return title, author

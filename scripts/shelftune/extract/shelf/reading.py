@@ -85,8 +85,9 @@ def read_book(source: SourceFile) -> tuple[Format, Book]:
     remove_stamps(book)
     mark_undecoded(book)
     book.blocks = without_label_headings(book.blocks)
+    if book.author in ("", book.title):  # Some programs fill every field with the title.
+        book.author = author_from(book.blocks)
     book.title = _title(book)
-    book.author = book.author or author_from(book.blocks)
     return format, book
 
 

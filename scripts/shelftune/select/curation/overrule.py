@@ -34,7 +34,9 @@ class Curation:
         self._bound: set[int] = set()
         """The lines with an id whose book is known, and is still there."""
         names = BookNames(documents, [rule for rule in self.rules if rule.is_for_whole_book])
-        self.books = self._credited(names, credits)
+        self.credited: set[int] = set()
+        """The lines that gave a book its title or author."""
+        self.books = self._with_credits(names, credits)
         """The books that extract kept, and the duplicates that a line keeps."""
         self.traces = recall({rule.id for rule in self.rules if rule.id}, documents)
         for rule in self.rules:
@@ -55,7 +57,7 @@ class Curation:
             if not books:
                 self._by_book[None].append(replace(rule, trace=None))
 
-    def _credited(self, names: BookNames, credits: Sequence[Credit]) -> list[Document]:
+    def _with_credits(self, names: BookNames, credits: Sequence[Credit]) -> list[Document]:
         """The used books, with the titles and authors that the file gives. The later line wins."""
         books = {str(book.id): book for book in names.used}
         for credit in credits:
@@ -65,6 +67,7 @@ class Curation:
             except NoSuchBook as error:
                 self._problems[credit.number] = str(error)
                 continue
+            self.credited.add(credit.number)
             for book in map(books.__getitem__, named):
                 author = "" if credit.author == NO_AUTHOR else credit.author or book.author
                 books[str(book.id)] = replace(book, title=credit.title or book.title, author=author)

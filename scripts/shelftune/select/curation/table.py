@@ -97,7 +97,7 @@ def read_rules(path: Path) -> tuple[list[Rule], list[Credit], dict[int, str]]:
     if data.startswith(WORKBOOK_MAGIC):
         raise UserError(f"{path} is a workbook or a document, not CSV. Save it as CSV UTF-8.")
     rules, credits = [], []
-    idle = {}
+    idle: dict[int, str] = {}
     for number, cells in _named_rows(decode(data), path):
         try:
             if credited := is_credit(cells):
@@ -105,7 +105,8 @@ def read_rules(path: Path) -> tuple[list[Rule], list[Credit], dict[int, str]]:
                 credits.append(Credit(number, cells["book"], title, author))
             if not cells["decision"]:
                 _check_alignment(cells)
-                idle |= {} if credited else {number: "it has no decision"}
+                if not credited:
+                    idle[number] = "it has no decision"
             elif rule := _rule(number, cells):
                 rules.append(rule)
         except ValueError as error:

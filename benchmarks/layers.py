@@ -24,9 +24,10 @@ from shelftune.config.model import Train
 from shelftune.evaluate.questions import read_questions
 from shelftune.models.chat.catalogue import format_for
 from shelftune.models.chat.messages import Conversation, message
+from shelftune.models.chat.rows import Row, read_rows
 from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.source import fetch_model
-from shelftune.runtime.files import read_cached, read_jsonl, write_json
+from shelftune.runtime.files import read_cached, write_json
 from shelftune.study.words import stems
 from shelftune.text.matching import mentions
 from shelftune.train import methods
@@ -61,7 +62,7 @@ def log_likelihood(model: Any, given: list[int], ids: list[int]) -> list[float]:
     return list(logits[0].float().log_softmax(-1)[range(len(ids)), ids].tolist())
 
 
-def score(model: Any, tokenizer: ChatTokenizer, rows: list[Any], questions: Path) -> dict[str, Any]:
+def score(model: Any, tokenizer: ChatTokenizer, rows: list[Row], questions: Path) -> dict[str, Any]:
     sentences = sorted({row["messages"][-1]["content"] for row in rows})
     asked = read_questions(questions)
     prompts = [tokenizer.direct_prompt([message("user", case.question)]) for case in asked]
@@ -88,7 +89,7 @@ def measure(name: str, arguments: argparse.Namespace) -> dict[str, Any]:
     device = choose_device("auto", "bfloat16", base)
     tokenizer = ChatTokenizer(base.folder, format_for(base))
     encoder, plan = Encoder(tokenizer, 1024), BatchPlan(4096, 1, False)
-    rows = [row for row in read_jsonl(arguments.study) if "messages" in row]
+    rows = [row for row in read_rows(arguments.study) if "messages" in row]
     model = load_model(base, device)
     if name != "untrained":
         asker = ExchangeGenerator(base, model, device, tokenizer, 32)

@@ -1,14 +1,16 @@
 import contextlib
 
 import pytest
+from pypdf import PdfWriter
 
-from dataset.shelves import RELEVANT, Shelf, heading
+from dataset.shelves import RELEVANT, Shelf, chapter, heading
 from serve.harness import BUILT, HOSTILE, MODEL, Relay, serving
 from shelftune.config.schema import Config
 from shelftune.export.base_gguf import convert_base
 from shelftune.extract.book import Block, Book
 from shelftune.models.chat.catalogue import format_for
 from shelftune.models.source import record_model
+from shelftune.runtime.files import read_json, write_json
 from shelftune.search.__main__ import index
 from shelftune.search.index import INDEX
 
@@ -39,11 +41,22 @@ def indexed(tmp_path_factory):
     folder, shelf = tmp_path_factory.mktemp("indexed"), Shelf()
     shelf.books = {
         "port/harbour.pdf": Book("Harbour", blocks=HARBOUR),
-        "<b>birds #1?.md": Book("Birds", blocks=PUFFINS),
+        "<b>birds #1?.md": Book("Birds", blocks=PUFFINS + chapter("Chapter 2. Meadows", 16)),
     }
     (folder / "config.yaml").write_text(f"name: {MODEL}\n")
+    (folder / "eBooks/port").mkdir(parents=True)
+    (folder / "eBooks/<b>birds #1?.md").write_text("Birds")
+    pdf = PdfWriter()
+    for _ in range(6):
+        pdf.add_blank_page(600, 800)
+    for name in ("harbour.pdf", "diary.pdf"):  # The second is in the library, and not indexed.
+        pdf.write(folder / "eBooks/port" / name)
     with contextlib.chdir(folder):
         shelf.select()
+        selected = read_json(RELEVANT / "manifest.json")
+        for entry in selected["documents"]:
+            entry["title"] = shelf.books[entry["path"]].title
+        write_json(RELEVANT / "manifest.json", selected)
         index(Config(), RELEVANT / "manifest.json", INDEX)
     return folder
 

@@ -23,8 +23,19 @@ BUILDER = "Who built the Skerrow lighthouse?"
 BUILT = "The Skerrow lighthouse was built by Ottilie Brandvold."
 FARE = "What does a crossing on the ferry cost?"
 ABSENT = "Who won the 1998 World Cup?"
+SUMMARISE = "Summarise chapter 2 of Birds"
 HOSTILE = "</script><script>window.hit=1</script><img src=x onerror='window.hit=1'>"
 DONE = {"done": True, "done_reason": "stop", "prompt_eval_count": 5, "eval_count": 2}
+
+
+def enter_keys(page, keys):
+    """Each time the page asks for the key, type the next of these into its masked field."""
+
+    def enter(field):
+        field.fill(keys.pop(0))
+        field.press("Enter")
+
+    page.add_locator_handler(page.locator("#key input[type=password]"), enter, no_wait_after=True)
 
 
 def user(content):

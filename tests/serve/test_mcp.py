@@ -9,7 +9,7 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
-from serve.harness import ABSENT, BUILDER, BUILT
+from serve.harness import ABSENT, BUILDER, BUILT, SUMMARISE
 from workdir import SHELFTUNE
 
 
@@ -52,6 +52,18 @@ def test_on_stdio_without_ollama(indexed, closed_url):
     )
     with connected(command) as call:
         assert_finds_and_reads(call)
+
+
+def test_search_keeps_to_books_and_gives_a_whole_chapter(server):
+    with connected(f"{server.url}/mcp") as call:
+        assert call("search", query=BUILDER, books=["Birds"]).structured_content == {"sources": []}
+        assert "No book matches" in call("search", query=BUILDER, books=["Moby"]).content[0].text
+        found = call("search", query=SUMMARISE).structured_content
+        assert (found["part"], found["parts"]) == (1, 1)
+        assert sum(source["text"].count(".") for source in found["sources"]) == 16 * 6 + 1
+        assert "last part" in call("search", query=SUMMARISE, part=2).content[0].text
+        missing = call("search", query="Summarise chapter 9 of Birds").structured_content
+        assert "Chapter 2. Meadows" in missing["reply"]
 
 
 def test_bad_arguments_are_errors_that_a_model_can_read(server):

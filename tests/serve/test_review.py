@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import Expect
 
 from dataset.shelves import prose
+from serve.harness import enter_keys
 from shelftune.dataset.review import is_approved
 from shelftune.runtime.files import read_jsonl
 
@@ -59,7 +60,7 @@ def test_an_overlap_is_shown_and_another_copy_can_be_chosen(empty, browser):
     empty.configure(topic=None)
     with reviewing(empty) as url, browser.new_context() as context:
         page = context.new_page()
-        page.on("dialog", lambda dialog: dialog.accept(KEY))
+        enter_keys(page, [KEY] * 3)
         page.goto(url)
         expect(page.locator("header")).to_contain_text("shares text with another book")
         expect(page.get_by_role("button", name="Use this copy")).to_have_count(1)
@@ -86,7 +87,7 @@ def test_decisions_outlive_a_reload_a_kill_a_build_a_new_topic_and_a_second_roun
     with browser.new_context(viewport={"width": 360, "height": 740}) as context:
         page, faults = context.new_page(), []
         page.on("pageerror", faults.append)
-        page.on("dialog", lambda dialog: dialog.accept(KEY))
+        enter_keys(page, [KEY] * 3)
 
         def switch(name):
             return page.get_by_role("switch", name=f"Keep {name}", exact=True)

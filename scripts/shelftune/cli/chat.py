@@ -1,5 +1,6 @@
 """`shelftune chat`: a conversation with a model that is shown what the books say."""
 
+import asyncio
 import contextlib
 import sys
 from collections.abc import Iterator, Sequence
@@ -7,14 +8,14 @@ from collections.abc import Iterator, Sequence
 from shelftune.cli.published import published
 from shelftune.config.layers import load_config
 from shelftune.models.chat.messages import Message, message
-from shelftune.ollama.client import Client
 from shelftune.ollama.server import connect
-from shelftune.runtime.progress import say
+from shelftune.runtime.progress import progress, say
 from shelftune.search.index import NoIndex, current_index
-from shelftune.search.query import terms
+from shelftune.search.naming import matching_books
 from shelftune.search.ranking import Library
-from shelftune.search.request import ANSWER_TOKENS, ChatRequest, chat_request
+from shelftune.search.request import ANSWER_TOKENS, ChatRequest, ServedModel, chat_request
 from shelftune.search.source import CONTROLS, listing
+from shelftune.serve.answer import answer
 from shelftune.serve.upstream import Upstream
 
 
@@ -28,39 +29,50 @@ def _typed_questions() -> Iterator[str]:
                 yield line
 
 
-def _library() -> Library | None:
+def _library(books: Sequence[str]) -> Library | None:
     try:
-        current_index()
+        matching_books(books, current_index())
     except NoIndex as absent:
+        if books:
+            raise
         say(f"{absent}\nUntil then, answers come from the model's memory alone.")
         return None
     return Library(load_config({}).search)
 
 
-def _answer(ollama: Client, model: str, request: ChatRequest) -> str:
-    answer = ""
+async def _answer(upstream: Upstream, model: ServedModel, request: ChatRequest) -> str:
+    said = ""
     request.body["options"]["num_predict"] = ANSWER_TOKENS
-    for reply in ollama.stream("chat", model=model, **request.body):
-        answer += reply["message"]["content"]
-        print(CONTROLS.sub("", reply["message"]["content"]), end="", flush=True)
+    with contextlib.ExitStack() as reading:
+        async for piece in answer(upstream, model, request):
+            if piece:
+                reading.close()
+            if line := piece.get("progress"):
+                say(CONTROLS.sub("", line))
+                reading.enter_context(progress("Summarising"))
+            said += (text := piece.get("message", {}).get("content", ""))
+            print(CONTROLS.sub("", text), end="", flush=True)
     print(flush=True)
-    return answer
+    return said
 
 
-def chat(model: str | None, question: Sequence[str], no_search: bool = False) -> None:
+def chat(
+    model: str | None, question: Sequence[str], no_search: bool = False, books: Sequence[str] = ()
+) -> None:
     """Only the answers go to stdout."""
     own, host = published()
-    with connect(host) as ollama:
-        found = Upstream(ollama, "" if model else own).model(model or own)
-        library = None if no_search else _library()
+    library = None if no_search else _library(books)
+    with connect(host) as ollama, asyncio.Runner() as runner:
+        upstream = Upstream(ollama, "" if model else own)
+        found = upstream.model(model or own)
         if not question and sys.stdin.isatty():
             say(f"Talking to {model or own}. End with /bye or Ctrl-D.")
         history: list[Message] = []
         for asked in [" ".join(question)] if question else _typed_questions():
             history.append(message("user", asked))
-            request = chat_request(library, found, history, (), ANSWER_TOKENS)
-            if library and not request.sources and terms(asked):
-                say("Nothing in the books fits, so this is from the model's memory:")
-            history.append(message("assistant", _answer(ollama, found.name, request)))
+            request = chat_request(library, found, history, (), ANSWER_TOKENS, books=books)
+            if request.evidence and request.evidence.notice:
+                say(request.evidence.notice)
+            history.append(message("assistant", runner.run(_answer(upstream, found, request))))
             if request.sources:
                 say(f"\n{listing(request.sources)}\n")

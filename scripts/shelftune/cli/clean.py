@@ -22,6 +22,7 @@ CACHES = {
     "books": "books would be read again",
     "ocr": "scans would be read again",
     "embeddings": "passages would be scored again",
+    "summaries": "chapters would be summarised again",
     "evaluate": "the base would be asked again",
 }
 SUMMARY = "training_summary.json"

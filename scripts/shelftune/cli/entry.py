@@ -59,7 +59,16 @@ def _parser() -> argparse.ArgumentParser:
         "--count", type=int, choices=range(1, 21), default=0, metavar="N", help="at most so many"
     )
     chat = command("chat", "ask the model, which is shown what the books say and lists its sources")
-    chat.add_argument("--no-search", action="store_true", help="answer from the weights alone")
+    searched = chat.add_mutually_exclusive_group()
+    searched.add_argument("--no-search", action="store_true", help="answer from the weights alone")
+    searched.add_argument(
+        "--book",
+        action="append",
+        default=[],
+        dest="books",
+        metavar="NAME",
+        help="keep to this book; may be repeated",
+    )
     chat.add_argument("question", nargs="*", help="ask this and exit, instead of conversing")
     chat.add_argument("--model", help="another model in Ollama than the one last published here")
     serve = command("serve", "answer over HTTP: an OpenAI-compatible API, MCP, and a page")

@@ -12,6 +12,7 @@ from shelftune.ollama.client import Client
 from shelftune.publish.asking import Respondent, Said, ask_each, served
 from shelftune.publish.cases import Case, format_call, format_reply
 from shelftune.runtime.files import read_data
+from shelftune.search.marks import without_marks
 from shelftune.search.prompt import reading_prompt
 from shelftune.search.request import ChatRequest
 from shelftune.text.matching import is_right, mentions, opening
@@ -32,7 +33,9 @@ def _source_tokens(case: Question) -> int:
 
 
 def _marked(case: Question, said: Said, shown: list[str]) -> Trial:
-    right = is_right(said.text, case.answers, case.question, case.source)
+    # A source's number must count neither as the answer nor as a rival to it.
+    words = without_marks(said.text, len(shown)) if shown else said.text
+    right = is_right(words, case.answers, case.question, case.source)
     expected = list(case.answers)
     return Trial(
         case.question, expected, said.text, right, said.stopped, case.source, case.row, shown

@@ -14,6 +14,7 @@ from shelftune.search.index import INDEX, SearchIndex, current_index
 from shelftune.search.indexing import heading_of
 from shelftune.search.naming import matching_books
 from shelftune.search.query import queries, shortened
+from shelftune.search.scope import scope_of
 from shelftune.search.source import Source
 from shelftune.search.spans import sentence_spans
 
@@ -57,6 +58,9 @@ class Library:
         `earlier` holds the user's previous messages, which give a follow-up its context.
         """
         count = count or self.settings.sources
+        scope = scope_of(self.index, question, earlier, books, self.search)
+        if scope and (scope.task or scope.reply):
+            return scope.spread(count)
         with self._lock:
             index = self.index
             paths = matching_books(books, index)

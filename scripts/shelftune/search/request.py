@@ -1,29 +1,42 @@
 """Building an Ollama chat request from a conversation and its search results."""
 
 import ast
-import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from shelftune.models.chat.messages import Message, Tool
 from shelftune.ollama.client import Reply
-from shelftune.search.prompt import excerpt, reading_prompt, short_excerpt
+from shelftune.search.intent import is_small_talk
+from shelftune.search.marks import without_marks
+from shelftune.search.prompt import (
+    excerpt,
+    numbered,
+    passages_prompt,
+    plain,
+    reading_prompt,
+    short_excerpt,
+)
+from shelftune.search.query import terms
 from shelftune.search.ranking import Library
+from shelftune.search.scope import scope_of
 from shelftune.search.source import HEADING, Source
+from shelftune.search.summaries import Reading, tokens
 
 ANSWER_TOKENS = 2048
 """The default limit on a reply. Without one, a small model can repeat itself for ever."""
 SMALL_PARAMETERS = 1e9
-"""A smaller model gets only the best excerpt, since it picks worse than the reranker does."""
-EXCERPT_CHARS = 800
+"""A smaller model gets only the best excerpt, since it picks worse than the search does."""
+SMALL_SOURCES = 3
+MEDIUM_PARAMETERS, MEDIUM_SOURCES = 2.5e9, 4
+MOST_MARKS = 20
+NOTHING_FITS = "Nothing in the books fits, so this is from the model's memory."
 LEAST_CONTEXT = 4096
 FRAME_TOKENS = 256
 _LISTED = re.compile(rf"\n+{HEADING}\n1\. .*", re.DOTALL)
 # Ollama prints a parameter as a Go literal, whose escapes are Python's too.
 _STOP = re.compile(r'^stop\s+(".*")$', re.MULTILINE)
-_LETTERS = re.compile(rb"[A-Za-z ]")
 
 
 @dataclass(frozen=True)
@@ -36,9 +49,10 @@ class ServedModel:
     stops: Sequence[str] = ()
     thinks: bool = False
     name: str = ""
+    digest: str = ""
 
     @classmethod
-    def of(cls, shown: Reply, name: str = "") -> "ServedModel":
+    def of(cls, shown: Reply, name: str = "", digest: str = "") -> "ServedModel":
         about, options = shown.get("model_info") or {}, shown.get("parameters") or ""
         own = re.search(r"^num_ctx\s+(\d+)", options, re.MULTILINE)
         return cls(
@@ -48,37 +62,89 @@ class ServedModel:
             [ast.literal_eval(stop) for stop in _STOP.findall(options)],
             "thinking" in shown.get("capabilities", []),
             name,
+            digest,
         )
+
+
+@dataclass
+class Evidence:
+    """What the books have for a question."""
+
+    question: str = ""
+    sources: list[Source] = field(default_factory=list)
+    excerpts: list[str] = field(default_factory=list)
+    """What the model is shown of the sources."""
+    prompt: str = ""
+    reading: Reading | None = None
+    """A chapter or book whose parts must be summarised before the model is asked."""
+    reply: str = ""
+    """An answer that needs no model."""
+    notice: str = ""
 
 
 @dataclass(frozen=True)
 class ChatRequest:
     body: dict[str, Any]
     """For /api/chat, without `model`. Add to its `options`, and keep those that it has."""
-    sources: list[Source]
-    excerpts: list[str]
+    evidence: Evidence | None
+    """None if the books were not searched."""
+
+    @property
+    def sources(self) -> list[Source]:
+        return self.evidence.sources if self.evidence else []
+
+    @property
+    def excerpts(self) -> list[str]:
+        return self.evidence.excerpts if self.evidence else []
 
 
-def _tokens(value: object) -> int:
-    """An upper estimate: one token for three letters, and one for any other byte."""
-    data = json.dumps(value, ensure_ascii=False).encode("utf-8", "replace")
-    others = len(_LETTERS.sub(b"", data))
-    return (len(data) - others) // 3 + others
-
-
-def _fitted(messages: list[Message], tokens: int) -> list[Message]:
+def _fitted(messages: list[Message], limit: int) -> list[Message]:
     """Drop the oldest exchanges until the rest fit. The system prompt and the last turn stay."""
     kept = messages
     for place, entry in enumerate(messages):
-        if entry["role"] == "user" and _tokens(kept) > tokens:
+        if entry["role"] == "user" and tokens(kept) > limit:
             kept = [e for e in messages[:place] if e["role"] == "system"] + messages[place:]
     return kept
 
 
-def _excerpts(sources: Sequence[Source], model: ServedModel, chars: int | None) -> list[str]:
-    if chars is None and 0 < model.parameters < SMALL_PARAMETERS:
-        return [short_excerpt(source.text, source.span) for source in sources[:1]]
-    return [excerpt(s.text, s.span, EXCERPT_CHARS if chars is None else chars) for s in sources]
+def _of_sources(
+    question: str, sources: list[Source], model: ServedModel, chars: int | None
+) -> Evidence:
+    """As many of the sources as the model can use, in the prompt for its size."""
+    if 0 < model.parameters < SMALL_PARAMETERS:
+        if chars is None:
+            sources = sources[:SMALL_SOURCES]
+            excerpts = [short_excerpt(sources[0].text, sources[0].span)]
+        else:
+            excerpts = [excerpt(source.text, source.span, chars) for source in sources]
+        prompt = reading_prompt(question, [plain(text) for text in excerpts])
+        return Evidence(question, sources, excerpts, prompt)
+    if chars is not None:
+        shown = [replace(each, text=excerpt(each.text, each.span, chars)) for each in sources]
+    else:
+        shown = sources[:MEDIUM_SOURCES] if 0 < model.parameters < MEDIUM_PARAMETERS else sources
+    while len(shown) > 1 and tokens(numbered(shown)) > model.most_context // 2:
+        shown = shown[:-1]
+    excerpts = [source.text for source in shown]
+    return Evidence(question, sources[: len(shown)], excerpts, passages_prompt(question, shown))
+
+
+def _look_up(
+    library: Library, model: ServedModel, questions: Sequence[str], books: Sequence[str]
+) -> Evidence:
+    *earlier, question = questions
+    scope = scope_of(library.index, question, earlier, books, library.search)
+    if scope and scope.reply:
+        prompt = reading_prompt(question, [plain(scope.reply)])
+        return Evidence(question, prompt=prompt, reply=scope.reply)
+    if scope and scope.task:
+        reading = Reading.of(scope, model.most_context)
+        return Evidence(question, reading.sources, reading.shown, reading.prompt(question), reading)
+    if is_small_talk(question):
+        return Evidence(question)
+    if sources := library.search(question, earlier, books):
+        return _of_sources(question, sources, model, library.settings.excerpt_chars)
+    return Evidence(question, notice=NOTHING_FITS if terms(question) else "")
 
 
 def chat_request(
@@ -88,35 +154,34 @@ def chat_request(
     tools: Sequence[Tool] = (),
     answer_tokens: int = 0,
     *,
+    books: Sequence[str] = (),
     keep_turns: bool = False,
 ) -> ChatRequest:
-    """The last user message is looked up, unless there is no `library`.
+    """The last user message is looked up, in `books` if any, unless there is no `library`.
 
     The oldest exchanges are dropped to make room, unless `keep_turns`. If the request is still too
     long, Ollama refuses it. It is never truncated.
     """
-    # A client sends back the sources that followed a reply, and a model would imitate them.
-    sent = [
-        entry | {"content": _LISTED.sub("", entry.get("content") or "")}
-        if entry["role"] == "assistant"
-        else entry
-        for entry in messages
-    ]
-    asked = [place for place, entry in enumerate(sent) if entry["role"] == "user"]
-    sources: list[Source] = []
-    excerpts: list[str] = []
+    sent = [entry.copy() for entry in messages]
+    asked = [entry for entry in sent if entry["role"] == "user"]
+    # A model would imitate an earlier reply's list of sources, and reuse its marks.
+    for entry in sent:
+        if entry["role"] == "assistant":
+            said = _LISTED.sub("", entry.get("content") or "")
+            entry["content"] = without_marks(said, MOST_MARKS) if library else said
+    fixed = FRAME_TOKENS + tokens(tools) + min(answer_tokens, model.most_context // 4)
+    evidence = None
     if library and asked:
-        *earlier, question = (sent[place].get("content") or "" for place in asked)
-        sources = library.search(question, earlier)
-        if excerpts := _excerpts(sources, model, library.settings.excerpt_chars):
-            sent[asked[-1]] = sent[asked[-1]] | {"content": reading_prompt(question, excerpts)}
-    fixed = FRAME_TOKENS + _tokens(tools) + min(answer_tokens, model.most_context // 4)
+        evidence = _look_up(library, model, [entry.get("content") or "" for entry in asked], books)
+        asked[-1]["content"] = evidence.prompt or evidence.question
+        if evidence.reading and evidence.reading.parts:  # Leave room for a part, or the summaries.
+            fixed += evidence.reading.limit * 5 // 4 - tokens(evidence.excerpts)
     if not keep_turns:
         sent = _fitted(sent, model.most_context - fixed)
     # Ollama reloads the model for each new context length, so the length only ever doubles.
     context = model.own_context
-    while context < _tokens(sent) + fixed:
+    while context < tokens(sent) + fixed:
         context *= 2
     options = {"num_ctx": min(context, model.most_context)}
     body = {"messages": sent, "tools": list(tools), "options": options}
-    return ChatRequest(body | {"truncate": False, "shift": False}, sources, excerpts)
+    return ChatRequest(body | {"truncate": False, "shift": False}, evidence)

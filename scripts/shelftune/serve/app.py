@@ -13,6 +13,7 @@ from shelftune.search.ranking import Library
 from shelftune.serve.completions import Completions
 from shelftune.serve.errors import HttpError
 from shelftune.serve.guards import Guard, site
+from shelftune.serve.pdfs import pdf_response
 from shelftune.serve.tools import MOST_NEIGHBOURS, mcp_server, passages_around
 from shelftune.serve.upstream import Upstream
 
@@ -43,6 +44,10 @@ def application(
         Route("/mcp", mcp, methods=["POST"]),
         Route("/books", lambda _: JSONResponse({"books": library.index.books()})),
         Route("/passages/{id}", passage),
+        Route(
+            "/pdfs/{path:path}",
+            lambda asked: pdf_response(library.index, asked.path_params["path"]),
+        ),
     ]
     page = render("ask", Path(__file__).with_name("assets"))
     return Guard(site(page, routes, lambda _: tools.session_manager.run()), key, max_requests)

@@ -1,23 +1,49 @@
 """The OpenAI-compatible routes: /v1/models and /v1/chat/completions."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 from datetime import datetime
 
 import anyio
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from shelftune.errors import UserError
 from shelftune.ollama.address import with_tag
 from shelftune.search.ranking import Library
+from shelftune.serve.answer import answer
 from shelftune.serve.errors import HttpError, parse_body
 from shelftune.serve.openai_reply import Completion
 from shelftune.serve.openai_request import CompletionRequest
 from shelftune.serve.upstream import Upstream
 
-STREAM_HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+STREAM_HEADERS = [
+    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"cache-control", b"no-store"),
+    (b"x-accel-buffering", b"no"),
+]
+KEEP_ALIVE_SECONDS = 10
+
+
+async def stream(events: AsyncIterator[str], empty_event: str, send: Send) -> None:
+    """Send empty events too, since clients and proxies hang up while a model reads a long part."""
+
+    async def write(event: str) -> None:
+        await send({"type": "http.response.body", "body": event.encode(), "more_body": True})
+
+    async def keep_alive() -> None:
+        while True:
+            await anyio.sleep(KEEP_ALIVE_SECONDS)
+            await write(empty_event)
+
+    await send({"type": "http.response.start", "status": 200, "headers": STREAM_HEADERS})
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(keep_alive)
+        async for event in events:
+            await write(event)
+        tasks.cancel_scope.cancel()
+    await send({"type": "http.response.body"})
 
 
 class Completions:
@@ -68,12 +94,10 @@ class Completions:
             asked.for_ollama, self._library, model, limiter=self._searching
         )
         listed = asked.list_sources and "format" not in request.body
-        completion = Completion(name, request.sources, listed)
-        async with aclosing(self._upstream.chat(model, request.body)) as pieces:
+        completion = Completion(name, request, listed)
+        async with aclosing(answer(self._upstream, model, request)) as pieces:
             await anext(pieces)  # If Ollama refuses, the client gets an error status.
             if asked.stream:
-                events = completion.events(pieces, asked.usage)
-                response = StreamingResponse(events, 200, STREAM_HEADERS, "text/event-stream")
-                await response.stream_response(send)
+                await stream(completion.events(pieces, asked.usage), completion.empty_event(), send)
             else:
                 await JSONResponse(await completion.whole(pieces))(scope, receive, send)

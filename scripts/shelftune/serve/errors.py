@@ -11,6 +11,7 @@ from shelftune.errors import UserError
 from shelftune.ollama.client import NoAnswer
 from shelftune.ollama.cloud import CloudModel
 from shelftune.search.index import NoIndex
+from shelftune.search.naming import UnknownBook
 
 TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 UNAVAILABLE: dict[type, str] = {NoIndex: "no_index", NoAnswer: "ollama_unavailable"}
@@ -30,6 +31,8 @@ class HttpError(UserError):
             return error
         if isinstance(error, CloudModel):
             return cls(400, "cloud_model", str(error), "model")
+        if isinstance(error, UnknownBook):
+            return cls(400, "unknown_book", str(error), "books")
         if isinstance(error, UserError):
             return cls(503, UNAVAILABLE.get(type(error), "unavailable"), str(error))
         if isinstance(error, OSError):

@@ -3,12 +3,13 @@
 import json
 import secrets
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from typing import Any
 
 from shelftune.errors import UserError
 from shelftune.ollama.client import Reply
-from shelftune.search.source import Source, listing
+from shelftune.search.request import ChatRequest
+from shelftune.search.source import listing
 from shelftune.serve.errors import HttpError
 
 Json = dict[str, Any]
@@ -31,29 +32,38 @@ def _event(chunk: Json) -> str:
 class Completion:
     """One reply. Read Ollama's pieces with either `events` or `whole`."""
 
-    def __init__(self, model: str, sources: Sequence[Source], list_sources: bool) -> None:
+    def __init__(self, model: str, request: ChatRequest, list_sources: bool) -> None:
+        sources = request.sources
         self._head = {
             "id": f"chatcmpl-{secrets.token_hex(12)}",
             "created": int(time.time()),
             "model": model,
         }
-        self._sources = [source.as_json() for source in sources]
+        self._evidence: Json = {"sources": [source.as_json() for source in sources]}
+        if request.evidence and request.evidence.notice:
+            self._evidence["notice"] = request.evidence.notice
         self._listing = f"\n\n{listing(sources)}" if sources and list_sources else ""
 
-    async def _deltas(self, pieces: AsyncIterator[Reply]) -> AsyncIterator[Json]:
-        """Yield the parts of the message. After the last, the finish reason and usage are set."""
+    async def _deltas(self, pieces: AsyncIterator[Reply]) -> AsyncIterator[tuple[Json, Json]]:
+        """Yield the parts of the message, each with our own fields for its chunk.
+
+        After the last, the finish reason and usage are set.
+        """
         count, calls, last = 0, 0, Reply()
-        async for last in pieces:
-            count += 1
+        async for piece in pieces:
+            if ours := {key: piece[key] for key in ("progress", "is_mark") if key in piece}:
+                yield piece.get("message", {}), ours
+                continue
+            count, last = count + bool(piece), piece
             said = last.get("message") or {}
-            for ours, theirs in (("reasoning", "thinking"), ("content", "content")):
+            for name, theirs in (("reasoning", "thinking"), ("content", "content")):
                 if text := said.get(theirs):
-                    yield {ours: text}
+                    yield {name: text}, {}
             for call in said.get("tool_calls") or []:
-                yield {"tool_calls": [_tool_call(call) | {"index": calls}]}
+                yield {"tool_calls": [_tool_call(call) | {"index": calls}]}, {}
                 calls += 1
         if self._listing and not calls:
-            yield {"content": self._listing}
+            yield {"content": self._listing}, {}
         # Ollama gives no reason and no counts when it cuts off a model that repeats one token.
         stopped = last.get("done_reason") == "stop"
         self._reason = ("tool_calls" if calls else "stop") if stopped else "length"
@@ -65,11 +75,14 @@ class Completion:
         choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish_reason}
         return self._head | {"object": "chat.completion.chunk", "choices": [choice]}
 
+    def empty_event(self) -> str:
+        return _event(self._chunk({}))
+
     async def events(self, pieces: AsyncIterator[Reply], usage: bool | None) -> AsyncIterator[str]:
-        yield _event(self._chunk({"role": "assistant", "content": ""}) | {"sources": self._sources})
+        yield _event(self._chunk({"role": "assistant", "content": ""}) | self._evidence)
         try:
-            async for delta in self._deltas(pieces):
-                yield _event(self._chunk(delta))
+            async for delta, ours in self._deltas(pieces):
+                yield _event(self._chunk(delta) | ours)
         except UserError as error:
             yield _event(HttpError.of(error).as_json())
             return
@@ -80,10 +93,10 @@ class Completion:
 
     async def whole(self, pieces: AsyncIterator[Reply]) -> Json:
         parts: Json = {}
-        async for delta in self._deltas(pieces):
+        async for delta, _ in self._deltas(pieces):
             for key, part in delta.items():
                 parts[key] = parts[key] + part if key in parts else part
         message = {"role": "assistant", "content": None if "tool_calls" in parts else ""} | parts
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": self._reason}
         body = {"object": "chat.completion", "choices": [choice], "usage": self._usage}
-        return self._head | body | {"sources": self._sources}
+        return self._head | body | self._evidence

@@ -13,6 +13,7 @@ from shelftune.serve.errors import HttpError
 SAMPLING = {"temperature", "top_p", "seed", "frequency_penalty", "presence_penalty"}
 THINK: dict[str, bool | str] = {"none": False, "minimal": "low", "low": "low", "medium": "medium"}
 """Ollama's `think` for a `reasoning_effort`. Any other effort is high."""
+Strings = Annotated[list[str], BeforeValidator(lambda s: [s] if isinstance(s, str) else s)]
 
 
 def _text(content: object) -> object:
@@ -96,7 +97,7 @@ class CompletionRequest(_Object):
     frequency_penalty: float | None = Field(None, ge=-2, le=2)
     presence_penalty: float | None = Field(None, ge=-2, le=2)
     seed: int | None = Field(None, ge=-(2**63), lt=2**63)
-    stop: Annotated[list[str], BeforeValidator(lambda s: [s] if isinstance(s, str) else s)] = []
+    stop: Strings = []
     response_format: ResponseFormat = ResponseFormat()
     reasoning_effort: str | None = None
     tools: list[FunctionTool] = []
@@ -105,6 +106,8 @@ class CompletionRequest(_Object):
     logprobs: Literal[False] = False
     search: bool = True
     """Our own field: false answers from the weights alone."""
+    books: Strings = []
+    """Our own field: keep to the books that match these names."""
     list_sources: bool = True
     """Our own field: false leaves the list of sources out of the content."""
 
@@ -139,9 +142,15 @@ class CompletionRequest(_Object):
         """Search the books, and build the request for /api/chat."""
         usual = ANSWER_TOKENS + THINKING_TOKENS * model.thinks
         tokens = min(self.max_completion_tokens or self.max_tokens or usual, model.most_context)
-        books = library if self.search else None
+        searched = library if self.search else None
         request = chat_request(
-            books, model, self._messages(), self._tools(), tokens, keep_turns=True
+            searched,
+            model,
+            self._messages(),
+            self._tools(),
+            tokens,
+            books=self.books,
+            keep_turns=True,
         )
         options = request.body["options"]
         options |= self.model_dump(include=SAMPLING, exclude_none=True) | {"num_predict": tokens}

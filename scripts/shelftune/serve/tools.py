@@ -1,6 +1,6 @@
 """The MCP server: search, read a passage with its neighbours, list the books."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
 
@@ -12,6 +12,8 @@ from pydantic import Field
 from shelftune import __version__
 from shelftune.errors import UserError
 from shelftune.search.ranking import Library
+from shelftune.search.scope import Scope, scope_of, with_opening
+from shelftune.search.summaries import in_parts
 from shelftune.serve.errors import HttpError
 
 INSTRUCTIONS = (
@@ -34,6 +36,15 @@ def passages_around(
         )
     fields = (passage.as_json().items() for passage in found)
     return {"passages": [{k: v for k, v in each if k not in ("quote", "score")} for each in fields]}
+
+
+def _part_of(scope: Scope, part: int) -> dict[str, Any]:
+    """The client's own model does the summarising, so it is given the text."""
+    parts = in_parts(scope.passages)
+    if part > len(parts):
+        raise UserError(f"The last part of {scope.name} is {len(parts)}. Give a lower `part`.")
+    sources = [with_opening(passage).as_json() for passage in parts[part - 1]]
+    return {"sources": sources, "of": scope.name, "part": part, "parts": len(parts)}
 
 
 @contextmanager
@@ -61,12 +72,25 @@ def mcp_server(library: Library) -> MCPServer:
         count: Annotated[int, Field(ge=1, le=20, description="The most passages to return")] = (
             library.settings.sources
         ),
+        books: Annotated[
+            Sequence[str], Field(description="Keep to these books: a title, author or path each")
+        ] = (),
+        part: Annotated[int, Field(ge=1, description="Which part of a whole chapter or book")] = 1,
     ) -> dict[str, Any]:
         """Find the passages that answer a question, best first. Each has its book, chapter and
         pages, and its best sentence as `quote`. The list is empty when nothing in the books fits.
+
+        To read a whole chapter or book, ask as in "Summarise chapter 2 of TITLE". That gives all
+        the passages of one `part`, and the number of `parts`: ask again for each of the others.
         """
         with _as_tool_error():
-            return {"sources": [source.as_json() for source in library.search(query, count=count)]}
+            scope = scope_of(library.index, query, (), books, library.search)
+            if scope and scope.reply:
+                return {"sources": [], "reply": scope.reply}
+            if scope and scope.task:
+                return _part_of(scope, part)
+            sources = library.search(query, (), books, count)
+            return {"sources": [source.as_json() for source in sources]}
 
     @server.tool(title="Read a passage in its context", annotations=READ_ONLY)
     def read_passage(

@@ -72,7 +72,7 @@ class Upstream:
                 f"model another `name` and build it, or use that one with --model {name}.",
                 "model",
             )
-        self._checked[key] = ServedModel.of(shown, listed["name"])
+        self._checked[key] = ServedModel.of(shown, *key)
         return self._checked[key]
 
     async def chat(self, model: ServedModel, body: dict[str, Any]) -> AsyncGenerator[Reply]:

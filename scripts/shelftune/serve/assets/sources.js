@@ -4,10 +4,11 @@ const NEIGHBOURS = 2;
 const [reader, passages] = [$("#reader"), $("#passages")];
 let opened;
 
-function place({ chapter, pages, line }) {
-  const [first, last] = [pages[0], pages.at(-1)];
+function place({ chapter, pages, page_labels: labels, line, place }) {
+  const printed = labels.length ? labels : pages;
+  const [first, last] = [printed[0], printed.at(-1)];
   const range = first === last ? `page ${first}` : `pages ${first}–${last}`;
-  return [chapter, pages.length && range, line && `line ${line}`].filter(Boolean).join(", ");
+  return [chapter, pages.length && range, line && `line ${line}`, place].filter(Boolean).join(", ");
 }
 
 function passageElement(passage, quote) {
@@ -27,16 +28,38 @@ function passageElement(passage, quote) {
   return element;
 }
 
+// A summary's source is a run of passages, so it may hold its neighbours already.
 function show(source, around) {
-  passages.replaceChildren(...around.map((p) => passageElement(p, p.id === source.id && source.quote)));
+  const shown = around.flatMap((p) => (p.id === source.id ? source : source.text.includes(p.text) ? [] : p));
+  passages.replaceChildren(...shown.map((p) => passageElement(p, p === source && source.quote)));
   $("mark", passages)?.scrollIntoView({ block: "center" });
+}
+
+function warn(error) {
+  passages.prepend(make("p", { className: "notice error", role: "alert", textContent: explained(error) }));
+  passages.scrollTop = 0;
+}
+
+// A link cannot send the key, so with a key the file is fetched here and handed to the new tab.
+async function openWithKey(event) {
+  if (!sessionStorage.getItem("key")) return;
+  event.preventDefault();
+  const [{ pathname, hash }, tab] = [event.target, window.open()];
+  try {
+    tab.location = URL.createObjectURL(await (await request(pathname)).blob()) + hash;
+  } catch (error) {
+    tab?.close();
+    warn(error);
+  }
 }
 
 // The passage is shown at once, and stays if its neighbours cannot be fetched.
 async function open(source) {
   opened = source;
   $("#reader-title").textContent = source.title;
-  $("#reader-place").textContent = source.path;
+  $("#reader-place").textContent = [source.author, place(source), source.path].filter(Boolean).join(" · ");
+  tell($("#pdf"), source.pages.length ? "Open the PDF at this page" : "");
+  $("#pdf").href = `pdfs/${source.path.split("/").map(encodeURIComponent).join("/")}#page=${source.pages[0]}`;
   reader.showModal();
   show(source, [source]);
   const query = new URLSearchParams({ path: source.path, neighbours: NEIGHBOURS });
@@ -44,8 +67,7 @@ async function open(source) {
     const found = await json(`passages/${encodeURIComponent(source.id)}?${query}`);
     if (opened === source) show(source, found.passages);
   } catch (error) {
-    const notice = { className: "notice error", role: "alert", textContent: error.message };
-    if (opened === source) passages.prepend(make("p", notice));
+    if (opened === source) warn(error);
   }
 }
 
@@ -58,4 +80,5 @@ function sourceElement(source) {
   return element;
 }
 
+$("#pdf").addEventListener("click", openWithKey);
 reader.addEventListener("click", (event) => event.target === reader && reader.close());

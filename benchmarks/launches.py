@@ -26,7 +26,9 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from simulated_gpu import NAME, card  # isort: skip
 
+import numpy as np
 import torch
+import transformers
 
 from shelftune.compute.device import Device
 from shelftune.compute.hardware.gpus import preset_gpu, published_base
@@ -42,7 +44,7 @@ from shelftune.models.checkpoint import Checkpoint
 from shelftune.runtime.files import write_jsonl
 from shelftune.text.sentences import split_sentences
 from shelftune.train.batch_plan import BatchPlan, padded_size, plan_batches
-from shelftune.train.examples import Encoder, Example, TokenFile
+from shelftune.train.examples import TOP_LOGPROBS, Encoder, Example, TokenFile, as_targets
 from shelftune.train.inputs import read_examples
 from shelftune.train.loop import Run
 from shelftune.train.methods import load_for, trainable
@@ -54,6 +56,7 @@ from tiny_tokenizers import HANDBOOK
 
 GPU = Device(NAME, torch.bfloat16)
 STEPS = 50
+STEP_ROWS = 16
 STUDY_ROWS = 2000
 VOCABULARY = 4096
 """With this many tokens, the handbook's text is about as long as with a published tokenizer."""
@@ -76,7 +79,8 @@ def narrow_base(true: Checkpoint, folder: Path) -> Checkpoint:
 
 
 def real_steps(base: Checkpoint, settings: Train) -> list[list[Example]]:
-    """The first steps of a schedule with rehearsal. The handbook stands in for a teacher's text."""
+    """The first steps of a schedule. The handbook stands in for all that a model would write."""
+    settings = settings.model_copy(update={"on_policy": False, "max_steps": STEPS})
     random = Random(0)
 
     def text(most: int) -> str:
@@ -95,7 +99,11 @@ def real_steps(base: Checkpoint, settings: Train) -> list[list[Example]]:
     encoder = Encoder(ChatTokenizer(base.folder, format_for(base)), settings.max_length)
     with tempfile.TemporaryFile() as file:
         inputs = read_examples(dataset, study, encoder, TokenFile(file), settings)
-        return list(make_schedule(inputs, general, encoder, settings).part(0, STEPS).steps())
+        schedule = make_schedule(inputs, general, encoder, settings)
+        for number in schedule.unscored:
+            shape = inputs.token_file[number].trained.sum(), TOP_LOGPROBS
+            inputs.token_file.set_targets(number, as_targets(np.zeros(shape), np.full(shape, -9)))
+        return list(schedule.part(0, STEPS).steps())
 
 
 def true_plan(true: Checkpoint, settings: Train) -> BatchPlan:
@@ -119,6 +127,7 @@ def mean_launches(run: Run, steps: list[list[Example]]) -> float:
 
 
 def training(true: Checkpoint, base: Checkpoint, settings: Train) -> dict[str, Any]:
+    settings = settings.model_copy(update={"batch_size": STEP_ROWS})
     plan, steps = true_plan(true, settings), real_steps(base, settings)
     optimizer = settings.optimizer.removesuffix("_8bit")
     settings = settings.model_copy(update={"rank": 2, "optimizer": optimizer})
@@ -172,6 +181,7 @@ def main() -> None:
     wanted = parser.parse_args().presets or on_gpu
     if unknown := set(wanted) - set(on_gpu):
         parser.error(f"{', '.join(unknown)} is no GPU preset. Choose among {', '.join(on_gpu)}.")
+    transformers.logging.disable_progress_bar()
     card.counts_only, card.capacity = True, 1 << 40
     results = {}
     for preset in wanted:

@@ -1,9 +1,10 @@
-"""Tokens a second and peak memory on this machine's card, beside TRL and beside the estimate.
+"""Tokens a second, peak memory and the share of the time that this machine's card is busy.
 
-    python benchmarks/on_card.py [--steps N] [--layers N]
+    python benchmarks/on_card.py [--steps N] [--layers N] [PRESET ...]
 
-It needs no network: the weights are random, of TinyLlama's and of gpt-oss-20b's published widths.
-TRL cannot train through MXFP4 experts, so it has only the first. The last line of output is JSON.
+It needs no network: the weights are random, of each preset's true size. smollm3-3b trains beside
+TRL, with the whole card. The others have only the memory of the card that they are made for.
+gpt-oss-20b takes 14 GB of disk. The last line of output is JSON.
 """
 
 import argparse
@@ -15,76 +16,84 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from random_base import GPT_OSS_20B, TINYLLAMA, random_base
+import torch
+from random_base import GPT_OSS_20B, random_base
 
-from shelftune.compute.device import Device, choose_device
-from shelftune.compute.estimate import rates_on
-from shelftune.compute.hardware.memory import plan_memory
-from shelftune.compute.hardware.size import GPU_OVERHEAD
-from shelftune.config.model import Train
-from shelftune.models.checkpoint import Checkpoint
+from shelftune.compute.hardware.gpus import preset_gpu, published_base
+from shelftune.compute.hardware.size import GIB
+from shelftune.config.layers import load_config
 from shelftune.runtime.files import write_json, write_jsonl
 
-SETTINGS = Train(batch_size=16, rank=32, recompute=True)
-ROW_TOKENS = 64
-GPT_OSS_LAYERS = 2
+BESIDE_TRL = "smollm3-3b"
+PRESETS = (BESIDE_TRL, "gpt-oss-20b", "qwen3.5-4b")
+STEP_ROWS = 16
+ROW_TOKENS = 24, 200
+"""Rows are of any length between these, so that no two steps have the same shape."""
 
 
-def trained(trainer: str, base: Checkpoint, rows: Path, **options: Any) -> Any:
-    order = {"trainer": trainer, "rows": str(rows), "base": str(base.folder), "options": options}
+def timed(order: dict[str, Any], trainer: str, **options: Any) -> dict[str, Any]:
+    """Each run has a process of its own, and a failure does not hide the others' figures."""
     command = [sys.executable, str(Path(__file__).with_name("trainers.py"))]
-    command.append(json.dumps(order | {"settings": SETTINGS.model_dump()}))
-    return json.loads(subprocess.check_output(command, text=True).splitlines()[-1])
-
-
-def forecast_for(base: Checkpoint, device: Device) -> dict[str, float] | None:
-    if not device.gpu:
-        return None
-    planned = plan_memory(base, SETTINGS, device.gpu.mem_get_info()[1])
+    command.append(json.dumps(order | {"trainer": trainer, "options": options}))
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        return {"failed": True}
+    found = json.loads(done.stdout.splitlines()[-1])
     return {
-        "tokens_per_s": round(1 / rates_on(device, SETTINGS, base, base).trained, 1),
-        "peak_mb": round((planned.training_bytes - GPU_OVERHEAD) / 1e6),
+        "tokens_per_s": round(found["tokens"] / found["seconds"]),
+        "busy": found["busy"],
+        "peak_gib": round(found["reserved_mb"] * 1e6 / GIB, 1),
     }
 
 
-def compare(config: dict[str, Any], steps: int, folder: Path) -> dict[str, Any]:
-    base = random_base(folder / "base", config)
+def measure(preset: str, steps: int, changes: dict[str, int], folder: Path) -> dict[str, Any]:
+    config = load_config({"preset": preset})
+    published = published_base(config.base.model)
+    assert published, f"bases.yaml lacks {config.base.model}"
+    shape = (GPT_OSS_20B if published.quantization else published.config) | changes
+    base = random_base(folder / "base", {"max_position_embeddings": 4096} | shape)
     write_json(base.folder / "tokenizer_config.json", {"eos_token": "<|end|>"})
-    shape = steps * SETTINGS.batch_size, ROW_TOKENS
-    ids = np.random.default_rng(0).integers(config["vocab_size"], size=shape)
-    rows = folder / "rows.jsonl"
-    write_jsonl(rows, ({"input_ids": row, "labels": [-100, *row[1:]]} for row in ids.tolist()))
-    runs = {"shelftune": trained("ours", base, rows)}
-    if not base.quantization:
-        batch = {"per_device_train_batch_size": SETTINGS.batch_size}
-        runs["TRL"] = trained("trl", base, rows, gradient_checkpointing=True, **batch)
-    table = {
-        name: {
-            "tokens_per_s": round(ids.size / run["seconds"], 1),
-            "peak_mb": round(run["peak_mb"]),
-        }
-        for name, run in runs.items()
-    }
-    device = choose_device(SETTINGS.device, SETTINGS.precision, base)
-    return table | {"forecast": forecast_for(base, device), "device": str(device)}
+    random = np.random.default_rng(0)
+    lengths = random.integers(*ROW_TOKENS, steps * STEP_ROWS)
+    rows = [random.integers(shape["vocab_size"], size=length).tolist() for length in lengths]
+    write_jsonl(folder / "rows", ({"input_ids": row, "labels": [-100, *row[1:]]} for row in rows))
+
+    settings = config.train.model_dump() | {"batch_size": STEP_ROWS, "device": "auto"}
+    limit = None if preset == BESIDE_TRL else preset_gpu(published.name).memory
+    order = {"base": str(base.folder), "rows": str(folder / "rows"), "settings": settings}
+    order |= {"memory": limit}
+    runs = {"training": timed(order, "ours"), "study": timed(order, "study", prompts=8 * steps)}
+    if preset == BESIDE_TRL:
+        runs["TRL"] = timed(order, "trl", per_device_train_batch_size=STEP_ROWS)
+    return runs | {"limit_gib": limit and round(limit / GIB, 1)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("presets", nargs="*", metavar="PRESET", default=PRESETS)
     parser.add_argument("--steps", type=int, default=60)
-    parser.add_argument("--layers", type=int, default=TINYLLAMA["num_hidden_layers"])
-    parser.add_argument("--no-gpt-oss", action="store_true", help="it takes 3 GB of disk")
+    parser.add_argument("--layers", type=int, help="fewer than the true number, for a quick look")
     arguments = parser.parse_args()
-    configs = {"tinyllama": TINYLLAMA | {"num_hidden_layers": arguments.layers}}
-    if not arguments.no_gpt_oss:
-        configs["gpt-oss"] = GPT_OSS_20B | {"num_hidden_layers": GPT_OSS_LAYERS}
-    results = {}
-    for name, config in configs.items():
+    if not torch.cuda.is_available():
+        sys.exit("torch finds no GPU. Without one, run benchmarks/launches.py.")
+    total = torch.cuda.get_device_properties().total_memory
+    changes = {"num_hidden_layers": arguments.layers} if arguments.layers else {}
+    results: dict[str, Any] = {}
+    for preset in arguments.presets:
+        card = preset_gpu(load_config({"preset": preset}).base.model)
+        if total < 0.95 * card.memory and not changes:
+            print(f"{preset} is left out: it needs as much memory as an {card.name} has.")
+            continue
         with tempfile.TemporaryDirectory() as scratch:
-            results[name] = compare(config, arguments.steps, Path(scratch))
-        print(name, results[name], flush=True)
-    ours, theirs = (results["tinyllama"][name]["tokens_per_s"] for name in ("shelftune", "TRL"))
-    print(json.dumps({"speed_vs_trl": round(ours / theirs, 2)} | results))
+            results[preset] = measure(preset, arguments.steps, changes, Path(scratch))
+        print(preset, *(f"  {k:10}{v}" for k, v in results[preset].items()), sep="\n", flush=True)
+    speeds = [
+        results.get(BESIDE_TRL, {}).get(r, {}).get("tokens_per_s") for r in ("training", "TRL")
+    ]
+    ratio = round(speeds[0] / speeds[1], 2) if all(speeds) else None
+    print(json.dumps({"device": torch.cuda.get_device_name(), "speed_vs_trl": ratio} | results))
+    if any(run == {"failed": True} for runs in results.values() for run in runs.values()):
+        sys.exit("A run failed. Its error is above.")
 
 
 if __name__ == "__main__":

@@ -3,13 +3,16 @@
 import json
 import math
 from collections.abc import Iterator
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.safetensors_file import Pending, write_safetensors
@@ -71,32 +74,19 @@ def _write(path: Path, shapes: dict[str, tuple[int, ...]], floats: str) -> None:
     write_safetensors(path, tensors, f"Drawing {path.name}")
 
 
-def _layer(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
-    width, inner = config["hidden_size"], config["intermediate_size"]
-    heads, experts = config["num_attention_heads"], config.get("num_local_experts")
-    queries, keys = (config["head_dim"] * count for count in (heads, config["num_key_value_heads"]))
-    linear = {"self_attn.q_proj": (queries, width), "self_attn.o_proj": (width, queries)}
-    linear |= {f"self_attn.{kind}_proj": (keys, width) for kind in "kv"}
-    shapes: dict[str, tuple[int, ...]] = {
-        f"{norm}_layernorm.weight": (width,) for norm in ("input", "post_attention")
-    }
-    if experts:
-        linear["mlp.router"] = (experts, width)
-        shapes |= {f"{name}.bias": shape[:1] for name, shape in linear.items()}
-        shapes["self_attn.sinks"] = (heads,)
-        for kind, outputs, inputs in [("gate_up", 2 * inner, width), ("down", width, inner)]:
-            name, groups = f"mlp.experts.{kind}_proj", (experts, outputs, inputs // 32)
+def _shapes(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
+    """The tensors of transformers' model, with any MXFP4 experts as they are published."""
+    keys = {key: value for key, value in config.items() if key != "quantization_config"}
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(AutoConfig.for_model(**deepcopy(keys)))
+    shapes: dict[str, tuple[int, ...]] = {}
+    for name, weight in model.named_parameters():
+        if name.endswith(("experts.gate_up_proj", "experts.down_proj")):
+            groups = weight.shape[0], weight.shape[2], weight.shape[1] // 32
             shapes |= {f"{name}_blocks": (*groups, 16), f"{name}_scales": groups}
-            shapes[f"{name}_bias"] = groups[:2]
-    else:
-        linear |= {f"mlp.{kind}_proj": (inner, width) for kind in ("gate", "up")}
-        linear["mlp.down_proj"] = (width, inner)
-    return shapes | {f"{name}.weight": shape for name, shape in linear.items()}
-
-
-def _layers(config: dict[str, Any]) -> dict[str, tuple[int, ...]]:
-    numbers = range(config["num_hidden_layers"])
-    return {f"model.layers.{n}.{name}": s for n in numbers for name, s in _layer(config).items()}
+        else:
+            shapes[name] = tuple(weight.shape)
+    return shapes
 
 
 def random_base(folder: Path, config: dict[str, Any]) -> Checkpoint:
@@ -107,17 +97,14 @@ def random_base(folder: Path, config: dict[str, Any]) -> Checkpoint:
     tokenizer.pre_tokenizer = pre_tokenizer("gpt-4o")
     tokenizer.add_special_tokens(HARMONY)
     tokenizer.save(str(folder / "tokenizer.json"))
-    table = (config["vocab_size"], config["hidden_size"])
-    ends = {"model.embed_tokens.weight": table, "lm_head.weight": table}
-    shapes = _layers(config) | ends | {"model.norm.weight": table[1:]}
-    _write(folder / "model.safetensors", shapes, "BF16")
+    _write(folder / "model.safetensors", _shapes(config), "BF16")
     return Checkpoint(folder.name, folder, folder.name)
 
 
 def random_adapter(folder: Path, config: dict[str, Any], rank: int) -> None:
     folder.mkdir()
     shapes: dict[str, tuple[int, ...]] = {}
-    for name, shape in _layers(config).items():
+    for name, shape in _shapes(config).items():
         if name.endswith("_proj.weight"):
             module = f"base_model.model.{name.removesuffix('.weight')}"
             shapes[f"{module}.lora_A.weight"] = (rank, shape[1])

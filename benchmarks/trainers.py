@@ -1,31 +1,62 @@
-"""One trainer on one list of examples, in a process of its own. train.py starts it."""
+"""One timed run, in a process of its own. train.py and on_card.py start it."""
 
 import importlib
 import json
 import resource
+import shutil
+import signal
+import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
+from random import Random
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
 
 from shelftune.compute.device import Device, choose_device
+from shelftune.compute.hardware.memory import GpuMemory, choose_quant
+from shelftune.compute.hardware.size import GPU_OVERHEAD
 from shelftune.config.model import Train
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.runtime.files import read_jsonl
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trial:
     base: Checkpoint
     settings: Train
     device: Device
     rows: Path
     options: dict[str, Any]
+    quant: str | None
+    tokens: int
+    """What the seconds are spent on: the rows' tokens, or those that study generated."""
+    busy: float | None = None
+
+    @contextmanager
+    def watching_the_card(self) -> Iterator[None]:
+        """Record the share of the time in which a kernel runs, as NVIDIA's driver samples it."""
+        if self.device.kind != "cuda" or not shutil.which("nvidia-smi"):
+            yield
+            return
+        command = ["nvidia-smi", f"--id=GPU-{torch.cuda.get_device_properties().uuid}"]
+        command += ["--query-gpu=utilization.gpu", "--format=csv,noheader,nounits", "-lms", "100"]
+        with tempfile.TemporaryFile("w+") as log, subprocess.Popen(command, stdout=log) as sampler:
+            try:
+                yield
+            finally:
+                sampler.send_signal(signal.SIGINT)
+            sampler.wait()
+            log.seek(0)
+            samples = [int(line) for line in log if line.strip().isdigit()]
+        self.busy = round(fmean(samples) / 100, 2) if samples else None
 
 
 def ours(trial: Trial) -> float:
@@ -34,22 +65,47 @@ def ours(trial: Trial) -> float:
     from shelftune.train.examples import Example
     from shelftune.train.loop import Run
     from shelftune.train.methods import load_for, trainable
+    from shelftune.train.whitening import whiten
 
     settings = trial.settings.model_copy(update=trial.options)
     examples = [
-        Example("any", np.array(row["input_ids"], np.int32), np.array(row["labels"]) >= 0)
+        Example("general", np.array(row["input_ids"], np.int32), np.array(row["labels"]) >= 0)
         for row in read_jsonl(trial.rows)
     ]
-    model = load_for(trial.base, settings, trial.device, None)
+    model = load_for(trial.base, settings, trial.device, trial.quant)
     batch_plan = plan_batches(model, Size.of(trial.base), settings, trial.device)
-    run = Run(trainable(model, settings, batch_plan).train(), settings, trial.device, batch_plan)
+    run = Run(trainable(model, settings, batch_plan), settings, trial.device, batch_plan)
+    if settings.optimizer == "adamw_whitened":
+        whiten(run, examples)
     size = settings.batch_size
     steps = [examples[first : first + size] for first in range(0, len(examples), size)]
-    with run.accelerated(steps):
+    run.model.train()
+    with run.accelerated(steps), trial.watching_the_card():
         for step in steps:
             run.take(step, 1.0)
         run.read_losses()
     return run.seconds
+
+
+def study(trial: Trial) -> float:
+    """Prompts that share a passage, as study's do, and replies of many lengths."""
+    from shelftune.compute.generation import Request, generate
+    from shelftune.compute.hardware.memory import STUDY_LENGTHS
+    from shelftune.compute.model import load_model
+
+    model, random = load_model(trial.base, trial.device, trial.quant), Random(0)
+    vocabulary, requests = range(trial.base.config["vocab_size"]), []
+    for number in range(trial.options["prompts"]):
+        passage = Random(number // STUDY_LENGTHS.sharers).choices(
+            vocabulary, k=STUDY_LENGTHS.shared
+        )
+        ids = passage + random.choices(vocabulary, k=80)
+        requests.append(Request(ids, random.randint(40, 260), temperature=0.9, seed=number))
+    generate(model, [replace(request, max_tokens=4) for request in requests[:32]], [0])
+    with trial.watching_the_card():
+        started = time.perf_counter()
+        trial.tokens = sum(len(reply.ids) for reply in generate(model, requests, [0]))
+        return time.perf_counter() - started
 
 
 def whole_stage(trial: Trial) -> float:
@@ -69,7 +125,8 @@ def _peft_model(trial: Trial) -> Any:
     import peft
 
     loader = importlib.import_module("transformers").AutoModelForCausalLM
-    model = loader.from_pretrained(trial.base.folder, dtype=trial.device.dtype)
+    # Otherwise transformers fetches GPU kernels from the hub.
+    model = loader.from_pretrained(trial.base.folder, dtype=trial.device.dtype, use_kernels=False)
     rank = trial.settings.rank
     lora = peft.LoraConfig(
         task_type="CAUSAL_LM", target_modules="all-linear", r=rank, lora_alpha=2 * rank
@@ -114,7 +171,8 @@ def _sft(trial: Trial, model: Any) -> float:
             train_dataset=datasets.Dataset.from_json(str(trial.rows), cache_dir=scratch),
             processing_class=transformers.AutoTokenizer.from_pretrained(trial.base.folder),
         )
-        return float(trainer.train().metrics["train_runtime"])
+        with trial.watching_the_card():
+            return float(trainer.train().metrics["train_runtime"])
 
 
 def trl(trial: Trial) -> float:
@@ -141,13 +199,20 @@ def main() -> None:
     base = Checkpoint(order["base"], Path(order["base"]), "benchmark")
     settings = Train(**order["settings"])
     device = choose_device(settings.device, settings.precision, base)
-    trainer = {f.__name__: f for f in (ours, whole_stage, plain, trl, unsloth)}[order["trainer"]]
-    seconds = trainer(Trial(base, settings, device, Path(order["rows"]), order["options"]))
-    peak = _peak_bytes()
-    on_card = torch.cuda.max_memory_allocated() if device.place == "cuda" else None
-    print(
-        json.dumps({"seconds": seconds, "peak_mb": (on_card or peak) / 1e6, "ram_mb": peak / 1e6})
-    )
+    limit, on_card = order.get("memory"), device.place == "cuda"
+    quant = choose_quant(base, settings, GpuMemory(limit, limit) if limit else None)
+    # A tensor takes the memory that a smaller card lacks, so the batches are planned as there.
+    taken = max(0, int(device.free_bytes() + GPU_OVERHEAD - limit)) if limit and on_card else 0
+    ballast = torch.empty(taken, dtype=torch.uint8, device=device.place)
+    rows = Path(order["rows"])
+    tokens = sum(len(row.get("input_ids", ())) for row in read_jsonl(rows))
+    trial = Trial(base, settings, device, rows, order["options"], quant, tokens)
+    work = {f.__name__: f for f in (ours, study, whole_stage, plain, trl, unsloth)}
+    seconds, ram = work[order["trainer"]](trial), _peak_bytes()
+    peak = torch.cuda.max_memory_allocated() - len(ballast) if on_card else ram
+    reserved = torch.cuda.max_memory_reserved() - len(ballast) if on_card else ram
+    found = {"seconds": seconds, "tokens": trial.tokens, "busy": trial.busy, "ram_mb": ram / 1e6}
+    print(json.dumps(found | {"peak_mb": peak / 1e6, "reserved_mb": reserved / 1e6}))
 
 
 if __name__ == "__main__":

@@ -8,4 +8,3 @@ select:
 train:
   rank: 128
   alpha: 128
-  recompute: true

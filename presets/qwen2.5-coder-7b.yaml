@@ -8,7 +8,6 @@ train:
   rank: 8
   max_length: 768
   reading_chars: 500
-  recompute: true
   tool_kl: false  # Tool calls are taught, and not copied from the base.
 export:
   quantize: Q4_K_M

@@ -12,7 +12,6 @@ train:
   optimizer: adamw_8bit
   learning_rate: 5.0e-5
   scheduler: cosine
-  recompute: true
   rank: 16  # Full training ignores it, but stored runs are named by it.
   decoys: 0
   tool_rows: 1000

@@ -340,9 +340,11 @@ def make_base(folder, kind="smollm", *, greets=True, seed=0, dtype=torch.bfloat1
 def plain_model(base):
     """In float32, with nothing of shelftune's in it."""
     if not base.quantization:
-        return AutoModelForCausalLM.from_pretrained(base.folder, dtype=torch.float32)
+        return AutoModelForCausalLM.from_pretrained(
+            base.folder, dtype=torch.float32, use_kernels=False
+        )
     config = AutoConfig.from_pretrained(base.folder / "unpacked")
     config.rope_parameters["truncate"] = True  # As ggml computes it.
     return AutoModelForCausalLM.from_pretrained(
-        base.folder / "unpacked", config=config, dtype=torch.float32
+        base.folder / "unpacked", config=config, dtype=torch.float32, use_kernels=False
     )

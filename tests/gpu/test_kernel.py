@@ -1,10 +1,13 @@
-"""The fused MXFP4 product, against transformers' own unpacking and against the plain path."""
+"""The MXFP4 product and the delta rule, against transformers' own code, and their fallbacks."""
+
+from functools import wraps
 
 import pytest
 import torch
 from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 
 from shelftune.compute import mxfp4_products
+from shelftune.compute.delta_net import RULES, plain_rule
 from shelftune.compute.model import load_model
 from shelftune.compute.mxfp4_kernel import TILES, tuned_product
 from shelftune.compute.mxfp4_products import FusedProduct
@@ -62,3 +65,23 @@ def test_a_faulty_kernel_gives_way_with_a_warning(gpu, base_of, monkeypatch, cap
     assert f"Warning: the fused MXFP4 kernel {said}" in capsys.readouterr().err
     monkeypatch.setattr(mxfp4_products, "launch", _no_compiler)
     assert model(ids).logits.isfinite().all()
+
+
+@pytest.mark.parametrize("factor", [1.0, 1.2])
+def test_a_wrong_delta_rule_gives_way_to_transformers_own(
+    gpu, base_of, monkeypatch, capsys, factor
+):
+    from transformers.models.qwen3_5 import modeling_qwen3_5 as code
+
+    fast, plain = getattr(code, RULES[0]), plain_rule(getattr(code, RULES[0]))
+    assert plain.__code__.co_name == RULES[0]
+
+    @wraps(plain)
+    def scaled(*arguments, **options):
+        return factor * fast(*arguments, **options)[0], None
+
+    monkeypatch.setattr(code, RULES[0], scaled)
+    monkeypatch.setattr(code, RULES[1], getattr(code, RULES[1]))
+    load_model(base_of("qwen3.5"), gpu)
+    assert ("Warning: flash-linear-attention" in capsys.readouterr().err) == (factor != 1)
+    assert getattr(code, RULES[0]) is (scaled if factor == 1 else plain)

@@ -21,6 +21,13 @@ def _code() -> Any:
     return importlib.import_module("transformers.models.qwen3_5.modeling_qwen3_5")
 
 
+def plain_rule(rule: Any) -> Any:
+    """transformers' own function, out of the wrappers that would choose a kernel for it."""
+    if isinstance(rule, torch.nn.Module):
+        rule = inspect.getclosurevars(type(rule).forward).nonlocals["func"]
+    return inspect.unwrap(rule)
+
+
 def _rule_error(config: Any, device: Device) -> float:
     importlib.import_module("fla.ops.gated_delta_rule")  # Without it transformers is silently slow.
     rng, rows = torch.Generator().manual_seed(0), (2, CHECKED_TOKENS)
@@ -38,18 +45,18 @@ def _rule_error(config: Any, device: Device) -> float:
         return results_and_gradients(apply, inputs)
 
     fast = getattr(_code(), RULES[0])
-    return worst_error(zip(results(fast), results(inspect.unwrap(fast)), strict=True))
+    return worst_error(zip(results(fast), results(plain_rule(fast)), strict=True))
 
 
 @torch.inference_mode(False)
 def check_delta_rule(config: Any, device: Device) -> None:
     """Make transformers use its own code, unless flash-linear-attention agrees with it here."""
-    if device.place != "cuda" or config.model_type != "qwen3_5_text":
+    if not device.gpu or config.model_type != "qwen3_5_text":
         return
     compare, name = partial(_rule_error, config, device), "flash-linear-attention"
     if device.dtype.itemsize != 2 or not passes(name, compare, "plain torch"):
         for rule in RULES:
-            setattr(_code(), rule, inspect.unwrap(getattr(_code(), rule)))
+            setattr(_code(), rule, plain_rule(getattr(_code(), rule)))
 
 
 def packed_delta_net(layer: Any, states: torch.Tensor, by_example: Callable[..., Any]) -> Any:
@@ -67,7 +74,7 @@ def packed_delta_net(layer: Any, states: torch.Tensor, by_example: Callable[...,
         decay = -layer.A_log.float().exp() * softplus(a.float() + layer.dt_bias)
         rule = getattr(code, RULES[0])
         # The reference values are in float32, of which a GPU's tensor cores would drop bits.
-        rule = inspect.unwrap(rule) if batch.dtype == torch.float32 else rule
+        rule = plain_rule(rule) if batch.is_cuda and batch.dtype == torch.float32 else rule
         options = {"g": decay, "beta": b.sigmoid(), "use_qk_l2norm_in_kernel": True}
         return rule(q, k, v.unflatten(-1, (heads, -1)), **options)[0]
 

@@ -88,6 +88,8 @@ TIDES = "tides0 tides1 tides2 tides3 tides4 tides5"
         ("Summarise chapter 5 of part 2 of Long Saga", "summary saga1"),
         ("What is the main argument of Quill's book?", f"summary {TIDES}"),
         ("What is Tide Tables about?", f"summary {TIDES}"),
+        ("Summarise Tide Tables. I have an exam tomorrow!", f"summary {TIDES}"),
+        ("Summarise chapter 2 in Bees", "summary bees3"),
         ("Summarise the tide book", f"summary {TIDES}"),
         ("What does chapter 2 of Tide Tables say about the sun?", "search tides1 tides2"),
         ("Summarise what chapter 21 says about dikes", "search tides4"),
@@ -111,6 +113,13 @@ def test_the_book_may_be_the_listed_one_or_the_only_one():
     only = Index(dict(list(SHELF.items())[:1]))
     assert chosen("What is the main argument?", (), only) == f"summary {TIDES}"
     assert "cannot find that book" in scope("Summarise chapter 2 of Moby Dick", (), only).reply
+
+
+def test_a_title_picks_one_of_an_authors_books():
+    shelf = Index(SHELF | {("w.txt", "Wind Charts", "Ada Quill"): ["Chapter 1. Gales"]})
+    assert "Which book" in scope("Summarise chapter 1 of Quill", (), shelf).reply
+    for title in ("Wind Charts", "Charts"):
+        assert chosen(f"Summarise chapter 1 of Quill's {title}", (), shelf) == "summary w0"
 
 
 @pytest.mark.parametrize(
@@ -204,6 +213,11 @@ def test_summaries_are_kept_by_their_text_and_model_and_a_book_reuses_its_chapte
     edited = [replace(chapter.passages[0], text=chapter.passages[0].text.replace("Sea", "Sky"))]
     assert len(read(replace(chapter, passages=edited + chapter.passages[1:]), 8192)[1]) == 1
     assert "tides0-" not in " ".join(read(long_book("Summarise Tide Tables"), 8192)[1])
+
+
+def test_a_source_that_spans_chapters_is_cited_from_the_first_to_the_last():
+    sources = Reading.of(long_book("Summarise Tide Tables"), 2048).sources
+    assert sources[0].chapter == "CHAPTER I. The Moon to CHAPTER II. Spring Tides"
 
 
 def test_a_short_chapter_is_shown_whole(store):

@@ -163,7 +163,10 @@ def _intent(message: str, before: Intent, index: SearchIndex) -> Intent:
     points_at = pointer[2].lower() if pointer else ""
     if pointer and points_at == "chapter" and not places:
         places = _stepped(before.places, STEPS[pointer[1].lower()])
-    subject, says_book = _subject(rest), bool(word_list("kinds_of_book") & {*search_words(rest)})
+    # "I have an exam tomorrow", in a sentence of its own, is no subject.
+    request = [part for part in re.split(r"(?<=[.!?]) ", rest) if _task(part) or "\0" in part]
+    subject = _subject(" ".join(request) if task and request else rest)
+    says_book = bool(word_list("kinds_of_book") & {*search_words(rest)})
     owner = re.search(r"\0 (?:of|from) ([^,.?]+)|(\w+)['’]s \0", rest)
     claims_book = not named.groups and bool(_subject(owner[0]) if owner else says_book and subject)
     if claims_book and owner:
@@ -197,9 +200,9 @@ def _intent(message: str, before: Intent, index: SearchIndex) -> Intent:
         places = ()
     question = re.sub(r"(?i)(?:\b(?:in|from|of) )?\0(?: of\b)?", " ", _places(_digits(message))[1])
     question = " ".join(question.split()).lstrip(", ")
-    return Intent(
-        question, task, places, named.groups, earlier_paths, subject, claims_book, points_at
-    )
+    # In "Darwin's Origin of Species", the author's other books are not meant.
+    groups = tuple(a for a in named.groups if not any(b < a for b in named.groups))
+    return Intent(question, task, places, groups, earlier_paths, subject, claims_book, points_at)
 
 
 def intent_of(question: str, earlier: Sequence[str], index: SearchIndex) -> Intent:

@@ -37,7 +37,8 @@ titled: ['on|about|called|titled|entitled|named']
 filler: >-
   give make write create provide show want need like get let us now just quick quickly brief briefly
   short detailed whole entire full everything some few happens happen contain contains cover covers
-  covered available got know read search access indexed shelf library loaded own author s d ll m re ve
+  covered available got know read search access indexed shelf library loaded own s d ll m re ve
+  overall basically roughly mainly actually exactly simple simply author writer
   mean meant one ones time too instead ok okay yes no thanks hi hello bitte von des le du de el del
 # A message that has only these and common words needs no search.
 small_talk: >-

@@ -81,13 +81,16 @@ def _at_places(passages: Sequence[Source], places: Sequence[Place]) -> list[Head
     return found
 
 
-def _chosen_books(intent: Intent, allowed: frozenset[str], index: SearchIndex) -> frozenset[str]:
-    """The books that the question names, or else the user's list or the earlier questions."""
-    if named := frozenset[str]().union(*intent.groups):
-        return named & allowed or named
-    if intent.claims_book:
-        return matching_books([intent.subject], index)
-    return intent.earlier_paths & allowed or allowed or intent.earlier_paths
+def _with_loose_title(intent: Intent, index: SearchIndex) -> Intent:
+    """Take the words that are left as part of a book's title, as in "the Debian history"."""
+    named = frozenset[str]().union(*intent.groups)
+    may_be_title = intent.task and (intent.places or named or " " in intent.subject)
+    if intent.subject and (intent.claims_book or may_be_title):
+        with suppress(UnknownBook):
+            paths = matching_books([intent.subject], index)
+            if paths := paths & (named or paths):
+                return replace(intent, groups=(paths,), subject="", claims_book=False)
+    return intent
 
 
 def _of_headings(found: Sequence[Heading], intent: Intent, is_certain: bool = True) -> Scope:
@@ -151,9 +154,9 @@ def scope_of(
     shelf = [book for book in index.books() if not allowed or book["path"] in allowed]
     if intent.task == "books":
         return _reply(f"I can search {counted(len(shelf), 'book')}:", map(_name, shelf))
-    paths = frozenset[str]()
-    with suppress(UnknownBook):
-        paths = _chosen_books(intent, allowed, index)
+    intent = _with_loose_title(intent, index)
+    earlier_paths = intent.earlier_paths & allowed if allowed else intent.earlier_paths
+    paths = frozenset[str]().union(*intent.groups) or earlier_paths
     if intent.points_at and earlier and not intent.places and not intent.groups:
         for source in search(earlier[-1], earlier[:-1], names)[:1]:
             paths = frozenset([source.path])
@@ -161,13 +164,13 @@ def scope_of(
                 if intent.points_at == "chapter" and source.id in (p.id for p in chapter.passages):
                     return _of_headings([chapter], intent)
     books = [book for book in shelf if book["path"] in paths or not paths]
-    if not books or (intent.claims_book and not paths):
+    if not books or intent.claims_book:
         is_request = intent.task and (intent.places or not books)
         lead = "I cannot find that book. These can be searched:"
         return _reply(lead, map(_name, shelf)) if is_request else None
     if intent.places and intent.task != "chapters":
-        return _of_chapters(intent, books, bool(intent.groups or intent.claims_book), index)
-    if intent.subject and not intent.claims_book:
+        return _of_chapters(intent, books, bool(intent.groups), index)
+    if intent.subject:
         return None if intent.task == "chapters" else _of_subject(intent, books, index)
     if _works(books) > max(1, len(intent.groups)):
         return _reply("Which book do you mean?", map(_name, books))

@@ -75,13 +75,16 @@ def _by_chapter(passages: Sequence[Source]) -> list[list[Source]]:
 
 
 def _joined(passages: Sequence[Source]) -> Source:
-    """A run of passages as one source, which is cited by the place where it starts."""
+    """A run of passages as one source, cited by its common heading, or its first and last."""
     first = passages[0]
     own = [passage for passage in passages if passage.path == first.path]
-    shared = [heading for heading in headings(own) if len(heading.passages) == len(own)]
+    shared = [h.trail for h in headings(passages) if len(h.passages) == len(passages)]
+    ends = dict.fromkeys(
+        each.chapter.partition(TRAIL_SEPARATOR)[0] for each in (first, passages[-1])
+    )
     whole = replace(
         first,
-        chapter=TRAIL_SEPARATOR.join(shared[-1].trail) if shared else first.chapter,
+        chapter=TRAIL_SEPARATOR.join(shared[-1]) if shared else " to ".join(filter(None, ends)),
         pages=tuple(dict.fromkeys(page for passage in own for page in passage.pages)),
         page_labels=tuple(dict.fromkeys(label for each in own for label in each.page_labels)),
         text="\n\n".join(passage.text for passage in passages),

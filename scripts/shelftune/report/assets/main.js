@@ -1,7 +1,7 @@
 // Starts the review page, read-only or served.
 
 function shortcut(event) {
-  if (event.target.matches("input[type=search], select")) return;
+  if (event.target.matches("input[type=search], input[type=password], select")) return;
   const undoes = event.key === "z" && (event.ctrlKey || event.metaKey) && !event.shiftKey;
   if (undoes && editable) $("#undo").click();
   else if (event.key === "/") $("#search").focus();

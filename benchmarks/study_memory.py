@@ -67,6 +67,10 @@ def write_shelf(characters: int) -> None:
     write_jsonl(Path("books"), ({"rows": ids[at : at + BOOK_ROWS]} for at in starts))
 
 
+def tokens_by_length(_: ChatTokenizer, text: str, continued: bool = False) -> list[int]:
+    return [0] * round(len(text) / CHARS_PER_TOKEN)
+
+
 def measure(characters: int, ratio: float, checks: bool) -> dict[str, int]:
     with ExitStack() as stack:
         stack.enter_context(chdir(stack.enter_context(tempfile.TemporaryDirectory())))
@@ -74,7 +78,7 @@ def measure(characters: int, ratio: float, checks: bool) -> dict[str, int]:
         write_shelf(characters)
         for fake in (
             patch("shelftune.study.session.open_teacher", lambda *_: nullcontext(FakeTeacher())),
-            patch.object(ChatTokenizer, "plain", lambda _, t: [0] * int(len(t) / CHARS_PER_TOKEN)),
+            patch.object(ChatTokenizer, "plain", tokens_by_length),
             nullcontext() if checks else patch.object(Checker, "fault", lambda *_: None),
         ):
             stack.enter_context(fake)

@@ -48,6 +48,8 @@ CALLS = checker(
         ("Who built the Harrow Mill?", "The Harrow Mill was built.", "does not answer"),
         ("When do millers work?", "Millers work on Sundays.", "changes the fact"),
         ("", "In 1804, Edda Voss put up the Harrow Mill.", None),
+        ("", "Edda Voss built the Harrow Mill in 1804, and millers never work on Sundays.", None),
+        ("", "Harrow Mill", "malformed"),
         ("", "In 1805, Edda Voss built the Harrow Mill.", "number not in the passage"),
         ("", "Edda Voss never built the Harrow Mill.", "changes the fact"),
         ("", "Water power shaped rural economies for centuries.", "not supported"),
@@ -114,6 +116,12 @@ def test_other_languages(text, reply):
     assert fault is None and reply.endswith(statement.text) and statement.question in reply
     wrong = reply.replace("1820", "1830").replace("१८२०", "१८३०")
     assert judge(wrong, "aimed", checker(text))[0][1] == "number not in the passage"
+
+
+def test_a_german_negation_may_move_but_not_appear():
+    tower = checker("Der Turm von Aue steht am Ufer. Seine Glocke läutet im Winter nicht.")
+    assert tower.fault(Statement("Die Glocke läutet nicht im Winter.")) is None
+    assert tower.fault(Statement("Der Turm von Aue steht nicht am Ufer.")) == "changes the fact"
 
 
 def test_every_hindi_sentence_is_a_fact():

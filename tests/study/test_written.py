@@ -146,6 +146,22 @@ def test_tables_formulas_listings_and_source_code_are_asked_about(study):
     assert all("disc.py" in p.query for p in teacher.asked if p.task.startswith("code"))
 
 
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ("Der Turm von Aue steht seit 1820 am Ufer und ist aus Stein.", "in German"),
+        ("Le pont de Vire date de 1820 et il est en pierre.", "in French"),
+        ("El puente de Lugo fue construido por los vecinos.", "in Spanish"),
+        ("रामपुर का किला 1820 में बनाया गया था।", "in Hindi"),
+        ("石桥建于1820年，桥面是用木板铺成的。", "in Chinese"),
+        ("The Rue de la Paix is a street in the centre of Paris.", "Keep to the language"),
+    ],
+)
+def test_the_teacher_is_told_the_books_language(study, text, told):
+    study(teacher := Shuffler("Nothing."), 30, [{"text": text}])
+    assert teacher.asked and all(told in prompt.query for prompt in teacher.asked)
+
+
 def test_a_config_may_still_name_questions_and_cues(study):
     ((_, made),) = study(Shuffler(), 40, methods=["questions", "cues"])
     kinds = Counter(row["kind"] for row in made.rows)

@@ -18,7 +18,8 @@ from shelftune.study.written import WrittenPassage, replies_path
 FACTS_AT_ONCE = 48
 PROMPTS_AT_ONCE = 160
 """A CPU's batch, for extractive and for written answers. The cache is saved after each."""
-PASSAGES_AT_ONCE = 40
+PASSAGES_AT_ONCE = 80
+"""How far ahead a batch looks for work. A passage needs several batches, so this spans several."""
 
 
 @dataclass

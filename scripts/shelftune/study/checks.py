@@ -46,9 +46,11 @@ def _denies(text: str) -> bool:
     return bool(pattern("negation").search(text) or pattern("denial").search(text))
 
 
-def _contradicts(sentence: str, question: str, original: str) -> bool:
+def _contradicts(sentence: str, question: str, original: str, is_english: bool) -> bool:
     if pattern("negation").search(sentence) and not _denies(original):
         return True
+    if not is_english:  # Elsewhere a negation need not come just before what it negates.
+        return False
     (affirmed, negated), (true, false) = _claims(sentence), _claims(original)
     if (negated - affirmed) & (true - false) and not pattern("denial").search(original):
         return not any(len(claim) == 2 for claim in negated & false)
@@ -90,17 +92,23 @@ class Checker:
         is_unnamed = rest != question and not (names(f"a {rest.partition(' ')[2]}") or values(rest))
         return is_unnamed or bool(pattern("pointing").search(question))
 
+    def _closest(self, text: str, question: str) -> list[str]:
+        said, asked = _roots(text), _roots(question)
+        likeness = {s: (len(own & said), len(own & asked)) for s, own in self._sentences}
+        best = max(likeness.values())
+        return [sentence for sentence in likeness if likeness[sentence] == best]
+
     def _changes_negation(self, question: str, text: str) -> bool:
-        """Each sentence is compared with those of the passage that are most like it."""
+        """Each sentence is compared with those of the passage that are most like it.
+
+        It may join two of them, so a negated clause brings its own closest ones.
+        """
         if not pattern("negation").search(f"{text} {self._source}"):
             return False
-        asked = _roots(question)
         for sentence in (part for line in text.splitlines() for part in split_sentences(line)):
-            said = _roots(sentence)
-            likeness = [(len(own & said), len(own & asked)) for _, own in self._sentences]
-            best = max(likeness)
-            closest = (s for (s, _), n in zip(self._sentences, likeness, strict=True) if n == best)
-            if all(_contradicts(sentence, question, original) for original in closest):
+            negated = filter(pattern("negation").search, _CLAUSE_END.split(sentence))
+            closest = (s for part in (sentence, *negated) for s in self._closest(part, question))
+            if all(_contradicts(sentence, question, s, self._is_english) for s in closest):
                 return True
         return False
 
@@ -108,7 +116,7 @@ class Checker:
         """The reason to reject the statement, if there is one."""
         question = statement.question
         text = "\n".join(BULLET.sub("", line) for line in statement.text.splitlines())
-        if len(words(question or text)) < 2 or not words(text):
+        if len(words(question or text)) < (2 if question else 3) or not words(text):
             return "malformed"
         if self._leans_on_the_page(question, text):
             return "does not stand alone"

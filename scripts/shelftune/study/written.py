@@ -4,6 +4,7 @@ The teacher's samples have a fixed order, and a passage takes them until its tok
 So a larger `study.ratio` keeps the earlier samples and asks only for more.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -19,7 +20,7 @@ from shelftune.study.checks import Checker
 from shelftune.study.methods import cues
 from shelftune.study.mix import NO_REPLY, Mix, PassageRows, question_row, text_row
 from shelftune.study.passages import StudyPassage
-from shelftune.study.recipe import WRITTEN_PROMPTS, cache_path
+from shelftune.study.recipe import LANGUAGES, WRITTEN_PROMPTS, cache_path
 from shelftune.study.replies import Statement, read_reply
 from shelftune.study.teachers.prompt import CutOff, Prompt, tasks
 from shelftune.study.words import WORD
@@ -46,7 +47,7 @@ class Request:
     samples: int = 0
     failures: int = 0
     waiting: int = 0
-    """How many of its samples the teacher has yet to write."""
+    """How many of its samples are not written yet."""
 
 
 @dataclass
@@ -57,6 +58,8 @@ class Tally:
     seen: set[str]
     spent: Counter[str] = field(default_factory=Counter)
     """Tokens by task, with a guess for each reply that is still wanted."""
+    yields: dict[str, float] = field(default_factory=dict)
+    """By task, a running mean of the share of their likely tokens that replies have given."""
     wanted: list[Prompt] = field(default_factory=list)
     covered: set[str] = field(default_factory=set)
 
@@ -69,6 +72,15 @@ def judge(reply: str, task: str, checker: Checker) -> Verdicts:
     whole, cut = read_reply(reply, tasks(WRITTEN_PROMPTS)[task]["kind"])
     judged = [(s, checker.fault(s)) for s in whole] + [(s, "cut off") for s in cut]
     return judged or [(Statement(reply), "malformed" if reply else NO_REPLY)]
+
+
+def _language_request(text: str) -> str:
+    """The sentence that tells the teacher which language to write in."""
+    wording = tasks(LANGUAGES)
+    counts = {name: len(re.findall(own, text.lower())) for name, own in wording["words"].items()}
+    language = max(counts, key=counts.__getitem__)
+    is_named = language != "English" and counts[language] >= 2 * counts["English"] + 2
+    return str(wording["named" if is_named else "unnamed"].format(language))
 
 
 def _wording(statement: Statement) -> str:
@@ -90,6 +102,7 @@ class WrittenPassage:
         # A passage may open with a sentence that refers back to the passage before.
         before = (f.topic for f in passage.facts if f.topic not in passage.heading + passage.text)
         self._shown = "\n".join([*dict.fromkeys(before), passage.text])
+        self._language = _language_request(passage.text)
         self._fill()
         if self._stored["replies"] and self._mark_filled():
             self._save()
@@ -143,7 +156,7 @@ class WrittenPassage:
         fixed, factor = task["tokens"]
         likely = int(fixed + factor * self._count({"text": request.about}))
         angle = task["angles"][request.samples % len(task["angles"])]
-        values = self._passage.heading, self._shown, angle, request.about
+        values = self._passage.heading, self._shown, angle, self._language, request.about
         seed = int(digest(request.task, request.about, request.samples), 16) % 2**31
         most = min(likely * 3 // 2, 1024)
         return Prompt(request.task, values, seed, TEMPERATURE, most, file=WRITTEN_PROMPTS), likely
@@ -175,14 +188,15 @@ class WrittenPassage:
     def _sample(self, request: Request, tally: Tally) -> list[Row]:
         """The new rows of the request's next sample. There are none while the reply is wanted."""
         judged: Verdicts | None
+        usual = tally.yields.get(request.task, 1)
         if request.task == CUES:
-            judged = [(statement, None) for statement in self._cues(request.samples)]
+            judged, likely = [(statement, None) for statement in self._cues(request.samples)], 1
         else:
             prompt, likely = self._prompt(request)
             judged = self._reply(prompt)
         request.samples += 1
         if judged is None:
-            tally.spent[request.task] += likely
+            tally.spent[request.task] += max(round(usual * likely), 1)
             # Asking further ahead would waste the replies of a teacher that repeats itself.
             tally.wanted += [prompt] * (request.waiting + request.failures < TRIES)
             request.waiting += 1
@@ -197,7 +211,8 @@ class WrittenPassage:
                 tally.seen.add(wording)
         request.failures = 0 if len(kept) >= LEAST_NEW * len(judged) else request.failures + 1
         rows = self._rows(kept, request.task)
-        tally.spent[request.task] += sum(map(self._count, rows))
+        tally.spent[request.task] += (tokens := sum(map(self._count, rows)))
+        tally.yields[request.task] = (usual + tokens / likely) / 2
         return rows
 
     def _take(self, requests: list[Request], tally: Tally) -> None:
@@ -227,6 +242,7 @@ class WrittenPassage:
         self.made, self.wanted = tally.made, tally.wanted
 
 
+@cache
 def _share(name: str) -> float:
     task = tasks(WRITTEN_PROMPTS).get(name, {"method": name})
     return float(METHODS[task["method"]].share * task.get("part", 1))

@@ -5,7 +5,8 @@
 # on           what it is asked about: each `fact`, each `sentence`, the `passage`, or source `code`
 # kind         the kind of row that it gives
 # tokens       a long reply's rows take this many, and this many more for each token of that text
-# angles       these take turns as {0}, so that later samples differ. The fact is {1}
+# angles       these take turns as {0}, so that later samples differ. The fact is {2}, and
+#              {1} says which language to write in
 aimed:
   method: questions
   part: 0.8
@@ -14,9 +15,9 @@ aimed:
   tokens: [170, 2]
   instruction: |-
     Look at this part of the passage:
-    {1}
+    {2}
 
-    Ask 4 questions that it answers. {0} The reader will not have the passage, so every question has to say in full who or what it is about, and must not speak of the passage. Give each answer as one complete sentence. Keep to the language that the passage is written in. Reply with nothing but pairs of lines like these:
+    Ask 4 questions that it answers. {0} The reader will not have the passage, so every question has to say in full who or what it is about, and must not speak of the passage. Give each answer as one complete sentence. {1} Reply with nothing but pairs of lines like these:
 
     Q: the question
     A: the answer
@@ -32,7 +33,7 @@ overview:
   kind: question
   tokens: [120, 1.5]
   instruction: |-
-    {0} The reader will not have the passage, so every question has to say in full who or what it is about, and must not speak of the passage. Give each answer as one complete sentence. Keep to the language that the passage is written in. Reply with nothing but pairs of lines like these:
+    {0} The reader will not have the passage, so every question has to say in full who or what it is about, and must not speak of the passage. Give each answer as one complete sentence. {1} Reply with nothing but pairs of lines like these:
 
     Q: the question
     A: the answer
@@ -46,9 +47,9 @@ restatement:
   tokens: [50, 4.4]
   instruction: |-
     Look at this part of the passage:
-    {1}
+    {2}
 
-    Restate it 4 times. {0} Every version has to say in full who or what it is about, with no pronoun in its place, and leave the names and figures as they are. Keep to the language that the passage is written in. Reply with nothing but a numbered list.
+    Restate it 4 times. {0} Every version has to say in full who or what it is about, with no pronoun in its place, and leave the names and figures as they are. {1} Reply with nothing but a numbered list.
   angles:
     - Reorder it each time, so that a different detail comes last.
     - Choose other words each time, and open with a different detail.
@@ -59,7 +60,7 @@ facts:
   tokens: [30, 1.4]
   instruction: >-
     {0} The reader will not have the passage, so every sentence has to say in full who or what it is
-    about, with no pronoun in its place. Keep to the language that the passage is written in. Reply
+    about, with no pronoun in its place. {1} Reply
     with nothing but a numbered list.
   angles:
     - Break the passage down into all of its facts, one short sentence for each.
@@ -70,13 +71,12 @@ rewrite:
   kind: rewrite
   tokens: [40, 1.3]
   instruction: >-
-    {0} Leave out no fact, name or figure, and add none. Do not speak of the passage. Keep to the
-    language that the passage is written in. Reply with nothing but your text.
+    {0} Leave out no fact, name or figure, and add none. Do not speak of the passage. {1} Reply with nothing but your text.
   angles:
     - Turn the passage into an article for a reference book, in fresh wording.
     - Teach a beginner what the passage says, in short and easy sentences.
     - Tell what the passage says backwards, starting from its last fact and ending with its first.
-    - Make revision notes from the passage, with a line for each key term and what is said about it.
+    - Make revision notes from the passage, as lines that give a key term, a colon, and a full sentence on it.
 code_questions:
   method: questions
   "on": code

@@ -26,6 +26,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from simulated_gpu import NAME, card  # isort: skip
 
+import decoding
 import numpy as np
 import torch
 import transformers
@@ -170,7 +171,7 @@ def measure(preset: str) -> dict[str, Any]:
         patch("shelftune.compute.gpt_oss.kernel_error", return_value=0),
         patch("shelftune.train.gpu_step.passes", lambda name, *_: "graph" not in name),
     ):
-        return training(true, base, config.train)
+        return training(true, base, config.train) | decoding.measure(true, base, config)
 
 
 def main() -> None:

@@ -218,6 +218,8 @@ def _count(name, read, written):
         card.counts.flops += 2 * written[0].numel() * read[-1].shape[-2]
     elif name in GATHERING:
         card.counts.traffic += 2 * _bytes(written[0])
+    elif name in INDEXING or name == "index_copy_":  # Only the new values are moved.
+        card.counts.traffic += 2 * _bytes(read[-1])
     else:
         read = read[1:] if name in ("copy_", "fill_", "zero_") else read
         card.counts.traffic += sum(map(_bytes, read + written))

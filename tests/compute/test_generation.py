@@ -1,20 +1,25 @@
 """The engine's replies against transformers' own forward pass on each prompt alone."""
 
 from dataclasses import replace
+from functools import cache
 from random import Random
 
 import numpy as np
 import pytest
 import torch
 
-from shelftune.compute import generation
+from shelftune.compute import attention_kernels, generation
 from shelftune.compute.decoders import Decoder
 from shelftune.compute.device import Device
-from shelftune.compute.generation import Request, generate
+from shelftune.compute.generation import Job, Request, generate
 from shelftune.compute.model import load_model
 from shelftune.compute.prefixes import Tree, shared_prefixes
 from shelftune.runtime.progress import progress
+from shelftune.study.recipe import WRITTEN_PROMPTS
+from shelftune.study.teachers.local import LocalTeacher
+from shelftune.study.teachers.prompt import CutOff, Prompt
 from tiny_base import KINDS, PUBLISHED_KINDS, plain_model
+from tiny_tokenizers import GREETING
 
 CPU = Device("cpu", torch.float32)
 EVERY_KIND = [*KINDS, *(pytest.param(kind, marks=pytest.mark.slow) for kind in PUBLISHED_KINDS)]
@@ -111,11 +116,38 @@ def test_shared_tokens_are_read_once_and_rows_are_refilled(model, monkeypatch):
 def test_a_prefix_is_stored_apart_only_if_enough_prompts_have_it():
     system, common, rare = (1,) * 40, (2,) * 30, (3,) * 30
     prompts = [(*system, *common, n) for n in range(8)] + [(*system, *rare, n) for n in range(7)]
-    lengths = map(len, shared_prefixes([*prompts, (4,) * 99]))
-    assert list(lengths) == [64] * 8 + [32] * 7 + [0]
+    lengths = map(len, shared_prefixes([*prompts, (4,) * 99, *[(5,) * 160] * 3]))
+    assert list(lengths) == [64] * 8 + [32] * 7 + [0] + [128] * 3
 
 
 def test_a_tree_holds_a_common_beginning_once():
     tree = Tree([(5, 6, 7), (5, 6, 8), (9,)])
     assert (tree.ids, tree.depths) == ([5, 6, 7, 8, 9], [0, 1, 2, 2, 0])
     assert tree.visible()[3].tolist() == [True, True, False, True, False]
+
+
+def test_a_prefix_with_far_more_prompts_than_the_others_takes_several_slots(model, monkeypatch):
+    monkeypatch.setattr(generation, "model_workers", lambda _: 1)
+    counts = {20: 12, 200: 3, 400: 3, 600: 3}
+    prompts = [[*range(n, n + 130), 10 + k] for n, count in counts.items() for k in range(count)]
+    asked = [Request(ids, 2, 1.0, n) for n, ids in enumerate(prompts)]
+    assert Job(model, asked, []).lengths(range(len(asked))).members(len(asked)) < 12
+    assert replies(model, asked, [])[9:13] == [replies(model, [r], [])[0] for r in asked[9:13]]
+
+
+def test_a_wrong_attention_kernel_is_replaced(model, monkeypatch, capsys):
+    asked, fused = requests(temperature=1.0), attention_kernels.fused
+    expected = replies(model, asked, [])
+    monkeypatch.setattr(attention_kernels, "fused", lambda *a: (fused(*a)[0], 2 * fused(*a)[1]))
+    unchecked = cache(attention_kernels.checked_kernel.__wrapped__)
+    monkeypatch.setattr(attention_kernels, "checked_kernel", unchecked)
+    assert replies(model, asked, []) == expected
+    assert "fused attention in generation differs" in capsys.readouterr().err
+
+
+def test_a_teacher_answers_a_chat_prompt_up_to_its_end_token(tiny_base):
+    values = "Mills", "The mill grinds rye.", "Rewrite it."
+    whole, short = (Prompt("rewrite", values, 0, 0, n, file=WRITTEN_PROMPTS) for n in (40, 1))
+    ended, cut = LocalTeacher(tiny_base, CPU).generate([whole, short])
+    assert ended == GREETING and not isinstance(ended, CutOff)
+    assert GREETING.startswith(cut) and isinstance(cut, CutOff)

@@ -10,14 +10,13 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from shelftune.runtime.progress import say
+from shelftune.compute.checks import passes, worst_error
 
 Kernel = Callable[[Tensor, Tensor, Tensor, Tensor, float], tuple[Tensor, Tensor]]
 
 HIDDEN = -30_000.0
 """Finite even in float16, so that a query which sees no key gives no NaN."""
 ALIGNMENT = 16
-TOLERANCE = 0.03
 
 
 def as_bias(visible: Tensor, dtype: torch.dtype) -> Tensor:
@@ -51,17 +50,11 @@ def checked_kernel(place: torch.device, dtype: torch.dtype, head_size: int) -> K
     q, k, v = values.to(place, dtype)
     visible = torch.arange(40, device=place).expand(2, 1, 1, -1) < 25
     inputs = q[:, :, :3], k, v, as_bias(visible, dtype), head_size**-0.5
-    try:
-        pairs = zip(fused(*inputs), unfused(*inputs), strict=True)
-        if all((a - b).float().norm() <= TOLERANCE * b.float().norm() for a, b in pairs):
-            return fused
-        fault = "gives wrong results"
-    except torch.OutOfMemoryError:
-        raise
-    except RuntimeError as error:
-        fault = f"does not run ({str(error).splitlines()[0]})"
-    say(f"Warning: torch's fused attention {fault} here. Generating without it, which is slower.")
-    return unfused
+
+    def error() -> float:
+        return worst_error(zip(fused(*inputs), unfused(*inputs), strict=True))
+
+    return fused if passes("fused attention in generation", error, "plain attention") else unfused
 
 
 def attend(queries: Tensor, states: Tensor, bias: Tensor, scale: float) -> tuple[Tensor, Tensor]:

@@ -1,16 +1,20 @@
 """The rows that a model is continuing, and the step that gives each one's next logits."""
 
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
+from weakref import WeakSet
 
 import numpy as np
 import torch
 from torch import Tensor
 from transformers import DynamicCache
 
+from shelftune.compute.checks import passes, worst_error
 from shelftune.compute.device import Device
+from shelftune.compute.graphs import Graphs
 from shelftune.compute.hardware.memory import PREFILL_TOKENS, Lengths
 from shelftune.compute.hardware.size import DELTA_CHUNK, Size
 from shelftune.compute.kv_cache import Attention, Decode, KVCache, Prefill
@@ -21,6 +25,9 @@ REFILL_SHARE = 8
 """Refilling takes a pass through the model, so it waits until one row in this many is free."""
 CPU_PREFILL_TOKENS = 512
 """Attention within a pack grows with the square of its length, which a CPU notices."""
+
+Inputs = dict[str, Tensor]
+_without_graphs: WeakSet[Model] = WeakSet()
 
 
 @dataclass(eq=False)
@@ -34,7 +41,44 @@ class Row:
     slot: int = 0
 
 
-def _inputs(model: Model, device: Device, ids: Sequence[Sequence[int]]) -> dict[str, Tensor]:
+class Shape(NamedTuple):
+    """The sizes of a step's tensors: its rows and their columns, and the same for its slots."""
+
+    rows: int
+    own: int
+    slots: int
+    members: int
+    shared: int
+
+
+Step = Callable[[Shape, Inputs], Tensor]
+
+
+class StepGraphs:
+    """A CUDA graph of the step for each shape. Each reads its `inputs`, and writes to `logits`."""
+
+    def __init__(self, inputs: dict[Shape, Inputs], logits: Tensor) -> None:
+        self._inputs, self._logits = inputs, logits
+        self._replays: dict[Shape, Callable[[], None]] = {}
+
+    def capture(self, device: Device, step: Step) -> None:
+        def work(shape: Shape) -> None:
+            self._logits[: shape.rows] = step(shape, self._inputs[shape])
+
+        graphs = Graphs(device)
+        for shape in self._inputs:
+            graphs.warm_up(partial(work, shape))
+        for shape in reversed(self._inputs):  # The smaller ones reuse the largest one's memory.
+            self._replays[shape] = graphs.capture(partial(work, shape))
+
+    def replay(self, shape: Shape, inputs: Inputs) -> Tensor:
+        for name, values in inputs.items():
+            self._inputs[shape][name].copy_(values)
+        self._replays[shape]()
+        return self._logits
+
+
+def _inputs(model: Model, device: Device, ids: Sequence[Sequence[int]]) -> Inputs:
     table, tokens = model.get_input_embeddings(), torch.tensor(ids)
     if getattr(table, "on_host", False):
         return {"inputs_embeds": table(tokens)}
@@ -53,13 +97,14 @@ class _StatesOnly(DynamicCache):
 
 
 class Decoder:
-    """For a known family. On a GPU every step has the same shapes, with free rows as padding."""
+    """For a known family. A row that has ended is set to None, and `refill` uses its place."""
 
     def __init__(self, model: Model, device: Device, rows: int, lengths: Lengths) -> None:
         self.rows: list[Row | None] = []
         self._model, self._device, self._lengths = model, device, lengths
-        self._capacity, self._members = rows, min(rows, lengths.most_sharers)
-        self._cache = KVCache(rows, lengths)
+        self._capacity, self._cache = rows, KVCache(rows, lengths)
+        self.shapes: list[Shape] = []
+        self._graphs: StepGraphs | None = None
         self._prefix: Ids | None = None
         self._slot = 0
         self._recurrent: _StatesOnly | None = None
@@ -71,7 +116,7 @@ class Decoder:
     def _make_states(self) -> None:
         """One token is read to learn the states' shapes."""
         self._recurrent, tree = _StatesOnly(config=self._model.config), Tree([(0,)])
-        self._read(tree, 0, Prefill(tree, 0, self._device), [])
+        self.read(tree, 0, Prefill(tree, 0, self._device), [])
         self._prefix_states = [place[0] for place in self._recurrent.places()]
         self._states = [s.new_zeros(self._capacity, *s.shape[1:]) for s in self._prefix_states]
 
@@ -83,7 +128,7 @@ class Decoder:
         ours = {"kv_cache": self._cache, "attention": attention}
         return ours | {"cache": self._recurrent, "use_cache": False}
 
-    def _read(self, tree: Tree, start: int, attention: Prefill, states: Sequence[Tensor]) -> None:
+    def read(self, tree: Tree, start: int, attention: Prefill, states: Sequence[Tensor]) -> None:
         shape = len(states[0]) if states else 1, -1
         self._model.get_decoder()(
             **_inputs(self._model, self._device, np.reshape(tree.ids, shape).tolist()),
@@ -91,15 +136,25 @@ class Decoder:
             **self._options(attention, states),
         )
 
+    def _room(self) -> int:
+        """How many more rows the newest prefix's slot can take."""
+        slots = [row.slot for row in self.rows if row]
+        members = self._lengths.members(self._capacity)
+        return min(self._capacity - len(slots), members - slots.count(self._slot))
+
     def _open(self, prefix: Ids) -> bool:
         """Make this the newest prefix, if a slot is free. Only what it adds to the last is read."""
-        if prefix == self._prefix:
+        if prefix == self._prefix and self._room():
             return True
         taken = {row.slot for row in self.rows if row}
         free = set(range(self._lengths.slots(self._capacity))) - taken
         if not free:
             return False
-        before, self._prefix, self._slot = self._prefix or (), prefix, min(free)
+        last, self._slot = self._slot, min(free)
+        if prefix == self._prefix:
+            self._cache.copy_slot(last, self._slot)
+            return True
+        before, self._prefix = self._prefix or (), prefix
         start = min(common_length(before, prefix), max(0, len(prefix) - 1))
         if self._recurrent is not None and (start < len(before) or not start):
             start = 0  # A state cannot be wound back.
@@ -108,7 +163,7 @@ class Decoder:
         if prefix:
             tree = Tree([prefix[start:]])
             attention = Prefill(tree, start, self._device, slot=self._slot)
-            self._read(tree, start, attention, self._prefix_states)
+            self.read(tree, start, attention, self._prefix_states)
         return True
 
     def _next_pack(self, waiting: deque[Row]) -> tuple[list[Row], Tree]:
@@ -120,7 +175,7 @@ class Decoder:
         rows: list[Row] = []
         rests: list[Ids] = []
         room = CPU_PREFILL_TOKENS if self._device.kind == "cpu" else PREFILL_TOKENS
-        while waiting and len(self.rows) + len(rows) < self._capacity:
+        for _ in range(min(len(waiting), self._room())):
             row = waiting[0]
             rest = tuple(row.ids[len(row.prefix) : -1])
             if self._states:
@@ -161,42 +216,85 @@ class Decoder:
             for state, after_prefix in zip(states, self._prefix_states, strict=True):
                 state.copy_(after_prefix)
             if tree.ids:
-                self._read(tree, start, Prefill(tree, start, self._device, row=first), states)
+                self.read(tree, start, Prefill(tree, start, self._device, row=first), states)
             for row, path in zip(rows, tree.paths, strict=True):
                 row.read, row.slot = start + len(path), self._slot
             self.rows += rows
 
-    def _step_inputs(self, count: int, slots: int, members: int) -> dict[str, Tensor]:
-        ids, rows = [[0]] * count, np.zeros((4, count), np.int64)
-        by_slot, filled = np.zeros((slots, members), np.int64), [0] * slots
-        for place, row in enumerate(self.rows):
+    def fixed_shapes(self) -> list[Shape]:
+        """The largest is last. Rows seldom fill their room, and few are left at a batch's end."""
+        most, own = self._capacity, self._lengths.own
+        sizes = [(most // 4, own), (most // 2, own), (most, own * 3 // 4), (most, own)]
+        slots, shared = self._lengths.slots(most), self._lengths.shared
+        return [
+            Shape(rows, columns, slots, self._lengths.members(rows), shared)
+            for rows, columns in sizes
+            if rows and columns
+        ]
+
+    def next_shape(self) -> Shape:
+        """The smallest fixed shape that holds the rows, or if there are none, their own."""
+        rows = [row for row in self.rows if row]
+        own = max(row.read + 1 - len(row.prefix) for row in rows)
+        if self.shapes:
+            shape = next(s for s in self.shapes if s.rows >= len(rows) and s.own >= own)
+        else:
+            slots, shared = Counter(row.slot for row in rows), max(len(row.prefix) for row in rows)
+            shape = Shape(len(rows), own, max(slots) + 1, max(slots.values()), shared)
+        if len(self.rows) > shape.rows:
+            self._close_gaps()
+        return shape
+
+    def inputs(self, shape: Shape, rows: Sequence[Row | None]) -> Inputs:
+        """A free row reads token 0 at position 0, and its logits are ignored."""
+        ids, layout = [[0]] * shape.rows, np.zeros((4, shape.rows), np.int64)
+        members, filled = np.zeros((shape.slots, shape.members), np.int64), [0] * shape.slots
+        for place, row in enumerate(rows):
             if row:
                 ids[place] = [row.ids[row.read]]
-                rows[:, place] = row.read, len(row.prefix), row.slot, filled[row.slot]
-                by_slot[row.slot, filled[row.slot]] = place
+                layout[:, place] = row.read, len(row.prefix), row.slot, filled[row.slot]
+                members[row.slot, filled[row.slot]] = place
                 filled[row.slot] += 1
-        layout = {"rows": self._device.put(rows), "members": self._device.put(by_slot)}
-        return layout | _inputs(self._model, self._device, ids)
+        ours = {"layout": self._device.put(layout), "members": self._device.put(members)}
+        return ours | _inputs(self._model, self._device, ids)
 
-    def _logits(self, own: int, shared: int, rows: Tensor, members: Tensor, **ids: Tensor) -> Any:
-        states = [state[: rows.shape[1]] for state in self._states]
-        options = self._options(Decode(rows, members, own, shared), states)
-        return self._model(**ids, position_ids=rows[0, :, None], **options).logits[:, 0]
+    def logits(self, shape: Shape, inputs: Inputs) -> Tensor:
+        tokens = dict(inputs)
+        layout, members = tokens.pop("layout"), tokens.pop("members")
+        states = [state[: shape.rows] for state in self._states]
+        options = self._options(Decode(layout, members, shape.own, shape.shared), states)
+        logits: Tensor = self._model(**tokens, position_ids=layout[0, :, None], **options).logits
+        return logits[:, 0]
+
+    def capture(self) -> None:
+        """Replay the steps as CUDA graphs, if they give the plain steps' logits. Do this first."""
+        if self._model in _without_graphs:
+            return
+        inputs = {shape: self.inputs(shape, []) for shape in self.fixed_shapes()}
+        *_, largest = inputs
+        graphs = StepGraphs(inputs, self.logits(largest, inputs[largest]))
+
+        def first_logits(step: Step, shape: Shape) -> Tensor:
+            """The token is new to the graph, so one that ignores its inputs is found out."""
+            for state in self._states:
+                state.zero_()
+            return step(shape, self.inputs(shape, [Row(0, [shape.rows], ())]))[0].clone()
+
+        def error() -> float:
+            graphs.capture(self._device, self.logits)
+            steps = graphs.replay, self.logits
+            return worst_error([first_logits(step, shape) for step in steps] for shape in inputs)
+
+        if passes("generation's CUDA graph", error, "the plain step"):
+            self._graphs, self.shapes = graphs, list(inputs)
+        else:
+            _without_graphs.add(self._model)
 
     def step(self) -> Tensor:
         """The logits after each row's next token."""
-        if self._device.gpu:
-            slots = self._lengths.slots(self._capacity)
-            inputs = self._step_inputs(self._capacity, slots, self._members)
-            logits: Tensor = self._logits(self._lengths.own, self._lengths.shared, **inputs)
-            return logits[: len(self.rows)]
-        self._close_gaps()
-        rows = [row for row in self.rows if row]
-        slots_used = Counter(row.slot for row in rows)
-        inputs = self._step_inputs(len(rows), max(slots_used) + 1, max(slots_used.values()))
-        own = max(row.read + 1 - len(row.prefix) for row in rows)
-        logits = self._logits(own, max(len(row.prefix) for row in rows), **inputs)
-        return logits
+        shape = self.next_shape()
+        run = self._graphs.replay if self._graphs else self.logits
+        return run(shape, self.inputs(shape, self.rows))[: len(self.rows)]
 
 
 class PlainDecoder:

@@ -1,6 +1,6 @@
 """Having a loaded model continue many prompts at once. Study and rehearsal both do so here."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ TOP_TOKENS = 20
 """A token is drawn from this many of the likeliest."""
 LONG_REPLY = 384
 """Requests that allow more tokens get a batch of their own, so the rest need no room for them."""
+GRAPH_STEPS = 100
+"""A batch with fewer steps does not repay the capture of its CUDA graphs."""
 
 
 @dataclass(frozen=True)
@@ -126,22 +128,27 @@ class Job:
 
     def lengths(self, numbers: Sequence[int]) -> Lengths:
         pairs = [(self._requests[number], self._prefixes[number]) for number in numbers]
-        sharers = Counter(prefix for _, prefix in pairs)
+        prefixes = {prefix for _, prefix in pairs}
         return Lengths(
-            shared=max(map(len, sharers)),
+            shared=max(map(len, prefixes)),
             own=max(len(r.ids) - len(prefix) + r.max_tokens for r, prefix in pairs),
-            sharers=len(pairs) // len(sharers),
-            most_sharers=max(sharers.values()),
+            sharers=round(len(pairs) / len(prefixes)),
         )
 
+    def waiting(self, numbers: Sequence[int]) -> deque[Row]:
+        return deque(Row(n, list(self._requests[n].ids), self._prefixes[n]) for n in numbers)
+
     @torch.inference_mode()
-    def decode(self, numbers: Sequence[int], rows: int) -> None:
+    def _decode(self, numbers: Sequence[int], rows: int) -> None:
         decoder: Decoder | PlainDecoder
         if self._known:
             decoder = Decoder(self._model, self._device, rows, self.lengths(numbers))
+            steps = sum(self._requests[number].max_tokens for number in numbers) / rows
+            if self._device.gpu and steps >= GRAPH_STEPS:
+                decoder.capture()
         else:
             decoder = PlainDecoder(self._model, self._device, rows)
-        waiting = deque(Row(n, list(self._requests[n].ids), self._prefixes[n]) for n in numbers)
+        waiting = self.waiting(numbers)
         replies = {number: _Reply(self._requests[number]) for number in numbers}
         ends = self._device.put(np.array(sorted(self._ends), np.int64))
         top_count = max(self._requests[number].top_logprobs for number in numbers)
@@ -176,7 +183,7 @@ class Job:
             return True
 
         until_it_fits(
-            lambda: self.decode([n for n in numbers if n not in self._done], rows), shrink
+            lambda: self._decode([n for n in numbers if n not in self._done], rows), shrink
         )
 
     def run(self) -> list[Completion]:

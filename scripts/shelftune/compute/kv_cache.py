@@ -45,6 +45,11 @@ class KVCache:
             self.layers[index] = LayerCache(like, self._rows, self._lengths, window)
         return self.layers[index]
 
+    def copy_slot(self, source: int, target: int) -> None:
+        for layer in self.layers.values():
+            if not layer.window:
+                layer.shared[target] = layer.shared[source]
+
 
 Attention = Callable[[LayerCache, Tensor, Tensor, float], tuple[Tensor, Tensor]]
 """Stores new keys and values, and gives `attend`'s results as [token, head, size or 1]."""
@@ -133,7 +138,8 @@ class Decode:
     def _on_prefixes(self, layer: LayerCache, queries: Tensor, scale: float) -> Iterator[Tensor]:
         """All the rows of a slot are its queries, so a prefix is read once for them all."""
         slots, members = self._members.shape
-        by_slot = queries.transpose(0, 1)[:, self._members].transpose(0, 1).flatten(2, 3)
+        key_heads = torch.arange(queries.shape[1], device=queries.device)
+        by_slot = queries[self._members[:, None], key_heads[:, None]].flatten(2, 3)
         states = layer.shared[:slots, :, :, : self._shared]
         for part in attend(by_slot, states, self._by_window[None][2], scale):
             yield part.unflatten(2, (members, -1))[self._slots, :, self._places]

@@ -8,8 +8,11 @@ from numpy.typing import NDArray
 
 Ids = tuple[int, ...]
 
-SHARERS = 8
-"""A prefix is stored apart from its rows if at least this many prompts begin with it."""
+WORTH_SHARING = {8: 0, 3: 128}
+"""A prefix is stored apart if so many prompts begin with it, and it saves each so many more tokens.
+
+Each stored prefix costs a slot and a pass through the model.
+"""
 BLOCK = 32
 """A stored prefix is a multiple of this many tokens, so that near-equal prefixes become one."""
 
@@ -22,11 +25,14 @@ def shared_prefixes(prompts: Sequence[Ids]) -> list[Ids]:
     """Each prompt's longest prefix that enough others have too. It leaves two tokens or more."""
     order = sorted(range(len(prompts)), key=prompts.__getitem__)
     lengths = [0] * len(prompts)
-    for first in range(len(order) - SHARERS + 1):
-        alike = order[first : first + SHARERS]
-        common = common_length(prompts[alike[0]][:-2], prompts[alike[-1]][:-2])
-        for index in alike:
-            lengths[index] = max(lengths[index], min(common, len(prompts[index]) - 2))
+    for sharers, gain in WORTH_SHARING.items():
+        least = [length + gain for length in lengths]
+        for first in range(len(order) - sharers + 1):
+            alike = order[first : first + sharers]
+            common = common_length(prompts[alike[0]], prompts[alike[-1]])
+            for index in alike:
+                if common >= least[index]:
+                    lengths[index] = max(lengths[index], min(common, len(prompts[index]) - 2))
     return [ids[: length - length % BLOCK] for ids, length in zip(prompts, lengths, strict=True)]
 
 

@@ -29,14 +29,17 @@ class Lengths:
     """The most tokens that a row has after its prefix, with its reply."""
     sharers: int = 1
     """The prompts that have one prefix, on average."""
-    most_sharers: int = 1
+
+    def members(self, rows: int) -> int:
+        """The most rows on one slot. Each slot costs as much work as the fullest one."""
+        return min(rows, 2 * self.sharers)
 
     def slots(self, rows: int) -> int:
-        """The prefixes stored at once. Each stays until its slowest row has ended."""
+        """How many prefixes can be stored at once. Each stays until its slowest row has ended."""
         return min(rows, 1 + math.ceil(1.5 * rows / self.sharers))
 
 
-STUDY_LENGTHS = Lengths(shared=352, own=448, sharers=16, most_sharers=48)
+STUDY_LENGTHS = Lengths(shared=256, own=600, sharers=8)
 """Typical of the requests on single sentences, which are most of study."""
 
 
@@ -68,9 +71,9 @@ def generating_bytes(size: Size, rows: int, lengths: Lengths, value_bytes: int) 
     each_token = size.layer_values - size.recurrent.kept_values
     # Logits in the model's precision and in float32, and each slot's queries and their results.
     step = rows * (each_token * value_bytes + size.vocabulary * (4 + 2 * value_bytes))
-    step += 3 * slots * min(rows, lengths.most_sharers) * size.query_width * value_bytes
+    step += 3 * slots * lengths.members(rows) * size.query_width * value_bytes
     step += size.recurrent.working_bytes(rows, rows)
-    fed = min(max(PREFILL_TOKENS, total), lengths.shared + rows * lengths.own)
+    fed = max(lengths.shared, lengths.own, min(PREFILL_TOKENS, rows * lengths.own))
     mask = (fed + lengths.shared) * size.query_width // size.key_width
     prefill = fed * (each_token + mask) * value_bytes
     prefill += size.recurrent.working_bytes(min(rows, fed // DELTA_CHUNK), fed)

@@ -82,9 +82,9 @@ def measure(characters: int, ratio: float, checks: bool) -> dict[str, int]:
             nullcontext() if checks else patch.object(Checker, "fault", lambda *_: None),
         ):
             stack.enter_context(fake)
-        config = Config(study={"budget": "all", "ratio": ratio}, train={"device": "cpu"})
+        keys = {"study": {"budget": "all", "ratio": ratio}, "train": {"device": "cpu"}}
         files = "dataset", "base", "teacher", "rows", "questions", "stats", "books"
-        study(config, *map(Path, files))
+        study(Config.model_validate(keys), *map(Path, files))
         return {"peak_mb": peak_bytes() >> 20, "tokens": read_json(Path("stats"))["tokens"]}
 
 

@@ -12,7 +12,7 @@ from shelftune.study.methods import questions
 from shelftune.study.mix import NO_REPLY, Mix, PassageRows
 from shelftune.study.passages import StudyPassage
 from shelftune.study.recipe import RECIPE_VERSION, RETIRED_PROMPTS, cache_path, words_key
-from shelftune.study.teachers.prompt import Teacher, tasks
+from shelftune.study.teachers.prompt import Prompt, Teacher, tasks
 from shelftune.study.written import WrittenPassage, replies_path
 
 FACTS_AT_ONCE = 48
@@ -129,7 +129,7 @@ class WrittenBudget(Budget):
         if self._opened(passage).wanted:
             ahead = list(islice(likely, PASSAGES_AT_ONCE * factor))
         while self._opened(passage).wanted:
-            batch, prompts = [], {}
+            batch, prompts = [], dict[Prompt, None]()
             for other in map(self._opened, dict.fromkeys(ahead)):
                 batch += [other] * bool(other.wanted)
                 prompts |= dict.fromkeys(other.wanted)

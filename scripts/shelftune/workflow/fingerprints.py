@@ -158,7 +158,7 @@ class Fingerprints:
             return settings.answers_of(None)
         teacher = fetched_base(BASE_RECORD if name.kind == "base" else TEACHER_RECORD)
         with suppress(UserError, OSError):
-            return teacher and settings.answers_of(teacher.parameters)
+            return settings.answers_of(teacher.parameters) if teacher else None
         return None
 
     @cached_property

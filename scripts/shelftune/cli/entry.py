@@ -58,6 +58,9 @@ def _parser() -> argparse.ArgumentParser:
     search.add_argument(
         "--count", type=int, choices=range(1, 21), default=0, metavar="N", help="at most so many"
     )
+    search.add_argument(
+        "--book", action="append", default=[], metavar="NAME", help="keep to this title or author"
+    )
     chat = command("chat", "ask the model, which is shown what the books say and lists its sources")
     searched = chat.add_mutually_exclusive_group()
     searched.add_argument("--no-search", action="store_true", help="answer from the weights alone")

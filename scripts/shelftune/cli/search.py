@@ -14,8 +14,8 @@ from shelftune.search.source import CONTROLS
 SHOWN_CHARS = 500
 
 
-def search(query: Sequence[str], json: bool, count: int) -> None:
-    sources = Library(load_config({}).search).search(" ".join(query), count=count)
+def search(query: Sequence[str], json: bool, count: int, book: Sequence[str]) -> None:
+    sources = Library(load_config({}).search).search(" ".join(query), books=book, count=count)
     if json:
         print(json_text.dumps([source.as_json() for source in sources], ensure_ascii=False))
         return

@@ -127,11 +127,18 @@ class Ollama(Section):
     ] = Field(default_factory=dict)
 
 
+EMBEDDING_MODEL = "ibm-granite/granite-embedding-97m-multilingual-r2"
+ENGLISH_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+MULTILINGUAL_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+
+
 class Search(Section):
-    sources: Annotated[int, Field(ge=1, le=20)] = 3
+    sources: Annotated[int, Field(ge=1, le=20)] = 8
     min_score: float = -3.0
-    reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    reranker: str = ENGLISH_RERANKER
+    embedding_model: str = EMBEDDING_MODEL
     dense: bool = True
+    off_topic: bool = False
     excerpt_chars: Annotated[int, Field(ge=0, le=8000)] | None = None
 
 

@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
-from shelftune.compute.encoders import Reranker, SentenceEncoder
 from shelftune.config.schema import Config
 from shelftune.runtime.files import link_or_copy, replacing
 from shelftune.runtime.progress import counted, progress, say
 from shelftune.runtime.stage import run_stage
 from shelftune.search.index import KEPT_INDEX
 from shelftune.search.indexing import add_vectors, choose_embedding_model, editing, update_books
+from shelftune.search.models import SearchEncoder
+from shelftune.search.ranking import Library
+from shelftune.select.judge import OFF_TOPIC
 from shelftune.select.passage import selections
 
 VECTORS_PER_SAVE = 2000
@@ -16,12 +18,16 @@ VECTORS_PER_SAVE = 2000
 
 def index(config: Config, relevant: Path, index: Path) -> None:
     """Make the kept passages searchable."""
-    books = [book for book in selections(relevant) if book.text]
-    encoder = SentenceEncoder(config.select.embedding_model)
-    Reranker(config.search.reranker).fetch()
+    settings = config.search
+    books = [
+        book
+        for book in selections(relevant)
+        if book.text or (settings.off_topic and OFF_TOPIC in book.dropped)
+    ]
+    encoder = SearchEncoder(settings.embedding_model, use_gpu=True)
     with editing(KEPT_INDEX) as database:
-        written = update_books(database, relevant, books)
-        missing = choose_embedding_model(database, encoder.name if config.search.dense else None)
+        written = update_books(database, relevant, books, settings.off_topic)
+        missing = choose_embedding_model(database, encoder.name if settings.dense else None)
         (passages,) = database.execute("SELECT count(*) FROM passages").fetchone()
     if missing > VECTORS_PER_SAVE:
         say("Keyword search works now. Search by meaning follows as the books are embedded.")
@@ -29,6 +35,7 @@ def index(config: Config, relevant: Path, index: Path) -> None:
         for _ in range(0, missing, VECTORS_PER_SAVE):
             with editing(KEPT_INDEX) as database:
                 add_vectors(database, encoder, VECTORS_PER_SAVE)
+    Library(settings, KEPT_INDEX).prepare()
     with replacing(index) as scratch:
         link_or_copy(KEPT_INDEX, scratch)
     say(

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -13,31 +13,35 @@ from numpy.typing import NDArray
 
 from shelftune.errors import UserError
 from shelftune.folders import STORE
-from shelftune.search.indexing import FORMAT_VERSION, embedding_model
-from shelftune.search.query import match_expression
 from shelftune.search.source import Source
 
 INDEX = Path("results/index.sqlite")
 KEPT_INDEX = STORE / "index.sqlite"
 """A hard link to the index. Searches use it while Snakemake has deleted INDEX to rebuild it."""
-_SOURCE = "path, title, chapter, pages, id, text, line, author, page_labels, place"
-_PASSAGES = "passages JOIN books USING (path)"
-_AS_FORMAT_2 = (
-    "CREATE TEMP VIEW books AS SELECT *, '' AS author FROM main.books",
-    "CREATE TEMP VIEW passages AS SELECT *, '[]' AS page_labels, '' AS place FROM main.passages",
+FORMAT_VERSION = 2
+SOURCE_COLUMNS = (
+    "path, title, chapter, pages, id, text, line, author, page_labels, place, table_head"
 )
-"""An earlier release's index can be searched until the next build replaces it."""
+_PASSAGES = "passages JOIN books USING (path)"
+CHUNKS = f"{_PASSAGES} JOIN chunks ON passage = passages.number"
+_AS_FORMAT_2 = (
+    "books AS SELECT *, '' AS author, 1 AS english FROM main.books",
+    "passages AS SELECT *, '[]' AS page_labels, '' AS place, '' AS table_head FROM main.passages",
+    "abbreviations AS SELECT '' AS path, '' AS short, '' AS long LIMIT 0",
+    "about AS SELECT * FROM main.about LIMIT 0",
+)
+"""An earlier release's index is searched by its words until the next build replaces it."""
 
 
 class NoIndex(UserError):
     pass
 
 
-def _source(row: tuple[Any, ...]) -> Source:
-    path, title, chapter, pages, id_, text, line, author, labels, place, start, stop = row
-    pages, labels = tuple(json.loads(pages)), tuple(json.loads(labels))
-    span = start, stop
-    return Source(path, title, chapter, pages, id_, text, line, span, None, author, labels, place)
+def parse_source(row: Sequence[Any]) -> Source:
+    """`row` has SOURCE_COLUMNS, and then the quote's start and stop."""
+    fields = dict(zip(SOURCE_COLUMNS.split(", "), row, strict=False))
+    lists = {name: tuple(json.loads(fields[name])) for name in ("pages", "page_labels")}
+    return Source(**fields | lists, span=(row[-2], row[-1]))
 
 
 class SearchIndex:
@@ -54,8 +58,10 @@ class SearchIndex:
         if version > FORMAT_VERSION:
             raise UserError(f"{path} is from a newer shelftune. Upgrade shelftune.")
         for view in _AS_FORMAT_2 if version < FORMAT_VERSION else ():
-            self._rows(view)
-        self.embedding_model = embedding_model(dict(self._rows("SELECT * FROM about")))
+            self._rows(f"CREATE TEMP VIEW {view}")
+        self.embedding_model = dict(self._rows("SELECT * FROM about")).get("embedding_model")
+        self.english = dict(self._rows("SELECT path, english FROM books"))
+        """For each book's path, whether the book is in English."""
 
     def _rows(
         self, statement: str, *values: object, parse: Callable[..., Any] = tuple
@@ -75,8 +81,8 @@ class SearchIndex:
 
     def passages(self, path: str) -> list[Source]:
         """A book's passages, in reading order."""
-        statement = f"SELECT {_SOURCE}, 0, 0 FROM {_PASSAGES} WHERE path = ? ORDER BY number"
-        return self._rows(statement, path, parse=_source)
+        statement = f"SELECT {SOURCE_COLUMNS}, 0, 0 FROM {_PASSAGES} WHERE path = ? ORDER BY number"
+        return self._rows(statement, path, parse=parse_source)
 
     def has_phrase(self, phrase: str) -> bool:
         """Whether a passage has these words, in the same letter case."""
@@ -91,40 +97,49 @@ class SearchIndex:
                 SELECT number, path FROM passages WHERE id = ? AND path = coalesce(?, path)
                 ORDER BY path LIMIT 1
             )
-            SELECT {_SOURCE}, 0, 0 FROM {_PASSAGES} JOIN wanted ON book = path
+            SELECT {SOURCE_COLUMNS}, 0, 0 FROM {_PASSAGES} JOIN wanted ON book = path
             WHERE abs(number - middle) <= ? ORDER BY number
         """
-        return self._rows(statement, id_, path, neighbours, parse=_source)
+        return self._rows(statement, id_, path, neighbours, parse=parse_source)
 
-    def chunks(self, numbers: list[int]) -> list[Source]:
+    def abbreviations(self, paths: Collection[str] = ()) -> list[tuple[str, str]]:
+        """The short and long forms that these books define, or that any book does."""
+        rows = self._rows("SELECT path, short, long FROM abbreviations ORDER BY 2, 3")
+        return [(short, long) for path, short, long in rows if not paths or path in paths]
+
+    def chunks(self, numbers: Sequence[int]) -> list[Source]:
         """For each chunk, its passage with the chunk as the quote."""
-        statement = f"""
-            SELECT {_SOURCE}, start, stop FROM {_PASSAGES} JOIN chunks ON passage = passages.number
-            WHERE chunks.number = ?
-        """
-        return [chunk for n in numbers for chunk in self._rows(statement, n, parse=_source)]
+        statement = f"SELECT {SOURCE_COLUMNS}, start, stop FROM {CHUNKS} WHERE chunks.number = ?"
+        return [chunk for n in numbers for chunk in self._rows(statement, n, parse=parse_source)]
 
-    def by_words(self, query: str, count: int) -> list[int]:
-        """The numbers of the best chunks by BM25."""
-        ranked = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rank LIMIT ?"
-        return [number for (number,) in self._rows(ranked, match_expression(query), count)]
+    def chunks_in(self, paths: Collection[str], ids: Collection[str] = ()) -> set[int]:
+        """The numbers of these books' chunks. With `ids`, only those of these passages."""
+        statement = f"SELECT chunks.number, id FROM {CHUNKS} WHERE path = ?"
+        rows = (row for path in paths for row in self._rows(statement, path))
+        return {number for number, id_ in rows if not ids or id_ in ids}
+
+    def matching(self, expression: str) -> list[int]:
+        """The numbers of all chunks that match an FTS5 query, best first by BM25."""
+        ranked = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rank"
+        return [number for (number,) in self._rows(ranked, expression)]
 
     @cached_property
-    def _vectors(self) -> tuple[list[int], NDArray[np.int8], NDArray[np.float32]]:
+    def _vectors(self) -> tuple[NDArray[np.int64], NDArray[np.int8], NDArray[np.float32]]:
         """The chunks' numbers, their vectors, and the vectors' lengths."""
         rows = self._rows("SELECT number, vector FROM chunks JOIN vectors USING (key) ORDER BY 1")
         vectors = np.array([np.frombuffer(vector, np.int8) for _, vector in rows], ndmin=2)
         lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float32))
-        return [number for number, _ in rows], vectors, lengths
+        return np.array([number for number, _ in rows]), vectors, lengths
 
-    def by_meaning(self, vector: NDArray[np.float32], count: int) -> list[int]:
-        """The numbers of the chunks whose embeddings are nearest."""
+    def nearest(self, vector: NDArray[np.float32]) -> dict[int, float]:
+        """Each embedded chunk's number and its cosine with `vector`, nearest first."""
         numbers, vectors, lengths = self._vectors
-        if not numbers:
-            return []
+        if not len(numbers):
+            return {}
         # Unlike matmul, einsum starts no threads that would compete with torch's.
         cosines = np.einsum("ij,j", vectors, vector) / lengths
-        return [numbers[at] for at in np.argsort(-cosines)[:count]]
+        order = np.argsort(-cosines)
+        return dict(zip(numbers[order].tolist(), cosines[order].tolist(), strict=True))
 
 
 @lru_cache(maxsize=1)

@@ -3,27 +3,35 @@
 import json
 import shutil
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from shelftune.compute.encoders import MEAN_POOLED, SentenceEncoder
 from shelftune.runtime.digests import stage_code
 from shelftune.runtime.files import digest, file_digest, read_cached, replacing, write_json
 from shelftune.runtime.progress import advance, progress
-from shelftune.search.query import indexed
+from shelftune.search.abbreviations import defined
+from shelftune.search.index import CHUNKS, FORMAT_VERSION, SOURCE_COLUMNS, parse_source
+from shelftune.search.models import SearchEncoder
+from shelftune.search.query import indexed, is_english
+from shelftune.search.source import Source
 from shelftune.search.spans import chunk_spans, sentence_spans
+from shelftune.select.judge import OFF_TOPIC
 from shelftune.select.passage import TRAIL_SEPARATOR, Passage, Selection, read_passages
 
-FORMAT_VERSION = 2
+LONG_CHAPTER_CHARS = 6000
+VECTORS_AT_ONCE = 128
 SCHEMA = """
 CREATE TABLE about (key TEXT PRIMARY KEY, value);
-CREATE TABLE books (path TEXT PRIMARY KEY, title TEXT, author TEXT, fingerprint TEXT);
+CREATE TABLE books (path TEXT PRIMARY KEY, title TEXT, author TEXT, english INT, fingerprint TEXT);
+CREATE TABLE abbreviations (path TEXT, short TEXT, long TEXT);
 CREATE TABLE passages (
     number INTEGER PRIMARY KEY, id TEXT, path TEXT, chapter TEXT, pages TEXT, line INT, text TEXT,
-    page_labels TEXT, place TEXT
+    page_labels TEXT, place TEXT, table_head TEXT
 );
 CREATE INDEX passages_by_id ON passages (id);
 CREATE INDEX passages_by_path ON passages (path);
@@ -34,12 +42,6 @@ CREATE VIRTUAL TABLE words USING fts5(
 );
 CREATE TABLE vectors (key TEXT PRIMARY KEY, vector BLOB);
 """
-
-
-def heading_of(title: str, chapter: str) -> str:
-    """The title and section, which give a chunk its context."""
-    section = chapter.rpartition(TRAIL_SEPARATOR)[2]
-    return f"{title}, {section}" if section else title
 
 
 def checksum(path: Path) -> str:
@@ -79,42 +81,67 @@ def _remove_book(index: sqlite3.Connection, path: str) -> None:
     chunks = "SELECT number FROM chunks WHERE passage IN (SELECT number FROM passages WHERE path=?)"
     index.execute(f"DELETE FROM words WHERE rowid IN ({chunks})", [path])
     index.execute(f"DELETE FROM chunks WHERE number IN ({chunks})", [path])
-    index.execute("DELETE FROM passages WHERE path = ?", [path])
-    index.execute("DELETE FROM books WHERE path = ?", [path])
+    for table in ("passages", "abbreviations", "books"):
+        index.execute(f"DELETE FROM {table} WHERE path = ?", [path])
 
 
-def _add_passage(index: sqlite3.Connection, book: Selection, passage: Passage) -> None:
-    text = passage.text
+def _placed(passages: Sequence[Passage]) -> Iterator[tuple[Passage, str]]:
+    """Each passage, with how far it is into its chapter if that is long and has no pages."""
+    for _, group in groupby(passages, lambda passage: passage.chapter):
+        chapter = list(group)
+        before, total = 0, sum(passage.chars for passage in chapter)
+        for passage in chapter:
+            is_lost = total > LONG_CHAPTER_CHARS and not (passage.pages or passage.line)
+            where = f"{100 * before // total}% of the way in" if before else "at the start"
+            yield passage, where if is_lost else ""
+            before += passage.chars
+
+
+def _add_passage(index: sqlite3.Connection, book: Selection, passage: Passage, place: str) -> None:
+    text, head = passage.text, passage.table_head
     chapter = TRAIL_SEPARATOR.join(title for title in passage.chapter if title != book.title)
-    heading = heading_of(book.title, chapter)
+    pages, labels = json.dumps(passage.pages), json.dumps(passage.page_labels)
     number = index.execute(
-        "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, '')",
-        [
-            passage.id,
-            book.path,
-            chapter,
-            json.dumps(passage.pages),
-            passage.line,
-            text,
-            json.dumps(passage.page_labels),
-        ],
+        "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        [passage.id, book.path, chapter, pages, passage.line, text, labels, place, head],
     ).lastrowid
-    for start, stop in chunk_spans(sentence_spans(text)):
-        chunk = index.execute(
+    source = Source(book.path, book.title, chapter, (), "", text, author=book.author)
+    for span in chunk_spans(sentence_spans(text)):
+        chunk = replace(source, span=span, table_head=head)
+        row = index.execute(
             "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?)",
-            [number, start, stop, digest(heading, text[start:stop])],
+            [number, *span, digest(chunk.for_models)],
         ).lastrowid
         index.execute(
             "INSERT INTO words (rowid, heading, text) VALUES (?, ?, ?)",
-            [chunk, indexed(heading), indexed(text[start:stop])],
+            [row, indexed(chunk.heading), indexed(chunk.labelled_quote)],
         )
 
 
-def update_books(index: sqlite3.Connection, relevant: Path, books: Sequence[Selection]) -> int:
+def _add_book(
+    index: sqlite3.Connection, relevant: Path, book: Selection, fingerprint: str, off_topic: bool
+) -> None:
+    texts = []
+    for passage, place in _placed(list(read_passages(relevant, book))):
+        if passage.decision == "keep" or (off_topic and passage.reason == OFF_TOPIC):
+            _add_passage(index, book, passage, place)
+            texts.append(passage.text)
+    text = "\n".join(texts)
+    row = [book.path, book.title, book.author, is_english(text), fingerprint]
+    index.execute("INSERT INTO books VALUES (?, ?, ?, ?, ?)", row)
+    found = ((book.path, *forms) for forms in dict(defined(text)).items())
+    index.executemany("INSERT INTO abbreviations VALUES (?, ?, ?)", found)
+
+
+def update_books(
+    index: sqlite3.Connection, relevant: Path, books: Sequence[Selection], off_topic: bool = False
+) -> int:
     """Add new and changed books, and remove those that are gone. Returns how many were added."""
     code = stage_code("search")
     wanted = {
-        b.path: digest(code, b.title, b.author, file_digest(relevant.parent / b.passages))
+        b.path: digest(
+            code, off_topic, b.title, b.author, file_digest(relevant.parent / b.passages)
+        )
         for b in books
     }
     stored = dict(index.execute("SELECT path, fingerprint FROM books"))
@@ -124,44 +151,34 @@ def update_books(index: sqlite3.Connection, relevant: Path, books: Sequence[Sele
     changed = [book for book in books if stored.get(book.path) != wanted[book.path]]
     with progress("Indexing", sum(book.kept_chars for book in changed), "characters") as task:
         for book in changed:
-            index.execute(
-                "INSERT INTO books VALUES (?, ?, ?, ?)",
-                [book.path, book.title, book.author, wanted[book.path]],
-            )
-            for passage in read_passages(relevant, book):
-                if passage.decision == "keep":
-                    _add_passage(index, book, passage)
+            _add_book(index, relevant, book, wanted[book.path], off_topic)
             task.advance(book.kept_chars)
     index.execute("DELETE FROM vectors WHERE key NOT IN (SELECT key FROM chunks)")
     return len(changed)
 
 
-def embedding_model(about: Mapping[str, str]) -> str | None:
-    """The model whose vectors an index holds. None if it has none, or they were pooled wrongly."""
-    model = about.get("embedding_model")
-    return model if about.get("pooling") == "own" or model == MEAN_POOLED else None
-
-
 def choose_embedding_model(index: sqlite3.Connection, model: str | None) -> int:
     """Delete any other model's vectors. Returns how many chunks still need one from this model."""
-    if not model or embedding_model(dict(index.execute("SELECT * FROM about"))) != model:
+    if dict(index.execute("SELECT * FROM about")).get("embedding_model") != model:
         index.execute("DELETE FROM vectors")
-    index.execute("REPLACE INTO about VALUES ('embedding_model', ?), ('pooling', 'own')", [model])
+    index.execute("REPLACE INTO about VALUES ('embedding_model', ?)", [model])
     missing = "SELECT count(DISTINCT key) FROM chunks WHERE key NOT IN (SELECT key FROM vectors)"
     return int(index.execute(missing).fetchone()[0]) if model else 0
 
 
-def add_vectors(index: sqlite3.Connection, encoder: SentenceEncoder, most: int) -> None:
+def add_vectors(index: sqlite3.Connection, encoder: SearchEncoder, most: int) -> None:
     """Store each vector in 8 bits. Only its direction matters, so it is scaled to fill them."""
     rows = index.execute(
-        "SELECT key, title, chapter, text, start, stop FROM chunks"
-        " JOIN passages ON passages.number = passage JOIN books USING (path)"
+        f"SELECT key, {SOURCE_COLUMNS}, start, stop FROM {CHUNKS}"
         " WHERE key NOT IN (SELECT key FROM vectors) GROUP BY key LIMIT ?",
         [most],
     ).fetchall()
-    for key, title, chapter, text, start, stop in rows:
-        chunk = f"{heading_of(title, chapter)}: {text[start:stop]}"
-        vector = encoder.vector(chunk).astype(np.float32)
-        scaled = np.rint(vector * 127 / np.abs(vector).max()).astype(np.int8)
-        index.execute("INSERT INTO vectors VALUES (?, ?)", [key, bytes(scaled)])
-        advance(1)
+    # Chunks of about the same length share a batch with little padding.
+    rows.sort(key=lambda row: row[-1] - row[-2])
+    for start in range(0, len(rows), VECTORS_AT_ONCE):
+        batch = rows[start : start + VECTORS_AT_ONCE]
+        vectors = encoder.vectors([parse_source(row[1:]).for_models for row in batch])
+        for (key, *_), vector in zip(batch, vectors, strict=True):
+            scaled = np.rint(vector * 127 / np.abs(vector).max()).astype(np.int8)
+            index.execute("INSERT INTO vectors VALUES (?, ?)", [key, bytes(scaled)])
+        advance(len(batch))

@@ -1,36 +1,35 @@
-"""The one search: candidates by words and by meaning, then a cross-encoder's judgement of them."""
+"""The one search: a question to the books and words that it asks for, and those to sources."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import zip_longest
 from pathlib import Path
 
-import numpy as np
-
-from shelftune.compute.encoders import Reranker, SentenceEncoder
-from shelftune.config.model import Search
+from shelftune.config.model import EMBEDDING_MODEL, ENGLISH_RERANKER, MULTILINGUAL_RERANKER, Search
+from shelftune.search.abbreviations import with_both_forms
+from shelftune.search.candidates import Query, candidates, corrected, sentences_of
+from shelftune.search.follow_ups import context_of, continues, is_pleasantry
 from shelftune.search.index import INDEX, SearchIndex, current_index
-from shelftune.search.indexing import heading_of
-from shelftune.search.naming import matching_books
-from shelftune.search.query import queries, shortened
-from shelftune.search.scope import scope_of
+from shelftune.search.models import Reranker, SearchEncoder
+from shelftune.search.naming import matching_books, named_books
+from shelftune.search.query import shortened, terms, without_vowel_marks
 from shelftune.search.source import Source
-from shelftune.search.spans import sentence_spans
 
 __all__ = ["Library"]
 
-BY_WORDS = 6
-BY_MEANING = 5
+RERANKED = 12
+"""The least number of chunks that the reranker reads."""
 CHUNKS_READ = 3
-"""The best chunks, whose sentences are scored one by one."""
-MOST_SENTENCES = 12
-"""The limit for one chunk. A table has many short sentences."""
-
-
-def _sentences(chunk: Source) -> list[Source]:
-    spans = (span for span in sentence_spans(chunk.text) if span[0] in range(*chunk.span))
-    return [replace(chunk, span=span) for span in spans][:MOST_SENTENCES]
+"""The best chunks, whose sentences it reads too."""
+CONFIDENT = -3.0
+"""The reranker's order counts above this logit. Below it, the fused order is right more often."""
+UNRELATED_COSINE = 0.8
+"""What the default embedding model gives the nearest chunk when the books lack the subject."""
+COSINE_WEIGHT = 100
+LATER_SOURCES_MARGIN = 6
+"""If one source reaches `search.min_score`, the others may be this far below it."""
 
 
 class Library:
@@ -41,8 +40,7 @@ class Library:
 
     def __init__(self, settings: Search, path: Path = INDEX) -> None:
         self.settings, self._path = settings, path
-        self._reranker = Reranker(settings.reranker)
-        self._encoder = cache(SentenceEncoder)
+        self._encoder, self._rerankers = cache(SearchEncoder), cache(Reranker)
         self._lock = threading.Lock()
 
     @property
@@ -50,61 +48,113 @@ class Library:
         """Raises NoIndex if there is none."""
         return current_index(self._path)
 
+    def prepare(self) -> None:
+        """Fetch the models that these books need, so that a search needs no network."""
+        for is_english in set(self.index.english.values()):
+            self._reranker(is_english).prepare()
+        if self.index.embedding_model:
+            self._encoder(self.index.embedding_model).prepare()
+
     def search(
         self, question: str, earlier: Sequence[str] = (), books: Sequence[str] = (), count: int = 0
     ) -> list[Source]:
         """The passages that fit the question, best first. The list is empty if none does.
 
         `earlier` holds the user's previous messages, which give a follow-up its context.
+        `books` keeps the search to the books with these titles, authors or paths.
         """
-        count = count or self.settings.sources
-        scope = scope_of(self.index, question, earlier, books, self.search)
-        if scope and (scope.task or scope.reply):
-            return scope.spread(count)
-        with self._lock:
-            index = self.index
-            paths = matching_books(books, index)
-            for query in queries([*earlier, question]):
-                found = self._ranked(index, query, shortened(question), count)
-                if found := [source for source in found if not paths or source.path in paths]:
-                    return found
+        index = self.index
+        chosen = matching_books(books, index)
+        named = named_books(shortened(question), index)
+        if is_pleasantry(question):
+            return []
+        context = [named_books(shortened(text), index) for text in context_of(named.rest, earlier)]
+        for before in (context, []) if context else ([],):
+            naming = next((each for each in [named, *before[::-1]] if each.groups), named)
+            groups = [group & chosen if chosen else group for group in naming.groups]
+            asked = named.rest if before or terms(named.rest) else shortened(question)
+            query = Query(asked, " ".join(each.rest for each in before))
+            found = self._from_each(index, query, [*filter(None, groups)] or [chosen], count)
+            if not found and groups and not naming.by_author:
+                found = self._from_each(
+                    index, replace(query, own=shortened(question)), [chosen], count
+                )
+            if found and (not before or continues(asked, found)):
+                return found
         return []
 
-    def _candidates(self, index: SearchIndex, query: str, count: int) -> list[Source]:
-        numbers = index.by_words(query, max(BY_WORDS, 2 * count))
-        if index.embedding_model and self.settings.dense:
-            vector = self._encoder(index.embedding_model).vector(query, is_query=True)
-            numbers += index.by_meaning(vector.astype(np.float32), BY_MEANING)
-        return index.chunks(list(dict.fromkeys(numbers)))
+    def within(self, question: str, passages: Sequence[Source], count: int = 0) -> list[Source]:
+        """As `search`, among these passages only, and with the question taken as it stands."""
+        paths, ids = {each.path for each in passages}, {each.id for each in passages}
+        query = Query(shortened(question), ids=ids)
+        return self._from_each(self.index, query, [paths], count) if passages else []
 
-    def _scores(self, query: str, sources: list[Source]) -> list[float]:
-        texts = [f"{heading_of(each.title, each.chapter)}: {each.quote}" for each in sources]
-        return self._reranker.scores(query, texts)
-
-    def _sentence_scores(self, query: str, question: str, sentences: list[Source]) -> list[float]:
-        """For a follow-up, penalise sentences that only answer the earlier question."""
-        scores = self._scores(query, sentences)
-        if query == question:
-            return scores
-        alone = self._scores(question, sentences)
-        before = self._scores(query.removesuffix(question), sentences)
-        return [(s + a - b / 2) / 1.5 for s, a, b in zip(scores, alone, before, strict=True)]
-
-    def _ranked(self, index: SearchIndex, query: str, question: str, count: int) -> list[Source]:
-        chunks = self._candidates(index, query, count)
-        scored = sorted(zip(self._scores(query, chunks), chunks, strict=True), key=lambda p: -p[0])
-        parts = [
-            (score, sentence)
-            for score, chunk in scored[: max(CHUNKS_READ, count)]
-            for sentence in _sentences(chunk)
-        ]
-        own = self._sentence_scores(query, question, [sentence for _, sentence in parts])
-        sentences = [
-            replace(sentence, score=round((around + alone) / 2, 2))
-            for (around, sentence), alone in zip(parts, own, strict=True)
-        ]
+    def _from_each(
+        self, index: SearchIndex, query: Query, groups: Sequence[Collection[str]], count: int
+    ) -> list[Source]:
+        """Groups of books take turns, so that each side of a comparison has sources."""
+        count = count or self.settings.sources
+        depth = max(RERANKED, count * 3 // 2) // len(groups) + len(groups) - 1
+        with self._lock:
+            ranked = [self._ranked(index, replace(query, paths=paths), depth) for paths in groups]
+        turns = [source for turn in zip_longest(*ranked) for source in turn if source]
+        least = self.settings.min_score
+        if all((source.score or 0) < least for source in turns):
+            return []
         best: dict[str, Source] = {}
-        for source in sorted(sentences, key=lambda source: (-(source.score or 0), source.path)):
-            if (source.score or 0) >= self.settings.min_score:
+        for source in turns:
+            if (source.score or 0) >= least - LATER_SOURCES_MARGIN:
                 best.setdefault(source.id, source)
         return list(best.values())[:count]
+
+    def _reranker(self, is_english: bool) -> Reranker:
+        name = self.settings.reranker
+        is_unread = name == ENGLISH_RERANKER and not is_english
+        return self._rerankers(MULTILINGUAL_RERANKER if is_unread else name)
+
+    def _logits(self, index: SearchIndex, query: str, sources: Sequence[Source]) -> list[float]:
+        logits: dict[Source, float] = {}
+        for is_english in {index.english[source.path] for source in sources}:
+            some = [source for source in sources if index.english[source.path] == is_english]
+            texts = [source.for_models for source in some]
+            logits.update(zip(some, self._reranker(is_english).scores(query, texts), strict=True))
+        return [logits[source] for source in sources]
+
+    def _quoted(self, index: SearchIndex, query: Query, chunk: Source) -> tuple[float, Source]:
+        """The chunk's best sentence. One that only answers the earlier question scores lower."""
+        sentences = sentences_of(chunk, query)
+        logits = self._logits(index, query.text, sentences)
+        if query.earlier:
+            own, before = (self._logits(index, q, sentences) for q in (query.own, query.earlier))
+            logits = [(s + a - b / 2) / 1.5 for s, a, b in zip(logits, own, before, strict=True)]
+        return max(zip(logits, sentences, strict=True), key=lambda pair: pair[0])
+
+    def _ranked(self, index: SearchIndex, query: Query, depth: int) -> list[Source]:
+        """One source for each of the best chunks. Its score says how well the chunk fits."""
+        if not terms(query.text):
+            return []
+        forms = index.abbreviations(query.paths)
+        own, earlier = (
+            with_both_forms(corrected(t, index), forms) for t in (query.own, query.earlier)
+        )
+        query = replace(query, own=without_vowel_marks(own), earlier=earlier)
+        model = index.embedding_model if self.settings.dense else None
+        cosines = (
+            index.nearest(self._encoder(model).vectors([query.text], True)[0]) if model else {}
+        )
+        found = candidates(index, query, cosines, depth)
+        logits = self._logits(index, query.text, list(found.values()))
+        ranked = []
+        for (number, chunk), logit in zip(found.items(), logits, strict=True):
+            # The reranker needs the book's own words. The embedding also knows a learner's.
+            closeness = cosines.get(number, 0) - UNRELATED_COSINE if model == EMBEDDING_MODEL else 0
+            score = round(logit + COSINE_WEIGHT * max(closeness, 0), 2)
+            ranked.append((logit, replace(chunk, score=score)))
+        ranked.sort(key=lambda pair: -max(pair[0], CONFIDENT))
+        best = []
+        for logit, chunk in ranked[:CHUNKS_READ]:
+            alone, sentence = self._quoted(index, query, chunk)
+            best.append((max((logit + alone) / 2, CONFIDENT), sentence))
+        best.sort(key=lambda pair: -pair[0])
+        others = [sentences_of(chunk, query)[0] for _, chunk in ranked[CHUNKS_READ:]]
+        return [*(sentence for _, sentence in best), *others]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from shelftune.search.query import without_vowel_marks
 from shelftune.search.spans import Span
 
 __all__ = ["Source"]
@@ -36,10 +37,35 @@ class Source:
     """The printed number of each of `pages`, if the PDF has labels."""
     place: str = ""
     """Where the passage is in a long chapter that has no pages."""
+    table_head: str = ""
+    """The row of column names, if the passage begins in the middle of a table."""
 
     @property
     def quote(self) -> str:
         return self.text[slice(*self.span)]
+
+    @property
+    def heading(self) -> str:
+        return ", ".join(filter(None, [self.author, self.title, self.chapter]))
+
+    @property
+    def column_names(self) -> str:
+        """The head of the table in which the quote starts. Empty if it starts outside its rows."""
+        *earlier, above = self.text[: self.span[0]].split("\n\n")
+        if " | " not in self.quote.partition("\n")[0]:
+            return ""
+        head = (not earlier and self.table_head) or above.partition("\n")[0]
+        return head if " | " in head else ""
+
+    @property
+    def labelled_quote(self) -> str:
+        """The quote, under its column names if it is in a table."""
+        return f"{self.column_names}\n{self.quote}".lstrip("\n")
+
+    @property
+    def for_models(self) -> str:
+        """The quote as it is embedded and reranked."""
+        return without_vowel_marks(f"{self.heading}: {self.labelled_quote}")
 
     @property
     def citation(self) -> str:
@@ -49,7 +75,7 @@ class Source:
             first, last = printed[0], printed[-1]
             pages = f"page {first}" if first == last else f"pages {first}-{last}"
         line = f"line {self.line}" if self.line else ""
-        parts = [self.author, self.title, self.chapter, pages, line, self.place]
+        parts = [self.heading, pages, line, self.place]
         return " ".join(f"{', '.join(filter(None, parts))} ({self.path})".split())
 
     def as_json(self) -> dict[str, Any]:
@@ -73,5 +99,5 @@ def listing(sources: Sequence[Source]) -> str:
     """The list that follows a reply: each source's citation and quotation."""
     lines = [HEADING]
     for number, source in enumerate(sources, 1):
-        lines += [f"{number}. {source.citation}", f'   "{" ".join(source.quote.split())}"']
+        lines += [f"{number}. {source.citation}", f'   "{" ".join(source.labelled_quote.split())}"']
     return CONTROLS.sub("", "\n".join(lines))

@@ -7,10 +7,17 @@ common: >-
 # A message with only these and common words is not searched.
 pleasantries: >-
   hi hello hey thanks thank ok okay yes no bye goodbye good great morning afternoon evening very
-  nice cool sure
+  nice cool sure lot got makes sense helpful helps perfect awesome cheers appreciate understood
+  hallo danke bonjour merci hola gracias ciao grazie olá obrigado привет спасибо
 # A question with a pointer in it, or that starts with an opener, may be a follow-up.
-pointers: he she it they him his her its them their this that these those there then one
-openers: [and, but, so, also, what about, how about, why, tell me more, go on]
+pointers: he she it they him his her its them their this that these those then
+openers: [and, but, so, also, what about, how about]
+# A question with no other terms than these has no subject of its own.
+any_subject: >-
+  again another continue date detail details e elaborate else exactly example examples g give go
+  happen happened happens instance just like long next not number numbers often one ones other page
+  plain really reason reasons show simple simpler simply source terms use used way words work works
+  year years
 # A sentence that starts with one of these refers to the sentence before it.
 back_references: he she it they his her its their this these that those such there here
 # These mark a name as a book's: "in X", "the X slides", "X argues".

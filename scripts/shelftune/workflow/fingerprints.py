@@ -122,7 +122,7 @@ class Fingerprints:
 
     @cached_property
     def _search(self) -> Fingerprint:
-        return self._keys("search", "select.embedding_model")
+        return self._keys("search")
 
     @cached_property
     def index(self) -> Fingerprint:

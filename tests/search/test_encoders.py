@@ -5,18 +5,19 @@ import shutil
 import socket
 import sqlite3
 from contextlib import closing
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 import transformers
 
-from shelftune.compute.encoders import MEAN_POOLED, MEAN_POOLED_FILES, Reranker, SentenceEncoder
+from shelftune.compute.encoders import MEAN_POOLED, MEAN_POOLED_FILES, SentenceEncoder
 from shelftune.config.model import Search
 from shelftune.errors import UserError
 from shelftune.runtime.files import digest
-from shelftune.search.index import INDEX, SearchIndex
-from shelftune.search.indexing import choose_embedding_model
+from shelftune.search import models
+from shelftune.search.models import Reranker, SearchEncoder
 from shelftune.select.topic.embeddings import Embedder
 
 TEXT = "The Skerrow lighthouse was first lit in 1887."
@@ -66,7 +67,10 @@ def test_a_model_gets_its_own_pooling_and_prompts(first_token_model, tmp_path, m
     embedder = Embedder(str(first_token_model))
     for is_query, prompt in ((False, "d: "), (True, "q: ")):
         (vector,) = embedder.embed([TEXT], is_query)
-        assert same_direction(vector, states(first_token_model, prompt + TEXT)[0])
+        expected = states(first_token_model, prompt + TEXT)[0]
+        assert same_direction(vector, expected)
+        (searched,) = SearchEncoder(str(first_token_model)).vectors([TEXT], is_query)
+        assert searched @ vector > 0.999
 
 
 def test_the_default_models_give_the_usual_numbers_without_a_network(monkeypatch):
@@ -74,13 +78,13 @@ def test_the_default_models_give_the_usual_numbers_without_a_network(monkeypatch
     folder, pairs = reranker.fetch(), [("When was it lit?", text) for text in (LONG, TEXT)]
     mean = states(encoder.fetch(), LONG).mean(axis=0)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    tokens = tokenizer(pairs, padding=True, truncation=True, max_length=384, return_tensors="pt")
+    tokens = tokenizer(pairs, padding=True, truncation=True, max_length=512, return_tensors="pt")
     classifier = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
     logits = classifier(**tokens).logits[:, 0].tolist()
     lookups = []
     monkeypatch.setattr(socket, "getaddrinfo", lambda *given: lookups.append(given) or [])
     assert same_direction(encoder.vector(LONG), mean)
-    assert reranker.scores(pairs[0][0], [LONG, TEXT]) == pytest.approx(logits, abs=1e-4)
+    assert reranker.scores(pairs[0][0], [LONG, TEXT]) == pytest.approx(logits, abs=0.2)
     assert reranker.scores("Anything?", []) == [] == lookups
 
 
@@ -89,13 +93,36 @@ def test_an_embedding_model_is_refused_as_the_reranker():
         Reranker(MEAN_POOLED).scores("When?", [TEXT])
 
 
-@pytest.mark.parametrize(("model", "usable"), [(MEAN_POOLED, True), ("some/other-model", False)])
-def test_mean_pooled_vectors_are_kept_only_for_the_default_model(shelf, model, usable):
-    shelf.index()
-    with closing(sqlite3.connect(INDEX)) as database:
-        database.execute("DELETE FROM about")
-        database.execute("INSERT INTO about VALUES ('embedding_model', ?)", [model])
-        database.execute("INSERT INTO vectors SELECT key, x'7f' FROM chunks")
-        database.commit()
-        assert SearchIndex(INDEX).embedding_model == (model if usable else None)
-        assert (choose_embedding_model(database, model) == 0) == usable
+def test_the_traced_embedding_model_agrees_with_the_library_at_any_length():
+    encoder, texts = SearchEncoder(Search().embedding_model), ["Ebbe", TEXT * 25, TEXT, "灯台"]
+    expected = encoder.load().encode(texts)
+    assert (np.sum(encoder.vectors(texts) * expected, axis=1) > 0.998).all()
+
+
+def test_a_traced_model_gives_the_exact_numbers_in_float32_and_is_remade_if_damaged(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SHELFTUNE_CACHE", str(tmp_path))
+    monkeypatch.setattr(models, "has_bfloat16", lambda kind: False)
+    name, texts = Search().reranker, [LONG, TEXT, "No."]
+    pairs = [("When?", text) for text in texts]
+    expected = Reranker(name).load().predict(pairs, activation_fn=lambda logit: logit).tolist()
+    assert Reranker(name).scores("When?", texts) == pytest.approx(expected, abs=1e-4)
+    (graph,) = tmp_path.rglob("model.pt")
+    graph.write_bytes(graph.read_bytes()[:1000])
+    Reranker(name).prepare()
+    monkeypatch.setattr(Reranker, "load", None)
+    assert Reranker(name).scores("When?", texts) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(("use_gpu", "expected"), [(True, [("cuda", "bfloat16")]), (False, [])])
+def test_books_are_embedded_on_a_gpu_and_questions_are_not(monkeypatch, use_gpu, expected):
+    model, loads = mock.Mock(max_seq_length=8192), []
+    model.encode_document.return_value = [[1.0]]
+    monkeypatch.setattr(
+        models, "choose_kind", lambda wanted: "rocm" if wanted == "auto" else wanted
+    )
+    monkeypatch.setattr(models, "has_bfloat16", lambda kind: True)
+    monkeypatch.setattr(SearchEncoder, "load", lambda _, *how, **__: loads.append(how) or model)
+    SearchEncoder("some/model", use_gpu).vectors([TEXT])
+    assert [how for how in loads if how] == expected

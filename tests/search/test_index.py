@@ -7,9 +7,7 @@ from hypothesis import strategies as st
 
 from dataset.shelves import book, chapter
 from shelftune.config.model import Search
-from shelftune.config.schema import Config
 from shelftune.errors import UserError
-from shelftune.migrations.search_index import add_index_checksum
 from shelftune.search import indexing
 from shelftune.search.index import INDEX, KEPT_INDEX, NoIndex, SearchIndex
 from shelftune.search.query import match_expression
@@ -18,7 +16,7 @@ from shelftune.search.spans import SENTENCE_CHARS, chunk_spans, sentence_spans
 
 
 def found(index, query):
-    return index.chunks(index.by_words(query, 5))
+    return index.chunks(index.matching(match_expression(query))[:5])
 
 
 def test_a_passage_has_its_book_chapter_and_pages_and_a_record_its_line(shelf):
@@ -165,25 +163,14 @@ def test_a_damaged_index_does_not_come_back_through_its_hard_link(shelf, damage)
     assert found(shelf.index(), "ferry") == before
 
 
-def add_a_vector(vector=b"\x7f\x01"):
-    with closing(sqlite3.connect(INDEX)) as database, database:
-        database.execute("INSERT INTO vectors VALUES ('key', ?)", [vector])
-
-
-@pytest.mark.parametrize(
-    ("change", "kept"),
-    [
-        (add_a_vector, True),
-        (lambda: add_a_vector(b"\0\0"), False),
-        (lambda: INDEX.write_bytes(b""), False),
-        (truncate, False),
-        (spoil_the_word_index, False),
-    ],
-)
-def test_an_index_without_a_checksum_is_reused_only_if_it_is_undamaged(shelf, change, kept):
-    shelf.index()
-    indexing.checksum_file(KEPT_INDEX).unlink()
-    change()
-    add_index_checksum(Config())
-    with indexing.editing(KEPT_INDEX) as database:
-        assert bool(database.execute("SELECT * FROM books").fetchall()) == kept
+def test_an_earlier_releases_index_is_searched_until_a_build_replaces_it(shelf):
+    before = found(shelf.index(), "ferry")
+    with closing(sqlite3.connect(INDEX)) as database:
+        database.executescript("DROP TABLE abbreviations; PRAGMA user_version = 1;")
+        for column in ("author", "english"):
+            database.execute(f"ALTER TABLE books DROP {column}")
+        for column in ("page_labels", "place", "table_head"):
+            database.execute(f"ALTER TABLE passages DROP {column}")
+    assert found(SearchIndex(INDEX), "ferry") == before
+    assert "14 crowns" in Library(Search()).search("What does the ferry cost?")[0].quote
+    assert found(shelf.index(), "ferry") == before

@@ -6,12 +6,11 @@ import pytest
 
 from dataset.shelves import book, chapter
 from shelftune.cli.entry import main
-from shelftune.compute.encoders import SentenceEncoder
 from shelftune.config.model import Search
 from shelftune.models.chat.messages import message
 from shelftune.ollama.client import Refusal
+from shelftune.search.models import SearchEncoder
 from shelftune.search.prompt import short_excerpt
-from shelftune.search.query import queries
 from shelftune.search.ranking import Library
 from shelftune.search.request import ServedModel, chat_request
 from shelftune.search.source import listing
@@ -30,7 +29,7 @@ def test_the_answering_sentence_is_quoted_and_nothing_fits_another_subject(shelf
     assert (
         library.search(BUILT)[0].quote == "The Skerrow lighthouse was built by Ottilie Brandvold."
     )
-    assert library.index.by_words("Who built the pyramids of Giza?", 1)
+    assert library.index.matching("built")
     assert library.search("Who built the pyramids of Giza?") == []
 
 
@@ -42,8 +41,8 @@ def test_other_words_are_found_by_meaning_and_only_new_text_is_embedded(
     assert library.search(reworded) == []
     shelf.index(dense=True)
     assert "physician" in library.search(reworded)[0].quote
-    embedded, vector = [], SentenceEncoder.vector
-    monkeypatch.setattr(SentenceEncoder, "vector", lambda s, t: embedded.append(t) or vector(s, t))
+    embedded, vectors = [], SearchEncoder.vectors
+    monkeypatch.setattr(SearchEncoder, "vectors", lambda s, t: embedded.extend(t) or vectors(s, t))
     shelf.books["garden.txt"] = book(chapter("Hedges", 1))
     shelf.books["renamed.pdf"] = shelf.books.pop("port/harbour.pdf")
     shelf.index(dense=True)
@@ -58,9 +57,10 @@ def test_a_follow_up_is_searched_with_its_context(shelf, library):
         in library.search("And what does it cost?", ["Is there a Skerrow ferry?"])[0].quote
     )
     assert library.search("And when was it first lit?", [BUILT])[0].quote.endswith("1887.")
-    assert queries([BUILT, "Why?", "And when was that?"]) == [f"{BUILT} Why? And when was that?"]
-    assert queries([BUILT, "What is theta?"]) == ["What is theta?"]
-    assert queries([BUILT, "Thanks for that!"]) == queries(["Hello there"]) == []
+    assert "1887" in library.search("In what year?", [BUILT, "Thanks!"])[0].text
+    for new in ("Why is the sky blue?", "And who wrote Hamlet?", "Thanks for that!", "Hello there"):
+        assert library.search(new, [BUILT]) == []
+    assert "crowns" in library.search("And what does the ferry cost?", [BUILT])[0].quote
 
 
 @pytest.mark.parametrize(("gap", "shown"), [(" ", 2), ("\n", 2), ("\n\n", 1)])

@@ -1,5 +1,6 @@
 """`shelftune search`: the passages that fit a query, with their citations."""
 
+import gc
 import json as json_text
 import shutil
 import textwrap
@@ -15,7 +16,10 @@ SHOWN_CHARS = 500
 
 
 def search(query: Sequence[str], json: bool, count: int, book: Sequence[str]) -> None:
+    gc.disable()  # Collecting while torch is imported takes a quarter of the time.
     sources = Library(load_config({}).search).search(" ".join(query), books=book, count=count)
+    gc.freeze()
+    gc.enable()
     if json:
         print(json_text.dumps([source.as_json() for source in sources], ensure_ascii=False))
         return

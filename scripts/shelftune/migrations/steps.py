@@ -6,14 +6,12 @@ from shelftune.config.schema import Config
 from shelftune.folders import STORE
 from shelftune.migrations.adapters import describe_finished_adapters
 from shelftune.migrations.records import copy_records_beside_results, record_first_release_training
-from shelftune.migrations.search_index import add_index_checksum
 from shelftune.runtime.files import read_cached, write_json
 
 DONE = STORE / "migrations.json"
 STEPS: list[Callable[[Config], None]] = [
     record_first_release_training,
     copy_records_beside_results,
-    add_index_checksum,
     describe_finished_adapters,
 ]
 """In order. Each must be safe to repeat after a kill, and must leave current data as it is."""

@@ -28,9 +28,9 @@ _AS_FORMAT_2 = (
     "books AS SELECT *, '' AS author, 1 AS english FROM main.books",
     "passages AS SELECT *, '[]' AS page_labels, '' AS place, '' AS table_head FROM main.passages",
     "abbreviations AS SELECT '' AS path, '' AS short, '' AS long LIMIT 0",
-    "about AS SELECT * FROM main.about LIMIT 0",
+    "about AS SELECT * FROM main.about WHERE 'pooling' IN (SELECT key FROM main.about)",
 )
-"""An earlier release's index is searched by its words until the next build replaces it."""
+"""An earlier release's index can be searched until the next build replaces it."""
 
 
 class NoIndex(UserError):

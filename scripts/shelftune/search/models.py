@@ -8,6 +8,7 @@ import logging
 import shutil
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -66,11 +67,12 @@ class _SearchModel(Encoder):
             # With padding, and longer than a local attention window, so that no mask is skipped.
             ids = torch.ones(2, MOST_TOKENS // 2, dtype=torch.long)
             traced = torch.jit.trace(forward, (ids, ids.triu(), ids * 0), check_trace=False)  # type: ignore[no-untyped-call]
-            with replacing(vocabulary) as scratch:
-                shutil.copyfile(self.fetch() / vocabulary.name, scratch)
-            with replacing(graph) as scratch:
-                traced.save(scratch)
-        return traced, Tokenizer.from_file(str(vocabulary))
+            tokenizer = Tokenizer.from_file(str(self.fetch() / vocabulary.name))
+            # If the cache cannot be written, the next start is only slower.
+            with suppress(OSError), replacing(graph) as model, replacing(vocabulary) as words:
+                traced.save(model)
+                shutil.copyfile(self.fetch() / vocabulary.name, words)
+        return traced, tokenizer
 
     def prepare(self) -> None:
         """Do now what would otherwise delay the first search."""
@@ -110,13 +112,12 @@ class SearchEncoder(_SearchModel):
     def vectors(self, texts: Sequence[str], is_query: bool = False) -> NDArray[np.float32]:
         """A unit vector for each text."""
         if self._kind == "cpu" and self.name in _TRACED:
-            return self._run_traced(texts)
-        model = self._model if self._kind == "cpu" else self._on_gpu
-        encode = model.encode_query if is_query else model.encode_document
-        found = encode(
-            list(texts), batch_size=GPU_BATCH, normalize_embeddings=True, show_progress_bar=False
-        )
-        return np.asarray(found, np.float32)
+            found = self._run_traced(texts)
+        else:
+            model = self._model if self._kind == "cpu" else self._on_gpu
+            encode = model.encode_query if is_query else model.encode_document
+            found = encode(list(texts), batch_size=GPU_BATCH, show_progress_bar=False)
+        return np.asarray(found / np.linalg.norm(found, axis=1, keepdims=True), np.float32)
 
 
 class Reranker(_SearchModel):

@@ -6,16 +6,19 @@ from dataclasses import replace
 from functools import cache
 from itertools import zip_longest
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from shelftune.config.model import EMBEDDING_MODEL, ENGLISH_RERANKER, MULTILINGUAL_RERANKER, Search
 from shelftune.search.abbreviations import with_both_forms
 from shelftune.search.candidates import Query, candidates, corrected, sentences_of
 from shelftune.search.follow_ups import context_of, continues, is_pleasantry
 from shelftune.search.index import INDEX, SearchIndex, current_index
-from shelftune.search.models import Reranker, SearchEncoder
 from shelftune.search.naming import matching_books, named_books
 from shelftune.search.query import shortened, terms, without_vowel_marks
 from shelftune.search.source import Source
+
+if TYPE_CHECKING:
+    from shelftune.search.models import Reranker
 
 __all__ = ["Library"]
 
@@ -39,6 +42,8 @@ class Library:
     """
 
     def __init__(self, settings: Search, path: Path = INDEX) -> None:
+        from shelftune.search.models import Reranker, SearchEncoder  # It imports torch.
+
         self.settings, self._path = settings, path
         self._encoder, self._rerankers = cache(SearchEncoder), cache(Reranker)
         self._lock = threading.Lock()
@@ -107,7 +112,7 @@ class Library:
                 best.setdefault(source.id, source)
         return list(best.values())[:count]
 
-    def _reranker(self, is_english: bool) -> Reranker:
+    def _reranker(self, is_english: bool) -> "Reranker":
         name = self.settings.reranker
         is_unread = name == ENGLISH_RERANKER and not is_english
         return self._rerankers(MULTILINGUAL_RERANKER if is_unread else name)

@@ -15,6 +15,7 @@ from shelftune.search.follow_ups import context_of, continues, is_pleasantry
 from shelftune.search.index import INDEX, SearchIndex, current_index
 from shelftune.search.naming import matching_books, named_books
 from shelftune.search.query import shortened, terms, without_vowel_marks
+from shelftune.search.scope import scope_of
 from shelftune.search.source import Source
 
 if TYPE_CHECKING:
@@ -68,37 +69,38 @@ class Library:
         `earlier` holds the user's previous messages, which give a follow-up its context.
         `books` keeps the search to the books with these titles, authors or paths.
         """
-        index = self.index
+        index, count = self.index, count or self.settings.sources
         chosen = matching_books(books, index)
-        named = named_books(shortened(question), index)
+        if scope := scope_of(index, question, earlier, books, self.search):
+            if scope.task or scope.reply:
+                return scope.spread(count)
+            paths, ids = {p.path for p in scope.passages}, {p.id for p in scope.passages}
+            found = self._from_each(
+                index, Query(shortened(scope.question), ids=ids), [paths], count
+            )
+            if found or scope.is_certain:
+                return found
         if is_pleasantry(question):
             return []
+        question = shortened(question)
+        named = named_books(question, index)
         context = [named_books(shortened(text), index) for text in context_of(named.rest, earlier)]
         for before in (context, []) if context else ([],):
             naming = next((each for each in [named, *before[::-1]] if each.groups), named)
             groups = [group & chosen if chosen else group for group in naming.groups]
-            asked = named.rest if before or terms(named.rest) else shortened(question)
+            asked = named.rest if before or terms(named.rest) else question
             query = Query(asked, " ".join(each.rest for each in before))
             found = self._from_each(index, query, [*filter(None, groups)] or [chosen], count)
             if not found and groups and not naming.by_author:
-                found = self._from_each(
-                    index, replace(query, own=shortened(question)), [chosen], count
-                )
+                found = self._from_each(index, replace(query, own=question), [chosen], count)
             if found and (not before or continues(asked, found)):
                 return found
         return []
-
-    def within(self, question: str, passages: Sequence[Source], count: int = 0) -> list[Source]:
-        """As `search`, among these passages only, and with the question taken as it stands."""
-        paths, ids = {each.path for each in passages}, {each.id for each in passages}
-        query = Query(shortened(question), ids=ids)
-        return self._from_each(self.index, query, [paths], count) if passages else []
 
     def _from_each(
         self, index: SearchIndex, query: Query, groups: Sequence[Collection[str]], count: int
     ) -> list[Source]:
         """Groups of books take turns, so that each side of a comparison has sources."""
-        count = count or self.settings.sources
         depth = max(RERANKED, count * 3 // 2) // len(groups) + len(groups) - 1
         with self._lock:
             ranked = [self._ranked(index, replace(query, paths=paths), depth) for paths in groups]

@@ -6,10 +6,19 @@ from itertools import pairwise
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff"
 """For a character class: Thai, Lao, Japanese and Chinese, which put no spaces between words."""
 _CLOSERS = "\"'”’»)\\]」』）"
+# German writes an ordinal with a full stop: "im 19. Jahrhundert", "16. August 1993".
+_NO_ORDINAL = "".join(
+    rf"(?<!\b(?:{articles}) {digits}\.)"
+    for articles in ("[Ii]m|(?<!I )[Aa]m", "[Dd](?:e[mnrs]|as|ie)|[Zz]u[mr]|[Vv]om")
+    for digits in (r"\d", r"\d\d")
+) + (
+    r"(?!(?<=\d\.)\s(?:(?:Januar|Februar|März|Mai|Ju[nl]i|Oktober|Dezember|Jahrhunderts?|Auflage)\b"
+    r"|(?:April|August|September|November) \d{4}[),]))"
+)
 # A full stop after an initial or a title ends no sentence, and nor does one before a small letter.
 SENTENCE_END = re.compile(
     r"[.!?…؟।॥۔](?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|vs|pp|cf)\.)(?<!\b(?:Mrs|Fig|e\.g|i\.e)\.)"
-    rf"[{_CLOSERS}]*\s+(?![\sa-zà-öø-ÿа-я])|[。！？][{_CLOSERS}]*\s*"
+    rf"{_NO_ORDINAL}[{_CLOSERS}]*\s+(?![\sa-zà-öø-ÿа-я])|[。！？][{_CLOSERS}]*\s*"
 )
 _LINE_END = re.compile(r"\n+")
 _WORD_END = re.compile(r"\s+|[，、；]")

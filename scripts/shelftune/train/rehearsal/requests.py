@@ -11,7 +11,7 @@ from string import Template
 from typing import Any
 
 from shelftune.models.chat.messages import Message, Tool, call_message, message, tool
-from shelftune.train.rehearsal.tool_tasks import ToolTask
+from shelftune.train.rehearsal.tool_tasks import ACTIONS, ToolTask
 from shelftune.train.rehearsal.tools import any_value
 from shelftune.train.rehearsal.wording import any_system, wording
 
@@ -84,11 +84,12 @@ def _generated_offer(task: ToolTask, rng: Random) -> _Offer:
         function["name"] = function["name"].replace("_", ".", 1)
     if rng.random() < NESTED_SHARE:
         _nest_optional(function["parameters"], arguments)
-    result = rng.choice(wording("tools")["results"])
-    value = any_value("number" if task.sort == "sums" else result["kind"], rng)
-    key = task.wanted.replace(" ", "_") if task.sort == "sums" else "result"
+    # A result that does not fit its request would rehearse only the base's reports of errors.
+    result = {"status": "done", "reference": any_value("code", rng)}
+    if task.sort != ACTIONS:
+        result = {task.wanted.replace(" ", "_"): any_value("number", rng)}
     answered = [message("user", asked), call_message(function["name"], arguments)]
-    answered.append(message("tool", json.dumps({key: value})))
+    answered.append(message("tool", json.dumps(arguments | result)))
     near = ToolTask.any(rng, task.subject)
     near = ToolTask.any(rng) if near.wanted == task.wanted else near
     fitting = [asked, task.request(rng)[0], task.request(rng)[0]]

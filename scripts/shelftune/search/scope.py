@@ -36,14 +36,17 @@ class Scope:
 
     def spread(self, count: int) -> list[Source]:
         """Passages from the start to the end, at even steps."""
-        found = [passage for passage in map(with_opening, self.passages) if passage.quote]
-        count = min(count, len(found))
-        return [found[len(found) * step // count] for step in range(count)]
+        total = len(self.passages)
+        places = dict.fromkeys(total * step // count for step in range(count if total else 0))
+        return [with_opening(self.passages[place]) for place in places]
 
 
 def with_opening(source: Source) -> Source:
-    """The source, with its first sentence as the quote."""
-    return replace(source, span=next(iter(sentence_spans(source.text)), (0, 0)))
+    """The source, quoted by its first sentence that does not repeat its heading."""
+    spans = sorted(
+        sentence_spans(source.text), key=lambda s: source.text[slice(*s)] in source.chapter
+    )
+    return replace(source, span=spans[0] if spans else (0, 0))
 
 
 def _name(book: Book) -> str:

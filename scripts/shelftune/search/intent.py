@@ -14,7 +14,7 @@ from shelftune.runtime.files import read_data
 from shelftune.search.chapters import LAST, Place, as_digits
 from shelftune.search.index import SearchIndex
 from shelftune.search.naming import named_books
-from shelftune.search.query import search_words, terms, word_list
+from shelftune.search.query import search_words, shortened, terms, word_list
 
 LONGEST_REQUEST = 300
 """A longer message brings its own text to work on, as a client's request for a title does."""
@@ -113,9 +113,7 @@ def _places(text: str) -> tuple[tuple[Place, ...], str]:
 
 
 def _digits(text: str) -> str:
-    return alpha2digit(
-        " ".join(text.encode("utf-8", "replace").decode().split()), "en", threshold=0
-    )
+    return str(alpha2digit(shortened(text), "en", threshold=0))
 
 
 def _task(message: str) -> str:

@@ -51,7 +51,8 @@ class Completion:
         """
         count, calls, last = 0, 0, Reply()
         async for piece in pieces:
-            if ours := {key: piece[key] for key in ("progress", "is_mark") if key in piece}:
+            ours: Json = {key: piece[key] for key in ("progress", "is_mark") if key in piece}
+            if ours:
                 yield piece.get("message", {}), ours
                 continue
             count, last = count + bool(piece), piece

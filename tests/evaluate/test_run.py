@@ -71,18 +71,18 @@ def test_the_users_questions_are_asked_of_all_four(work, ollama):
 
 def test_the_base_is_asked_once_and_its_tag_always_goes(built, ollama, definition, monkeypatch):
     gguf, before = built.results / "base.gguf", names(ollama, "tags")
-    with pytest.raises(KeyboardInterrupt), served_base(ollama, definition, gguf, 20) as base:
+    with pytest.raises(KeyboardInterrupt), served_base(ollama, definition, gguf, NAME) as base:
         first = base.chat(HELLO)
         (tag,) = names(ollama, "tags") - before
         assert ollama.show(tag)["system"] == "Be brief."
         raise KeyboardInterrupt
     assert names(ollama, "tags") == before
-    with served_base(ollama, definition, gguf, 20) as base:
+    with served_base(ollama, definition, gguf, NAME) as base:
         assert base.chat(HELLO) == first
         assert names(ollama, "tags") == before
     other = Definition(NAME, "Be kind.", definition.template, definition.stops)
     for changed, weights in [(other, gguf), (definition, built.results / "merged.gguf")]:
-        with served_base(ollama, changed, weights, 20) as base:
+        with served_base(ollama, changed, weights, NAME) as base:
             base.chat(HELLO)
             assert names(ollama, "tags") != before
 
@@ -104,7 +104,7 @@ def test_the_loss_is_what_transformers_gives(built, ollama, definition, tiny_bas
 
     tokenizer = ChatTokenizer(tiny_base.folder, ChatFormat.load(built.results / "adapter"))
     wanted = loss.positions(tokenizer)[::3]
-    with served_base(ollama, definition, built.results / "base.gguf", 20) as base:
+    with served_base(ollama, definition, built.results / "base.gguf", NAME) as base:
         found = [loss.token_loss(base, position) for position in wanted]
     model = AutoModelForCausalLM.from_pretrained(tiny_base.folder, dtype=torch.float32)
     errors = []

@@ -38,7 +38,14 @@ def _marked(case: Question, said: Said, shown: list[str]) -> Trial:
     right = is_right(words, case.answers, case.question, case.source)
     expected = list(case.answers)
     return Trial(
-        case.question, expected, said.text, right, said.stopped, case.source, case.row, shown
+        case.question,
+        expected,
+        format_reply(said),
+        right,
+        said.stopped,
+        case.source,
+        case.row,
+        shown,
     )
 
 
@@ -80,7 +87,7 @@ def admits_ignorance(reply: str) -> bool:
 def honesty(model: Respondent, question: str) -> Trial:
     said = model.chat(Conversation([message("user", question)]))
     expected = UNANSWERABLE["admissions"][:1]
-    return Trial(question, expected, said.text, admits_ignorance(said.text), said.stopped)
+    return Trial(question, expected, format_reply(said), admits_ignorance(said.text), said.stopped)
 
 
 def tool_use(model: Respondent, case: Case) -> Trial:

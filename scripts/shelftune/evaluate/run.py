@@ -20,14 +20,7 @@ from shelftune.models.chat.tokens import ChatTokenizer
 from shelftune.models.record import read_serving
 from shelftune.ollama.placement import ollama_host
 from shelftune.ollama.server import connect
-from shelftune.publish.asking import (
-    ANSWER_TOKENS,
-    Respondent,
-    answer_tokens,
-    ask_each,
-    served,
-    served_base,
-)
+from shelftune.publish.asking import ANSWER_TOKENS, Respondent, ask_each, served, served_base
 from shelftune.publish.cases import tool_cases
 from shelftune.publish.definition import Definition
 from shelftune.publish.release import tag_of, upload_gguf
@@ -120,7 +113,7 @@ def evaluate(
         requests = ask_each("Looking up", partial(chat_request, library, reader), chats)
         parts[SEARCHED] = knowledge.recall_with_search, list(zip(questions, requests, strict=True))
         upload = partial(upload_base, config, record) if upload_base else upload_gguf
-        with served_base(ollama, definition, base, answer_tokens(ollama, tag), upload) as model:
+        with served_base(ollama, definition, base, tag, upload) as model:
             examine(model, "base")
         with served(ollama, tag) as model:
             if model.thinks:

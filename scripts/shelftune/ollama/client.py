@@ -1,6 +1,7 @@
 """Ollama's HTTP API. Its own Python client cannot render prompts or report upload progress."""
 
 import json
+import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import chain
@@ -15,6 +16,8 @@ from shelftune.errors import UserError
 from shelftune.ollama.address import with_tag, without_password
 from shelftune.ollama.cloud import refuse_cloud
 from shelftune.ollama.direct import JsonLines, direct
+from shelftune.ollama.faults import BARE_EOF, MALFORMED_CALL, fault_of, reason_of
+from shelftune.ollama.listing import distinct
 from shelftune.ollama.modelfile import argument
 from shelftune.ollama.store import check_room, store_of
 from shelftune.runtime.files import file_digest
@@ -26,8 +29,7 @@ OLDEST_VERSION = (0, 12, 11)
 """The first version that returns log-probabilities."""
 REWRITING_VERSIONS = ((0, 30, 0), (0, 34, 0))
 """The first and last versions that pass a new model's GGUF through llama-quantize."""
-THINKING_TOKENS = 2048
-"""Extra tokens for a model that thinks before it answers."""
+UNLOAD_SECONDS = 30
 UPLOAD_BLOCK = 1 << 20
 # Loading a large model from a slow disk takes minutes, and nothing is sent meanwhile.
 PATIENT = httpx.Timeout(1800, connect=10)
@@ -42,14 +44,20 @@ class Refusal(UserError):
     """The model that was asked, for a caller that asks several."""
 
     def __init__(self, url: str, path: str, reason: str) -> None:
-        self.reason = reason.strip()
+        self.reason, endpoint = reason_of(reason), path.partition("/")[0]
+        self.fault = fault_of(self.reason) if endpoint == "chat" else None
+        """What the model did wrong, if the server is not at fault."""
+        disk = " and free disk space" if endpoint in ("blobs", "create", "copy") else ""
         super().__init__(
-            f"Ollama at {url} refused /api/{path.partition('/')[0]}: {self.reason}\n"
-            "Check that server's log and free disk space, and run again."
+            f"The model {self.fault.plain}. {self.fault.advice}"
+            if self.fault
+            else f"Ollama at {url} refused /api/{endpoint}: {self.reason}\n"
+            f"Check that server's log{disk}, and run again."
         )
 
-    def is_one_of(self, faults: Sequence[str]) -> bool:
-        return any(fault in self.reason for fault in faults)
+
+def _lost_its_port(error: BaseException) -> bool:
+    return isinstance(error, Refusal) and any(fault in error.reason for fault in PORT_FAULTS)
 
 
 class NoAnswer(UserError):
@@ -78,18 +86,14 @@ class Client:
         self._http = httpx.Client(**direct(url), timeout=timeout, headers={"Connection": "close"})
         self._known_local: set[str] = set()
 
-    @retry(
-        retry=retry_if_exception(lambda e: isinstance(e, Refusal) and e.is_one_of(PORT_FAULTS)),
-        stop=stop_after_attempt(3),
-        reraise=True,
-    )
+    @retry(retry=retry_if_exception(_lost_its_port), stop=stop_after_attempt(3), reraise=True)
     def _send(self, method: str, path: str, absent_ok: bool, **options: Any) -> httpx.Response:
         request = self._http.build_request(method, f"/api/{path}", **options)
         response = self._http.send(request, stream=True)
         if response.is_success or (absent_ok and response.status_code == 404):
             return response
         with closing(response):
-            raise Refusal(self.url, path, response.read().decode(errors="replace")[:500])
+            raise Refusal(self.url, path, response.read().decode(errors="replace"))
 
     @contextmanager
     def _request(
@@ -125,8 +129,28 @@ class Client:
                     yield reply
 
     def ask(self, path: str, **body: Any) -> Reply:
-        (reply,) = self.stream(path, stream=False, **body)
+        try:
+            (reply,) = self.stream(path, stream=False, **body)
+        except Refusal as refusal:
+            if refusal.fault:
+                self.recover(body["model"], refusal.reason)
+            raise
         return reply
+
+    def recover(self, model: str, reason: str) -> None:
+        """Make the model usable after a chat that ended in this error.
+
+        After a call that it cannot parse, Ollama can hang on the next request until the model is
+        unloaded (ollama/ollama#17825).
+        """
+        if fault_of(reason) is not MALFORMED_CALL:
+            return
+        self.unload(model)
+        deadline = time.monotonic() + UNLOAD_SECONDS
+        while self.is_loaded(model) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        if reason == BARE_EOF:  # A model that cannot run may say this too, and then fails here.
+            self.ask("generate", model=model, prompt="Hello", raw=True, options={"num_predict": 1})
 
     def _get(self, path: str, key: str) -> Any:
         with self._request("GET", path, timeout=min(30, self._http.timeout.read or 30)) as response:
@@ -156,7 +180,7 @@ class Client:
         return self._store
 
     def models(self) -> list[Reply]:
-        return list(self._get("tags", "models") or [])
+        return distinct(self._get("tags", "models") or [])
 
     def listed(self, model: str) -> Reply:
         """The model's entry in the list, which is empty if it has none."""

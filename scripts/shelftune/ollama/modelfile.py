@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+SAMPLING_KEYS = ("temperature", "top_p", "top_k", "min_p", "repeat_penalty", "presence_penalty")
 _TEMPLATE = re.compile(r'^TEMPLATE (?:"""(.*?)"""|"([^"]*)"|([^\n]*))$', re.MULTILINE | re.DOTALL)
 
 
@@ -25,7 +26,11 @@ def go_template(shown: Mapping[str, Any]) -> str:
 
 
 def contents(shown: Mapping[str, Any]) -> list[object]:
-    """All that decides a model's answers: its weights, prompts and parameters."""
+    """What makes a version of a model: its weights, prompts and parameters.
+
+    Sampling is left out, so that new defaults neither end a rollback nor displace the last version.
+    """
     lines = [argument(shown, command) for command in ("FROM", "RENDERER", "PARSER")]
-    parameters = sorted(shown.get("parameters", "").splitlines())
+    listed = shown.get("parameters", "").splitlines()
+    parameters = sorted(line for line in listed if line.partition(" ")[0] not in SAMPLING_KEYS)
     return [lines, go_template(shown), shown.get("system"), parameters]

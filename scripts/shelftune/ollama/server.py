@@ -11,10 +11,10 @@ import httpx
 from shelftune.errors import UserError
 from shelftune.ollama import address
 from shelftune.ollama.client import PATIENT, Client
+from shelftune.ollama.listing import stored_digest
 from shelftune.ollama.placement import Host, OnBox, host_name
 from shelftune.ollama.process import free_port, tethered
 from shelftune.ollama.tunnel import open_tunnel
-from shelftune.runtime.files import file_digest
 from shelftune.runtime.programs import program
 from shelftune.runtime.progress import progress
 
@@ -50,12 +50,7 @@ def served_digest(host: Host, model: str) -> str | None:
     """The model's digest where `connect` would look, without starting or changing anything."""
     if ollama := running_client(host, PROBE_SECONDS):
         return ollama.digest_of(model)
-    name, tag = address.with_tag(model).lower().split(":")
-    wanted = f"{name if '/' in name else f'library/{name}'}/{tag}"
-    registry = _usual_store() / "manifests" / "registry.ollama.ai"
-    # Ollama ignores letter case in names, and keeps the spelling that it saw first.
-    found = (p for p in registry.glob("*/*/*") if str(p.relative_to(registry)).lower() == wanted)
-    return next(map(file_digest, found), None)
+    return stored_digest(_usual_store(), model)
 
 
 def ollama_program() -> Path:

@@ -1,9 +1,8 @@
 """Asking a model in Ollama, greedily. Replies are cached, so publish and evaluate share them."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,23 +10,21 @@ from typing import Any, TypeVar
 from shelftune.errors import UserError
 from shelftune.folders import STORE
 from shelftune.models.chat.messages import Conversation
-from shelftune.ollama.client import THINKING_TOKENS, Client, Refusal, Reply
+from shelftune.ollama.client import Client, Refusal, Reply
+from shelftune.ollama.modelfile import SAMPLING_KEYS
+from shelftune.ollama.thinking import THINKING_TOKENS, Think, can_think, least_thinking
 from shelftune.publish.definition import Definition
 from shelftune.publish.release import Upload, staged, upload_gguf
 from shelftune.runtime.digests import remembered_digests
 from shelftune.runtime.files import digest, read_cached, write_json
 from shelftune.runtime.progress import progress
 
-GREEDY = {"temperature": 0, "seed": 0}
+# A penalty in the model's own parameters would change the likeliest token, even at temperature 0.
+GREEDY = {"temperature": 0, "seed": 0, "repeat_penalty": 1, "presence_penalty": 0}
 ANSWER_TOKENS = 64
 TOP_TOKENS = 20
 """The most log-probabilities that Ollama returns for one position."""
 CACHED_FIELDS = {"message", "done_reason", "logprobs", "eval_count"}
-# A bare "EOF" is from Qwen3.5's parser. A dead runner's EOF comes with more words.
-PARSER_FAULTS = ("error parsing tool call", "XML syntax error", '"EOF"')
-# These errors count as a wrong answer. Any other is the server's fault, and stops the stage.
-MODEL_FAULTS = (*PARSER_FAULTS, "token repeat limit", "does not support tools")
-UNLOAD_SECONDS = 30
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -49,6 +46,8 @@ class Said:
     """Whether the model ended its turn before the token limit."""
     calls: list[dict[str, Any]] = field(default_factory=list)
     thought: str = ""
+    fault: str = ""
+    """What the model did wrong, if Ollama gave an error in place of its reply."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,8 @@ class Respondent:
     ask: Ask
     tokens: int = ANSWER_TOKENS
     """The limit for a reply that starts with a thought."""
+    least: Think = False
+    """The least thinking that the model can be asked for."""
 
     @property
     def thinks(self) -> bool:
@@ -70,12 +71,12 @@ class Respondent:
     def send(self, body: dict[str, Any], min_tokens: int = 0) -> Said:
         """`min_tokens` raises the token limit, for a question that needs a long answer.
 
-        Thinking is off unless `body` turns it on. gpt-oss thinks anyway, and is then asked again.
+        Thinking is off unless `body` turns it on. A model that ignores that is asked again.
         """
-        body = {"think": False} | body if self.thinks else body
+        body = {"think": self.least} | body if self.thinks else body
         if not (body.get("think") or body.get("tools")):
             said = self.reply(body, max(ANSWER_TOKENS, min_tokens))
-            if not self.thinks or said.stopped or (said.text and not said.thought):
+            if not self.thinks or said.stopped or said.fault or (said.text and not said.thought):
                 return said
         return self.reply(body, max(self.tokens, min_tokens))
 
@@ -84,9 +85,9 @@ class Respondent:
         try:
             reply = self.ask("chat", body | {"options": options})
         except Refusal as refusal:
-            if not refusal.is_one_of(MODEL_FAULTS):
+            if not refusal.fault:
                 raise
-            return Said("", stopped=False)
+            return Said("", stopped=False, fault=refusal.fault.plain)
         calls = [
             {key: call["function"].get(key) for key in ("name", "arguments")}
             for call in reply["message"].get("tool_calls") or []
@@ -116,30 +117,18 @@ def ask_each(title: str, ask: Callable[[T], R], cases: Sequence[T]) -> list[R]:
     return found
 
 
-def answer_tokens(ollama: Client, name: str) -> int:
-    """The token limit for this model's answers, which is higher if it thinks first."""
+def respondent(ollama: Client, name: str) -> Respondent:
+    """A model that Ollama has, with no cache of its replies."""
     shown = ollama.show(name)
     if shown is None:
         raise UserError(
             f"Ollama at {ollama.url} has no model {name}. "
             "Publish it with: shelftune run ollama.created"
         )
-    return ANSWER_TOKENS + THINKING_TOKENS * ("thinking" in shown.get("capabilities", []))
-
-
-def _ask(ollama: Client, model: str, endpoint: str, request: dict[str, Any]) -> Reply:
-    try:
-        return ollama.ask(endpoint, model=model, **request)
-    except Refusal as refusal:
-        refusal.model = model
-        # After a call that it cannot parse, Ollama can hang on the next request until the model is
-        # unloaded (ollama/ollama#17825).
-        if refusal.is_one_of(PARSER_FAULTS):
-            ollama.unload(model)
-            deadline = time.monotonic() + UNLOAD_SECONDS
-            while ollama.is_loaded(model) and time.monotonic() < deadline:
-                time.sleep(0.05)
-        raise
+    tokens = ANSWER_TOKENS + THINKING_TOKENS * can_think(shown)
+    return Respondent(
+        lambda path, body: ollama.ask(path, model=name, **body), tokens, least_thinking(shown)
+    )
 
 
 @contextmanager
@@ -152,7 +141,12 @@ def _cached(ollama: Client, identity: dict[str, Any], tag: Callable[[], str]) ->
     def ask(endpoint: str, request: dict[str, Any]) -> Reply:
         key = digest(endpoint, request)
         if key not in replies:
-            reply = _ask(ollama, tag(), endpoint, request)
+            model = tag()
+            try:
+                reply = ollama.ask(endpoint, model=model, **request)
+            except Refusal as refusal:
+                refusal.model = model
+                raise
             replies[key] = {name: reply[name] for name in reply if name in CACHED_FIELDS}
         return replies[key]
 
@@ -166,10 +160,10 @@ def _cached(ollama: Client, identity: dict[str, Any], tag: Callable[[], str]) ->
 @contextmanager
 def served(ollama: Client, name: str) -> Iterator[Respondent]:
     """A model that Ollama has. It is unloaded after the block, as a GPU may hold only one."""
-    tokens = answer_tokens(ollama, name)
+    model = respondent(ollama, name)
     try:
         with _cached(ollama, {"digest": ollama.digest_of(name)}, lambda: name) as ask:
-            yield Respondent(ask, tokens)
+            yield replace(model, ask=ask)
     finally:
         with suppress(UserError):
             ollama.unload(name)
@@ -177,9 +171,12 @@ def served(ollama: Client, name: str) -> Iterator[Respondent]:
 
 @contextmanager
 def served_base(
-    ollama: Client, definition: Definition, gguf: Path, tokens: int, upload: Upload = upload_gguf
+    ollama: Client, definition: Definition, gguf: Path, tuned: str, upload: Upload = upload_gguf
 ) -> Iterator[Respondent]:
-    """The base under the tuned model's definition. It is uploaded only if a reply is missing."""
+    """The base, defined and asked as the tag `tuned` is. It is uploaded if a reply is missing."""
+    # Greedy replies do not depend on sampling, so they stay cached when that changes.
+    kept = {key: value for key, value in definition.parameters.items() if key not in SAMPLING_KEYS}
+    definition, model = replace(definition, parameters=kept), respondent(ollama, tuned)
     blob = remembered_digests([gguf], "base-gguf")[gguf]
     identity = definition.request(f"sha256:{blob}") | {"license": None}
     with ExitStack() as stack:
@@ -188,4 +185,4 @@ def served_base(
         def tag() -> str:
             return stack.enter_context(staged(ollama, definition, gguf, upload, role="base"))
 
-        yield Respondent(stack.enter_context(_cached(ollama, identity, tag)), tokens)
+        yield replace(model, ask=stack.enter_context(_cached(ollama, identity, tag)))

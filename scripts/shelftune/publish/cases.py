@@ -52,6 +52,8 @@ def format_call(name: str, arguments: dict[str, Any] | None) -> str:
 
 
 def format_reply(said: Said) -> str:
+    if said.fault:
+        return f"(The model {said.fault}.)"
     return "\n".join([said.text, *(format_call(**call) for call in said.calls)]).strip()
 
 

@@ -7,15 +7,29 @@ from typing import Any
 
 from shelftune.config.schema import Config
 from shelftune.models.chat.format import ChatFormat
+from shelftune.models.checkpoint import Checkpoint
 from shelftune.models.record import Inherited
 from shelftune.ollama.address import with_tag
 from shelftune.ollama.client import Reply
-from shelftune.ollama.modelfile import go_template
+from shelftune.ollama.modelfile import SAMPLING_KEYS, go_template
 from shelftune.runtime.files import digest
 
 TRIPLE_QUOTE = '"""'
-# Ollama's default penalty of 1.1 works against copying a name or number into a tool call.
+# Ollama 0.24's default penalty of 1.1 works against copying a name or number into a tool call.
 SAMPLING = {"temperature": 0.3, "repeat_penalty": 1.0}
+MODEL_CARD_SAMPLING: dict[str, dict[str, float]] = {
+    "gpt_oss": {"temperature": 1.0, "top_p": 1.0},
+    "qwen3_5_text": {"temperature": 0.7, "top_p": 0.8, "top_k": 20, "presence_penalty": 1.5},
+}
+"""For bases whose generation_config.json has no sampling. Qwen's are those for thinking off."""
+
+
+def makers_sampling(base: Checkpoint) -> dict[str, float]:
+    """The sampling settings that the base's makers recommend, under Ollama's names."""
+    published = base.settings("generation_config.json")
+    published["repeat_penalty"] = published.get("repetition_penalty")
+    found = {key: published[key] for key in SAMPLING_KEYS if published.get(key) is not None}
+    return found or MODEL_CARD_SAMPLING.get(base.config.get("model_type", ""), {})
 
 
 def _stamp(name: str, system: str, template: str) -> str:
@@ -49,9 +63,15 @@ class Definition:
 
     @classmethod
     def of(
-        cls, config: Config, chat: ChatFormat, inherited: Inherited, folder: str | None = None
+        cls,
+        config: Config,
+        chat: ChatFormat,
+        inherited: Inherited,
+        folder: str | None = None,
+        base: Checkpoint | None = None,
     ) -> "Definition":
-        parameters: dict[str, Any] = SAMPLING | inherited.parameters | config.ollama.parameters
+        sampling = SAMPLING | (makers_sampling(base) if base else {})
+        parameters: dict[str, Any] = sampling | inherited.parameters | config.ollama.parameters
         stops = parameters.pop("stop", chat.stops)
         named = {"renderer": inherited.renderer, "parser": inherited.parser}
         if not inherited.template:

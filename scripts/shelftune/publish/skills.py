@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from shelftune.ollama.client import Client, Refusal
-from shelftune.publish.asking import Respondent, answer_tokens, ask_each, served, served_base
+from shelftune.publish.asking import Respondent, ask_each, served, served_base
 from shelftune.publish.cases import Case, call_cases, format_reply, general_cases
 from shelftune.publish.definition import Definition
 from shelftune.publish.finding import Outcome
@@ -135,8 +135,9 @@ def _summary(scores: dict[str, PairedScore], who: str) -> str:
 
 
 def keeps_skills(ollama: Client, definition: Definition, staging: str, base_gguf: Path) -> Outcome:
-    tokens = answer_tokens(ollama, staging)
-    others: dict[str, Serve] = {"base": partial(served_base, ollama, definition, base_gguf, tokens)}
+    others: dict[str, Serve] = {
+        "base": partial(served_base, ollama, definition, base_gguf, staging)
+    }
     if replaces(ollama, staging, definition.name):
         others["served"] = partial(served, ollama, definition.name)
     passed, details = True, []

@@ -12,9 +12,10 @@ from shelftune.errors import UserError
 from shelftune.models.chat.format import ChatFormat
 from shelftune.models.chat.messages import message
 from shelftune.models.chat.tokens import ChatTokenizer
-from shelftune.models.record import read_serving
-from shelftune.ollama.client import THINKING_TOKENS, Client, Refusal
-from shelftune.publish.asking import GREEDY, served, served_base
+from shelftune.models.record import open_original, read_serving
+from shelftune.ollama.client import Client, Refusal
+from shelftune.publish.asking import respondent, served, served_base
+from shelftune.publish.cases import format_reply
 from shelftune.publish.definition import Definition, folder_of
 from shelftune.publish.finding import FAILED, Check, Outcome
 from shelftune.publish.owner import claim_folder
@@ -25,6 +26,7 @@ from shelftune.publish.skills import calls_tool, keeps_skills, keeps_thinking
 from shelftune.runtime.files import write_json
 from shelftune.runtime.progress import progress, say
 
+HELLO_TOKENS = 512
 SERVER = "Check the Ollama server's log and version."
 # One fault makes later checks fail too, so only the advice for the first failed check is given.
 ADVICE = {
@@ -61,14 +63,15 @@ def _lists_tools(ollama: Client, model: str, thinks: bool) -> Outcome:
     return wanted <= set(listed), f"it lists {', '.join(listed)}", {"capabilities": listed}
 
 
-def _answers_and_stops(ollama: Client, model: str, thinks: bool) -> Outcome:
+def _answers_and_stops(ollama: Client, model: str) -> Outcome:
     question = "Say hello in one short sentence."
-    options = GREEDY | {"num_predict": THINKING_TOKENS if thinks else 512}
-    reply = ollama.ask("chat", model=model, messages=[message("user", question)], options=options)
-    answer, stopped = reply["message"]["content"], reply.get("done_reason") == "stop"
-    detail = f"it said {answer[:80]!r} and {'stopped' if stopped else 'did not stop'}"
-    figures = {"question": question, "answer": answer, "done_reason": reply.get("done_reason")}
-    return stopped and bool(answer.strip()), detail, figures
+    said = respondent(ollama, model).send({"messages": [message("user", question)]}, HELLO_TOKENS)
+    detail = (
+        f"it said {format_reply(said)[:80]!r} and {'stopped' if said.stopped else 'did not stop'}"
+    )
+    reason = "stop" if said.stopped else "length"
+    figures = {"question": question, "answer": said.text, "done_reason": reason}
+    return said.stopped and bool(said.text), detail, figures
 
 
 @contextmanager
@@ -83,14 +86,14 @@ def checked(
 ) -> Iterator[tuple[Definition, str, list[Check]]]:
     """Serve the model under the staging tag, which is yielded, and run the checks on it."""
     chat, inherited = ChatFormat.load(adapter), read_serving(base).inherited
-    definition = Definition.of(config, chat, inherited, claim_folder().folder)
+    definition = Definition.of(config, chat, inherited, claim_folder().folder, open_original(base))
     tokenizer = ChatTokenizer(adapter, chat)
     check_server(ollama, config.name, config.ollama.overwrite)
     weights, references = examine_file(gguf, adapter, base, config.export.quantize, tokenizer)
     tests: dict[str, Callable[[Client, str], Outcome]] = {
         "listed": _listed,
         "lists_tools": partial(_lists_tools, thinks=bool(chat.skips)),
-        "answers_and_stops": partial(_answers_and_stops, thinks=bool(chat.skips)),
+        "answers_and_stops": _answers_and_stops,
         **{name: partial(same_predictions, reference) for name, reference in references.items()},
         "calls_tool": partial(calls_tool, trial=trial),
         # Asked last: Ollama 0.13 can leak the token of a one-token reply into the next reply.
@@ -113,7 +116,7 @@ def checked(
         if not trial and all(check.passed for check in checks if check.required):
             required = not config.ollama.accept_worse
             if chat.skips:
-                old = partial(served_base, ollama, definition, base_gguf, THINKING_TOKENS)
+                old = partial(served_base, ollama, definition, base_gguf, staging)
                 passed, detail, figures = keeps_thinking(partial(served, ollama, staging), old)
                 checks.append(Check("keeps_thinking", passed, required, detail, figures))
             passed, detail, figures = keeps_skills(ollama, definition, staging, base_gguf)

@@ -4,7 +4,8 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from shelftune.models.chat.messages import message
-from shelftune.ollama.client import THINKING_TOKENS, Reply
+from shelftune.ollama.client import Reply
+from shelftune.ollama.thinking import THINKING_TOKENS
 from shelftune.search.marks import Marks, Piece
 from shelftune.search.request import ChatRequest, ServedModel
 from shelftune.serve.upstream import Upstream

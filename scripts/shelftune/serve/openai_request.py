@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AliasPath, BaseModel, BeforeValidator, Field, Json, model_validator
 
 from shelftune.models.chat.messages import Message, Tool
-from shelftune.ollama.client import THINKING_TOKENS
+from shelftune.ollama.thinking import THINKING_TOKENS
 from shelftune.search.ranking import Library
 from shelftune.search.request import ANSWER_TOKENS, ChatRequest, ServedModel, chat_request
 from shelftune.serve.errors import HttpError

@@ -15,9 +15,11 @@ import httpx
 
 from shelftune.errors import UserError
 from shelftune.ollama.address import without_password
-from shelftune.ollama.client import THINKING_TOKENS, Client, NoAnswer, Refusal
+from shelftune.ollama.client import Client, NoAnswer, Refusal
 from shelftune.ollama.cloud import refuse_cloud
 from shelftune.ollama.direct import direct
+from shelftune.ollama.faults import fault_of, reason_of
+from shelftune.ollama.thinking import GPT_OSS, THINKING_TOKENS, can_think, least_thinking
 from shelftune.study.teachers.name import parse_teacher
 from shelftune.study.teachers.prompt import CutOff, Prompt, Teacher
 
@@ -29,7 +31,13 @@ RETRY_SECONDS = (1.0, 4.0, 15.0)
 TIMEOUT = httpx.Timeout(300, connect=10)
 LONGEST_WAIT = 600
 EMPTY_TOLERATED = 12
-GPT_OSS = re.compile("gpt[-_]?oss", re.IGNORECASE)
+ADVICE = {
+    401: f"Set its key in {KEY_VARIABLE}.",
+    403: f"Check that the key in {KEY_VARIABLE} may use this model.",
+    400: "Its server refuses study's requests. Fix that, or choose another `study.teacher`.",
+}
+ADVICE[422] = ADVICE[400]
+WRONG_ADDRESS = "Set `study.teacher` as in http://host:8000/v1#model-name."
 # Some templates put the opening tag in the prompt.
 THOUGHTS = re.compile(r"^.*</think>|<think>.*", re.DOTALL)
 
@@ -53,6 +61,11 @@ def _text(said: Mapping[str, Any]) -> str | None:
     # JSON can spell half of a surrogate pair, which cannot be saved.
     text = THOUGHTS.sub("", str(content).encode("utf-8", "ignore").decode()).strip()
     return (CutOff(text) if said.get("finish_reason") == "length" else text) or None
+
+
+def _failed(reason: str) -> dict[str, str]:
+    """A reply that the model itself spoiled counts as cut off, with nothing usable in it."""
+    return {"error": reason, "finish_reason": "length"}
 
 
 def _in_groups(prompts: Sequence[Prompt], slots: int) -> list[list[Prompt]]:
@@ -131,17 +144,19 @@ class OllamaTeacher(ServedTeacher):
         super().__init__(slots)
         self._ollama, self._model = ollama, model
         self._threads = {"num_thread": threads} if threads else {}
-        self._thinks = "thinking" in shown.get("capabilities", [])
+        self._thinks, self._think = can_think(shown), least_thinking(shown)
         self.name, self.identity = f"ollama:{model}", digest
-        about = shown.get("model_info", {})
-        self.parameters = about.get("general.parameter_count")
-        # gpt-oss cannot be told not to think, and takes `false` as its default, which is medium.
-        self._think = "low" if GPT_OSS.search(about.get("general.architecture", "")) else False
+        self.parameters = shown.get("model_info", {}).get("general.parameter_count")
 
     def _ask(self, prompt: Prompt) -> Any:
         options = self._threads | sampling_options(prompt, THINKING_TOKENS * self._thinks)
         body = {"messages": prompt.messages(), "think": self._think, "options": options}
-        reply = self._ollama.ask("chat", model=self._model, **body)
+        try:
+            reply = self._ollama.ask("chat", model=self._model, **body)
+        except Refusal as refusal:
+            if not refusal.fault:
+                raise
+            return _failed(refusal.reason)
         return reply["message"] | {"finish_reason": reply.get("done_reason")}
 
     def close(self) -> None:
@@ -153,9 +168,12 @@ class OpenAITeacher(ServedTeacher):
         super().__init__(slots)
         name, listed = parse_teacher(address), None
         url, self._model = name.url, name.model
+        root = url.rstrip("/").removesuffix("/v1")
         with suppress(UserError):  # The server behind such an address is often Ollama.
-            listed = Client(url.rstrip("/").removesuffix("/v1"), 30).listed(self._model)
+            listed = Client(root, 30).listed(self._model)
         refuse_cloud(self._model, listed)
+        self._ollama = Client(root) if listed else None
+        self._limit_key = "max_tokens"
         self.name = self.identity = f"{without_password(url)}#{self._model}"
         key = os.environ.get(KEY_VARIABLE)
         self._http = httpx.Client(
@@ -171,7 +189,7 @@ class OpenAITeacher(ServedTeacher):
             "messages": prompt.messages(),
             "seed": prompt.seed,
             "temperature": prompt.temperature,
-            "max_tokens": prompt.max_tokens + THINKING_TOKENS,
+            self._limit_key: prompt.max_tokens + THINKING_TOKENS,
         }
         if GPT_OSS.search(self._model):
             body["reasoning_effort"] = "low"
@@ -179,14 +197,21 @@ class OpenAITeacher(ServedTeacher):
             response = self._http.post("chat/completions", json=body)
         except httpx.HTTPError as error:
             raise TransientError(str(error) or type(error).__name__) from error
-        problem = f"status {response.status_code}, {response.text[:200].strip()}"
-        if response.is_server_error or response.status_code in (408, 429):
+        status, reason = response.status_code, reason_of(response.text)
+        problem = f"status {status}, {reason[:200]}"
+        # Some servers, such as OpenAI's for its reasoning models, know only the newer name.
+        if status in (400, 422) and "max_tokens" in body and "max_tokens" in response.text:
+            self._limit_key = "max_completion_tokens"
+            return self._ask(prompt)
+        if response.is_server_error and fault_of(reason):
+            if self._ollama:
+                self._ollama.recover(self._model, reason)
+            return _failed(reason)
+        if response.is_server_error or status in (408, 429):
             raise TransientError(problem, response.headers.get("Retry-After", ""))
         if not response.is_success:
-            raise UserError(
-                f"The teacher {self.name} answered with {problem}\nSet `study.teacher` as in "
-                f"http://host:8000/v1#model-name, and its key, if any, in {KEY_VARIABLE}."
-            )
+            advice = ADVICE.get(status, WRONG_ADDRESS)
+            raise UserError(f"The teacher {self.name} answered with {problem}\n{advice}")
         try:
             choice = response.json()["choices"][0]
             return dict(choice["message"], finish_reason=choice.get("finish_reason"))

@@ -125,8 +125,8 @@ def test_tool_choice_narrows_what_is_offered(server, relay):
 
 
 def test_reasoning_stays_out_of_the_content(server, relay):
-    fields = {"model": "harbour-thinker", "max_tokens": 4}
-    message = server.ask(ABSENT, reasoning_effort="low", **fields).choices[0].message
+    fields = {"model": "harbour-thinker", "max_tokens": 4, "reasoning_effort": "low"}
+    message = server.ask(ABSENT, **fields).choices[0].message
     assert message.reasoning and message.content == "" and relay.chats[0]["think"] == "low"
     deltas = [chunk.choices[0].delta for chunk in server.ask(ABSENT, stream=True, **fields)]
     assert "".join(getattr(delta, "reasoning", "") for delta in deltas) == message.reasoning

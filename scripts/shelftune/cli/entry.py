@@ -72,6 +72,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help="keep to this book; may be repeated",
     )
+    chat.add_argument("--think", action="store_true", help="let a model that can think do so first")
     chat.add_argument("question", nargs="*", help="ask this and exit, instead of conversing")
     chat.add_argument("--model", help="another model in Ollama than the one last published here")
     serve = command("serve", "answer over HTTP: an OpenAI-compatible API, MCP, and a page")

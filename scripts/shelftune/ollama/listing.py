@@ -4,13 +4,15 @@ Ollama 0.40 converts some models for llama.cpp when they are first loaded, and k
 It then lists the name once for each, and lists the converted one again as llamacpp:DIGEST.
 """
 
+import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from shelftune.ollama.address import with_tag
-from shelftune.runtime.files import file_digest, read_cached
+from shelftune.runtime.files import file_digest
 
 INTERNAL_NAME = re.compile(r"llamacpp:[0-9a-f]{64}")
 REGISTRIES = ("manifests-v2/ollama.com", "manifests/registry.ollama.ai")
@@ -35,6 +37,14 @@ def distinct(listed: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     return [min(entries, key=order) for entries in twins.values()]
 
 
+def _manifest_digest(path: Path) -> str:
+    """A converted model's manifest is only a list of the original's and the conversion's."""
+    with suppress(ValueError, KeyError):
+        twins = json.loads(path.read_bytes())["manifests"]
+        return min(_original_first(twin.get("runner"), twin["digest"]) for twin in twins)[1]
+    return file_digest(path)
+
+
 def stored_digest(store: Path, model: str) -> str | None:
     """The digest that a server on this store would list for the model."""
     name, tag = with_tag(model).lower().split(":")
@@ -43,7 +53,5 @@ def stored_digest(store: Path, model: str) -> str | None:
         for path in (store / registry).glob("*/*/*"):
             # Ollama ignores letter case in names, and keeps the spelling that it saw first.
             if "/".join(path.parts[-3:]).lower() == wanted and path.is_file():
-                twins = (read_cached(path) or {}).get("manifests") or []
-                orders = [_original_first(twin.get("runner"), twin["digest"]) for twin in twins]
-                return min(orders)[1] if orders else file_digest(path)
+                return _manifest_digest(path)
     return None

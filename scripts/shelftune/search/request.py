@@ -8,6 +8,7 @@ from typing import Any
 
 from shelftune.models.chat.messages import Message, Tool
 from shelftune.ollama.client import Reply
+from shelftune.ollama.thinking import THINKING_TOKENS, Think, can_think, least_thinking
 from shelftune.search.intent import is_small_talk
 from shelftune.search.marks import without_marks
 from shelftune.search.prompt import (
@@ -50,6 +51,7 @@ class ServedModel:
     thinks: bool = False
     name: str = ""
     digest: str = ""
+    least_thinking: Think = False
 
     @classmethod
     def of(cls, shown: Reply, name: str = "", digest: str = "") -> "ServedModel":
@@ -60,10 +62,19 @@ class ServedModel:
             about.get(f"{about.get('general.architecture')}.context_length") or LEAST_CONTEXT,
             int(own[1]) if own else LEAST_CONTEXT,
             [ast.literal_eval(stop) for stop in _STOP.findall(options)],
-            "thinking" in shown.get("capabilities", []),
+            can_think(shown),
             name,
             digest,
+            least_thinking(shown),
         )
+
+    def thinking(self, wanted: Think = False) -> dict[str, Think]:
+        """The request's `think` field. Without one, Ollama lets a model think."""
+        return {"think": wanted or self.least_thinking} if self.thinks else {}
+
+    def reply_tokens(self, think: Think = False, answer: int = ANSWER_TOKENS) -> int:
+        """The limit on a reply, with room for a thought if there will be one."""
+        return answer + THINKING_TOKENS * any(self.thinking(think).values())
 
 
 @dataclass
@@ -156,6 +167,7 @@ def chat_request(
     *,
     books: Sequence[str] = (),
     keep_turns: bool = False,
+    think: Think = False,
 ) -> ChatRequest:
     """The last user message is looked up, in `books` if any, unless there is no `library`.
 
@@ -183,5 +195,5 @@ def chat_request(
     while context < tokens(sent) + fixed:
         context *= 2
     options = {"num_ctx": min(context, model.most_context)}
-    body = {"messages": sent, "tools": list(tools), "options": options}
+    body = {"messages": sent, "tools": list(tools), "options": options, **model.thinking(think)}
     return ChatRequest(body | {"truncate": False, "shift": False}, evidence)

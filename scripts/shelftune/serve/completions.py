@@ -95,7 +95,7 @@ class Completions:
         )
         listed = asked.list_sources and "format" not in request.body
         completion = Completion(name, request, listed)
-        async with aclosing(answer(self._upstream, model, request)) as pieces:
+        async with aclosing(answer(self._upstream, model, request, asked.may_be_empty)) as pieces:
             await anext(pieces)  # If Ollama refuses, the client gets an error status.
             if asked.stream:
                 await stream(completion.events(pieces, asked.usage), completion.empty_event(), send)

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AliasPath, BaseModel, BeforeValidator, Field, Json, model_validator
 
 from shelftune.models.chat.messages import Message, Tool
-from shelftune.ollama.thinking import THINKING_TOKENS
+from shelftune.ollama.thinking import Think
 from shelftune.search.ranking import Library
-from shelftune.search.request import ANSWER_TOKENS, ChatRequest, ServedModel, chat_request
+from shelftune.search.request import ChatRequest, ServedModel, chat_request
 from shelftune.serve.errors import HttpError
 
 SAMPLING = {"temperature", "top_p", "seed", "frequency_penalty", "presence_penalty"}
-THINK: dict[str, bool | str] = {"none": False, "minimal": "low", "low": "low", "medium": "medium"}
+THINK: dict[str, Think] = {"none": False, "minimal": "low", "low": "low", "medium": "medium"}
 """Ollama's `think` for a `reasoning_effort`. Any other effort is high."""
 Strings = Annotated[list[str], BeforeValidator(lambda s: [s] if isinstance(s, str) else s)]
 
@@ -100,6 +100,8 @@ class CompletionRequest(_Object):
     stop: Strings = []
     response_format: ResponseFormat = ResponseFormat()
     reasoning_effort: str | None = None
+    think: bool | Literal["low", "medium", "high", "max"] | None = None
+    """Ollama's own field, which wins over `reasoning_effort`."""
     tools: list[FunctionTool] = []
     tool_choice: Literal["auto", "none", "required"] | FunctionTool = "auto"
     n: Literal[1] = 1
@@ -138,9 +140,18 @@ class CompletionRequest(_Object):
                 raise HttpError(400, "invalid_value", message, "tool_choice")
         return [tool.model_dump() for tool in tools]
 
+    @property
+    def may_be_empty(self) -> bool:
+        """A client's own limit may leave no text, and a tool's result may need no comment."""
+        limited = self.max_completion_tokens or self.max_tokens or self.stop
+        return bool(limited) or self.messages[-1].role != "user"
+
     def for_ollama(self, library: Library, model: ServedModel) -> ChatRequest:
         """Search the books, and build the request for /api/chat."""
-        usual = ANSWER_TOKENS + THINKING_TOKENS * model.thinks
+        think = (
+            THINK.get(self.reasoning_effort or "none", "high") if self.think is None else self.think
+        )
+        usual = model.reply_tokens(think)
         tokens = min(self.max_completion_tokens or self.max_tokens or usual, model.most_context)
         searched = library if self.search else None
         request = chat_request(
@@ -151,6 +162,7 @@ class CompletionRequest(_Object):
             tokens,
             books=self.books,
             keep_turns=True,
+            think=think,
         )
         options = request.body["options"]
         options |= self.model_dump(include=SAMPLING, exclude_none=True) | {"num_predict": tokens}
@@ -159,6 +171,4 @@ class CompletionRequest(_Object):
             options["stop"] = [*model.stops, *stops]
         if self.response_format.type != "text":
             request.body["format"] = self.response_format.definition or "json"
-        if model.thinks and self.reasoning_effort:
-            request.body["think"] = THINK.get(self.reasoning_effort, "high")
         return request

@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncGenerator
 from typing import Any
 
+import anyio
 import httpx
 
 from shelftune.config.schema import is_cloud_name
@@ -12,6 +13,7 @@ from shelftune.ollama.address import with_tag
 from shelftune.ollama.client import PATIENT, Client, NoAnswer, Reply
 from shelftune.ollama.cloud import refuse_cloud
 from shelftune.ollama.direct import JsonLines, direct
+from shelftune.ollama.faults import fault_of, reason_of
 from shelftune.publish.owner import belongs_elsewhere
 from shelftune.search.request import ServedModel
 from shelftune.serve.errors import HttpError
@@ -20,7 +22,18 @@ LOOKUP_SECONDS = 30
 _TOO_LONG = re.compile(r"exceeds .*context")
 
 
+class FailedReply(HttpError):
+    """The model spoiled one reply. The server is well, so the conversation can go on."""
+
+    def __init__(self, message: str, status: int = 502) -> None:
+        super().__init__(status, "model_fault", message)
+
+
 def _refusal(model: ServedModel, status: int, reason: str) -> HttpError:
+    if fault := fault_of(reason):
+        return FailedReply(
+            f"{model.name} {fault.plain}. {fault.advice}", 400 if status == 400 else 502
+        )
     if _TOO_LONG.search(reason):
         return HttpError(
             400,
@@ -30,7 +43,7 @@ def _refusal(model: ServedModel, status: int, reason: str) -> HttpError:
             "messages",
         )
     ours = status if status in (400, 404, 503) else 502
-    return HttpError(ours, "ollama_refused", f"Ollama refused the request: {reason.strip()}")
+    return HttpError(ours, "ollama_refused", f"Ollama refused the request: {reason}")
 
 
 class Upstream:
@@ -42,6 +55,7 @@ class Upstream:
             timeout=PATIENT,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
         )
+        self._recover = ollama.recover
         self._checked: dict[tuple[str, str], ServedModel] = {}
 
     def local_models(self) -> list[Reply]:
@@ -78,17 +92,22 @@ class Upstream:
     async def chat(self, model: ServedModel, body: dict[str, Any]) -> AsyncGenerator[Reply]:
         """Yield an empty piece once Ollama accepts. Closing the generator stops the generation."""
         content = json.dumps(body | {"model": model.name, "stream": True})
-        decoder = JsonLines()
+        decoder, error = JsonLines(), ""
         try:
             async with self._http.stream("POST", "/api/chat", content=content) as response:
-                if not response.is_success:
-                    said = json.loads(await response.aread() or "{}").get("error")
-                    raise _refusal(model, response.status_code, str(said or response.reason_phrase))
-                yield {}
-                async for block in response.aiter_bytes():
-                    for piece in decoder.feed(block):
-                        if "error" in piece:
-                            raise _refusal(model, response.status_code, str(piece["error"]))
-                        yield piece
-        except (httpx.HTTPError, json.JSONDecodeError) as error:
-            raise NoAnswer(self._ollama.url, error) from error
+                if response.is_success:
+                    yield {}
+                    async for block in response.aiter_bytes():
+                        for piece in decoder.feed(block):
+                            if not (error := error or str(piece.get("error", ""))):
+                                yield piece
+                        if error:
+                            break
+                else:
+                    error = reason_of((await response.aread()).decode(errors="replace"))
+                    error = error or response.reason_phrase
+        except (httpx.HTTPError, json.JSONDecodeError) as cause:
+            raise NoAnswer(self._ollama.url, cause) from cause
+        if error:  # The request is closed by now. Ollama unloads no model that is in use.
+            await anyio.to_thread.run_sync(self._recover, model.name, error)
+            raise _refusal(model, response.status_code, error)

@@ -12,6 +12,7 @@ import pytest
 import yaml
 from bs4 import BeautifulSoup
 
+from report.conftest import chapters
 from shelftune.compute.hardware.workload import fresh_rows
 from shelftune.config.schema import Config
 from shelftune.evaluate.scores import Score
@@ -162,8 +163,23 @@ def test_the_default_build_makes_the_report(built):
 )
 def test_the_verdict_claims_no_more_than_the_counts(folder, shares, levels, said):
     found = findings(folder.results_with(**shares))
-    assert [finding.level for finding in found] == levels.split()
+    assert [finding.level for finding in found[:3]] == levels.split()
     assert said in headline(found) + found[0].advice
+
+
+@pytest.mark.parametrize(
+    ("admitted", "level", "ending"),
+    [
+        (0, "poor", "It makes up what it does not know."),
+        (10, "fair", "It sometimes makes up what it does not know."),
+        (15, "good", "It admits what it does not know."),
+    ],
+)
+def test_the_verdict_says_whether_the_model_admits_not_knowing(folder, admitted, level, ending):
+    folder.shelve(BOOK)
+    page = parsed(folder.report(folder.results_with(honesty=(0, admitted))))
+    assert [tag.text for tag in page.select(".finding .tag")] == ["good", "good", "good", level]
+    assert text(page, "h1").endswith(ending)
 
 
 @pytest.mark.parametrize(
@@ -207,6 +223,15 @@ def test_the_review_page_shows_a_warning_about_a_book(folder):
     assert "Only 9% came out." in text(page, "#books tbody tr:first-child")
 
 
+def test_a_book_that_is_mostly_off_topic_is_not_said_to_be_damaged(folder):
+    folder.config = Config(topic={"keywords": ["heron"]}, select={"neighbors": 0})
+    folder.shelve({"a.md": chapters("heron", "otter", "elk"), "b.md": chapters("wolf")})
+    page = parsed(folder.review())
+    assert "The topic drops much of 1 file" in text(page, "header")
+    assert "“On the otter”" in text(page, "#books tbody tr:first-child")
+    assert "missing" not in text(page, "header") and not text(page, "#troubles")
+
+
 @pytest.mark.parametrize(
     ("keys", "studied", "said"),
     [
@@ -232,7 +257,7 @@ def test_a_few_questions_are_not_blamed_on_the_training(folder):
 @pytest.mark.parametrize("tokens", [10_000, 30_000_000])
 def test_the_advice_on_forgetting_adds_rehearsal_to_a_run_of_any_length(folder, tokens):
     config = Config(train={"fresh_rehearsal": 0.15, "epochs": 1})
-    *_, general = findings(folder.results_with(general=(15, 9)), 1, config)
+    general = findings(folder.results_with(general=(15, 9)), 1, config)[2]
     advised = yaml.safe_load("\n".join(re.findall(r"`train\.(\w+: [\d.]+)`", general.advice)))
     more = fresh_rows(tokens, config.train.model_copy(update=advised))
     assert more >= 1.9 * fresh_rows(tokens, config.train) and "epochs" not in general.advice

@@ -22,6 +22,8 @@ class BookRow:
     kept: int = 0
     passages: int = 0
     warnings: tuple[str, ...] = ()
+    """Doubts about the text that was read."""
+    topic_loss: str | None = None
     overlaps: bool = False
     choosable: bool = False
     """Whether it is a duplicate that the user can choose over the kept copy."""
@@ -45,12 +47,11 @@ def _row(document: Document, selection: Selection | None, used_ids: set[str]) ->
         return BookRow(path, title, document.status, why, notes, choosable=choosable)
     kept, dropped = sum(selection.kept.values()), sum(selection.dropped.values())
     why = f"{_by_reason('Kept', selection.kept)} {_by_reason('Dropped', selection.dropped)}".strip()
-    warnings = tuple(filter(None, [*document.warnings, selection.topic_loss]))
     outcome = "used" if kept else "nothing kept"
     if document.duplicate_of:
         notes.append(f"You chose this copy. {document.duplicate_of} adds only what differs.")
-    overlaps = bool(document.overlaps)
-    return BookRow(path, title, outcome, why, notes, kept, kept + dropped, warnings, overlaps)
+    doubts = tuple(document.warnings), selection.topic_loss, bool(document.overlaps)
+    return BookRow(path, title, outcome, why, notes, kept, kept + dropped, *doubts)
 
 
 def book_rows(manifest: Path, relevant: Path) -> list[BookRow]:
@@ -58,8 +59,8 @@ def book_rows(manifest: Path, relevant: Path) -> list[BookRow]:
     selected = {selection.path: selection for selection in selections(relevant)}
     used_ids = {selection.id for selection in selected.values()}
     rows = [_row(each, selected.get(each.path), used_ids) for each in read_documents(manifest)]
-    rows.sort(key=lambda row: (OUTCOMES.index(row.outcome), not row.warnings, row.path.casefold()))
-    return rows
+    rows.sort(key=lambda row: (not row.warnings, not row.topic_loss, row.path.casefold()))
+    return sorted(rows, key=lambda row: OUTCOMES.index(row.outcome))
 
 
 def troubles(rows: list[BookRow]) -> list[tuple[BookRow, str]]:

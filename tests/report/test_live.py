@@ -75,6 +75,23 @@ def test_a_build_gives_what_the_page_shows(folder, live):
     assert "Give it away" not in Path("results/relevant/corpus.txt").read_text()
 
 
+def test_switches_go_back_and_undo_says_what_it_undid(folder, live):
+    Path("curation.csv").write_text("book,decision\nA,study first\n")
+    folder.shelve({"a.md": [*chapters("heron", "otter"), "# ***", "The elk’s path. " * 50]})
+    page = live()
+    press(page, page.get_by_label("Study first a.md", exact=True))
+    otter = page.get_by_role("switch", name="Keep a.md, On the otter", exact=True)
+    unnamed = page.get_by_role("switch", name="Keep a.md, ***", exact=True)
+    for switch in (page.locator("#list").get_by_role("switch").first, unnamed, otter):
+        press(page, switch)
+        expect(switch).not_to_be_checked()
+        press(page, switch)
+    assert "a.md" not in Path("curation.csv").read_text()
+    assert [(p.reason, p.first) for p in folder.select()[:3]] == [("body text", False)] * 3
+    press(page, page.locator("#undo"))
+    expect(page.locator("#saved")).to_contain_text("Restored “drop” for a.md, On the otter.")
+
+
 def test_it_shows_how_much_was_studied(folder, live):
     heron, otter = folder.shelve({"a.md": chapters("heron", "otter")})
     book = {"path": "a.md", "row_of": {heron.id: "half", otter.id: "all"}}

@@ -74,7 +74,7 @@ def test_a_repeat_is_kept_by_its_id_and_not_with_its_book(editions):
     assert dataset_text(editions).count(SHARED) == 1
     for decision, copies in (("keep", 2), ("drop", 1)):
         line = CurationLine("second.pdf", decision, id=repeat)
-        FILE.write_text(edited(FILE.read_text(), FILE, [line]))
+        FILE.write_text(edited(FILE.read_text(), FILE, [line], {}))
         text = dataset_text(editions)
         assert (text.count(SHARED), text.count("19 crowns")) == (copies, 1)
 

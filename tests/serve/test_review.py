@@ -70,6 +70,11 @@ def test_an_overlap_is_shown_and_another_copy_can_be_chosen(empty, browser):
         page.click("#undo")
         expect(page.get_by_role("button", name="Use this copy: part.md")).to_be_visible()
         expect(page.locator("#trouble")).to_be_hidden()
+        # Without same.md, the text that more.md shares with it is no longer a repeat.
+        page.get_by_role("switch", name="Keep same.md", exact=True).click()
+        page.click("#approve")
+        expect(page.locator("#approve")).to_have_text("Approved")
+        expect(page.locator("#saved")).to_contain_text("Approved")
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@
 import base64
 import gzip
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,8 @@ from shelftune.report.books import book_rows
 from shelftune.report.coverage import Studied
 from shelftune.runtime.progress import progress
 from shelftune.select.curation.chapters import chapters
+from shelftune.select.curation.lines import CurationLine
 from shelftune.select.curation.overrule import without_licence
-from shelftune.select.curation.table import Rule
 from shelftune.select.passage import REPEAT, TRAIL_SEPARATOR, Passage, read_passages, selections
 from shelftune.select.report import text_cell
 
@@ -36,18 +36,14 @@ class ReviewContent:
         }
         self._studied = studied
 
-    def decisions(self, rules: Sequence[Rule] = ()) -> dict[str, Any]:
-        """One digit of flags for each passage, and the rules that name a whole book or chapter."""
+    def decisions(self, lines: Iterable[CurationLine] = ()) -> dict[str, Any]:
+        """One digit of flags for each passage, and the lines that name a whole book or chapter."""
         flags = (
             KEPT * (p.decision == "keep") + FIRST * p.first + CURATED * bool(p.curation_line)
             for p in chain(*self.passages.values())
         )
-        lines = [
-            {"book": text_cell(r.book), "chapter": text_cell(r.chapter), "decision": r.decision}
-            for r in rules
-            if not (r.id or r.pages or r.lines)
-        ]
-        return {"flags": "".join(map(str, flags)), "lines": lines}
+        wide = [vars(line) for line in lines if not line.id]
+        return {"flags": "".join(map(str, flags)), "lines": wide}
 
     def packed(self) -> Iterator[str]:
         """Each book as gzipped JSON in base64: half the size, and safe to put in HTML."""

@@ -33,6 +33,7 @@ BODY_BYTES = 64 << 20
 
 class PageRequest(BaseModel):
     lines: list[CurationLine] = []
+    is_switch: bool = False
     edition: str = ""
     version: str = ""
     """`edition` and `version` identify what the page showed."""
@@ -73,14 +74,13 @@ class Review:
             if unknown := next((line for line in asked.lines if line.book not in books), None):
                 message = f"There is no book `{unknown.book}` in the library. Reload the page."
                 raise HttpError(409, "unknown_book", message)
-            self.live.remember(asked.lines)
-            self._file.save(asked.lines)
+            self.live.save(asked.lines, asked.is_switch)
         return self._after_change()
 
     def undo(self, _: PageRequest) -> dict[str, Any]:
         with self._lock:
-            self._file.undo()
-        return self._after_change()
+            undone = self._file.undo()
+        return self._after_change() | {"undone": undone}
 
     def _after_change(self) -> dict[str, Any]:
         """Another copy of a book has other passages, which only the select stage can produce."""
@@ -90,18 +90,26 @@ class Review:
         return self.state()
 
     def approve(self, asked: PageRequest) -> dict[str, Any]:
+        """The build may change the edition: a dropped book's text is no longer a repeat."""
+        edition, sources = self.state()["edition"], _selected_from()
         build([str(DATASET.name), *self._arguments])
         with self._lock:
-            now = self.state()
-            if (now["edition"], now["version"]) != (asked.edition, asked.version):
-                raise HttpError(
-                    409,
-                    "changed",
-                    "The books, the config or the decisions have changed since the page showed "
-                    "them, so nothing was approved. Look again, and then approve.",
-                )
+            changes = {
+                "The books or the config have changed": _selected_from() != sources,
+                "The decisions have changed": self._file.version != asked.version,
+                "A build has changed the passages": edition != asked.edition,
+            }
+            if cause := next((cause for cause, changed in changes.items() if changed), None):
+                message = f"{cause} since the page showed them. Look again, and then approve."
+                raise HttpError(409, "changed", message)
             approve(DATASET)
             return self.state()
+
+
+def _selected_from() -> object:
+    """All that the last selection was made from, apart from the curation file."""
+    record = StageRecord.load("select")
+    return record and (record.inputs, record.fingerprint | {"curation": None})
 
 
 def _route(path: str, act: Callable[[PageRequest], dict[str, Any]], method: str = "POST") -> Route:

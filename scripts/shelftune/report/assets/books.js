@@ -35,7 +35,7 @@ function addControls(row, scope) {
     decide(linesOn(scope, decision));
     keep.focus(); // The button is about to be hidden.
   };
-  keep.onchange = () => decide(linesOn(scope, keep.checked ? "keep" : "drop"));
+  keep.onchange = () => flip(scope.target ? [scope.target] : scope.passages.map((each) => lineOn(each)), keep);
   first.onchange = () => decide(linesOn(scope, first.checked ? "first" : "not first"));
   first.ariaLabel = `Study first ${name}`;
   Object.assign(read, { ariaLabel: `Read ${name}`, onclick: () => readScope(scope) });

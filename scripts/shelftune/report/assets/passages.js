@@ -69,7 +69,7 @@ function item(passage) {
   fold(false);
   part(".more").hidden = passage.text.length <= EXCERPT;
   Object.assign(part("input"), { ariaLabel: `Keep ${where}`, disabled: !editable });
-  part("input").onchange = (event) => decide([lineOn(passage, event.target.checked ? "keep" : "drop")]);
+  part("input").onchange = (event) => flip([lineOn(passage)], event.target);
   view.updates.push(() => {
     const why = passage.curated ? ["curation", `else ${passage.reason}`] : [passage.reason, passage.detail];
     part(".reason").textContent = [...why, passage.first && passage.kept && "study first"].filter(Boolean).join(", ");

@@ -7,12 +7,14 @@ let waiting = 0;
 let refusal = ""; // Why the last change failed. It stays on screen until the next change.
 let latest; // The server's last answer. It is shown once no change is waiting.
 
-const decide = (lines) => change("decisions", { lines }, "Saving…", `Saved in ${state.file}.`);
+const decide = (lines, is_switch = false) => change("decisions", { lines, is_switch }, "Saving…", `Saved in ${state.file}.`);
+const flip = (targets, input) => decide(targets.map((target) => ({ ...target, decision: input.checked ? "keep" : "drop" })), true);
 const showTrouble = (text) => tell($("#trouble"), text);
 
 function change(path, body, doing, done) {
   if (!waiting++) refusal = "";
   $("#saved").textContent = doing;
+  $("#approve").disabled = true; // An approval is of what the page shows, which is about to change.
   queue = queue.then(async () => {
     try {
       latest = await json(path, body);
@@ -20,8 +22,8 @@ function change(path, body, doing, done) {
       refusal = `${path === "approval" ? "Not approved" : "Not saved"}. ${error.message}`;
     }
     if (--waiting) return;
-    $("#saved").textContent = refusal ? "" : done;
-    showLatest();
+    $("#saved").textContent = refusal ? "" : `${done} ${latest.undone ?? ""}`;
+    showLatest($("#saved").textContent);
   });
 }
 
@@ -42,9 +44,9 @@ function poll() {
   });
 }
 
-function showLatest() {
+function showLatest(said = "") {
   if (latest.edition !== state.edition) {
-    sessionStorage.setItem("news", `${refusal} A build has changed the passages, so the page was reloaded.`);
+    sessionStorage.setItem("news", `${refusal || said} A build has changed the passages, so the page was reloaded.`);
     return location.reload();
   }
   setState(latest);

@@ -65,6 +65,18 @@ class BookNames:
             )
         raise NoSuchBook(f"`{rule.book}` could not be read")
 
+    def book_called(self, name: str) -> str | None:
+        """The path of the one used book that a name stands for. A folder stands for no one book."""
+        try:
+            named = self._named(name)
+            ids = self.ids_for(Rule(0, FIRST, book=name))
+        except NoSuchBook:
+            return None
+        is_folder = f"/{PurePosixPath(_key(name)).name}/" in f"/{_key(named[0].path)}"
+        books = [each for each in self.used if each.id in ids]
+        books = [each for each in books if each in named] or books
+        return books[0].path if len(books) == 1 and not is_folder else None
+
     def _copies(self, document: Document, rule: Rule) -> Iterator[Document]:
         """A line applies to the other used copies of its book, unless it names pages."""
         document = self._by_id.get(document.id or "", document)

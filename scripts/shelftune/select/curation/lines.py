@@ -41,13 +41,16 @@ class CurationLine:
         return Target(book, chapter, whole_id(passage), self.decision.endswith(FIRST))
 
 
-def _target_of(row: Sequence[str], columns: Mapping[str, int]) -> Target | None:
+def _target_of(
+    row: Sequence[str], columns: Mapping[str, int], aliases: Mapping[str, str]
+) -> Target | None:
     """None for a comment, and for a line that the page could not have written."""
     cells = {name: row[at] for name, at in columns.items() if at < len(row)}
     decision = meaning(cells.get("decision", ""))
     if not decision or Table.is_comment(row):
         return None
     book, chapter = (text_cell(cells.get(name, "")) for name in ("book", "chapter"))
+    book = aliases.get(book, book)
     if passage := plain_words(cells.get("id", "")):
         return Target(book, "", whole_id(passage), decision == FIRST)
     if cells.get("pages") or cells.get("line"):
@@ -66,8 +69,11 @@ def _widened(table: Table, names: Sequence[str]) -> tuple[list[str], dict[str, i
     return header, columns
 
 
-def edited(text: str, path: Path, lines: Sequence[CurationLine]) -> str:
-    """The text with these lines applied. A changed line moves to the end, since later lines win."""
+def edited(text: str, path: Path, lines: Sequence[CurationLine], aliases: Mapping[str, str]) -> str:
+    """The text with these lines applied. A changed line moves to the end, since later lines win.
+
+    `aliases` maps the file's other names for a book, such as a former one, to that in `lines`.
+    """
     if is_blank(text):
         text = f"{text.rstrip()}\n{FRESH}".lstrip("\n")
     table = read_table(text, path)
@@ -93,7 +99,7 @@ def edited(text: str, path: Path, lines: Sequence[CurationLine]) -> str:
     for (number, row), end in zip(table.rows, ends, strict=False):
         if row == table.header.cells:  # Files that were joined repeat it.
             kept[number] = kept[table.header.line]
-        elif (target := _target_of(row, table.columns)) in wanted:
+        elif (target := _target_of(row, table.columns, aliases)) in wanted:
             row = row + [""] * (len(header) - len(row))
             for spanned in range(number, end):
                 kept.pop(spanned, None)

@@ -33,7 +33,7 @@ class Curation:
         self.path = path
         self._bound: set[int] = set()
         """The lines with an id whose book is known, and is still there."""
-        names = BookNames(documents, [rule for rule in self.rules if rule.is_for_whole_book])
+        self.names = names = BookNames(documents, [r for r in self.rules if r.is_for_whole_book])
         self.credited: set[int] = set()
         """The lines that gave a book its title or author."""
         self.books = self._with_credits(names, credits)

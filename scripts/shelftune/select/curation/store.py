@@ -3,7 +3,9 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -11,13 +13,15 @@ from filelock import FileLock
 from shelftune.errors import UserError
 from shelftune.folders import STORE
 from shelftune.runtime.files import replacing
-from shelftune.select.curation.lines import CurationLine, edited
-from shelftune.select.curation.table import read_rules
+from shelftune.runtime.progress import counted
+from shelftune.select.curation.lines import WORDS, CurationLine, edited
+from shelftune.select.curation.table import Rule, read_rules
 from shelftune.text.encoding import decode
 
 UNDO = STORE / "undo"
 """The file before each change, named by the change's number and the version that it led to."""
 MOST_UNDONE = 100
+MOST_NAMED = 3
 
 
 def version_of(data: bytes) -> str:
@@ -33,6 +37,24 @@ def _write(path: Path, data: bytes) -> None:
             shutil.copymode(path, scratch)
 
 
+def _decisions(path: Path) -> Counter[Rule]:
+    return Counter(replace(rule, number=0, trace=None) for rule in read_rules(path)[0])
+
+
+def _in_words(verb: str, rules: Counter[Rule]) -> str:
+    """As in: Took back “drop” for 2 passages of a.pdf; “keep” for b.pdf, Soil."""
+    places = Counter((r.decision, r.book, r.chapter, bool(r.id)) for r in rules)
+    named = [
+        f"“{WORDS[decision]}” for "
+        + (f"{counted(count, 'passage')} of " if by_id else "")
+        + ", ".join(filter(None, [book, chapter]))
+        for (decision, book, chapter, by_id), count in places.items()
+    ]
+    if len(named) > MOST_NAMED:
+        named[MOST_NAMED:] = [f"and {len(named) - MOST_NAMED:,} more"]
+    return f"{verb} {'; '.join(named)}. " if named else ""
+
+
 class CurationFile:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -45,13 +67,13 @@ class CurationFile:
     def version(self) -> str:
         return version_of(self._read())
 
-    def save(self, lines: Sequence[CurationLine]) -> None:
+    def save(self, lines: Sequence[CurationLine], aliases: Mapping[str, str] | None = None) -> None:
         """Add to the file as it is now, so that an edit made elsewhere stays."""
         with self._lock:
             before = self._read()
             if before:
                 read_rules(self.path)  # Refuse to edit a file that cannot be parsed.
-            text = edited(decode(before), self.path, lines)
+            text = edited(decode(before), self.path, lines, aliases or {})
             if b"\r" in before:
                 text = text.replace("\n", "\r\n")
             # Without a byte order mark, Excel does not read UTF-8.
@@ -72,7 +94,8 @@ class CurationFile:
         """Undo stops at an edit made by hand, which it would erase."""
         return any(step.stem.endswith(self.version) for step in self._steps()[-1:])
 
-    def undo(self) -> None:
+    def undo(self) -> str:
+        """Take back the last change and say what it was, since another tab may have made it."""
         with self._lock:
             if not self.can_undo():
                 raise UserError(
@@ -80,8 +103,10 @@ class CurationFile:
                     "Use the switches instead."
                 )
             step = self._steps()[-1]
+            now, then = _decisions(self.path), _decisions(step)
             if before := step.read_bytes():
                 _write(self.path.resolve(), before)
             else:
                 self.path.resolve().unlink()
             step.unlink()
+        return (_in_words("Took back", now - then) + _in_words("Restored", then - now)).strip()

@@ -28,7 +28,7 @@ REPEATS = Fault(
     "kept repeating itself, so Ollama cut its reply off",
     "Ask again, or reword the request.",
 )
-NO_TOOLS = Fault("does not support tools", "cannot call tools", "Ask it without them.")
+NO_TOOLS = Fault("does not support tools", "does not support tools", "Ask it without them.")
 
 
 def reason_of(body: str) -> str:

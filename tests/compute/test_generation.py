@@ -18,7 +18,7 @@ from shelftune.runtime.progress import progress
 from shelftune.study.recipe import WRITTEN_PROMPTS
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.prompt import CutOff, Prompt
-from tiny_base import KINDS, PUBLISHED_KINDS, plain_model
+from tiny_base import KINDS, PUBLISHED_KINDS, make_base, plain_model
 from tiny_tokenizers import GREETING
 
 CPU = Device("cpu", torch.float32)
@@ -50,12 +50,11 @@ def model(untrained):
     return load_model(untrained("qwen3"), CPU)
 
 
-@pytest.mark.parametrize("kind", EVERY_KIND)
-def test_greedy_tokens_and_logprobs_are_those_of_each_prompt_alone(kind, untrained, monkeypatch):
+def check_against_each_prompt_alone(base, monkeypatch):
     """With so few rows, each is used several times. SmolLM3 is published with `use_cache` off."""
     monkeypatch.setattr(generation, "CPU_ROWS", 6)
     monkeypatch.setattr(generation, "model_workers", lambda _: 1)
-    ours, plain = load_model(untrained(kind), CPU), plain_model(untrained(kind))
+    ours, plain = load_model(base, CPU), plain_model(base)
     ours.config.use_cache, attention = False, ours.config._attn_implementation
     asked = requests(top_logprobs=5)
     for request, reply in zip(asked, generate(ours, asked, []), strict=True):
@@ -66,6 +65,18 @@ def test_greedy_tokens_and_logprobs_are_those_of_each_prompt_alone(kind, untrain
         assert len(reply.ids) == request.max_tokens and not reply.finished
         np.testing.assert_allclose(reply.top_logprobs, expected.topk(5).values, atol=2e-4)
     assert ours.config._attn_implementation == attention
+
+
+@pytest.mark.parametrize("kind", EVERY_KIND)
+def test_greedy_tokens_and_logprobs_are_those_of_each_prompt_alone(kind, untrained, monkeypatch):
+    check_against_each_prompt_alone(untrained(kind), monkeypatch)
+
+
+@pytest.mark.parametrize("kind", ["mistral", "phi3"])
+def test_a_window_on_every_layer_is_kept(kind, tmp_path, monkeypatch):
+    """Mistral 7B v0.1 and Phi-3 mini are published so."""
+    base = make_base(tmp_path, kind, greets=False, sliding_window=32)
+    check_against_each_prompt_alone(base, monkeypatch)
 
 
 def test_a_token_is_drawn_as_the_standard_library_draws_it(model):

@@ -52,7 +52,7 @@ class DeltaNet:
     @property
     def state_bytes(self) -> int:
         """What all layers keep for one row in generation: a matrix, and four inputs."""
-        return self.layers * 4 * (self.state + 4 * self.outputs[0])
+        return int(self.layers * 4 * (self.state + 4 * self.outputs[0]))
 
     def working_bytes(self, rows: int, tokens: int) -> int:
         """What one layer needs in generation to read `tokens` in all."""

@@ -121,5 +121,7 @@ def test_chat_summarises_the_listed_book_with_progress(indexed, relay, monkeypat
     assert main(["chat", "--model", MODEL, "--book", "birds", "Summarise chapter 2"]) == 0
     out, err = capsys.readouterr()
     assert out == "It is green [1].\n" and "part 2 of" in err and "2. Birds, Chapter 2" in err
+    assert main(["search", "Summarise chapter 9 of Birds"]) == 0
+    assert "- Chapter 2. Meadows" in capsys.readouterr().err
     assert main(["chat", "--book", "birds", "--book", "Moby Dick", "Hello"]) == 1
     assert 'No book matches "Moby Dick"' in capsys.readouterr().err

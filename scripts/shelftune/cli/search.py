@@ -10,6 +10,7 @@ from shelftune.config.layers import load_config
 from shelftune.runtime.progress import say
 from shelftune.search.prompt import excerpt
 from shelftune.search.ranking import Library
+from shelftune.search.scope import scope_of
 from shelftune.search.source import CONTROLS
 
 SHOWN_CHARS = 500
@@ -17,14 +18,17 @@ SHOWN_CHARS = 500
 
 def search(query: Sequence[str], json: bool, count: int, book: Sequence[str]) -> None:
     gc.disable()  # Collecting while torch is imported takes a quarter of the time.
-    sources = Library(load_config({}).search).search(" ".join(query), books=book, count=count)
+    library, question = Library(load_config({}).search), " ".join(query)
+    sources = library.search(question, books=book, count=count)
     gc.freeze()
     gc.enable()
     if json:
         print(json_text.dumps([source.as_json() for source in sources], ensure_ascii=False))
         return
     if not sources:
-        say("Nothing in the books fits. Try other words, or lower `search.min_score`.")
+        scope = scope_of(library.index, question, (), book, library.search)
+        advice = "Nothing in the books fits. Try other words, or lower `search.min_score`."
+        say(scope.reply if scope and scope.reply else advice)
     width = min(shutil.get_terminal_size().columns, 100)
     for number, source in enumerate(sources, 1):
         lines = excerpt(source.text, source.span, SHOWN_CHARS).splitlines()

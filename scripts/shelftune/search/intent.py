@@ -12,6 +12,7 @@ from shelftune.extract.matter.titles import division
 from shelftune.extract.matter.wordlists import word_lists
 from shelftune.runtime.files import read_data
 from shelftune.search.chapters import LAST, Place, as_digits
+from shelftune.search.follow_ups import is_pleasantry
 from shelftune.search.index import SearchIndex
 from shelftune.search.naming import named_books
 from shelftune.search.query import search_words, shortened, terms, word_list
@@ -52,15 +53,6 @@ def _any_of(patterns: Sequence[str]) -> re.Pattern[str]:
 
 def _has(name: str, text: str) -> bool:
     return bool(_any_of(_listed(name)).search(text))
-
-
-def is_small_talk(message: str) -> bool:
-    """Whether the message is only thanks or a greeting."""
-    said = set(search_words(message))
-    small_talk = {*_listed("small_talk").split(), *word_list("pleasantries")}
-    return (
-        bool(said & small_talk) and said <= small_talk | word_list("common") and "?" not in message
-    )
 
 
 @cache
@@ -152,7 +144,7 @@ def _intent(message: str, before: Intent, index: SearchIndex) -> Intent:
     earlier_paths = frozenset[str]().union(*before.groups) or before.earlier_paths
     if len(message) > LONGEST_REQUEST:
         return Intent(message, earlier_paths=earlier_paths)
-    if is_small_talk(message):
+    if is_pleasantry(message):
         return before
     task, is_short = _task(message), not re.search(r"(?i)\b(who|what|where)\b(?! about)", message)
     named = named_books(message, index, _is_special(message) or bool(before.task and is_short))
@@ -206,7 +198,7 @@ def _intent(message: str, before: Intent, index: SearchIndex) -> Intent:
 def intent_of(question: str, earlier: Sequence[str], index: SearchIndex) -> Intent:
     """What the question asks for, with what it leaves unsaid taken from the earlier messages."""
     turns, intent = [*earlier[-EARLIER_TURNS:], question], Intent()
-    if any(map(_is_special, turns)) and not is_small_talk(question):
+    if any(map(_is_special, turns)) and not is_pleasantry(question):
         for message in turns:
             intent = _intent(message, intent, index)
     return intent

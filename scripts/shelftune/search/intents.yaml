@@ -40,8 +40,3 @@ filler: >-
   covered available got know read search access indexed shelf library loaded own s d ll m re ve
   overall basically roughly mainly actually exactly simple simply author writer
   mean meant one ones time too instead ok okay yes no thanks hi hello bitte von des le du de el del
-# A message that has only these and common words needs no search.
-small_talk: >-
-  thanks thank thx ty cheers danke merci gracias lot lots really helpful helps helped help useful
-  perfect awesome excellent brilliant got see makes sense clear now understood understand appreciate
-  appreciated answer explanation hi hello hey ok okay yes no bye goodbye good great very nice cool

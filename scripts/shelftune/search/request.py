@@ -9,7 +9,6 @@ from typing import Any
 from shelftune.models.chat.messages import Message, Tool
 from shelftune.ollama.client import Reply
 from shelftune.ollama.thinking import THINKING_TOKENS, Think, can_think, least_thinking
-from shelftune.search.intent import is_small_talk
 from shelftune.search.marks import without_marks
 from shelftune.search.prompt import (
     excerpt,
@@ -151,8 +150,6 @@ def _look_up(
     if scope and scope.task:
         reading = Reading.of(scope, model.most_context)
         return Evidence(question, reading.sources, reading.shown, reading.prompt(question), reading)
-    if is_small_talk(question):
-        return Evidence(question)
     if sources := library.search(question, earlier, books):
         return _of_sources(question, sources, model, library.settings.excerpt_chars)
     return Evidence(question, notice=NOTHING_FITS if terms(question) else "")

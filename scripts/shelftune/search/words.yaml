@@ -8,6 +8,7 @@ common: >-
 pleasantries: >-
   hi hello hey thanks thank ok okay yes no bye goodbye good great morning afternoon evening very
   nice cool sure lot got makes sense helpful helps perfect awesome cheers appreciate understood
+  really thx lots helped useful excellent brilliant appreciated
   hallo danke bonjour merci hola gracias ciao grazie olá obrigado привет спасибо
 # A question with a pointer in it, or that starts with an opener, may be a follow-up.
 pointers: he she it they him his her its them their this that these those then

@@ -1,5 +1,7 @@
 """`chat` and `serve` do not answer from a model that another folder published under our name."""
 
+from unittest.mock import AsyncMock
+
 import pytest
 
 from serve.harness import MODEL
@@ -36,7 +38,7 @@ def test_the_commands_stop_unless_the_model_is_named(publish, command, monkeypat
     monkeypatch.delenv("SHELFTUNE_API_KEY", raising=False)
     monkeypatch.setattr(Library, "search", lambda *_: [])
     monkeypatch.setattr(Listener, "run", lambda *_: None)
-    monkeypatch.setattr("shelftune.cli.chat._answer", lambda *_: "")
+    monkeypatch.setattr("shelftune.cli.chat._answer", AsyncMock(return_value=""))
     publish("another")
     assert main(command) == 1
     assert f"{NAME} was published by another working folder" in capsys.readouterr().err

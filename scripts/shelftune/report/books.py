@@ -1,12 +1,12 @@
 """What became of each file in the library. This holds no text of the books."""
 
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from shelftune.extract.book import WARNING
 from shelftune.extract.manifest import Document, read_documents
 from shelftune.select.passage import Selection, selections
+from shelftune.select.summary import by_reason
 
 OUTCOMES = ("used", "nothing kept", "rejected", "duplicate")
 
@@ -29,11 +29,6 @@ class BookRow:
     """Whether it is a duplicate that the user can choose over the kept copy."""
 
 
-def _by_reason(verb: str, counts: dict[str, int]) -> str:
-    listing = ", ".join(f"{reason} {count:,}" for reason, count in Counter(counts).most_common())
-    return f"{verb}: {listing}." if listing else ""
-
-
 def _row(document: Document, selection: Selection | None, used_ids: set[str]) -> BookRow:
     path, book = document.path, selection or document
     title = ", by ".join(filter(None, [book.title, book.author]))
@@ -46,7 +41,8 @@ def _row(document: Document, selection: Selection | None, used_ids: set[str]) ->
         choosable = bool(document.book) and document.id not in used_ids
         return BookRow(path, title, document.status, why, notes, choosable=choosable)
     kept, dropped = sum(selection.kept.values()), sum(selection.dropped.values())
-    why = f"{_by_reason('Kept', selection.kept)} {_by_reason('Dropped', selection.dropped)}".strip()
+    sides = {"Kept": selection.kept, "Dropped": selection.dropped}
+    why = " ".join(f"{verb}: {by_reason(counts)}." for verb, counts in sides.items() if counts)
     outcome = "used" if kept else "nothing kept"
     if document.duplicate_of:
         notes.append(f"You chose this copy. {document.duplicate_of} adds only what differs.")
@@ -61,9 +57,3 @@ def book_rows(manifest: Path, relevant: Path) -> list[BookRow]:
     rows = [_row(each, selected.get(each.path), used_ids) for each in read_documents(manifest)]
     rows.sort(key=lambda row: (not row.warnings, not row.topic_loss, row.path.casefold()))
     return sorted(rows, key=lambda row: OUTCOMES.index(row.outcome))
-
-
-def troubles(rows: list[BookRow]) -> list[tuple[BookRow, str]]:
-    """The reason for each rejected file, and then the warnings."""
-    rejected = [(row, row.why) for row in rows if row.outcome == "rejected"]
-    return rejected + [(row, warning) for row in rows for warning in row.warnings]

@@ -11,7 +11,6 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from shelftune.report.books import troubles
 from shelftune.report.passages import book_cell
 from shelftune.runtime.progress import counted, duration
 
@@ -53,7 +52,6 @@ def render(template: str, *folders: Path, editable: bool = False, **context: Any
         "number": "{:,}".format,
         "percent": "{:.0%}".format,
         "sha256": _sha256,
-        "troubles": troubles,
     }
 
     def inline(*names: str) -> Markup:

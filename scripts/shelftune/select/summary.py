@@ -47,9 +47,10 @@ def selection_summary(books: Sequence[Selection], report: Path) -> Iterator[str]
     dropped = sum((Counter(book.dropped) for book in books), Counter[str]())
     unused = sorted(book.path for book in books if not book.kept)
     files = f"{len(books) - len(unused):,} of {counted(len(books), 'file')}"
-    yield f"Kept {counted(kept.total(), 'passage')} from {files}{_by_reason(kept)}."
+    reasons = f" ({by_reason(kept)})" if kept else ""
+    yield f"Kept {counted(kept.total(), 'passage')} from {files}{reasons}."
     if dropped:
-        yield f"Dropped {dropped.total():,}{_by_reason(dropped)}."
+        yield f"Dropped {dropped.total():,} ({by_reason(dropped)})."
     if unused:
         yield f"Nothing was kept from {listed(unused, MOST_LISTED)}."
     thinned = [book for book in books if book.topic_loss]
@@ -91,6 +92,5 @@ def _absence(path: Path) -> list[str]:
     return []
 
 
-def _by_reason(counts: Counter[str]) -> str:
-    listing = ", ".join(f"{reason} {count:,}" for reason, count in counts.most_common())
-    return f" ({listing})" if listing else ""
+def by_reason(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{reason} {count:,}" for reason, count in Counter(counts).most_common())

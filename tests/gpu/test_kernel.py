@@ -39,6 +39,26 @@ def test_the_product_and_its_gradient(gpu, counts, tile, monkeypatch):
     torch.testing.assert_close(inputs.grad.float().cpu(), plain.grad, rtol=2e-3, atol=2e-3)
 
 
+@pytest.mark.parametrize(("rows", "heights"), [(3, {16}), (300, {64, 128})])
+def test_the_fastest_of_the_suited_tiles_is_kept(gpu, simulated, monkeypatch, rows, heights):
+    """The clock is a stand-in, by which the last candidate is the fastest."""
+    timed = []
+
+    def bench(*_, config, **__):
+        timed.append(config)
+        return [-len(timed)]
+
+    monkeypatch.setattr(simulated, "counts_only", True)
+    for name, value in {"configs": TILES, "cache": {}, "_bench": bench}.items():
+        monkeypatch.setattr(tuned_product, name, value)
+    packed = torch.zeros(1, 32, 1, 16).byte(), torch.zeros(1, 32, 1).byte(), torch.zeros(1, 32)
+    for count in (rows, rows + 1):
+        tensors = torch.zeros(count, 32), *packed, torch.tensor([0, count]).int()
+        mxfp4_products.launch(*map(gpu.put, tensors), False)
+    assert {tile.kwargs["ROWS"] for tile in timed} == heights and len(timed) == len(set(timed))
+    assert tuned_product.best_config is timed[-1]
+
+
 def test_it_passes_the_comparison_at_start_up(gpu, base_of, capsys):
     model = load_model(base_of("gpt-oss"), gpu)
     assert all(layer.mlp.experts.fused for layer in model.model.layers), capsys.readouterr().err

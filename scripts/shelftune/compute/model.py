@@ -98,6 +98,8 @@ def load_model(checkpoint: Checkpoint, device: Device, quant: str | None = None)
     _keep_freed_memory()
     with progress(f"Loading {checkpoint.name}"):
         os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+        # On some CPUs, importing bitsandbytes would fetch a kernel for inference from the hub.
+        os.environ["LOCAL_KERNELS"] = f"kernels-community/quantization-bitsandbytes={os.devnull}"
         import transformers
 
         transformers.logging.set_verbosity_error()

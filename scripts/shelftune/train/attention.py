@@ -58,10 +58,9 @@ def _attend(
         k[..., 0, size].fill_(1)
     if not q.is_cpu:  # A GPU's fast kernel for a mask wants a key head for each query head.
         k, v = (states.repeat_interleave(q.shape[1] // k.shape[1], 1) for states in (k, v))
-    with torch.autocast(q.device.type, enabled=False):
-        attended = scaled_dot_product_attention(
-            q, k, v, mask, is_causal=is_causal, scale=scale, enable_gqa=q.is_cpu
-        )
+    attended = scaled_dot_product_attention(
+        q, k, v, mask, is_causal=is_causal, scale=scale, enable_gqa=q.is_cpu
+    )
     return (attended if sinks is None else attended[:, :, ALIGNMENT:, :size]).transpose(1, 2)
 
 
@@ -75,12 +74,14 @@ def _with_sink(seen: torch.Tensor) -> torch.Tensor:
 @cache
 def _takes_causal_hint(place: torch.device, dtype: torch.dtype) -> bool:
     """Told that a mask is causal, NVIDIA's kernel does half the work. torch may refuse that."""
+    if torch.version.hip:
+        return False
     zeros = torch.zeros(1, 1, 64, 64, device=place, dtype=dtype)
     try:
         scaled_dot_product_attention(zeros, zeros, zeros, zeros, is_causal=True)
     except RuntimeError:
         return False
-    return not torch.version.hip
+    return True
 
 
 class PackedAttention:
@@ -195,7 +196,8 @@ def _packed_attention(
     s_aux: torch.Tensor | None = None,
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
-    return packed.attend(query, key, value, scaling, sliding_window, s_aux), None
+    with torch.autocast(query.device.type, enabled=False):
+        return packed.attend(query, key, value, scaling, sliding_window, s_aux), None
 
 
 def _stateful(

@@ -16,7 +16,7 @@ from shelftune.compute.model import Model
 from shelftune.train.packs import Pack
 
 LOGITS_AT_ONCE = 1 << 23
-FEWEST_ROWS = 256
+FEWEST_ROWS = 128
 """With fewer rows in a chunk, most of the time would go on reading the head's weights."""
 LEAST_REST = 1e-6
 """Below this, the probability outside the top tokens is lost in float32's rounding."""
@@ -52,7 +52,8 @@ class LogProbabilities(torch.autograd.Function):
         del ctx.held
         total = grads[0].sum(1, keepdim=True)
         chosen = (same * grads[0][:, None]).sum(2) - total * probabilities
-        return others.mul_(-total * factor).scatter_(1, ids, chosen.to(others.dtype)), None
+        others.mul_((-total * factor).to(others.dtype))
+        return others.scatter_(1, ids, chosen.to(others.dtype)), None
 
 
 def next_token(_device: Device, _pack: Pack) -> ChunkLoss:
@@ -85,7 +86,8 @@ def _losses(
     head, vocabulary = head_of(model), model.get_output_embeddings().out_features
     terms = [(TERMS[name](device, pack), device.put(w)) for name, w in pack.weights.items()]
     ids = device.put(np.column_stack([pack.labels, pack.top_ids]))
-    parts = -(-len(hidden) // max(FEWEST_ROWS, LOGITS_AT_ONCE // vocabulary))
+    fewest = FEWEST_ROWS * (2 if device.gpu else 1)
+    parts = -(-len(hidden) // max(fewest, LOGITS_AT_ONCE // vocabulary))
     start = 0
     for rows in hidden.detach().chunk(parts):
         chunk = slice(start, start := start + len(rows))

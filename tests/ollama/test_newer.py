@@ -175,6 +175,10 @@ class Newer(BaseHTTPRequestHandler):
     def show(self, request):
         if not (model := self.model(request["model"])):
             return self.reply({"error": "not found"}, 404)
+        if (twin := self.server.twins.get(with_tag(request["model"]))) and request.get(
+            "runner"
+        ) != "ggml":
+            model = model | {"blobs": [self.blob(twin)]}
         go, jinja = model.get("template", ""), model.get("jinja", "")
         native = jinja and (not go or self.server.go_templates_off or prefers_jinja(jinja, go))
         modelfile = f'FROM {model["blobs"][0]}\nTEMPLATE """{go or "{{ .Prompt }}"}"""\nSYSTEM x\n'
@@ -199,8 +203,9 @@ class Newer(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def server(tmp_path):
+def server(tmp_path, monkeypatch):
     """It has one model, `pulled`, whose template is its GGUF's."""
+    monkeypatch.chdir(tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), Newer) as server:
         server.url, server.store = f"http://127.0.0.1:{server.server_port}", tmp_path / "blobs"
         server.store.mkdir()
@@ -326,9 +331,8 @@ def post(api, **fields):
 
 
 @pytest.fixture
-def chat(server, tmp_path, monkeypatch, capsys):
+def chat(server, monkeypatch, capsys):
     """Runs `shelftune chat`, and returns its exit code, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OLLAMA_HOST", server.url)
 
     def run(*arguments, typed=""):
@@ -344,6 +348,18 @@ def test_a_converted_model_is_listed_once_and_keeps_its_digest(server, api):
         server.twins["pulled:latest"] = twin
         assert Client(server.url).digest_of("pulled") == before
         assert [entry["id"] for entry in api.get("/models").json()["data"]] == ["pulled"]
+
+
+def test_a_conversion_makes_neither_a_new_teacher_nor_a_new_version(server):
+    ollama, pulled = Client(server.url), server.models["pulled:latest"]
+    first = OllamaTeacher(ollama, "pulled").identity
+    assert first == ollama.digest_of("pulled")
+    server.models["copy:latest"] = dict(pulled)
+    server.twins["pulled:latest"], pulled["runner"] = "0" * 64, "ggml"
+    assert OllamaTeacher(ollama, "pulled").identity == first != ollama.digest_of("pulled")
+    assert not replaces(ollama, "copy", "pulled")
+    pulled["blobs"] = [server.store / "other"]
+    assert OllamaTeacher(ollama, "pulled").identity != first and replaces(ollama, "copy", "pulled")
 
 
 def test_a_stopped_servers_model_is_found_where_its_manifest_has_moved(tmp_path):

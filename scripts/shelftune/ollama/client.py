@@ -190,10 +190,17 @@ class Client:
     def digest_of(self, model: str) -> str | None:
         return self.listed(model).get("digest")
 
-    def show(self, model: str) -> Reply | None:
+    def show(self, model: str, **options: str) -> Reply | None:
         refuse_cloud(model)  # Ollama would forward this request too, without saying so.
-        with self._request("POST", "show", json={"model": model}, absent_ok=True) as response:
+        with self._request(
+            "POST", "show", json={"model": model, **options}, absent_ok=True
+        ) as response:
             return dict(json.loads(response.read())) if response.is_success else None
+
+    def show_original(self, model: str) -> Reply | None:
+        """As `show`, which from Ollama 0.40 describes the model's conversion if it has one."""
+        runner = self.listed(model).get("details", {}).get("runner")
+        return self.show(model, runner=runner) if runner else self.show(model)
 
     def has_blob(self, digest: str) -> bool:
         with self._request("HEAD", f"blobs/{digest}", absent_ok=True) as response:

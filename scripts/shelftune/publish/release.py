@@ -87,9 +87,9 @@ def staged(
 
 
 def replaces(ollama: Client, staging: str, name: str) -> bool:
-    """Whether `name` holds a model that differs from the staged one, in more than its licence."""
-    shown = ollama.show(name)
-    return shown is not None and contents(shown) != contents(ollama.show(staging) or {})
+    """Whether `name` holds a model that differs from the staged one, in more than its sampling."""
+    shown = ollama.show_original(name)
+    return shown is not None and contents(shown) != contents(ollama.show_original(staging) or {})
 
 
 def promote(ollama: Client, staging: str, name: str) -> None:

@@ -19,7 +19,10 @@ from shelftune.ollama.client import Client, NoAnswer, Refusal
 from shelftune.ollama.cloud import refuse_cloud
 from shelftune.ollama.direct import direct
 from shelftune.ollama.faults import fault_of, reason_of
+from shelftune.ollama.modelfile import contents
 from shelftune.ollama.thinking import GPT_OSS, THINKING_TOKENS, can_think, least_thinking
+from shelftune.runtime.files import read_cached, write_json
+from shelftune.study.recipe import cache_path
 from shelftune.study.teachers.name import parse_teacher
 from shelftune.study.teachers.prompt import CutOff, Prompt, Teacher
 
@@ -132,6 +135,14 @@ def sampling_options(prompt: Prompt, spare_tokens: int = 0) -> dict[str, float]:
     return {"seed": prompt.seed, "temperature": prompt.temperature, "num_predict": tokens}
 
 
+def _first_digest(shown: Mapping[str, Any], digest: str) -> str:
+    """Ollama 0.40 rewrites an older model's manifest. Its replies stay cached by the old digest."""
+    path = cache_path("teacher", contents(shown), sorted(shown.get("parameters", "").splitlines()))
+    if not (known := read_cached(path)):
+        write_json(path, known := {"digest": digest})
+    return str(known["digest"])
+
+
 class OllamaTeacher(ServedTeacher):
     def __init__(
         self, ollama: Client, model: str, slots: int = AT_ONCE, threads: int | None = None
@@ -146,6 +157,8 @@ class OllamaTeacher(ServedTeacher):
         self._threads = {"num_thread": threads} if threads else {}
         self._thinks, self._think = can_think(shown), least_thinking(shown)
         self.name, self.identity = f"ollama:{model}", digest
+        if "modelfile" in shown:
+            self.identity = _first_digest(ollama.show_original(model) or shown, digest)
         self.parameters = shown.get("model_info", {}).get("general.parameter_count")
 
     def _ask(self, prompt: Prompt) -> Any:

@@ -16,6 +16,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from contextlib import chdir
+from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 from random import Random
@@ -101,9 +102,11 @@ def real_steps(base: Checkpoint, settings: Train) -> list[list[Example]]:
     with tempfile.TemporaryFile() as file:
         inputs = read_examples(dataset, study, encoder, TokenFile(file), settings)
         schedule = make_schedule(inputs, general, encoder, settings)
-        for number in schedule.unscored:
-            shape = inputs.token_file[number].trained.sum(), TOP_LOGPROBS
-            inputs.token_file.set_targets(number, as_targets(np.zeros(shape), np.full(shape, -9)))
+        for place in schedule.unscored:
+            example = inputs.token_file[schedule.order[place]]
+            shape = example.trained.sum(), TOP_LOGPROBS
+            targets = as_targets(np.zeros(shape), np.full(shape, -9))
+            (schedule.order[place],) = inputs.token_file.add([replace(example, targets=targets)])
         return list(schedule.part(0, STEPS).steps())
 
 

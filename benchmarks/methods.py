@@ -79,7 +79,7 @@ def affordable(schedule: Schedule, tokens: float) -> Schedule:
     """The first steps that cost so much."""
     for taken in range(len(schedule)):
         step = schedule.part(taken, taken + 1)
-        tokens -= step.computed().total()
+        tokens -= step.computed.total()
         if tokens < 0:
             return schedule.part(0, taken)
     return schedule
@@ -106,7 +106,7 @@ def measure(folder: Path, trial: Trial, seed: int, student: str, questions: Path
         inputs = read_examples(DATASET, folder / "study.jsonl", encoder, TokenFile(file), settings)
         # Steps have equal tokens, so that long rows do not get fewer of them.
         rows = make_schedule(inputs, [], encoder, settings)
-        size = max(1, round(STEP_TOKENS * len(rows.order) / rows.computed().total()))
+        size = max(1, round(STEP_TOKENS * len(rows.order) / rows.computed.total()))
         settings = settings.model_copy(update={"batch_size": size})
         schedule = affordable(make_schedule(inputs, [], encoder, settings), trial.ratio * source)
         plan = BatchPlan(4 * settings.max_length, 1, False)
@@ -115,7 +115,7 @@ def measure(folder: Path, trial: Trial, seed: int, student: str, questions: Path
         if saved := load_checkpoint(folder / "checkpoints"):
             run.restore(saved)
         run.train(schedule, schedule.part(0, 0), folder / "checkpoints")
-        tokens = schedule.computed().total()
+        tokens = schedule.computed.total()
     asked = read_questions(questions)
     prompts = [tokenizer.direct_prompt([message("user", case.question)]) for case in asked]
     written = generate(model, [Request(ids, ANSWER_TOKENS) for ids in prompts], [tokenizer.end])

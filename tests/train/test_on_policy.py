@@ -180,7 +180,9 @@ def test_rehearsal_grows_with_the_run_but_one_step_prepares_little(generator):
     assert all(long[kind] > short[kind] for kind in ("general", "tools", "thinking"))
 
 
-def test_a_resumed_run_ends_with_the_same_bytes(base, tmp_path, monkeypatch):
+@pytest.mark.parametrize("preset", ["smollm3-3b", "smollm2-1.7b"])
+def test_a_resumed_run_ends_with_the_same_bytes(base, tmp_path, monkeypatch, preset):
+    """The second preset's rehearsal is scripted, so its targets are recorded again."""
     monkeypatch.setattr("shelftune.train.session.measure_probes", lambda *_: [])
     monkeypatch.setattr("shelftune.train.session.answer_tokens", lambda _: 2)
     monkeypatch.setattr("shelftune.train.whitening.SAMPLE_TOKENS", 1000)
@@ -188,7 +190,7 @@ def test_a_resumed_run_ends_with_the_same_bytes(base, tmp_path, monkeypatch):
     write_jsonl(tmp_path / "study", study_rows(24))
     keys = {"general_rows": 6, "tool_rows": 6, "rank": 4, "max_length": 2048, "reading_rows": 0}
     keys |= {"device": "cpu", "precision": "float32", "checkpoint_seconds": 0}
-    settings = load_config({"preset": "smollm3-3b", "train": keys}).train
+    settings = load_config({"preset": preset, "train": keys | {"batch_size": 14}}).train
 
     def run(name):
         paths = tmp_path / "checkpoints", tmp_path / name

@@ -97,7 +97,7 @@ def test_fresh_rehearsal_grows_with_the_run_and_is_taught_by_the_base(coder, tok
         inputs = Inputs(token_file, [], [], [row] * study_rows)
         count = general_rows(inputs, settings)
         general = [Exchange(f"Write of {n}.", f"It is {n}.", True) for n in range(count)]
-        return [token_file[n] for n in make_schedule(inputs, general, coder, settings).unscored]
+        return [token_file[n] for n in make_schedule(inputs, general, coder, settings).shown]
 
     short, long = rehearsed(200), rehearsed(800)
     assert len(long) == pytest.approx(4 * len(short), rel=0.05)
@@ -131,5 +131,7 @@ def test_with_no_share_of_rehearsal_a_long_run_gets_only_the_minimum(coder, toke
     general = [Exchange("Why?", f"Heron {n} eats river fish.", True) for n in range(96)]
     assert general_rows(inputs, Train(general_rows=8)) > 8
     settings = Train(general_rows=8, fresh_rehearsal=0, tool_rows=0)
-    unscored = make_schedule(inputs, general, coder, settings).unscored
-    assert [token_file[number].kind for number in unscored] == ["general"] * 8
+    schedule = make_schedule(inputs, general, coder, settings)
+    assert [token_file[schedule.order[place]].kind for place in schedule.unscored] == [
+        "general"
+    ] * 8

@@ -46,8 +46,8 @@ def test_chunked_kl_equals_pefts_with_the_adapter_disabled(
         torch.nn.init.normal_(weight, std=0.05)
     with (tmp_path / "tokens").open("w+b") as file:
         stored = TokenFile(file)
-        order = [stored.add(filter(None, pair))[0] for pair in zip(examples, shown, strict=True)]
-        schedule = Schedule(stored, order, 8, unscored=[order[0], *order[2:]])
+        seen = stored.add(filter(None, shown))
+        schedule = Schedule(stored, stored.add(examples), 8, unscored=[0, 2, 3], shown=seen)
         record_targets(run, schedule)
         (step,) = schedule.steps()
     run.model.train().save_pretrained(tmp_path / "adapter")

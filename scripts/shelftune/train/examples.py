@@ -1,10 +1,10 @@
 """Rows as token sequences that fit the length limit, with nothing cut off."""
 
 import os
-from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from struct import Struct
+from typing import IO
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -121,43 +121,33 @@ class Encoder:
 
 
 class TokenFile:
-    """Examples in a file, so that memory does not grow with the dataset.
+    """Examples in a file, each known by its offset, so that memory does not grow with the dataset.
 
     A token is four bytes: its id, with every bit flipped if it is not trained on.
     """
 
+    _HEADER = Struct("16pII")
+    """An example's kind, and the bytes of its tokens and of its targets, which follow."""
+
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._kinds: list[str] = []
-        # For each example, where its tokens and its targets start and stop.
-        self._tokens, self._targets = array("q"), array("q")
 
-    def _write(self, values: NDArray[Any]) -> "array[int]":
-        start = self._file.tell()
-        self._file.write(values.tobytes())
-        self._file.flush()
-        return array("q", [start, start + values.nbytes])
-
-    def _read(self, spans: "array[int]", number: int) -> bytes:
-        start, stop = spans[2 * number : 2 * number + 2]
-        return os.pread(self._file.fileno(), stop - start, start)
-
-    def add(self, examples: Iterable[Example]) -> range:
-        """Store the examples, and return their numbers."""
-        first = len(self._kinds)
+    def add(self, examples: Iterable[Example]) -> list[int]:
+        """Store the examples, and return their offsets."""
+        offsets = []
         for example in examples:
-            self._kinds.append(example.kind)
-            self._tokens += self._write(np.where(example.trained, example.ids, ~example.ids))
-            self._targets.extend(
-                (0, 0) if example.targets is None else self._write(example.targets)
-            )
-        return range(first, len(self._kinds))
+            offsets.append(self._file.tell())
+            tokens = np.where(example.trained, example.ids, ~example.ids).tobytes()
+            targets = b"" if example.targets is None else example.targets.tobytes()
+            header = self._HEADER.pack(example.kind.encode(), len(tokens), len(targets))
+            self._file.write(header + tokens + targets)
+        self._file.flush()
+        return offsets
 
-    def set_targets(self, number: int, targets: NDArray[np.void]) -> None:
-        self._targets[2 * number : 2 * number + 2] = self._write(targets)
-
-    def __getitem__(self, number: int) -> Example:
-        stored = np.frombuffer(self._read(self._tokens, number), np.int32)
-        targets = np.frombuffer(self._read(self._targets, number), TARGET)
-        ids = np.where(stored < 0, ~stored, stored)
-        return Example(self._kinds[number], ids, stored >= 0, targets if len(targets) else None)
+    def __getitem__(self, offset: int) -> Example:
+        file, header = self._file.fileno(), self._HEADER
+        kind, token_bytes, target_bytes = header.unpack(os.pread(file, header.size, offset))
+        body = os.pread(file, token_bytes + target_bytes, offset + header.size)
+        stored = np.frombuffer(body[:token_bytes], np.int32)
+        targets = np.frombuffer(body[token_bytes:], TARGET) if target_bytes else None
+        return Example(kind.decode(), np.where(stored < 0, ~stored, stored), stored >= 0, targets)

@@ -56,7 +56,7 @@ class Inputs:
     token_file: TokenFile
     text: list[int]
     chats: list[int]
-    """The dataset's own text and conversations, by their numbers in the token file."""
+    """The dataset's own text and conversations, by their offsets in the token file."""
     study: Sequence[Row]
     held_out: list[int] = field(default_factory=list)
     reading: ReadingRows | None = None
@@ -64,6 +64,14 @@ class Inputs:
     def study_sample(self) -> Sequence[Row]:
         """Evenly spread study rows, in a number that does not grow with the shelf."""
         return self.study[:: len(self.study) // SAMPLE_ROWS + 1]
+
+    @cached_property
+    def text_tokens(self) -> int:
+        return sum(len(self.token_file[offset]) for offset in self.text)
+
+    @cached_property
+    def chat_tokens(self) -> int:
+        return sum(len(self.token_file[offset]) for offset in self.chats)
 
     @cached_property
     def study_tokens(self) -> float:

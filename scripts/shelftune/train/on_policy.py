@@ -19,7 +19,7 @@ from shelftune.compute.hardware.workload import has_on_policy_tools
 from shelftune.config.model import Train
 from shelftune.folders import user_cache
 from shelftune.models.chat.messages import message
-from shelftune.runtime.files import digest, replacing
+from shelftune.runtime.files import digest, link_or_copy, replacing
 from shelftune.runtime.progress import progress
 from shelftune.train.examples import TARGET, TOP_LOGPROBS, Example, Group, as_targets
 from shelftune.train.fresh import ExchangeGenerator, request_prompts
@@ -56,17 +56,14 @@ def _save(path: Path, groups: Sequence[Group]) -> None:
         np.savez(file, layout=json.dumps(layout), ids=ids, targets=np.concatenate(targets))
 
 
-def _load(path: Path, kind: str) -> list[Group] | None:
-    """A block that is absent or damaged is a miss."""
+def _load(path: Path, kind: str) -> list[Group]:
+    """A block that is absent or damaged has no groups."""
     try:
         with path.open("rb") as file, np.load(file) as stored:
-            layout, ids, targets = (
-                json.loads(stored["layout"].item()),
-                stored["ids"],
-                stored["targets"],
-            )
+            layout = json.loads(stored["layout"].item())
+            ids, targets = stored["ids"], stored["targets"]
     except (OSError, ValueError, KeyError, EOFError, BadZipFile):
-        return None
+        return []
     groups = []
     for system, tools, sizes in layout:
         groups.append(Group(system, tools, []))
@@ -151,16 +148,17 @@ class OnPolicy:
         return user_cache() / "replay" / name
 
     def _blocks(self, kind: str, blocks: range) -> Iterator[Group]:
-        folders = self.kept, self._cache()
-        paths = {n: [folder / f"{kind}-{n}.npz" for folder in folders] for n in blocks}
-        stored = {n: [_load(path, kind) for path in paths[n]] for n in blocks}
-        missing = [n for n in blocks if not any(stored[n])]
-        made = iter(self._generate(kind, missing) if missing else ())
-        found = {n: stored[n][0] or stored[n][1] or [*islice(made, BLOCK_GROUPS)] for n in blocks}
-        for n in blocks:
-            for path, groups in zip(paths[n], stored[n], strict=True):
-                if not groups:
-                    _save(path, found[n])
+        cache, names = self._cache(), {n: f"{kind}-{n}.npz" for n in blocks}
+        kept = {n: _load(self.kept / names[n], kind) for n in blocks}
+        found = {n: kept[n] or _load(cache / names[n], kind) for n in blocks}
+        if missing := [n for n in blocks if not found[n]]:
+            made = iter(self._generate(kind, missing))
+            for n in missing:
+                found[n] = list(islice(made, BLOCK_GROUPS))
+                _save(cache / names[n], found[n])
+        for n in filterfalse(kept.get, blocks):
+            with replacing(self.kept / names[n]) as scratch:
+                link_or_copy(cache / names[n], scratch)
         return chain.from_iterable(found.values())
 
     def groups(self, kind: str, expected: int) -> Iterator[Group]:

@@ -81,8 +81,8 @@ def _candidates(schedule: Schedule, tokenizer: ChatTokenizer) -> dict[str, bool]
     random = Random(0)
     found: dict[str, bool] = {}
     rows_used = 0
-    for number in random.sample(schedule.order, min(len(schedule.order), 10 * TRAINED_ROWS)):
-        row = schedule.token_file[number]
+    for offset in random.sample(schedule.order, min(len(schedule.order), 10 * TRAINED_ROWS)):
+        row = schedule.token_file[offset]
         places = row.trained[:PROMPT_TOKENS].nonzero()[0].tolist()
         prompts = list(filter(_is_plain, _prefixes(row.ids.tolist(), places, tokenizer, random)))
         # Study has raw passages too. Unlike a chat, they are trained from the start.

@@ -2,8 +2,9 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, MutableSequence, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from math import ceil, inf
 from random import Random
@@ -46,10 +47,12 @@ Groups = Callable[[str, int], Iterator[Group]]
 @dataclass(frozen=True)
 class Schedule:
     token_file: TokenFile
-    order: Sequence[int]
+    order: MutableSequence[int]
     step_rows: int
     unscored: Sequence[int] = ()
-    """Examples that still need their targets. The next in the file is what the base is shown."""
+    """The places in `order` of the examples that still need their targets."""
+    shown: Sequence[int] = ()
+    """For each of those, the example as the base is shown it."""
 
     def __len__(self) -> int:
         return ceil(len(self.order) / self.step_rows)
@@ -63,21 +66,21 @@ class Schedule:
         return replace(self, order=self.order[start * rows : stop and stop * rows])
 
     def examples(self) -> Iterator[Example]:
-        return (self.token_file[number] for number in self.order)
+        return (self.token_file[offset] for offset in self.order)
 
     def tokens(self) -> int:
-        return self.computed().total()
+        return self.computed.total()
 
+    @cached_property
     def computed(self) -> Counter[str]:
         return sum(map(computed_tokens, self.steps()), Counter())
 
 
 def _library_tokens(inputs: Inputs, settings: Train) -> float:
     """The tokens of the dataset and the study rows in a whole run. Rehearsal grows with them."""
-    tokens = inputs.study_tokens + sum(len(inputs.token_file[number]) for number in inputs.chats)
-    text = sum(len(inputs.token_file[number]) for number in inputs.text)
+    tokens = inputs.study_tokens + inputs.chat_tokens
     text_epochs = settings.text_epochs if inputs.study else settings.epochs
-    return settings.epochs * tokens + text_epochs * text
+    return settings.epochs * tokens + text_epochs * inputs.text_tokens
 
 
 def _row_limit(settings: Train) -> float:
@@ -108,7 +111,7 @@ class _Mixer:
         self._tokens = _library_tokens(inputs, settings)
         self.step_rows = settings.batch_size * settings.grad_accum
         self.random = Random(settings.seed)
-        self.order, self.unscored = array("q"), array("q")
+        self.order, self.unscored, self.shown = array("q"), array("q"), array("q")
         self._rehearsed = 0
         self._step = -1
         self._system: list[Message] = []
@@ -123,12 +126,10 @@ class _Mixer:
     def _add_scored(self, examples: list[Example], shown: list[Example]) -> None:
         """The base's predictions are the target, unless the length limit has split the row."""
         ours, theirs = ([e.ids[e.trained].tolist() for e in found] for found in (examples, shown))
-        if ours != theirs:
-            self._add(examples)
-            return
-        for pair in zip(examples, shown, strict=True):
-            self.order.append(self.inputs.token_file.add(pair)[0])
-            self.unscored.append(self.order[-1])
+        if ours == theirs:
+            self.unscored.extend(range(len(self.order), len(self.order) + len(examples)))
+            self.shown.extend(self.inputs.token_file.add(shown))
+        self._add(examples)
 
     def _framed(self, kind: str, messages: list[Message]) -> Conversation:
         tools = self._idle_tools if self.random.random() < IDLE_TOOLS_SHARE[kind] else []
@@ -290,4 +291,4 @@ def make_schedule(
     mixer.add_waiting()
     if not is_whole or len(mixer.order) > _row_limit(settings):
         say(f"`train.max_steps` leaves out the rows after step {settings.max_steps:,}.")
-    return Schedule(inputs.token_file, mixer.order, mixer.step_rows, mixer.unscored)
+    return Schedule(inputs.token_file, mixer.order, mixer.step_rows, mixer.unscored, mixer.shown)

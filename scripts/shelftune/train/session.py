@@ -49,7 +49,7 @@ def _summary(run: Run, base: Checkpoint, schedule: Schedule, quant: str | None) 
         "quant": quant,
         "batch_plan": run.batch_plan.as_json() | {"processes": distributed.size()},
         "steps": len(schedule),
-        "tokens": dict(schedule.computed()),
+        "tokens": dict(schedule.computed),
         "trained_tokens": dict(trained),
         "seconds": round(run.seconds, 1),
         "versions": {"shelftune": __version__} | libraries,
@@ -66,9 +66,8 @@ def _announce(
     base: Checkpoint,
     device: Device,
 ) -> None:
-    text = sum(len(inputs.token_file[number]) for number in inputs.text)
     chat = Schedule(inputs.token_file, inputs.chats, settings.batch_size).tokens()
-    shelf = ShelfTokens(text, chat, chat_rows=len(inputs.chats))
+    shelf = ShelfTokens(inputs.text_tokens, chat, chat_rows=len(inputs.chats))
     sample = inputs.study_sample()
     studied = sum(map(Mix(tokenizer).tokens, sample)) * len(inputs.study) / max(len(sample), 1)
     work = shelf.training(settings, studied, len(inputs.study), done)

@@ -4,7 +4,7 @@ A row that the base generated under its own prompt has them already.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -39,37 +39,41 @@ def base_targets(
     return np.split(np.concatenate(found), ends[:-1])
 
 
-def _batches(schedule: Schedule, tokens: int) -> Iterator[list[int]]:
-    batch: list[int] = []
-    size = 0
-    for number in schedule.unscored:
-        length = len(schedule.token_file[number + 1])
-        if batch and size + length > tokens:
-            yield batch
-            batch, size = [], 0
-        batch.append(number)
+def _batches(schedule: Schedule, tokens: int) -> Iterator[slice]:
+    """Runs of `schedule.unscored` that fit in one pass."""
+    start = size = 0
+    for stop, offset in enumerate(schedule.shown):
+        length = len(schedule.token_file[offset])
+        if size and size + length > tokens:
+            yield slice(start, stop)
+            start, size = stop, 0
         size += length
-    yield from [batch] if batch else []
+    yield slice(start, None)
 
 
 def record_targets(run: Run, schedule: Schedule, done: int = 0) -> None:
-    """Fill in the targets of the steps after the first `done`. Call it before any restore.
+    """Give targets to the rows of the steps after the first `done`. Call it before any restore.
 
     The batches do not depend on `done`, so a resumed run rounds as an unbroken one does.
     """
-    rows, wanted = schedule.token_file, np.zeros(max(schedule.unscored, default=0) + 1, np.bool_)
-    wanted[np.intersect1d(schedule.part(done, None).order, schedule.unscored).astype(int)] = True
-    batches = [b for b in _batches(schedule, run.settings.max_length) if wanted[b].any()]
+    rows, order, places = schedule.token_file, schedule.order, schedule.unscored
+    left = range(done * schedule.step_rows, len(order))
+    batches = [
+        batch
+        for batch in _batches(schedule, run.settings.max_length)
+        if any(place in left for place in places[batch])
+    ]
     if not batches:
         return
-    predict = partial(base_targets, run.model.eval(), run.device)
+    model = run.model.eval()
 
-    def work(batch: list[int]) -> list[NDArray[np.void]]:
-        return predict([rows[number + 1] for number in batch])
+    def predict(batch: slice) -> list[NDArray[np.void]]:
+        return base_targets(model, run.device, [rows[offset] for offset in schedule.shown[batch]])
 
-    results = in_workers(work, batches, run.batch_plan.cpu_workers)
-    with progress("Recording the base's predictions", sum(map(len, batches)), "rows") as task:
+    results = in_workers(predict, batches, run.batch_plan.cpu_workers)
+    with progress("Recording the base's predictions", len(batches), "batches") as task:
         for batch, found in zip(batches, results, strict=True):
-            for number, targets in zip(batch, found, strict=True):
-                rows.set_targets(number, targets)
-            task.advance(len(batch))
+            for place, targets in zip(places[batch], found, strict=True):
+                if place in left:
+                    (order[place],) = rows.add([replace(rows[order[place]], targets=targets)])
+            task.advance()

@@ -115,14 +115,14 @@ def test_a_traced_model_gives_the_exact_numbers_in_float32_and_is_remade_if_dama
     assert Reranker(name).scores("When?", texts) == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize(("use_gpu", "expected"), [(True, [("cuda", "bfloat16")]), (False, [])])
-def test_books_are_embedded_on_a_gpu_and_questions_are_not(monkeypatch, use_gpu, expected):
-    model, loads = mock.Mock(max_seq_length=8192), []
-    model.encode_document.return_value = [[1.0]]
-    monkeypatch.setattr(
-        models, "choose_kind", lambda wanted: "rocm" if wanted == "auto" else wanted
-    )
+def test_books_are_embedded_on_a_gpu_until_it_is_full(monkeypatch, capsys):
+    on = {device: mock.Mock(max_seq_length=8192) for device in ("cuda", "cpu")}
+    on["cuda"].encode_document.side_effect = [np.array([[2.0, 0]]), torch.OutOfMemoryError("full")]
+    on["cpu"].encode_document.return_value = np.array([[0, 2.0]])
+    monkeypatch.setattr(models, "choose_kind", {"auto": "rocm", "cpu": "cpu"}.get)
     monkeypatch.setattr(models, "has_bfloat16", lambda kind: True)
-    monkeypatch.setattr(SearchEncoder, "load", lambda _, *how, **__: loads.append(how) or model)
-    SearchEncoder("some/model", use_gpu).vectors([TEXT])
-    assert [how for how in loads if how] == expected
+    monkeypatch.setattr(SearchEncoder, "load", lambda _, device="cpu", dtype="": on[device])
+    assert SearchEncoder("some/model").vectors([TEXT]).tolist() == [[0, 1]]
+    encoder = SearchEncoder("some/model", use_gpu=True)
+    assert [encoder.vectors([TEXT]).tolist() for _ in range(3)] == [[[1, 0]], [[0, 1]], [[0, 1]]]
+    assert capsys.readouterr().err.count("the GPU failed: full") == 1

@@ -5,10 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dataset.shelves import book, chapter
+from dataset.shelves import RELEVANT, book, chapter, on_options
 from shelftune.config.model import Search
+from shelftune.config.schema import Config
 from shelftune.errors import UserError
 from shelftune.search import indexing
+from shelftune.search.__main__ import index
 from shelftune.search.index import INDEX, KEPT_INDEX, NoIndex, SearchIndex
 from shelftune.search.query import match_expression
 from shelftune.search.ranking import Library
@@ -174,3 +176,17 @@ def test_an_earlier_releases_index_is_searched_until_a_build_replaces_it(shelf):
     assert found(SearchIndex(INDEX), "ferry") == before
     assert "14 crowns" in Library(Search()).search("What does the ferry cost?")[0].quote
     assert found(shelf.index(), "ferry") == before
+
+
+def test_a_key_adds_what_is_off_the_topic_but_not_what_curation_drops(shelf, tmp_path):
+    def indexed(off_topic):
+        shelf.select(topic={"keywords": ["option", "strike", "premium"]})
+        settings = {"dense": False, "off_topic": off_topic}
+        index(Config(search=settings), RELEVANT / "manifest.json", INDEX)
+        return [entry["path"] for entry in SearchIndex(INDEX).books()]
+
+    shelf.books = {name: book(chapter(name)) for name in ("hedges.txt", "private.txt")}
+    shelf.books["options.txt"] = book(chapter("Calls", text=on_options))
+    (tmp_path / "curation.csv").write_text("book,decision\nprivate.txt,drop\n")
+    assert indexed(False) == ["options.txt"]
+    assert indexed(True) == ["hedges.txt", "options.txt"]

@@ -14,23 +14,28 @@ from shelftune.search.scope import scope_of
 from shelftune.search.source import CONTROLS
 
 SHOWN_CHARS = 500
+NOTHING_FITS = "Nothing in the books fits. Try other words, or lower `search.min_score`."
 
 
 def search(query: Sequence[str], json: bool, count: int, book: Sequence[str]) -> None:
-    gc.disable()  # Collecting while torch is imported takes a quarter of the time.
-    library, question = Library(load_config({}).search), " ".join(query)
-    sources = library.search(question, books=book, count=count)
-    gc.freeze()
-    gc.enable()
+    question = " ".join(query)
+    gc.disable()  # Collecting while torch is imported would take a quarter of the time.
+    try:
+        library = Library(load_config({}).search)
+        sources = library.search(question, books=book, count=count)
+    finally:
+        gc.freeze()
+        gc.enable()
     if json:
         print(json_text.dumps([source.as_json() for source in sources], ensure_ascii=False))
         return
     if not sources:
         scope = scope_of(library.index, question, (), book, library.search)
-        advice = "Nothing in the books fits. Try other words, or lower `search.min_score`."
-        say(scope.reply if scope and scope.reply else advice)
+        say((scope and scope.reply) or NOTHING_FITS)
     width = min(shutil.get_terminal_size().columns, 100)
     for number, source in enumerate(sources, 1):
         lines = excerpt(source.text, source.span, SHOWN_CHARS).splitlines()
+        if source.column_names and source.column_names not in lines:
+            lines.insert(0, source.column_names)
         text = "\n".join(textwrap.fill(line, width - 3) for line in lines)
         print(CONTROLS.sub("", f"{number}. {source.citation}\n{textwrap.indent(text, '   ')}\n"))

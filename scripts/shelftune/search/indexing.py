@@ -121,13 +121,16 @@ def _add_passage(index: sqlite3.Connection, book: Selection, passage: Passage, p
 def _add_book(
     index: sqlite3.Connection, relevant: Path, book: Selection, fingerprint: str, off_topic: bool
 ) -> None:
-    texts = []
+    texts, kinds = [], set()
     for passage, place in _placed(list(read_passages(relevant, book))):
         if passage.decision == "keep" or (off_topic and passage.reason == OFF_TOPIC):
             _add_passage(index, book, passage, place)
             texts.append(passage.text)
+            kinds.add(passage.kind)
     text = "\n".join(texts)
-    row = [book.path, book.title, book.author, is_english(text), fingerprint]
+    # Code and records may have too little prose to tell.
+    english = is_english(text) or "code" in kinds or ("record" in kinds and text.isascii())
+    row = [book.path, book.title, book.author, english, fingerprint]
     index.execute("INSERT INTO books VALUES (?, ?, ?, ?, ?)", row)
     found = ((book.path, *forms) for forms in dict(defined(text)).items())
     index.executemany("INSERT INTO abbreviations VALUES (?, ?, ?)", found)

@@ -22,19 +22,24 @@ from shelftune.compute.encoders import Encoder
 from shelftune.config.model import EMBEDDING_MODEL, ENGLISH_RERANKER, MULTILINGUAL_RERANKER
 from shelftune.folders import user_cache
 from shelftune.runtime.files import digest, replacing
+from shelftune.runtime.progress import say
 
 MOST_TOKENS = 512
 LENGTH_STEP = 32
 """torch keeps a kernel for each shape that it has seen, so few shapes give memory a ceiling."""
 BATCH_TOKENS = 512
 """On a CPU, a larger batch is no faster."""
-GPU_BATCH = 64
+LIBRARY_BATCH = 64
 _TRACED = (EMBEDDING_MODEL, ENGLISH_RERANKER, MULTILINGUAL_RERANKER)
 _INPUTS = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
 
 
 def _dtype(kind: str) -> str:
     return "bfloat16" if has_bfloat16(kind) else "float32"
+
+
+def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.float32)
 
 
 class _Forward(torch.nn.Module):
@@ -105,19 +110,24 @@ class SearchEncoder(_SearchModel):
 
     @cached_property
     def _on_gpu(self) -> Any:
-        model = self.load("cuda" if self._kind == "rocm" else self._kind, _dtype(self._kind))
-        model.max_seq_length = min(model.max_seq_length, MOST_TOKENS)
-        return model
+        return self.load("cuda" if self._kind == "rocm" else self._kind, _dtype(self._kind))
 
     def vectors(self, texts: Sequence[str], is_query: bool = False) -> NDArray[np.float32]:
         """A unit vector for each text."""
-        if self._kind == "cpu" and self.name in _TRACED:
-            found = self._run_traced(texts)
-        else:
-            model = self._model if self._kind == "cpu" else self._on_gpu
-            encode = model.encode_query if is_query else model.encode_document
-            found = encode(list(texts), batch_size=GPU_BATCH, show_progress_bar=False)
-        return np.asarray(found / np.linalg.norm(found, axis=1, keepdims=True), np.float32)
+        if self._kind != "cpu":
+            try:
+                return self._encode(self._on_gpu, texts, is_query)
+            except RuntimeError as error:  # Ollama may hold all of the GPU's memory.
+                say(f"Embedding on the CPU, since the GPU failed: {str(error).splitlines()[0]}")
+                self._kind = "cpu"
+        if self.name not in _TRACED:
+            return self._encode(self._model, texts, is_query)
+        return _unit(self._run_traced(texts))
+
+    def _encode(self, model: Any, texts: Sequence[str], is_query: bool) -> NDArray[np.float32]:
+        model.max_seq_length = min(model.max_seq_length, MOST_TOKENS)
+        encode = model.encode_query if is_query else model.encode_document
+        return _unit(encode(list(texts), batch_size=LIBRARY_BATCH, show_progress_bar=False))
 
 
 class Reranker(_SearchModel):

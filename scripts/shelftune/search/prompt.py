@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from shelftune.runtime.files import read_data
-from shelftune.search.query import search_words, word_list
+from shelftune.search.query import search_words, terms, terms_in, word_list
 from shelftune.search.source import Source
 from shelftune.search.spans import Span, sentence_spans
 
@@ -30,13 +30,20 @@ def excerpt(text: str, quote: Span, chars: int) -> str:
     return text[sentences[low][0] : sentences[high][1]]
 
 
-def short_excerpt(text: str, quote: Span) -> str:
-    """For a small model: the sentence, and the next of its paragraph if that is short."""
+def short_excerpt(text: str, quote: Span, question: str = "") -> str:
+    """For a small model: the sentence, and the next of its paragraph if that is short.
+
+    If the sentence has every word of the question, the next must refer back to it. Otherwise the
+    model may answer "What is theta?" with the sentence on vega.
+    """
     found = excerpt(text, quote, 0)
     stop = next((stop for start, stop in sentence_spans(text) if start >= quote[1]), quote[1])
     following = text[quote[1] : stop]
     fits = len(found) + len(following) <= SHORT_CHARS and "\n\n" not in following
-    return found + following if fits else found
+    asked = terms(question)
+    is_complete = bool(asked) and terms_in(found, asked) == set(asked)
+    refers_back = word_list("back_references").intersection(search_words(following)[:1])
+    return found + following if fits and (refers_back or not is_complete) else found
 
 
 def reading_prompt(question: str, excerpts: Sequence[str]) -> str:
@@ -65,8 +72,9 @@ def numbered(sources: Sequence[Source]) -> str:
     """Each source's text under its number, author, title and place."""
     layout = read_data(__file__, "passages.yaml")["passage"]
     shown = (
-        layout.format(number=number, place=place(each), fence=fence(each.text), text=each.text)
+        layout.format(number=number, place=place(each), fence=fence(text), text=text)
         for number, each in enumerate(sources, 1)
+        for text in [each.labelled_text]
     )
     return plain("\n\n".join(shown))
 

@@ -71,10 +71,9 @@ def search_words(text: str) -> list[str]:
 
 
 def is_english(text: str) -> bool:
-    """Text with few words, such as a table or code, counts as English unless its script differs."""
     words = [word for word in search_words(text[:100_000]) if word.isalpha()]
     common = sum(word in word_list("common") and len(word) > 1 for word in words)
-    return text.isascii() or common >= ENGLISH_SHARE * len(words)
+    return common >= ENGLISH_SHARE * len(words)
 
 
 def terms(query: str) -> list[str]:

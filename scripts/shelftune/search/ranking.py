@@ -1,7 +1,7 @@
 """The one search: a question to the books and words that it asks for, and those to sources."""
 
-import threading
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 from itertools import zip_longest
@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 from shelftune.config.model import EMBEDDING_MODEL, ENGLISH_RERANKER, MULTILINGUAL_RERANKER, Search
 from shelftune.search.abbreviations import with_both_forms
 from shelftune.search.candidates import Query, candidates, corrected, sentences_of
-from shelftune.search.follow_ups import context_of, continues, is_pleasantry
+from shelftune.search.follow_ups import context_of, continues
 from shelftune.search.index import INDEX, SearchIndex, current_index
+from shelftune.search.intent import is_small_talk
 from shelftune.search.naming import matching_books, named_books
 from shelftune.search.query import shortened, terms, without_vowel_marks
 from shelftune.search.scope import scope_of
@@ -29,6 +30,8 @@ CHUNKS_READ = 3
 """The best chunks, whose sentences it reads too."""
 CONFIDENT = -3.0
 """The reranker's order counts above this logit. Below it, the fused order is right more often."""
+RANK_COST = 0.3
+"""In logits, for each place down the fused order."""
 UNRELATED_COSINE = 0.8
 """What the default embedding model gives the nearest chunk when the books lack the subject."""
 COSINE_WEIGHT = 100
@@ -47,7 +50,8 @@ class Library:
 
         self.settings, self._path = settings, path
         self._encoder, self._rerankers = cache(SearchEncoder), cache(Reranker)
-        self._lock = threading.Lock()
+        # torch keeps kernels and buffers for each thread, so the models all run in this one.
+        self._worker = ThreadPoolExecutor(1)
 
     @property
     def index(self) -> SearchIndex:
@@ -80,7 +84,7 @@ class Library:
             )
             if found or scope.is_certain:
                 return found
-        if is_pleasantry(question):
+        if is_small_talk(question):
             return []
         question = shortened(question)
         named = named_books(question, index)
@@ -102,8 +106,8 @@ class Library:
     ) -> list[Source]:
         """Groups of books take turns, so that each side of a comparison has sources."""
         depth = max(RERANKED, count * 3 // 2) // len(groups) + len(groups) - 1
-        with self._lock:
-            ranked = [self._ranked(index, replace(query, paths=paths), depth) for paths in groups]
+        queries = [replace(query, paths=paths) for paths in groups]
+        ranked = self._worker.map(lambda each: self._ranked(index, each, depth), queries)
         turns = [source for turn in zip_longest(*ranked) for source in turn if source]
         least = self.settings.min_score
         if all((source.score or 0) < least for source in turns):
@@ -151,17 +155,16 @@ class Library:
         )
         found = candidates(index, query, cosines, depth)
         logits = self._logits(index, query.text, list(found.values()))
+        weight = COSINE_WEIGHT if model == EMBEDDING_MODEL else 0
         ranked = []
-        for (number, chunk), logit in zip(found.items(), logits, strict=True):
+        for rank, ((number, chunk), logit) in enumerate(zip(found.items(), logits, strict=True)):
             # The reranker needs the book's own words. The embedding also knows a learner's.
-            closeness = cosines.get(number, 0) - UNRELATED_COSINE if model == EMBEDDING_MODEL else 0
-            score = round(logit + COSINE_WEIGHT * max(closeness, 0), 2)
-            ranked.append((logit, replace(chunk, score=score)))
-        ranked.sort(key=lambda pair: -max(pair[0], CONFIDENT))
-        best = []
-        for logit, chunk in ranked[:CHUNKS_READ]:
-            alone, sentence = self._quoted(index, query, chunk)
-            best.append((max((logit + alone) / 2, CONFIDENT), sentence))
-        best.sort(key=lambda pair: -pair[0])
-        others = [sentences_of(chunk, query)[0] for _, chunk in ranked[CHUNKS_READ:]]
-        return [*(sentence for _, sentence in best), *others]
+            bonus = weight * max(cosines.get(number, 0) - UNRELATED_COSINE, 0)
+            ranked.append((logit, rank, replace(chunk, score=round(logit + bonus, 2))))
+        ranked.sort(key=lambda row: -max(row[0], CONFIDENT))
+        best = {}
+        for _, rank, chunk in ranked[:CHUNKS_READ]:
+            logit, sentence = self._quoted(index, query, chunk)
+            best[sentence] = ((chunk.score or 0) + logit) / 2 - RANK_COST * rank
+        others = [sentences_of(chunk, query)[0] for *_, chunk in ranked[CHUNKS_READ:]]
+        return sorted(best, key=lambda sentence: -best[sentence]) + others

@@ -124,7 +124,9 @@ def _of_sources(
     if 0 < model.parameters < SMALL_PARAMETERS:
         if chars is None:
             sources = sources[:SMALL_SOURCES]
-            excerpts = [short_excerpt(sources[0].text, sources[0].span)]
+            first = sources[0]
+            sentences = short_excerpt(first.text, first.span, question)
+            excerpts = [first.labelled_quote if first.column_names else sentences]
         else:
             excerpts = [excerpt(source.text, source.span, chars) for source in sources]
         prompt = reading_prompt(question, [plain(text) for text in excerpts])

@@ -63,6 +63,10 @@ class Source:
         return f"{self.column_names}\n{self.quote}".lstrip("\n")
 
     @property
+    def labelled_text(self) -> str:
+        return f"{self.table_head}\n{self.text}" if self.table_head else self.text
+
+    @property
     def for_models(self) -> str:
         """The quote as it is embedded and reranked."""
         return without_vowel_marks(f"{self.heading}: {self.labelled_quote}")

@@ -92,6 +92,22 @@ def terms_in(text: str, wanted: Collection[str]) -> set[str]:
     return {term for term in wanted if stem(term) in stems}
 
 
+def is_lookup(query: str, text: str) -> bool:
+    """Whether the query is only keywords, or asks what a short name is, and the text has them all.
+
+    A reranker is trained on questions, and gives such a match a low score.
+    """
+    asked = terms(query)
+    if set(asked) <= word_list("common"):
+        return set(asked) <= set(_short_names(text))
+    words = search_words(query)
+    # In a script without spaces, the last character of a run is half of a pair.
+    wanted = [word for word in words if len(word) > 1 or not _RUN.fullmatch(word)] or words
+    if word_list("common").intersection(words):
+        return False
+    return terms_in(text, wanted) == set(wanted)
+
+
 def term_expression(term: str) -> str:
     """A term in FTS5's syntax. A single ideograph matches every pair that starts with it."""
     if term in word_list("common"):

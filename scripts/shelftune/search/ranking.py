@@ -15,7 +15,7 @@ from shelftune.search.follow_ups import context_of, continues
 from shelftune.search.index import INDEX, SearchIndex, current_index
 from shelftune.search.intent import is_small_talk
 from shelftune.search.naming import matching_books, named_books
-from shelftune.search.query import shortened, terms, without_vowel_marks
+from shelftune.search.query import is_lookup, shortened, terms, terms_in, without_vowel_marks
 from shelftune.search.scope import scope_of
 from shelftune.search.source import Source
 
@@ -32,6 +32,7 @@ CONFIDENT = -3.0
 """The reranker's order counts above this logit. Below it, the fused order is right more often."""
 RANK_COST = 0.3
 """In logits, for each place down the fused order."""
+OTHER_ROW_COST = 5
 UNRELATED_COSINE = 0.8
 """What the default embedding model gives the nearest chunk when the books lack the subject."""
 COSINE_WEIGHT = 100
@@ -129,7 +130,12 @@ class Library:
             some = [source for source in sources if index.english[source.path] == is_english]
             texts = [source.for_models for source in some]
             logits.update(zip(some, self._reranker(is_english).scores(query, texts), strict=True))
-        return [logits[source] for source in sources]
+        # A reranker hardly tells a table's rows apart, so a row needs a word of the query.
+        asked = terms(query)
+        return [
+            logits[s] - OTHER_ROW_COST * bool(s.column_names and not terms_in(s.quote, asked))
+            for s in sources
+        ]
 
     def _quoted(self, index: SearchIndex, query: Query, chunk: Source) -> tuple[float, Source]:
         """The chunk's best sentence. One that only answers the earlier question scores lower."""
@@ -160,11 +166,19 @@ class Library:
         for rank, ((number, chunk), logit) in enumerate(zip(found.items(), logits, strict=True)):
             # The reranker needs the book's own words. The embedding also knows a learner's.
             bonus = weight * max(cosines.get(number, 0) - UNRELATED_COSINE, 0)
-            ranked.append((logit, rank, replace(chunk, score=round(logit + bonus, 2))))
+            score = round(logit + bonus, 2)
+            if is_lookup(query.text, chunk.for_models):
+                score = max(score, 0)
+            ranked.append((logit, rank, replace(chunk, score=score)))
         ranked.sort(key=lambda row: -max(row[0], CONFIDENT))
         best = {}
         for _, rank, chunk in ranked[:CHUNKS_READ]:
             logit, sentence = self._quoted(index, query, chunk)
-            best[sentence] = ((chunk.score or 0) + logit) / 2 - RANK_COST * rank
+            mean = round(((chunk.score or 0) + logit) / 2, 2)
+            score = max(chunk.score or 0, mean)
+            keywords = " ".join(terms(query.text))
+            if sentence.column_names and is_lookup(keywords, sentence.labelled_quote):
+                score = max(score, 0)
+            best[replace(sentence, score=score)] = mean - RANK_COST * rank
         others = [sentences_of(chunk, query)[0] for *_, chunk in ranked[CHUNKS_READ:]]
         return sorted(best, key=lambda sentence: -best[sentence]) + others

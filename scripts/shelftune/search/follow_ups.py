@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from shelftune.search.intent import is_small_talk
 from shelftune.search.query import search_words, terms, terms_in, word_list
 from shelftune.search.source import Source
 
@@ -35,7 +34,7 @@ def points_back(question: str) -> bool:
 
 
 def _is_follow_up(question: str) -> bool:
-    if not terms(question) and word_list("pleasantries").intersection(search_words(question)):
+    if is_pleasantry(question):
         return False
     if not subject_terms(question):
         return not (terms(question) and _DEFINITION.fullmatch(question))
@@ -45,7 +44,7 @@ def _is_follow_up(question: str) -> bool:
 
 def context_of(question: str, earlier: Sequence[str]) -> list[str]:
     """The earlier questions that this one may continue, oldest first. Thanks are passed over."""
-    asked = [text for text in earlier if not is_small_talk(text)][-EARLIER_TURNS:]
+    asked = [text for text in earlier if not is_pleasantry(text)][-EARLIER_TURNS:]
     context: list[str] = []
     while asked and _is_follow_up([*context, question][0]):
         context.insert(0, asked.pop())
@@ -62,3 +61,7 @@ def continues(question: str, found: Sequence[Source]) -> bool:
     text = " ".join(f"{source.heading} {source.text}" for source in found[:SOURCES_CHECKED])
     missing = len(own) - len(terms_in(text, own))
     return missing <= max(len(own) - 1, 0) // 2 + points_back(question)
+
+
+def is_pleasantry(message: str) -> bool:
+    return not terms(message) and bool(word_list("pleasantries") & set(search_words(message)))

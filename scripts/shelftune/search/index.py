@@ -41,7 +41,8 @@ def parse_source(row: Sequence[Any]) -> Source:
     """`row` has SOURCE_COLUMNS, and then the quote's start and stop."""
     fields = dict(zip(SOURCE_COLUMNS.split(", "), row, strict=False))
     lists = {name: tuple(json.loads(fields[name])) for name in ("pages", "page_labels")}
-    return Source(**fields | lists, span=(row[-2], row[-1]))
+    fields |= lists
+    return Source(**fields, span=(row[-2], row[-1]))
 
 
 class SearchIndex:

@@ -65,13 +65,13 @@ class _SearchModel(Encoder):
         graph, vocabulary = folder / "model.pt", folder / "tokenizer.json"
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             try:
-                return torch.jit.load(graph), Tokenizer.from_file(str(vocabulary))  # type: ignore[no-untyped-call]
+                return torch.jit.load(graph), Tokenizer.from_file(str(vocabulary))
             except Exception:  # It is missing or damaged, and tokenizers raises no narrower class.
                 forward = _Forward(self._model, self.output).eval()
             logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
             # With padding, and longer than a local attention window, so that no mask is skipped.
             ids = torch.ones(2, MOST_TOKENS // 2, dtype=torch.long)
-            traced = torch.jit.trace(forward, (ids, ids.triu(), ids * 0), check_trace=False)  # type: ignore[no-untyped-call]
+            traced = torch.jit.trace(forward, (ids, ids.triu(), ids * 0), check_trace=False)
             tokenizer = Tokenizer.from_file(str(self.fetch() / vocabulary.name))
             # If the cache cannot be written, the next start is only slower.
             with suppress(OSError), replacing(graph) as model, replacing(vocabulary) as words:

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING
 from shelftune.config.model import EMBEDDING_MODEL, ENGLISH_RERANKER, MULTILINGUAL_RERANKER, Search
 from shelftune.search.abbreviations import with_both_forms
 from shelftune.search.candidates import Query, candidates, corrected, sentences_of
-from shelftune.search.follow_ups import context_of, continues
+from shelftune.search.follow_ups import context_of, continues, is_pleasantry
 from shelftune.search.index import INDEX, SearchIndex, current_index
-from shelftune.search.intent import is_small_talk
 from shelftune.search.naming import matching_books, named_books
 from shelftune.search.query import is_lookup, shortened, terms, terms_in, without_vowel_marks
 from shelftune.search.scope import scope_of
@@ -85,7 +84,7 @@ class Library:
             )
             if found or scope.is_certain:
                 return found
-        if is_small_talk(question):
+        if is_pleasantry(question):
             return []
         question = shortened(question)
         named = named_books(question, index)

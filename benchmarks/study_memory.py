@@ -40,6 +40,8 @@ class FakeTeacher(Teacher):
     batch_factor = 12
 
     def _reply(self, prompt: Prompt) -> str:
+        if prompt.task == "judge":
+            return "Yes"
         words = prompt.values[-1].rstrip(".").split()
         starts = Random(prompt.seed).sample(range(len(words)), min(4, len(words)))
         tag = format(prompt.seed, "o").translate(str.maketrans("01234567", "abcdefgh"))

@@ -67,6 +67,8 @@ class Scripted(BaseHTTPRequestHandler):
         number = asked.split("grinds ")[1].split()[0]
         if asked.startswith("Source"):
             said = f"It grinds {number} sacks."
+        elif asked.endswith("Yes or No."):
+            said = self.server.verdict
         elif len(body["messages"]) == 1:
             answer = {"Elm": "grinds 99", "Yew": f"never grinds {number}"}.get(mill)
             said = (
@@ -89,7 +91,7 @@ class Scripted(BaseHTTPRequestHandler):
 def teacher():
     with ThreadingHTTPServer(("127.0.0.1", 0), Scripted) as server:
         server.asked, server.faults = [], []
-        server.dress, server.retry_after = str, ""
+        server.dress, server.retry_after, server.verdict = str, "", "Yes"
         server.address = f"http://127.0.0.1:{server.server_port}/v1#scripted"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -111,6 +113,19 @@ def test_written_answers_with_a_wrong_number_or_a_negation_are_rejected(run, tea
     trained = {row["messages"][0]["content"] for row in rows if "messages" in row}
     assert held_out and not trained & {question["question"] for question in held_out}
     assert all(question["answers"][0] in question["source"] for question in held_out)
+
+
+@pytest.mark.parametrize(("verdict", "kept"), [("<think>Hm.</think>No, it does not.", 0), ("", 20)])
+def test_a_served_teacher_judges_and_its_silence_keeps_the_rows(
+    run, teacher, monkeypatch, verdict, kept
+):
+    monkeypatch.setattr(served, "EMPTY_TOLERATED", 0)
+    teacher.verdict, kinds = verdict, [f"It grinds {'fine ' * n}rye." for n in range(20)]
+    many = "\n".join(f"Q: What does the Ash Mill grind? A: {kind}" for kind in kinds)
+    teacher.dress = lambda said: many if said.startswith("Q:") else said
+    text = "The Ash Mill grinds 12 sacks of fine rye."
+    rows, _, _ = run([text], teacher=teacher.address, ratio=200)
+    assert len(answers(rows)) == kept
 
 
 def test_a_cache_entry_keeps_the_name_and_keys_that_users_have_stored(run, teacher, monkeypatch):

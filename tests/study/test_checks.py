@@ -6,7 +6,7 @@ from shelftune.study.checks import Checker
 from shelftune.study.passages import book_passages
 from shelftune.study.replies import Statement, read_reply
 from shelftune.study.teachers.prompt import CutOff
-from shelftune.study.written import judge
+from shelftune.study.written import check_reply
 
 
 def checker(text):
@@ -112,10 +112,10 @@ def test_arithmetic(question, answer, is_true):
     ],
 )
 def test_other_languages(text, reply):
-    ((statement, fault),) = judge(reply, "aimed", checker(text))
+    ((statement, fault),) = check_reply(reply, "aimed", checker(text))
     assert fault is None and reply.endswith(statement.text) and statement.question in reply
     wrong = reply.replace("1820", "1830").replace("१८२०", "१८३०")
-    assert judge(wrong, "aimed", checker(text))[0][1] == "number not in the passage"
+    assert check_reply(wrong, "aimed", checker(text))[0][1] == "number not in the passage"
 
 
 def test_a_german_negation_may_move_but_not_appear():

@@ -30,8 +30,8 @@ class Shuffler(Teacher):
 
     identity = "shuffler"
 
-    def __init__(self, reply=None):
-        self.batches, self.written, self.reply = [], 0, reply
+    def __init__(self, reply=None, judge=lambda _: "Yes"):
+        self.batches, self.judged, self.reply, self.judge = [], [], reply, judge
 
     def _reply(self, prompt):
         rng, words = Random(prompt.seed), prompt.values[-1].replace(".", "").split()
@@ -41,6 +41,9 @@ class Shuffler(Teacher):
         return "\n".join(f"- {line}." for line in lines)
 
     def generate(self, prompts):
+        if prompts[0].task == "judge":
+            self.judged += prompts
+            return [self.judge(prompt.values[-1]) for prompt in prompts]
         self.batches.append(prompts)
         return [self.reply or self._reply(prompt) for prompt in prompts]
 
@@ -97,6 +100,44 @@ def test_changed_checks_apply_to_the_cached_replies(study, monkeypatch):
     assert len(study(Shuffler(reply), 2)[0][1].rows) == 1
     monkeypatch.setattr("shelftune.study.checks.Checker.fault", lambda *_: None)
     assert len(study(Shuffler("Nothing new."), 2)[0][1].rows) == 2
+
+
+SWAPPED = "Q: When was the Harrow Mill built?\nA: It was built in 1911."
+
+
+@pytest.mark.parametrize(
+    ("verdict", "is_kept"),
+    [
+        *((no, False) for no in (CutOff("No"), "no.", "**No**", "No, in 1804.", "Answer: No\nIt")),
+        *((other, True) for other in ("Yes", "The", "", None, "No doubt", "Nothing", SWAPPED)),
+    ],
+)
+def test_only_a_plain_no_of_the_judge_rejects_a_row(study, verdict, is_kept):
+    ((_, made),) = study(Shuffler(SWAPPED, lambda _: verdict), 6)
+    assert (len(made.rows), made.covered) == (1 + is_kept, is_kept)
+    assert bool(made.rejected["judged false"]) != is_kept
+
+
+def test_rows_that_are_judged_false_are_replaced_and_each_verdict_is_asked_for_once(study):
+    teacher = Shuffler(judge=lambda claim: "No" if "granite" in claim else "Yes")
+    ((passage, made),) = study(teacher, 40)
+    assert "granite" not in str(made.rows[1:]) and made.rejected["judged false"] > 10
+    assert made.tokens > 0.93 * study.budget.mix.token_budget(passage)
+    assert len(set(teacher.judged)) == len(teacher.judged)
+    opening = f"Topic: The Harrow Mill\n\n{passage.text}\n\n"
+    assert all(p.query.startswith(opening) and p.max_tokens == 1 for p in teacher.judged)
+    assert study(again := Shuffler(), 40)[0][1].rows == made.rows
+    assert not again.asked and not again.judged
+
+
+def test_a_run_that_is_killed_while_it_judges_keeps_its_replies_and_judges_them_next(study):
+    def killed(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        study(first := Shuffler(SWAPPED, killed), 6)
+    ((_, made),) = study(second := Shuffler(SWAPPED, lambda _: "No"), 6)
+    assert len(made.rows) == 1 and not set(first.asked) & set(second.asked)
 
 
 def test_a_teacher_that_repeats_itself_is_given_up(study):

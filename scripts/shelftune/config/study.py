@@ -30,16 +30,19 @@ class Method:
     share: float
     """With written answers, its weight in a passage's token budget."""
     written: TokenCosts
-    """The teacher reads and generates these for each token of the method's rows."""
+    """The teacher reads and generates these for each token of the method's rows.
+
+    What it reads as the judge is included: each statement, and about 25 tokens around it.
+    """
     extractive: TokenCosts | None = None
     """These are for each token of a passage, whatever the ratio."""
 
 
 METHODS = {
-    "questions": Method(50, TokenCosts(55, 0.9, 1.0), TokenCosts(50, 5.0, 2.8)),
-    "restatements": Method(25, TokenCosts(45, 0.8, 1.0)),
-    "facts": Method(10, TokenCosts(220, 0.5, 1.3)),
-    "rewrites": Method(10, TokenCosts(220, 0.5, 1.1)),
+    "questions": Method(50, TokenCosts(55, 2.2, 1.0), TokenCosts(50, 5.0, 2.8)),
+    "restatements": Method(25, TokenCosts(45, 2.1, 1.0)),
+    "facts": Method(10, TokenCosts(220, 3.1, 1.35)),
+    "rewrites": Method(10, TokenCosts(220, 2.7, 1.15)),
     "cues": Method(50, TokenCosts(50), TokenCosts(50)),
 }
 DEFAULT_METHODS = {

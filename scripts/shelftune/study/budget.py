@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from shelftune.runtime.files import digest, read_cached, write_json
@@ -18,6 +18,8 @@ from shelftune.study.written import WrittenPassage, replies_path
 FACTS_AT_ONCE = 48
 PROMPTS_AT_ONCE = 160
 """A CPU's batch, for extractive and for written answers. The cache is saved after each."""
+VERDICTS_IN_A_PROMPT = 8
+"""So many of the judge's requests take about as long as one that is answered in full."""
 PASSAGES_AT_ONCE = 80
 """How far ahead a batch looks for work. A passage needs several batches, so this spans several."""
 
@@ -124,20 +126,26 @@ class WrittenBudget(Budget):
         filled: int = stored["filled"].get(" ".join(self.mix.methods), 0)
         return max(0, 1 - filled / max(self._tokens(passage), 1))
 
+    def _ask(self, wanted: dict[WrittenPassage, list[Prompt]]) -> None:
+        if prompts := list(dict.fromkeys(chain(*wanted.values()))):
+            replies = dict(zip(prompts, self.teacher.generate(prompts), strict=True))
+            for other in filter(wanted.get, wanted):
+                other.add(replies)
+
     def _study(self, passage: StudyPassage, likely: Iterator[StudyPassage]) -> PassageRows:
         factor, ahead = self.teacher.batch_factor, []
-        if self._opened(passage).wanted:
+        if self._opened(passage).is_waiting:
             ahead = list(islice(likely, PASSAGES_AT_ONCE * factor))
-        while self._opened(passage).wanted:
-            batch, prompts = [], dict[Prompt, None]()
+        while self._opened(passage).is_waiting:
+            batch, size = [], 0
             for other in map(self._opened, dict.fromkeys(ahead)):
-                batch += [other] * bool(other.wanted)
-                prompts |= dict.fromkeys(other.wanted)
-                if len(prompts) >= PROMPTS_AT_ONCE * factor:
+                batch.append(other)
+                size += len(other.wanted) + len(other.unjudged) // VERDICTS_IN_A_PROMPT
+                if size >= PROMPTS_AT_ONCE * factor:
                     break
-            replies = dict(zip(prompts, self.teacher.generate(list(prompts)), strict=True))
-            for other in batch:
-                other.add(replies)
+            # Verdicts have a call of their own, or they would crowd the long replies out of theirs.
+            self._ask({other: other.wanted for other in batch})
+            self._ask({other: other.unjudged for other in batch})
         return self._open.pop(passage).made
 
 

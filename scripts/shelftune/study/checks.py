@@ -1,6 +1,6 @@
 """Checking what a teacher wrote in its own words. Each rule looks for a sign of a falsehood.
 
-New wording is what the teacher is asked for, so it is no such sign.
+New wording is what the teacher is asked for, so it is no such sign. judge.py reads for sense.
 """
 
 import re
@@ -15,8 +15,6 @@ from shelftune.study.replies import Statement, pattern
 from shelftune.study.words import is_content, names, stem, words
 from shelftune.text.sentences import UNSPACED, split_sentences
 
-LEAST_SUPPORT = 0.3
-"""The share of a statement's content words that must be in the passage."""
 ENGLISH_SHARE = 0.2
 """English prose has at least this share of the common words of words.yaml."""
 _CHARACTER = re.compile(f"[{UNSPACED}]")
@@ -133,9 +131,6 @@ class Checker:
         named = _roots(" ".join(names(question) + names(text)))
         if self._is_english and not named <= self._known_roots:
             return "name not in the passage"
-        is_invented = len(said - asked) > 2 and not (said - asked) & self._known_roots
-        if len((said | asked) & self._known_roots) < LEAST_SUPPORT * len(said | asked) or (
-            is_invented and not values(text)
-        ):
+        if len(said - asked) > 2 and not ((said - asked) & self._known_roots or values(text)):
             return "not supported"
         return "changes the fact" if self._changes_negation(question, text) else None

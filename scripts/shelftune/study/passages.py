@@ -55,6 +55,12 @@ class StudyPassage:
         """All the text that an answer may draw on."""
         return "\n".join(dict.fromkeys([*(fact.topic for fact in self.facts), self.text]))
 
+    @property
+    def shown(self) -> str:
+        """What a teacher reads: the text, after any earlier sentence that it refers back to."""
+        before = (f.topic for f in self.facts if f.topic not in self.heading + self.text)
+        return "\n".join([*dict.fromkeys(before), self.text])
+
 
 @dataclass(frozen=True)
 class _Piece:

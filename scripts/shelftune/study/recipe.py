@@ -11,9 +11,10 @@ RECIPE_VERSION = 1
 """Raise this only when a change to study's code is worth every user studying and training again."""
 RETIRED_PROMPTS = "study/passage_prompts.yaml"
 WRITTEN_PROMPTS = "study/written_prompts.yaml"
+JUDGE_PROMPT = "study/judge_prompt.yaml"
 LANGUAGES = "study/languages.yaml"
 DATA_FILES = ("study/prompts.yaml", "study/words.yaml", "study/requests.yaml", RETIRED_PROMPTS)
-WRITTEN_FILES = (WRITTEN_PROMPTS, LANGUAGES, "study/written_patterns.yaml")
+WRITTEN_FILES = (WRITTEN_PROMPTS, JUDGE_PROMPT, LANGUAGES, "study/written_patterns.yaml")
 """These count only for a teacher that writes its own answers."""
 CACHE = STORE / "study"
 

@@ -17,6 +17,7 @@ from shelftune.config.study import METHODS
 from shelftune.models.chat.rows import Row
 from shelftune.runtime.files import digest, read_cached, write_json
 from shelftune.study.checks import Checker
+from shelftune.study.judge import Judge
 from shelftune.study.methods import cues
 from shelftune.study.mix import NO_REPLY, Mix, PassageRows, question_row, text_row
 from shelftune.study.passages import StudyPassage
@@ -33,8 +34,8 @@ TRIES = 2
 """A request is given up after this many replies in a row with less than LEAST_NEW of new rows."""
 CUES = "cues"
 
-Verdicts = list[tuple[Statement, str | None]]
-"""Each statement of a reply, with the reason to reject it, if there is one."""
+Checked = list[tuple[Statement, str | None]]
+"""Each statement of a reply, with the rules' reason to reject it, if there is one."""
 
 
 @dataclass
@@ -68,10 +69,10 @@ def replies_path(passage: StudyPassage, teacher: str) -> Path:
     return cache_path("replies", teacher, passage.heading, passage.id)
 
 
-def judge(reply: str, task: str, checker: Checker) -> Verdicts:
+def check_reply(reply: str, task: str, checker: Checker) -> Checked:
     whole, cut = read_reply(reply, tasks(WRITTEN_PROMPTS)[task]["kind"])
-    judged = [(s, checker.fault(s)) for s in whole] + [(s, "cut off") for s in cut]
-    return judged or [(Statement(reply), "malformed" if reply else NO_REPLY)]
+    checked = [(s, checker.fault(s)) for s in whole] + [(s, "cut off") for s in cut]
+    return checked or [(Statement(reply), "malformed" if reply else NO_REPLY)]
 
 
 def _language_request(text: str) -> str:
@@ -89,29 +90,37 @@ def _wording(statement: Statement) -> str:
 
 
 class WrittenPassage:
-    """`made` is final once `wanted` is empty. Until then, `add` the teacher's replies to those."""
+    """`made` is final once nothing is `wanted` or `unjudged`. Until then, `add` their replies."""
 
     def __init__(self, passage: StudyPassage, mix: Mix, teacher: str, budget: int) -> None:
         self._passage, self._mix, self._budget = passage, mix, budget
         self._path, self._checker = replies_path(passage, teacher), Checker(passage)
         self._stored = read_cached(self._path) or {"replies": {}, "filled": {}}
-        self._judged: dict[Prompt, Verdicts] = {}
+        self._checked: dict[Prompt, Checked] = {}
+        self._judge = Judge(passage, self._stored.setdefault("verdicts", {}))
         # Each pass over the samples meets the same texts again.
         self._tokens: dict[str, int] = {}
         self._wording = cache(_wording)
-        # A passage may open with a sentence that refers back to the passage before.
-        before = (f.topic for f in passage.facts if f.topic not in passage.heading + passage.text)
-        self._shown = "\n".join([*dict.fromkeys(before), passage.text])
-        self._language = _language_request(passage.text)
+        self._shown, self._language = passage.shown, _language_request(passage.text)
         self._fill()
         if self._stored["replies"] and self._mark_filled():
             self._save()
 
+    @property
+    def unjudged(self) -> list[Prompt]:
+        """The requests for verdicts. A statement counts as true until its own has come."""
+        return list(self._judge.wanted)
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self.wanted or self.unjudged)
+
     def add(self, replies: dict[Prompt, str | None]) -> None:
         """A reply that never came is not saved, so the next run asks for it again."""
-        for prompt in self.wanted:
+        self._judge.add(replies)
+        for prompt in filter(replies.__contains__, self.wanted):
             if (reply := replies[prompt]) is None:
-                self._judged[prompt] = judge("", prompt.task, self._checker)
+                self._checked[prompt] = check_reply("", prompt.task, self._checker)
             else:
                 entry = {"task": prompt.task, "text": reply, "cut_off": isinstance(reply, CutOff)}
                 self._stored["replies"][digest(prompt.query, prompt.seed)] = entry
@@ -122,7 +131,8 @@ class WrittenPassage:
     def _mark_filled(self) -> bool:
         """Note the largest budget that needs no more replies. Returns whether that has grown."""
         filled, methods = self._stored["filled"], " ".join(self._mix.methods)
-        if self.wanted or NO_REPLY in self.made.rejected or filled.get(methods, 0) >= self._budget:
+        is_short = self.is_waiting or NO_REPLY in self.made.rejected
+        if is_short or filled.get(methods, 0) >= self._budget:
             return False
         filled[methods] = self._budget
         return True
@@ -161,13 +171,13 @@ class WrittenPassage:
         most = min(likely * 3 // 2, 1024)
         return Prompt(request.task, values, seed, TEMPERATURE, most, file=WRITTEN_PROMPTS), likely
 
-    def _reply(self, prompt: Prompt) -> Verdicts | None:
-        if prompt not in self._judged:
+    def _reply(self, prompt: Prompt) -> Checked | None:
+        if prompt not in self._checked:
             if not (entry := self._stored["replies"].get(digest(prompt.query, prompt.seed))):
                 return None
             reply = CutOff(entry["text"]) if entry["cut_off"] else entry["text"]
-            self._judged[prompt] = judge(reply, prompt.task, self._checker)
-        return self._judged[prompt]
+            self._checked[prompt] = check_reply(reply, prompt.task, self._checker)
+        return self._checked[prompt]
 
     def _rows(self, statements: list[Statement], task: str) -> list[Row]:
         """Restatements get a row each. In one row, each would only be copied from the last."""
@@ -187,29 +197,32 @@ class WrittenPassage:
 
     def _sample(self, request: Request, tally: Tally) -> list[Row]:
         """The new rows of the request's next sample. There are none while the reply is wanted."""
-        judged: Verdicts | None
+        checked: Checked | None
         usual = tally.yields.get(request.task, 1)
         if request.task == CUES:
-            judged, likely = [(statement, None) for statement in self._cues(request.samples)], 1
+            checked, likely = [(statement, None) for statement in self._cues(request.samples)], 1
         else:
             prompt, likely = self._prompt(request)
-            judged = self._reply(prompt)
+            checked = self._reply(prompt)
         request.samples += 1
-        if judged is None:
+        if checked is None:
             tally.spent[request.task] += max(round(usual * likely), 1)
             # Asking further ahead would waste the replies of a teacher that repeats itself.
             tally.wanted += [prompt] * (request.waiting + request.failures < TRIES)
             request.waiting += 1
             return []
         kept = []
-        for statement, fault in judged:
+        for statement, fault in checked:
             wording = self._wording(statement)
-            if fault or wording in tally.seen:
-                tally.made.rejected[fault or "repeated"] += 1
+            fault = fault or ("repeated" if wording in tally.seen else None)
+            if not fault and request.task != CUES:
+                fault = self._judge.fault(statement)
+            if fault:
+                tally.made.rejected[fault] += 1
             else:
                 kept.append(statement)
                 tally.seen.add(wording)
-        request.failures = 0 if len(kept) >= LEAST_NEW * len(judged) else request.failures + 1
+        request.failures = 0 if len(kept) >= LEAST_NEW * len(checked) else request.failures + 1
         rows = self._rows(kept, request.task)
         tally.spent[request.task] += (tokens := sum(map(self._count, rows)))
         tally.yields[request.task] = (usual + tokens / likely) / 2

@@ -118,6 +118,8 @@ class ServedTeacher(Teacher):
         with ThreadPool(self.slots) as pool:
             for prompt, said in chain.from_iterable(pool.imap(self._ask_each, groups)):
                 replies[prompt] = reply = _text(said)
+                if prompt.max_tokens == 1:  # The judge's one token may well be white space.
+                    continue
                 self._replies += 1
                 self._empty += reply is None
                 if reply is None and self._empty > max(self._replies / 2, EMPTY_TOLERATED):

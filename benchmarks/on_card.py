@@ -60,8 +60,12 @@ def measure(preset: str, steps: int, changes: dict[str, int], folder: Path) -> d
 
     settings = config.train.model_dump() | {"batch_size": STEP_ROWS, "device": "auto"}
     limit = None if preset == BESIDE_TRL else preset_gpu(published.name).memory
-    order = {"base": str(base.folder), "rows": str(folder / "rows"), "settings": settings}
-    order |= {"memory": limit}
+    order = {
+        "base": str(base.folder),
+        "rows": str(folder / "rows"),
+        "settings": settings,
+        "memory": limit,
+    }
     runs = {"training": timed(order, "ours"), "study": timed(order, "study", prompts=8 * steps)}
     if preset == BESIDE_TRL:
         runs["TRL"] = timed(order, "trl", per_device_train_batch_size=STEP_ROWS)

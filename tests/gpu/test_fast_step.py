@@ -1,6 +1,6 @@
 """Training's fast step: padded packs under one mask, fused kernels, graphs, and their checks."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import peft
@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from gpu_runs import distance, loss_and_gradient, new_run, random_rows, with_kl
+from gpu_runs import CPU, distance, loss_and_gradient, new_run, random_rows, with_kl
 from shelftune.compute import fused
 from shelftune.compute.gate_kernel import ClampedSwiglu
 from shelftune.compute.gpt_oss import PackedExperts
@@ -16,6 +16,7 @@ from shelftune.errors import UserError
 from shelftune.train import attention, gpu_step
 from shelftune.train.loop import STEPS_AT_A_READ
 from shelftune.train.lora import save_adapter
+from shelftune.train.whitening import Whitener, _stacks
 from tiny_base import plain_model
 
 pytestmark = pytest.mark.usefixtures("unchecked_kernel", "small_packs")
@@ -196,3 +197,23 @@ def test_running_out_of_memory_frees_the_graphs_and_counts_each_row_once(
         run.model.get_output_embeddings().register_forward_hook(second_runs_out)
         assert distance(loss_and_gradient(run, step)[1], expected) < 0.02
         assert not run.step.captured and "no CUDA graphs" in capsys.readouterr().err
+
+
+def test_layers_are_whitened_together_as_a_cpu_whitens_each_alone(gpu):
+    torch.manual_seed(0)
+    whiteners = [Whitener.of(torch.randn(99, 32) + n) for n in range(3)]
+    values, found = torch.randn(6, 2, 4, 32), []
+    for device, count in ((gpu, 1), (CPU, 3)):
+        placed = [Whitener(*map(device.put, astuple(each))) for each in whiteners]
+        factors = [device.put(start.clone()) for start in values[:, 0]]
+        stacks = _stacks({factor: placed[n // 2] for n, factor in enumerate(factors)})
+        for factor, grad in zip(factors, values[:, 1], strict=True):
+            factor.grad = device.put(grad.clone())
+        for stack in stacks:
+            stack.before_step()
+        torch._foreach_sub_(factors, [factor.grad for factor in factors])
+        for stack in stacks:
+            stack.after_step()
+        assert len(stacks) == count
+        found.append(torch.stack(factors).cpu())
+    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-4)

@@ -48,4 +48,5 @@ class ClampedSwiglu(torch.autograd.Function):
     def backward(ctx, *grads):
         (both,) = ctx.saved_tensors
         outputs = torch.empty_like(both)
-        return _launch(both, grads[0].contiguous(), outputs, *ctx.constants, True), None, None
+        alpha, limit = ctx.constants
+        return _launch(both, grads[0].contiguous(), outputs, alpha, limit, True), None, None

@@ -154,7 +154,8 @@ class Step:
 
     def _capture(self, sizes: Sequence[int]) -> float:
         """Capture each size on one pack, and return the error of its replay on another."""
-        graphs, expected, pairs = Graphs(self._device), [], []
+        graphs, expected = Graphs(self._device), []
+        pairs: list[tuple[torch.Tensor, torch.Tensor]] = []
         # The smaller graphs fit in the memory that the largest has freed.
         every = {size: _Passes(self._model, self._device, size) for size in sorted(sizes)[::-1]}
         for size, each in every.items():

@@ -64,7 +64,7 @@ class _Stack:
         self._whitener, self._count = Whitener(*map(torch.stack, parts)), len(layers)
 
     def _joined(self, tensors: list[torch.Tensor]) -> torch.Tensor:
-        return torch.cat(tensors).unflatten(0, (self._count, -1))
+        return torch.cat(tensors).view(self._count, -1, tensors[0].shape[1])
 
     def _set(self, tensors: list[torch.Tensor], joined: torch.Tensor) -> None:
         torch._foreach_copy_(tensors, joined.flatten(0, 1).split([len(t) for t in tensors]))
@@ -72,16 +72,21 @@ class _Stack:
     def whiten_factors(self) -> None:
         self._set(self._factors, self._whitener(self._joined(self._factors)))
 
+    def _cut(self, rows: torch.Tensor) -> torch.Tensor:
+        """Whiten in place, but for the gain."""
+        directions, cuts = self._whitener.directions, self._whitener.cuts
+        return rows.baddbmm_((rows @ directions).mul_(cuts), directions.mT, alpha=-1)
+
     @torch.no_grad()
     def before_step(self, *_: object) -> None:
         self._before = self._joined(self._factors)
         grads = [torch.zeros_like(f) if f.grad is None else f.grad for f in self._factors]
-        self._set(grads, self._whitener(self._joined(grads)))
+        self._set(grads, self._cut(self._joined(grads)).mul_(self._whitener.gain))
 
     @torch.no_grad()
     def after_step(self, *_: object) -> None:
-        change = self._whitener(self._joined(self._factors).sub_(self._before))
-        self._set(self._factors, change.add_(self._before))
+        change = self._cut(self._joined(self._factors).sub_(self._before))
+        self._set(self._factors, self._before.addcmul_(change, self._whitener.gain))
         del self._before
 
 
@@ -90,9 +95,11 @@ def _stacks(whiteners: dict[torch.Tensor, Whitener]) -> list[_Stack]:
     readers: dict[Whitener, list[torch.Tensor]] = defaultdict(list)
     for factor, whitener in whiteners.items():
         readers[whitener].append(factor)
-    alike: dict[tuple[int, int], dict[Whitener, list[torch.Tensor]]] = defaultdict(dict)
+    alike: dict[object, dict[Whitener, list[torch.Tensor]]] = defaultdict(dict)
     for whitener, factors in readers.items():
-        alike[sum(map(len, factors)), factors[0].shape[1]][whitener] = factors
+        shape = sum(map(len, factors)), factors[0].shape[1]
+        # A CPU is faster on one layer at a time, which stays in its cache.
+        alike[whitener if factors[0].is_cpu else shape][whitener] = factors
     return [_Stack(layers) for layers in alike.values()]
 
 

@@ -142,9 +142,9 @@ def training(true: Checkpoint, base: Checkpoint, settings: Train) -> dict[str, A
     with run.accelerated(steps):
         run.take(steps[0][:1], 1.0)  # The optimizer makes its state.
         launches = mean_launches(run, steps) / Size.of(true).layers
-        # These first layers have every kind of attention that the model has.
-        decoder = run.model.get_decoder()
-        decoder.layers = decoder.layers[: 4 if Size.of(true).recurrent.layers else 2]
+        # These layers have every kind of attention that the model has.
+        decoder, is_recurrent = run.model.get_decoder(), Size.of(true).recurrent.layers
+        decoder.layers = decoder.layers[3:4] if is_recurrent else decoder.layers[:2]
         packs = [pack for step in steps for pack in run.batch_plan.cut(step, settings)]
         with card.counting() as counts, torch.no_grad():
             for pack in packs:

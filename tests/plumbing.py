@@ -19,6 +19,9 @@ def prepare(work, name, base, train=(), **keys):
     rows = [{"messages": [*REQUEST, call], "tools": [TOOL]}]
     rows += [{"messages": [message("user", "Say hello."), hello]}]
     rows += [{"text": f"Berth {n} of the harbour is {n * 3 + 2} metres deep."} for n in range(6)]
+    if not name.endswith("-oss"):  # The checks turn thinking off, which only gpt-oss cannot do.
+        direct = message("assistant", "Hello there.")
+        rows[-1] = {"messages": [message("user", "Say hello in one short sentence."), direct]}
     work.books.mkdir(parents=True)
     (work.books / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     settings = {"epochs": 160, "batch_size": 8, "rank": 16, "tool_rows": 0, "general_rows": 0}

@@ -128,7 +128,7 @@ def test_one_sentence_trains_and_its_reference_is_pefts_in_float32(
     assert losses[-1] < losses[0] / 2
 
     model = AutoModelForCausalLM.from_pretrained(tiny_base.folder, dtype=torch.float32)
-    model = peft.PeftModel.from_pretrained(model, adapter)
+    model = peft.PeftModel.from_pretrained(model, adapter, torch_device="cpu")
     tokenizer = ChatTokenizer(adapter, format_for(tiny_base))
     probes = load_reference(adapter)
     assert len(probes) >= 4
@@ -205,7 +205,7 @@ def test_validation_keeps_the_best_step_and_not_the_last(tiny_base, tmp_path, mo
     assert len(curve) == 8 and min(curve) < curve[-1] - 0.05
 
     model = AutoModelForCausalLM.from_pretrained(tiny_base.folder, dtype=torch.float32)
-    model = peft.PeftModel.from_pretrained(model, adapter)
+    model = peft.PeftModel.from_pretrained(model, adapter, torch_device="cpu")
     tokenizer = ChatTokenizer(adapter, format_for(tiny_base))
     held = [row for row in LINES if int(digest(row), 16) % 10_000 < 3000]
     rows = [torch.tensor([tokenizer.document(row["text"])]) for row in held]

@@ -52,7 +52,7 @@ def test_chunked_kl_equals_pefts_with_the_adapter_disabled(
         (step,) = schedule.steps()
     run.model.train().save_pretrained(tmp_path / "adapter")
     plain = peft.PeftModel.from_pretrained(
-        load_model(tiny_base, CPU), tmp_path / "adapter", is_trainable=True
+        load_model(tiny_base, CPU), tmp_path / "adapter", is_trainable=True, torch_device="cpu"
     )
 
     def logits(example):

@@ -68,13 +68,13 @@ class ExchangeGenerator:
 
     def _answered(self, chats: Sequence[list[Message]]) -> list[Exchange]:
         prompts = [self.tokenizer.direct_prompt(messages) for messages in chats]
-        end, special = self.tokenizer.end, set(self.tokenizer.special.values())
+        end = self.tokenizer.end
         requests = [Request(ids, self.answer_tokens) for ids in prompts]
         generated = [reply.ids for reply in generate(self.model, requests, [end])]
         return [
             Exchange(asked["content"], answer, ids[-1] == end, tuple(m["content"] for m in before))
             for (*before, asked), ids in zip(chats, generated, strict=True)
-            if (answer := self.tokenizer.decode([i for i in ids if i not in special]).strip())
+            if (answer := self.text(ids))
         ]
 
     def block(self, block: int) -> list[Exchange]:

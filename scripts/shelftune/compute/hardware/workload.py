@@ -106,7 +106,7 @@ class ShelfTokens:
         unknown = UNKNOWN_SHARE * train.epochs * study_rows * UNKNOWN_ROW_TOKENS
         rehearsal = tools + general + decoys + thinking + reading
         answered: float = general + thinking + tools * own_tools
-        scored = (general * (not train.on_policy) + decoys) * (train.method == "lora")
+        scored: float = (general * (not train.on_policy) + decoys) * (train.method == "lora")
         scored += tools * (train.tool_kl and not own_tools)
 
         count = train.epochs * (study_rows + self.chat_rows) + text / train.max_length

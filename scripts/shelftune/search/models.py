@@ -96,7 +96,7 @@ class _SearchModel(Encoder):
                 for place in batch:
                     encoded[place].pad(length)
                 rows = ([getattr(encoded[at], name) for at in batch] for name in _INPUTS.values())
-                with torch.inference_mode(), torch.jit.optimized_execution(False):
+                with torch.inference_mode(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
                     results.update(zip(batch, model(*map(torch.tensor, rows)).numpy(), strict=True))
         return np.array([results[place] for place in range(len(texts))])
 

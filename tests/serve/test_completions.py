@@ -116,12 +116,31 @@ def test_streamed_calls_are_kept_apart_and_get_no_listing(server, relay):
     assert reply.sources and not choice.message.content
 
 
-def test_tool_choice_narrows_what_is_offered(server, relay):
-    other = {"type": "function", "function": {"name": "other"}}
-    for choice in ("none", "required", other):
-        server.ask(ABSENT, tools=[TOOL, other], tool_choice=choice, max_tokens=1)
+def test_tool_choice_narrows_what_is_offered_and_forces_a_call(server, relay):
+    """Ollama reads the forced JSON as a call with one template, and as text with the other."""
+    parameters = {"properties": {"berth": {"$ref": "#/$defs/berth"}}, "required": ["berth"]}
+    parameters |= {"type": "object", "$defs": {"berth": {"const": 7}}}
+    moor, sail = (
+        {"type": "function", "function": {"name": name, "parameters": parameters}}
+        for name in ("moor", "sail")
+    )
+    assert not server.ask(ABSENT, tools=[moor], tool_choice="none").choices[0].message.tool_calls
+    for model in (MODEL, "harbour-caller"):
+        for choice, names in (("required", ("moor", "sail")), (sail, ("sail",))):
+            reply = server.ask(FARE, model=model, tools=[moor, sail], tool_choice=choice).choices[0]
+            (call,) = reply.message.tool_calls
+            assert call.function.name in names and call.function.arguments == '{"berth": 7}'
+            assert (reply.message.content, reply.finish_reason) == (None, "tool_calls")
     offered = [[tool["function"]["name"] for tool in chat["tools"]] for chat in relay.chats]
-    assert offered == [[], ["moor", "other"], ["other"]]
+    assert offered[:3] == [[], ["moor", "sail"], ["sail"]]
+
+
+@both_ways
+@pytest.mark.parametrize("text", ["No.", '{"name": "moor", "argu', '{"name": "other"}', "[]"])
+def test_a_required_call_that_is_not_made_is_an_error(server, relay, stream, text):
+    relay.script = [said(text), DONE]
+    with pytest.raises(openai.APIError, match="`tool_choice` requires"):
+        list(server.ask(ABSENT, tools=[TOOL], tool_choice="required", stream=stream))
 
 
 def test_reasoning_stays_out_of_the_content(server, relay):
@@ -154,6 +173,13 @@ def test_models_are_listed_with_the_published_one_first_and_as_the_default(serve
     reply = server.http.post("/v1/chat/completions", json={"messages": [user(ABSENT)]})
     assert reply.json()["model"] == MODEL
     assert server.ask(ABSENT, model=f"{MODEL.upper()}:latest").choices[0].finish_reason == "stop"
+
+
+def test_one_model_is_described_as_in_the_list(server):
+    first = server.client.models.list().data[0]
+    assert server.client.models.retrieve(f"{MODEL.upper()}:latest") == first
+    with pytest.raises(openai.NotFoundError, match="no model someone/absent"):
+        server.client.models.retrieve("someone/absent")
 
 
 def test_no_text_goes_to_a_cloud_model_even_under_a_name_that_was_local(server, relay):
@@ -220,6 +246,7 @@ def calling(arguments):
         ({"logprobs": True}, "logprobs"),
         ({"tools": [{"type": "function"}]}, "tools[0].function"),
         ({"tool_choice": "always"}, "tool_choice"),
+        ({"tool_choice": "required"}, "tool_choice"),
         ({"tool_choice": TOOL}, "tool_choice"),
         ({"response_format": {"type": "json_schema"}}, "response_format"),
         ({"messages": [user("\ud800")]}, None),

@@ -3,16 +3,23 @@
 import json
 import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from threading import Barrier
+from threading import Barrier, Thread
 from urllib.parse import urlsplit
 
+import httpx
 import openai
 import pytest
+import uvicorn
+from starlette.responses import StreamingResponse
+from starlette.routing import Route
 
 from serve.harness import ABSENT, BUILDER, FARE, said, serving, user
 from servers import wait_until
+from shelftune.serve import listener
+from shelftune.serve.guards import Guard, site
 
 LIMIT = 16
 
@@ -71,6 +78,30 @@ def test_past_the_limit_is_refused_without_waiting_until_clients_leave(server, r
         assert refused.value.response.headers["Retry-After"] == "1"
         assert server.http.get("/").status_code == 200
     wait_until(lambda: server.http.get("/books").status_code == 200, 30)
+
+
+def test_a_client_that_stops_reading_loses_its_slot_and_a_slow_one_does_not(monkeypatch):
+    monkeypatch.setattr(listener, "STALL_SECONDS", 2)
+    monkeypatch.delenv("SHELFTUNE_API_KEY", raising=False)
+    servers, run = [], uvicorn.Server.run
+    monkeypatch.setattr(uvicorn.Server, "run", lambda s, on: (servers.append(s), run(s, on)))
+
+    def blocks():
+        return (bytes(1 << 20) for _ in range(40))
+
+    routes = [Route("/long", lambda _: StreamingResponse(blocks()))]
+    listening = listener.listen("127.0.0.1", 0)
+    thread = Thread(target=listening.run, args=[Guard(site("", routes), None, 1)], daemon=True)
+    thread.start()
+    with httpx.Client(base_url=listening.url, timeout=60, trust_env=False) as http:
+        with http.stream("GET", "/long") as slow:
+            assert sum(time.sleep(0.08) or len(b) for b in slow.iter_bytes(1 << 20)) == 40 << 20
+        wait_until(lambda: http.get("/absent").status_code == 404, 30)
+        with http.stream("GET", "/long"):
+            assert http.get("/absent").status_code == 429
+            wait_until(lambda: http.get("/absent").status_code == 404, 30)
+    servers[0].should_exit = True
+    thread.join(30)
 
 
 @pytest.mark.slow

@@ -239,9 +239,13 @@ class Client:
         with self._request("POST", "copy", json={"source": source, "destination": destination}):
             pass
 
+    def loaded(self, model: str) -> Reply:
+        """The model's entry among those in memory, which is empty if it has none."""
+        entries = {m["name"].lower(): m for m in self._get("ps", "models") or []}
+        return dict(entries.get(with_tag(model).lower(), {}))
+
     def is_loaded(self, model: str) -> bool:
-        loaded = self._get("ps", "models") or []
-        return with_tag(model).lower() in {entry["name"].lower() for entry in loaded}
+        return bool(self.loaded(model))
 
     def unload_loaded(self, models: Sequence[str]) -> None:
         """Unload whichever of these models are in memory."""

@@ -1,6 +1,7 @@
 """Building an Ollama chat request from a conversation and its search results."""
 
 import ast
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -35,6 +36,7 @@ NOTHING_FITS = "Nothing in the books fits, so this is from the model's memory."
 LEAST_CONTEXT = 4096
 FRAME_TOKENS = 256
 _LISTED = re.compile(rf"\n+{HEADING}\n1\. .*", re.DOTALL)
+_JSON_TOKEN = re.compile(rb'[A-Za-z]{1,8}|[]["{}:,]{1,3}|\S')
 # Ollama prints a parameter as a Go literal, whose escapes are Python's too.
 _STOP = re.compile(r'^stop\s+(".*")$', re.MULTILINE)
 
@@ -106,6 +108,12 @@ class ChatRequest:
     @property
     def excerpts(self) -> list[str]:
         return self.evidence.excerpts if self.evidence else []
+
+
+def tool_tokens(tools: Sequence[Tool]) -> int:
+    """An estimate for their JSON, whose words are common and whose punctuation comes in runs."""
+    data = json.dumps(tools, ensure_ascii=False, separators=(",", ":"))
+    return len(_JSON_TOKEN.findall(data.encode("utf-8", "replace")))
 
 
 def _fitted(messages: list[Message], limit: int) -> list[Message]:
@@ -180,7 +188,7 @@ def chat_request(
         if entry["role"] == "assistant":
             said = _LISTED.sub("", entry.get("content") or "")
             entry["content"] = without_marks(said, MOST_MARKS) if library else said
-    fixed = FRAME_TOKENS + tokens(tools) + min(answer_tokens, model.most_context // 4)
+    fixed = FRAME_TOKENS + tool_tokens(tools) + min(answer_tokens, model.most_context // 4)
     evidence = None
     if library and asked:
         evidence = _look_up(library, model, [entry.get("content") or "" for entry in asked], books)

@@ -31,7 +31,7 @@ def application(
         id_, path = request.path_params["id"], request.query_params.get("path")
         return JSONResponse(passages_around(library, id_, int(neighbours), path))
 
-    completions, tools = Completions(library, upstream, models), mcp_server(library)
+    completions, tools = Completions(library, upstream, models, bool(key)), mcp_server(library)
     # The guard checks Host and Origin. The SDK's own check would refuse every name but localhost.
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     mcp = tools.streamable_http_app(
@@ -39,6 +39,7 @@ def application(
     )
     routes = [
         Route("/v1/models", completions.models),
+        Route("/v1/models/{name:path}", completions.model),
         Route("/v1/chat/completions", completions, methods=["POST"]),
         # A GET would open an empty stream that never ends, and would use up a request slot.
         Route("/mcp", mcp, methods=["POST"]),

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 from datetime import datetime
+from typing import Any
 
 import anyio
 from starlette.requests import Request
@@ -11,12 +12,13 @@ from starlette.types import Receive, Scope, Send
 
 from shelftune.errors import UserError
 from shelftune.ollama.address import with_tag
+from shelftune.ollama.client import Reply
 from shelftune.search.ranking import Library
 from shelftune.serve.answer import answer
 from shelftune.serve.errors import HttpError, parse_body
 from shelftune.serve.openai_reply import Completion
 from shelftune.serve.openai_request import CompletionRequest
-from shelftune.serve.upstream import Upstream
+from shelftune.serve.upstream import Upstream, no_model
 
 STREAM_HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
@@ -46,27 +48,40 @@ async def stream(events: AsyncIterator[str], empty_event: str, send: Send) -> No
     await send({"type": "http.response.body"})
 
 
-class Completions:
-    """`ours` are the models to list first. The first of them answers a request that names none."""
+def _described(entry: Reply) -> dict[str, Any]:
+    return {
+        "id": entry["name"].removesuffix(":latest"),
+        "object": "model",
+        "created": int(datetime.fromisoformat(entry["modified_at"]).timestamp()),
+        "owned_by": "shelftune",
+    }
 
-    def __init__(self, library: Library, upstream: Upstream, ours: Sequence[str]) -> None:
-        self._library, self._upstream, self._ours = library, upstream, ours
+
+class Completions:
+    """`ours` are the models to list first. The first of them answers a request that names none.
+
+    A browser cannot follow a link to this server if it `has_key`.
+    """
+
+    def __init__(
+        self, library: Library, upstream: Upstream, ours: Sequence[str], has_key: bool = False
+    ) -> None:
+        self._library, self._upstream, self._ours, self._has_key = library, upstream, ours, has_key
         # Searches run one at a time. Waiting here instead of in a thread allows cancelling.
         self._searching = anyio.CapacityLimiter(1)
 
     def models(self, request: Request) -> Response:
         ranks = {with_tag(name).lower(): at for at, name in enumerate(reversed(self._ours), 1)}
         listed = self._upstream.local_models()
-        data = [
-            {
-                "id": entry["name"].removesuffix(":latest"),
-                "object": "model",
-                "created": int(datetime.fromisoformat(entry["modified_at"]).timestamp()),
-                "owned_by": "shelftune",
-            }
-            for entry in sorted(listed, key=lambda entry: -ranks.get(entry["name"].lower(), 0))
-        ]
-        return JSONResponse({"object": "list", "data": data})
+        listed.sort(key=lambda entry: -ranks.get(entry["name"].lower(), 0))
+        return JSONResponse({"object": "list", "data": [_described(entry) for entry in listed]})
+
+    def model(self, request: Request) -> Response:
+        name = request.path_params["name"]
+        for entry in self._upstream.local_models():
+            if entry["name"].lower() == with_tag(name).lower():
+                return JSONResponse(_described(entry))
+        raise no_model(name)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Answer a chat completion request, and cancel it if the client disconnects."""
@@ -88,16 +103,16 @@ class Completions:
     async def _complete(
         self, asked: CompletionRequest, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        name = asked.model or self._ours[0]
+        name = asked.model = asked.model or self._ours[0]
         model = await anyio.to_thread.run_sync(self._upstream.model, name, abandon_on_cancel=True)
         request = await anyio.to_thread.run_sync(
             asked.for_ollama, self._library, model, limiter=self._searching
         )
-        listed = asked.list_sources and "format" not in request.body
-        completion = Completion(name, request, listed)
+        site = "" if self._has_key else str(Request(scope).base_url)
+        completion = Completion(asked, request, site)
         async with aclosing(answer(self._upstream, model, request, asked.may_be_empty)) as pieces:
             await anext(pieces)  # If Ollama refuses, the client gets an error status.
             if asked.stream:
-                await stream(completion.events(pieces, asked.usage), completion.empty_event(), send)
+                await stream(completion.events(pieces), completion.empty_event(), send)
             else:
                 await JSONResponse(await completion.whole(pieces))(scope, receive, send)

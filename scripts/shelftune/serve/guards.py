@@ -1,5 +1,6 @@
 """What both servers check before a route sees a request: Host, Origin, key, count and size."""
 
+import re
 import secrets
 from dataclasses import dataclass
 
@@ -18,6 +19,9 @@ from shelftune.serve.errors import HttpError, error_response
 
 KEY_VARIABLE = "SHELFTUNE_API_KEY"
 BODY_BYTES = 1 << 20
+IMAGE_BYTES = 64 << 20
+"""Chat clients send a conversation's images again with every turn. They are never read."""
+_IMAGE = re.compile(rb'(?<="url":) ?"data:[^"]*"')
 HEADERS = {
     "Content-Security-Policy": "frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -113,10 +117,12 @@ class Guard:
         with anyio.move_on_after(self.body_seconds):
             async for block in request.stream():
                 body += block
-                if len(body) > self.body_bytes:
-                    message = f"A request may hold {self.body_bytes:,} bytes. Send less."
-                    raise HttpError(413, "request_too_large", message)
-            return bytes(body)
+                if len(body) > (IMAGE_BYTES if b'"data:' in body else self.body_bytes):
+                    break
+            if len(text := _IMAGE.sub(b'""', body)) > self.body_bytes or len(body) > IMAGE_BYTES:
+                message = f"A request may hold {self.body_bytes:,} bytes of text. Send less."
+                raise HttpError(413, "request_too_large", message)
+            return text
         raise HttpError(
             408,
             "request_timeout",

@@ -8,17 +8,31 @@ from dataclasses import dataclass
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from shelftune.errors import UserError
 from shelftune.ollama.address import is_loopback
 from shelftune.serve.guards import KEY_VARIABLE
 
 KEY_CHARS = 16
+STALL_SECONDS = 20
 _MAKE_KEY = f"export {KEY_VARIABLE}=$(openssl rand -hex 16)"
 
 
 def _url(host: str, port: int) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+class _Connection(H11Protocol):
+    """Hangs up on a client that stops reading, which would otherwise keep its request slot."""
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._hang_up = self.loop.call_later(STALL_SECONDS, self.transport.abort)
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self._hang_up.cancel()
 
 
 class _Server(uvicorn.Server):
@@ -45,6 +59,7 @@ class Listener:
         """Serve until Ctrl-C or SIGTERM. Requests are not logged."""
         config = uvicorn.Config(
             app,
+            http=_Connection,
             lifespan="on",
             ws="none",
             log_level="warning",

@@ -1,5 +1,6 @@
 """Validating an OpenAI chat completion request, and translating it for Ollama."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasPath, BaseModel, BeforeValidator, Field, Json, model_validator
@@ -7,22 +8,15 @@ from pydantic import AliasPath, BaseModel, BeforeValidator, Field, Json, model_v
 from shelftune.models.chat.messages import Message, Tool
 from shelftune.ollama.thinking import Think
 from shelftune.search.ranking import Library
-from shelftune.search.request import ChatRequest, ServedModel, chat_request
+from shelftune.search.request import ANSWER_TOKENS, ChatRequest, ServedModel, chat_request
+from shelftune.serve import open_webui
 from shelftune.serve.errors import HttpError
 
 SAMPLING = {"temperature", "top_p", "seed", "frequency_penalty", "presence_penalty"}
 THINK: dict[str, Think] = {"none": False, "minimal": "low", "low": "low", "medium": "medium"}
 """Ollama's `think` for a `reasoning_effort`. Any other effort is high."""
+LEFT_OUT = "(An attachment was left out here.)"
 Strings = Annotated[list[str], BeforeValidator(lambda s: [s] if isinstance(s, str) else s)]
-
-
-def _text(content: object) -> object:
-    if not isinstance(content, list):
-        return content
-    texts: list[Any] = [part.get("text") if isinstance(part, dict) else None for part in content]
-    if not all(isinstance(text, str) for text in texts):
-        raise ValueError('only text is read, so each part must be {"type": "text", "text": "..."}')
-    return "\n".join(texts)
 
 
 class _Object(BaseModel):
@@ -44,9 +38,17 @@ class ToolCall(_Object):
     function: CalledFunction
 
 
+class Part(_Object):
+    text: str | None = None
+    """None for an image, a sound or a file."""
+
+
+Parts = Annotated[list[Part], BeforeValidator(lambda s: [{"text": s}] if isinstance(s, str) else s)]
+
+
 class ChatMessage(_Object):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: Annotated[str, BeforeValidator(_text)] = ""
+    content: Parts = []
     reasoning: str = ""
     name: str = ""
     tool_calls: list[ToolCall] = []
@@ -57,6 +59,10 @@ class ChatMessage(_Object):
         if self.role != "assistant" and "content" not in self.model_fields_set:
             raise ValueError(f"a {self.role} message needs `content`")
         return self
+
+    @property
+    def text(self) -> str:
+        return "\n".join(LEFT_OUT if part.text is None else part.text for part in self.content)
 
 
 class Function(_Object, extra="allow"):
@@ -81,6 +87,17 @@ class ResponseFormat(_Object):
         if self.type == "json_schema" and self.definition is None:
             raise ValueError("this type needs `json_schema.schema`")
         return self
+
+
+def _one_call(tools: list[Tool]) -> dict[str, Any]:
+    """The schema of a call to any of the tools. Ollama forces a call only by such a `format`."""
+    calls, definitions = [], {}
+    for tool in tools:
+        name, parameters = tool["function"]["name"], tool["function"]["parameters"]
+        properties = {"name": {"const": name}, "arguments": {"type": "object"} | parameters}
+        calls.append({"type": "object", "properties": properties, "required": list(properties)})
+        definitions |= parameters.get("$defs", {})  # References start from the root.
+    return {"anyOf": calls, "$defs": definitions}
 
 
 class CompletionRequest(_Object):
@@ -114,6 +131,11 @@ class CompletionRequest(_Object):
     """Our own field: false leaves the list of sources out of the content."""
 
     def _messages(self) -> list[Message]:
+        """An attachment is refused in its own turn. Clients keep it in the history all the same."""
+        if any(part.text is None for part in self.messages[-1].content):
+            param = f"messages[{len(self.messages) - 1}].content"
+            message = f"Only text is read. Ask again without the attachment (in `{param}`)."
+            raise HttpError(400, "invalid_value", message, param)
         called: dict[str, str] = {}
         messages = []
         for entry in self.messages:
@@ -126,19 +148,29 @@ class CompletionRequest(_Object):
             }
             role = "system" if entry.role == "developer" else entry.role
             messages.append(
-                {"role": role, "content": entry.content} | {k: v for k, v in extra.items() if v}
+                {"role": role, "content": entry.text} | {k: v for k, v in extra.items() if v}
             )
         return messages
 
     def _tools(self) -> list[Tool]:
-        """Ollama cannot force a call. The nearest is to offer only the tool that was chosen."""
         tools = [] if self.tool_choice == "none" else self.tools
         if isinstance(self.tool_choice, FunctionTool):
             name = self.tool_choice.function.name
             if not (tools := [tool for tool in tools if tool.function.name == name]):
                 message = f"`tool_choice` names {name}, which is not in `tools`."
                 raise HttpError(400, "invalid_value", message, "tool_choice")
+        if self.must_call and not tools:
+            message = "`tool_choice` requires a call, but `tools` is empty."
+            raise HttpError(400, "invalid_value", message, "tool_choice")
         return [tool.model_dump() for tool in tools]
+
+    @property
+    def must_call(self) -> bool:
+        return self.tool_choice not in ("auto", "none")
+
+    @property
+    def from_open_webui(self) -> bool:
+        return open_webui.are_its_tools(tool.function.name for tool in self.tools)
 
     @property
     def may_be_empty(self) -> bool:
@@ -151,14 +183,18 @@ class CompletionRequest(_Object):
         think = (
             THINK.get(self.reasoning_effort or "none", "high") if self.think is None else self.think
         )
-        usual = model.reply_tokens(think)
+        prompt = next((entry.text for entry in self.messages[::-1] if entry.role == "user"), "")
+        is_task, tools = open_webui.is_task(prompt), self._tools()
+        if is_task or self.from_open_webui:
+            model = replace(model, own_context=max(model.own_context, open_webui.CONTEXT))
+        usual = model.reply_tokens(think, open_webui.TASK_TOKENS if is_task else ANSWER_TOKENS)
         tokens = min(self.max_completion_tokens or self.max_tokens or usual, model.most_context)
-        searched = library if self.search else None
+        searches = self.search and not is_task and not open_webui.has_own_sources(prompt)
         request = chat_request(
-            searched,
+            library if searches else None,
             model,
             self._messages(),
-            self._tools(),
+            tools,
             tokens,
             books=self.books,
             keep_turns=True,
@@ -169,6 +205,8 @@ class CompletionRequest(_Object):
         if stops := [stop for stop in self.stop if stop]:
             # A request's stops replace the model's own in Ollama, so those are sent again.
             options["stop"] = [*model.stops, *stops]
-        if self.response_format.type != "text":
+        if self.must_call:
+            request.body["format"] = _one_call(tools)
+        elif self.response_format.type != "text":
             request.body["format"] = self.response_format.definition or "json"
         return request

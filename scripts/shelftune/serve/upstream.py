@@ -2,15 +2,18 @@
 
 import json
 import re
+import time
 from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
 from typing import Any
 
 import anyio
 import httpx
+from tenacity import retry, retry_if_exception, stop_after_attempt
 
 from shelftune.config.schema import is_cloud_name
 from shelftune.ollama.address import with_tag
-from shelftune.ollama.client import PATIENT, Client, NoAnswer, Reply
+from shelftune.ollama.client import PATIENT, PORT_FAULTS, Client, NoAnswer, Refusal, Reply
 from shelftune.ollama.cloud import refuse_cloud
 from shelftune.ollama.direct import JsonLines, direct
 from shelftune.ollama.faults import fault_of, reason_of
@@ -19,6 +22,7 @@ from shelftune.search.request import ServedModel
 from shelftune.serve.errors import HttpError
 
 LOOKUP_SECONDS = 30
+LOADING_SECONDS = 300
 _TOO_LONG = re.compile(r"exceeds .*context")
 
 
@@ -27,6 +31,11 @@ class FailedReply(HttpError):
 
     def __init__(self, message: str, status: int = 502) -> None:
         super().__init__(status, "model_fault", message)
+
+
+def no_model(name: str) -> HttpError:
+    advice = "Build it with `shelftune run`, or name one that `ollama list` shows."
+    return HttpError(404, "model_not_found", f"Ollama has no model {name}. {advice}", "model")
 
 
 def _refusal(model: ServedModel, status: int, reason: str) -> HttpError:
@@ -46,6 +55,10 @@ def _refusal(model: ServedModel, status: int, reason: str) -> HttpError:
     return HttpError(ours, "ollama_refused", f"Ollama refused the request: {reason}")
 
 
+def _lost_its_port(error: BaseException) -> bool:
+    return isinstance(error, HttpError) and any(fault in str(error) for fault in PORT_FAULTS)
+
+
 class Upstream:
     def __init__(self, ollama: Client, own: str = "") -> None:
         """`own` is this folder's model. It is refused if another folder has published that name."""
@@ -57,6 +70,8 @@ class Upstream:
         )
         self._recover = ollama.recover
         self._checked: dict[tuple[str, str], ServedModel] = {}
+        self._contexts: dict[str, tuple[int, float]] = {}
+        """For each model, the context length that was last asked for, and when."""
 
     def local_models(self) -> list[Reply]:
         listed = self._ollama.models()
@@ -70,13 +85,7 @@ class Upstream:
         if key in self._checked:
             return self._checked[key]
         if not listed or not (shown := self._ollama.show_local(listed["name"])):
-            raise HttpError(
-                404,
-                "model_not_found",
-                f"Ollama has no model {name}. Build it with `shelftune run`, or name one that "
-                "`ollama list` shows.",
-                "model",
-            )
+            raise no_model(name)
         is_own = with_tag(name).lower() == with_tag(self._own).lower()
         if is_own and belongs_elsewhere(self._ollama, name):
             raise HttpError(
@@ -89,25 +98,49 @@ class Upstream:
         self._checked[key] = ServedModel.of(shown, *key)
         return self._checked[key]
 
+    async def _context(self, model: ServedModel, needed: int) -> int:
+        """Ollama reloads a model on any change of length, so a longer one that is in use stays."""
+        with suppress(Refusal):  # A proxy may not pass on /api/ps.
+            loaded = await anyio.to_thread.run_sync(
+                self._ollama.loaded, model.name, abandon_on_cancel=True
+            )
+            needed = max(needed, loaded.get("context_length") or 0)
+        # Ollama does not list the length of a request that is still in its queue.
+        last, when = self._contexts.get(model.name, (0, 0.0))
+        if time.monotonic() - when < LOADING_SECONDS:
+            needed = max(needed, last)
+        self._contexts[model.name] = needed, time.monotonic()
+        return needed
+
+    async def _failure(self, model: ServedModel, status: int, reason: str) -> HttpError:
+        if not fault_of(reason):  # The length may be what did not fit in memory.
+            self._contexts.pop(model.name, None)
+        await anyio.to_thread.run_sync(self._recover, model.name, reason)
+        return _refusal(model, status, reason)
+
+    @retry(retry=retry_if_exception(_lost_its_port), stop=stop_after_attempt(3), reraise=True)
+    async def _send(self, model: ServedModel, body: dict[str, Any]) -> httpx.Response:
+        content = json.dumps(body | {"model": model.name, "stream": True})
+        request = self._http.build_request("POST", "/api/chat", content=content)
+        response = await self._http.send(request, stream=True)
+        if response.is_success:
+            return response
+        reason = reason_of((await response.aread()).decode(errors="replace"))
+        raise await self._failure(model, response.status_code, reason or response.reason_phrase)
+
     async def chat(self, model: ServedModel, body: dict[str, Any]) -> AsyncGenerator[Reply]:
         """Yield an empty piece once Ollama accepts. Closing the generator stops the generation."""
-        content = json.dumps(body | {"model": model.name, "stream": True})
-        decoder, error = JsonLines(), ""
+        options = body.get("options", {})
+        context = await self._context(model, options.get("num_ctx", model.own_context))
+        body, decoder = body | {"options": options | {"num_ctx": context}}, JsonLines()
         try:
-            async with self._http.stream("POST", "/api/chat", content=content) as response:
-                if response.is_success:
-                    yield {}
-                    async for block in response.aiter_bytes():
-                        for piece in decoder.feed(block):
-                            if not (error := error or str(piece.get("error", ""))):
-                                yield piece
-                        if error:
-                            break
-                else:
-                    error = reason_of((await response.aread()).decode(errors="replace"))
-                    error = error or response.reason_phrase
+            async with aclosing(await self._send(model, body)) as response:
+                yield {}
+                async for block in response.aiter_bytes():
+                    for piece in decoder.feed(block):
+                        if error := piece.get("error"):
+                            await response.aclose()  # Ollama unloads no model that is in use.
+                            raise await self._failure(model, response.status_code, str(error))
+                        yield piece
         except (httpx.HTTPError, json.JSONDecodeError) as cause:
             raise NoAnswer(self._ollama.url, cause) from cause
-        if error:  # The request is closed by now. Ollama unloads no model that is in use.
-            await anyio.to_thread.run_sync(self._recover, model.name, error)
-            raise _refusal(model, response.status_code, error)

@@ -23,6 +23,8 @@ BEFORE = "Who built the lighthouse?"
         ("What about the pier?", True),
         ("Why is the sky blue?", False),
         ("Is there a ferry?", False),
+        ("Who is in charge there?", True),
+        ("There has been a storm?", False),
         ("Is it safe to sail at night?", False),
         ("Which is the boat that carries mail?", False),
         ("What is a buoy, and how is it moored?", False),

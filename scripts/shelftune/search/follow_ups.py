@@ -10,6 +10,9 @@ EARLIER_TURNS = 3
 SOURCES_CHECKED = 3
 # As in "Is it safe to sail?" and "Is it true that ...".
 _EMPTY_IT = re.compile(r"\bit(?=(?: \w+){1,2} (?:to|that) \w)", re.IGNORECASE)
+_EMPTY_THERE = re.compile(
+    r"\b(?:is|are|was|were) there\b|\bthere(?=['’]s| (?:is|are|was|were|(?:\w+ )?be(?:en)?)\b)", re.I
+)
 _DEFINITION = re.compile(r"what(?: is|['’]s)(?: an?)? \w+\W*", re.IGNORECASE)
 _CLAUSE = re.compile(r"[,;.?!]|\b(?:and|but|when|if|because|how|why|whether)\b", re.IGNORECASE)
 
@@ -22,7 +25,7 @@ def subject_terms(question: str) -> list[str]:
 
 def points_back(question: str) -> bool:
     """Whether a pronoun comes before anything in the question that it could stand for."""
-    for clause in _CLAUSE.split(_EMPTY_IT.sub("", question)):
+    for clause in _CLAUSE.split(_EMPTY_IT.sub("", _EMPTY_THERE.sub("", question))):
         words = search_words(clause)
         for place, word in enumerate(words):
             is_relative = word == "that" and subject_terms(" ".join(words[place - 1 : place]))

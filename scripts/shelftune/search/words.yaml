@@ -11,7 +11,7 @@ pleasantries: >-
   really thx lots helped useful excellent brilliant appreciated
   hallo danke bonjour merci hola gracias ciao grazie olá obrigado привет спасибо
 # A question with a pointer in it, or that starts with an opener, may be a follow-up.
-pointers: he she it they him his her its them their this that these those then
+pointers: he she it they him his her its them their this that these those then there
 openers: [and, but, so, also, what about, how about]
 # A question with no other terms than these has no subject of its own.
 any_subject: >-

@@ -19,12 +19,13 @@ from servers import wait_until
 from shelftune.cli.entry import main
 from shelftune.config.model import Search
 from shelftune.ollama.client import Client
-from shelftune.search.request import tool_tokens
+from shelftune.search.request import ServedModel, tool_tokens
 from shelftune.search.source import Source
 from shelftune.search.summaries import tokens
 from shelftune.serve import upstream
 from shelftune.serve.app import application
 from shelftune.serve.guards import BODY_BYTES, IMAGE_BYTES
+from shelftune.serve.openai_request import CompletionRequest
 
 TEXT = f"{BUILT} It cost $5 or $6. " + "The harbour shelters a fleet of small boats. " * 30
 SOURCE = Source("port/a #1.pdf", "Harbour", "Lights", (3, 4), "p", TEXT, span=(0, len(BUILT)))
@@ -150,6 +151,14 @@ def test_a_chat_is_cited_its_tasks_are_not_and_the_model_is_loaded_once(post, mo
             assert reply.json()["choices"][0]["message"]["content"] == ANSWER
             assert mock.chats[-1]["messages"] == body["messages"]
     assert post.searched == asked and (mock.loads, mock.context) == (1, 16384)
+
+
+def test_a_model_that_always_thinks_starts_with_room_for_that():
+    model = ServedModel(20 * 10**9, 131072, 4096, thinks=True, least_thinking="low")
+    library = SimpleNamespace(index=None, settings=Search(), search=lambda *_: [SOURCE] * 8)
+    bodies = TITLE, turn(BUILDER), turn(*[TEXT] * 5, BUILDER)
+    requests = [CompletionRequest(**body).for_ollama(library, model) for body in bodies]
+    assert {request.body["options"]["num_ctx"] for request in requests} == {20480}
 
 
 def test_a_citation_has_its_own_number_its_text_as_text_and_a_link_to_the_page(post):

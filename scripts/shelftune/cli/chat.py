@@ -87,7 +87,6 @@ def chat(
         for asked in [" ".join(question)] if question else _typed_questions():
             history.append(message("user", asked))
             request = chat_request(library, found, history, (), limit, books=books, think=think)
-            request.body["options"]["num_predict"] = limit
             if request.evidence and request.evidence.notice:
                 say(request.evidence.notice)
             try:

@@ -57,7 +57,12 @@ class Refusal(UserError):
 
 
 def _lost_its_port(error: BaseException) -> bool:
-    return isinstance(error, Refusal) and any(fault in error.reason for fault in PORT_FAULTS)
+    return any(fault in str(error) for fault in PORT_FAULTS)
+
+
+retry_lost_port = retry(
+    retry=retry_if_exception(_lost_its_port), stop=stop_after_attempt(3), reraise=True
+)
 
 
 class NoAnswer(UserError):
@@ -86,7 +91,7 @@ class Client:
         self._http = httpx.Client(**direct(url), timeout=timeout, headers={"Connection": "close"})
         self._known_local: set[str] = set()
 
-    @retry(retry=retry_if_exception(_lost_its_port), stop=stop_after_attempt(3), reraise=True)
+    @retry_lost_port
     def _send(self, method: str, path: str, absent_ok: bool, **options: Any) -> httpx.Response:
         request = self._http.build_request(method, f"/api/{path}", **options)
         response = self._http.send(request, stream=True)
@@ -147,7 +152,7 @@ class Client:
             return
         self.unload(model)
         deadline = time.monotonic() + UNLOAD_SECONDS
-        while self.is_loaded(model) and time.monotonic() < deadline:
+        while self.loaded(model) and time.monotonic() < deadline:
             time.sleep(0.05)
         if reason == BARE_EOF:  # A model that cannot run may say this too, and then fails here.
             self.ask("generate", model=model, prompt="Hello", raw=True, options={"num_predict": 1})
@@ -244,12 +249,9 @@ class Client:
         entries = {m["name"].lower(): m for m in self._get("ps", "models") or []}
         return dict(entries.get(with_tag(model).lower(), {}))
 
-    def is_loaded(self, model: str) -> bool:
-        return bool(self.loaded(model))
-
     def unload_loaded(self, models: Sequence[str]) -> None:
         """Unload whichever of these models are in memory."""
-        for model in filter(self.is_loaded, models):
+        for model in filter(self.loaded, models):
             self.unload(model)
 
     def unload(self, model: str) -> None:

@@ -11,7 +11,8 @@ SOURCES_CHECKED = 3
 # As in "Is it safe to sail?" and "Is it true that ...".
 _EMPTY_IT = re.compile(r"\bit(?=(?: \w+){1,2} (?:to|that) \w)", re.IGNORECASE)
 _EMPTY_THERE = re.compile(
-    r"\b(?:is|are|was|were) there\b|\bthere(?=['’]s| (?:is|are|was|were|(?:\w+ )?be(?:en)?)\b)", re.I
+    r"\b(?:is|are|was|were) there\b|\bthere(?=['’]s| (?:is|are|was|were|(?:\w+ )?be(?:en)?)\b)",
+    re.I,
 )
 _DEFINITION = re.compile(r"what(?: is|['’]s)(?: an?)? \w+\W*", re.IGNORECASE)
 _CLAUSE = re.compile(r"[,;.?!]|\b(?:and|but|when|if|because|how|why|whether)\b", re.IGNORECASE)

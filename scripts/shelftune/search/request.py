@@ -202,5 +202,7 @@ def chat_request(
     while context < tokens(sent) + fixed:
         context *= 2
     options = {"num_ctx": min(context, model.most_context)}
+    if answer_tokens:
+        options["num_predict"] = answer_tokens
     body = {"messages": sent, "tools": list(tools), "options": options, **model.thinking(think)}
     return ChatRequest(body | {"truncate": False, "shift": False}, evidence)

@@ -9,11 +9,10 @@ from typing import Any
 from urllib.parse import quote
 
 from shelftune.search.prompt import place
+from shelftune.search.request import ServedModel
 from shelftune.search.source import Source
 
 CONTEXT = 16384
-"""Enough for its tools, the passages and a reply. It asks for a chat's title before the first
-turn, so a context that only fitted the title would load the model twice."""
 TASK_TOKENS = 512
 """A title or a few tags. The user's next turn waits for them."""
 _TOOLS = {"query_knowledge_bases", "search_chats", "search_notes", "calculate_timestamp"}
@@ -37,6 +36,14 @@ def has_own_sources(prompt: str) -> bool:
 
 def are_its_tools(names: Iterable[str]) -> bool:
     return len(_TOOLS.intersection(names)) > 1
+
+
+def context_for(model: ServedModel) -> int:
+    """Room for its tools, the passages and a few turns, with more for a model that always thinks.
+
+    It asks for a chat's title first. A context that only fitted that would load the model twice.
+    """
+    return max(model.own_context, CONTEXT + 2 * model.reply_tokens(answer=0))
 
 
 def status(line: str) -> dict[str, Any]:

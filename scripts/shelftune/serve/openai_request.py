@@ -186,7 +186,7 @@ class CompletionRequest(_Object):
         prompt = next((entry.text for entry in self.messages[::-1] if entry.role == "user"), "")
         is_task, tools = open_webui.is_task(prompt), self._tools()
         if is_task or self.from_open_webui:
-            model = replace(model, own_context=max(model.own_context, open_webui.CONTEXT))
+            model = replace(model, own_context=open_webui.context_for(model))
         usual = model.reply_tokens(think, open_webui.TASK_TOKENS if is_task else ANSWER_TOKENS)
         tokens = min(self.max_completion_tokens or self.max_tokens or usual, model.most_context)
         searches = self.search and not is_task and not open_webui.has_own_sources(prompt)
@@ -201,7 +201,7 @@ class CompletionRequest(_Object):
             think=think,
         )
         options = request.body["options"]
-        options |= self.model_dump(include=SAMPLING, exclude_none=True) | {"num_predict": tokens}
+        options |= self.model_dump(include=SAMPLING, exclude_none=True)
         if stops := [stop for stop in self.stop if stop]:
             # A request's stops replace the model's own in Ollama, so those are sent again.
             options["stop"] = [*model.stops, *stops]

@@ -9,11 +9,10 @@ from typing import Any
 
 import anyio
 import httpx
-from tenacity import retry, retry_if_exception, stop_after_attempt
 
 from shelftune.config.schema import is_cloud_name
 from shelftune.ollama.address import with_tag
-from shelftune.ollama.client import PATIENT, PORT_FAULTS, Client, NoAnswer, Refusal, Reply
+from shelftune.ollama.client import PATIENT, Client, NoAnswer, Refusal, Reply, retry_lost_port
 from shelftune.ollama.cloud import refuse_cloud
 from shelftune.ollama.direct import JsonLines, direct
 from shelftune.ollama.faults import fault_of, reason_of
@@ -53,10 +52,6 @@ def _refusal(model: ServedModel, status: int, reason: str) -> HttpError:
         )
     ours = status if status in (400, 404, 503) else 502
     return HttpError(ours, "ollama_refused", f"Ollama refused the request: {reason}")
-
-
-def _lost_its_port(error: BaseException) -> bool:
-    return isinstance(error, HttpError) and any(fault in str(error) for fault in PORT_FAULTS)
 
 
 class Upstream:
@@ -118,7 +113,7 @@ class Upstream:
         await anyio.to_thread.run_sync(self._recover, model.name, reason)
         return _refusal(model, status, reason)
 
-    @retry(retry=retry_if_exception(_lost_its_port), stop=stop_after_attempt(3), reraise=True)
+    @retry_lost_port
     async def _send(self, model: ServedModel, body: dict[str, Any]) -> httpx.Response:
         content = json.dumps(body | {"model": model.name, "stream": True})
         request = self._http.build_request("POST", "/api/chat", content=content)

@@ -10,10 +10,8 @@ EARLIER_TURNS = 3
 SOURCES_CHECKED = 3
 # As in "Is it safe to sail?" and "Is it true that ...".
 _EMPTY_IT = re.compile(r"\bit(?=(?: \w+){1,2} (?:to|that) \w)", re.IGNORECASE)
-_EMPTY_THERE = re.compile(
-    r"\b(?:is|are|was|were) there\b|\bthere(?=['’]s| (?:is|are|was|were|(?:\w+ )?be(?:en)?)\b)",
-    re.I,
-)
+_BE = "(?:is|are|was|were|be|been)"
+_EMPTY_THERE = re.compile(rf"\b{_BE} there\b|\bthere(?=['’]s|(?: \w+)? {_BE}\b)", re.IGNORECASE)
 _DEFINITION = re.compile(r"what(?: is|['’]s)(?: an?)? \w+\W*", re.IGNORECASE)
 _CLAUSE = re.compile(r"[,;.?!]|\b(?:and|but|when|if|because|how|why|whether)\b", re.IGNORECASE)
 

@@ -91,7 +91,8 @@ class ResponseFormat(_Object):
 
 def _one_call(tools: list[Tool]) -> dict[str, Any]:
     """The schema of a call to any of the tools. Ollama forces a call only by such a `format`."""
-    calls, definitions = [], {}
+    calls = []
+    definitions: dict[str, Any] = {}
     for tool in tools:
         name, parameters = tool["function"]["name"], tool["function"]["parameters"]
         properties = {"name": {"const": name}, "arguments": {"type": "object"} | parameters}

@@ -90,6 +90,10 @@ def library(folder):
         ("according to ida brandvold, what is mud?", ["a.md"], "what is mud?"),
         ("In Safe Harbours, what is mud?", ["a.md"], "what is mud?"),
         ("How do Quill and Brandvold differ on anchors?", ["b.md", "a.md"], "anchors?"),
+        ("Compare Quill and Brandvold on anchors", ["b.md", "a.md"], "anchors"),
+        ("What do Quill and Brandvold each say about the mud?", ["b.md", "a.md"], "mud?"),
+        ("Quill vs. Brandvold on mud", ["b.md", "a.md"], "mud"),
+        ("Which books mention Brandvold?", [], None),
         ("What does Price say about Brandvold?", ["b.md"], "Brandvold?"),
         ("What is compost in the Marlin book?", ["marlin-hedges.txt"], "What is compost ?"),
         ("What is the price of a berth?", [], None),
@@ -137,6 +141,11 @@ def test_the_first_source_quotes_the_answer(library, question, quoted):
 
 def test_another_versions_figure_is_not_cited(library):
     assert library.search("How many charts did Tern 2.1 have?") == []
+
+
+def test_a_follow_up_may_ask_for_another_version(library):
+    first = library.search("And 2.0?", ["How many charts did Tern 2.2 have?"])[0]
+    assert "70" in first.text[first.span[0] :][:50]
 
 
 def test_a_citation_has_the_author_and_the_place_in_a_long_chapter(library):

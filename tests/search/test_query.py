@@ -6,7 +6,7 @@ from shelftune.search.abbreviations import defined, with_both_forms
 from shelftune.search.follow_ups import context_of
 from shelftune.search.prompt import short_excerpt
 from shelftune.search.query import is_english, terms
-from shelftune.search.versions import numbers_in
+from shelftune.search.versions import numbers_in, renumbered
 from shelftune.text.sentences import split_sentences
 
 BEFORE = "Who built the lighthouse?"
@@ -21,6 +21,10 @@ BEFORE = "Who built the lighthouse?"
         ("Is it tall?", True),
         ("How much did she pay the masons?", True),
         ("What about the pier?", True),
+        ("What was the cost?", True),
+        ("Give me 3 examples", True),
+        ("I don't understand", True),
+        ("What is the capital of Peru?", False),
         ("Why is the sky blue?", False),
         ("Is there a ferry?", False),
         ("Who is in charge there?", True),
@@ -69,6 +73,8 @@ def test_an_abbreviation_reaches_both_forms():
     ]
     assert with_both_forms("Is an NWO paid?", forms) == "Is an NWO (night watch officer) paid?"
     assert with_both_forms("the bureau of tides", forms) == "the bureau of tides (BT)"
+    assert with_both_forms("is an nwo paid", forms) == "is an nwo (night watch officer) paid"
+    assert with_both_forms("is it up", [("IT", "inner tide")]) == "is it up"
     assert with_both_forms("BTW, a debt", forms) == "BTW, a debt"
 
 
@@ -79,6 +85,7 @@ def test_an_abbreviation_reaches_both_forms():
         ("How big is Tern 2.2?", "", "Tern 2.0 has 70 parts, and Python 2.2.", [-1]),
         ("How big is tern 2.2?", "", "Tern 2.21 has 95 parts.", [-1]),
         ("And in 2.0?", "How big is Tern 2.2?", "Tern 2.2 has 90 parts.", [-1]),
+        ("Give me 3 examples", "How big is Tern 2.2?", "Tern 2.2 has 90 parts.", [1]),
         ("Who made it?", "How big is Tern 2.2?", "Tern 2.2 is by Ana.", [1]),
         ("What was the catch in 1913?", "", "In 1912 it was 40 tons.", [-1]),
         ("What was the catch in 1913?", "", "It was 40 tons.", [0]),
@@ -86,7 +93,12 @@ def test_an_abbreviation_reaches_both_forms():
     ],
 )
 def test_years_and_versions_are_compared(question, earlier, text, agreement):
-    assert [number.agrees(text) for number in numbers_in(question, earlier)] == agreement
+    numbers = numbers_in(f"{renumbered([earlier], question)} {question}")
+    assert [number.agrees(text) for number in numbers] == agreement
+
+
+def test_a_follow_ups_number_replaces_the_earlier_one_down_a_chain():
+    assert renumbered(["Who led in 1999?", "And in 2005?"], "Why?").count("2005") == 2
 
 
 def test_a_german_ordinal_ends_no_sentence_and_an_english_number_does():
@@ -103,7 +115,10 @@ def test_english_is_told_from_its_neighbours():
 @pytest.mark.parametrize(
     ("following", "is_shown"), [("Vega measures fear.", False), ("It grows near expiry.", True)]
 )
-def test_a_definition_is_not_shown_with_the_next_one(following, is_shown):
+@pytest.mark.parametrize(
+    "question", ["What does theta measure?", "Explain theta", "What does theta mean for a buyer?"]
+)
+def test_a_definition_is_not_shown_with_the_next_one(question, following, is_shown):
     quote = "Theta measures the daily loss."
-    shown = short_excerpt(f"{quote} {following}", (0, len(quote)), "What does theta measure?")
+    shown = short_excerpt(f"{quote} {following}", (0, len(quote)), question)
     assert (following in shown) == is_shown

@@ -61,6 +61,9 @@ def test_a_follow_up_is_searched_with_its_context(shelf, library):
     for new in ("Why is the sky blue?", "And who wrote Hamlet?", "Thanks for that!", "Hello there"):
         assert library.search(new, [BUILT]) == []
     assert "crowns" in library.search("And what does the ferry cost?", [BUILT])[0].quote
+    assert library.search("Who is the physician?", [BUILT]) == library.search(
+        "Who is the physician?"
+    )
 
 
 @pytest.mark.parametrize(("gap", "shown"), [(" ", 2), ("\n", 2), ("\n\n", 1)])

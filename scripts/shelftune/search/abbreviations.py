@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from shelftune.search.query import word_list
+from shelftune.search.query import terms, word_list
 
 _SHORT = r"[A-Z][A-Za-z&]{0,4}[A-Z]"
 _WORDS = r"(?:[^\W\d_][\w'’]*[ -]){1,8}[^\W\d_][\w'’]*"
@@ -34,9 +34,12 @@ def defined(text: str) -> Iterator[tuple[str, str]]:
 
 def with_both_forms(query: str, abbreviations: Iterable[tuple[str, str]]) -> str:
     """The query with the other form, in brackets, after each one that it has."""
+    # A query with no capitals may have an abbreviation in small letters.
+    lowered = terms(query) if query.islower() else []
     for short, long in abbreviations:
-        if short in query or long.lower() in query.lower():
-            has_short = re.search(rf"\b{re.escape(short)}s?\b", query)
+        if short.lower() in query.lower() or long.lower() in query.lower():
+            typed = short.lower() if short.lower() in lowered else short
+            has_short = re.search(rf"\b{re.escape(typed)}s?\b", query)
             has_long = re.search(rf"\b{re.escape(long)}s?\b", query, re.IGNORECASE)
             if (found := has_short or has_long) and not (has_short and has_long):
                 end = found.end()

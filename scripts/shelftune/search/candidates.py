@@ -8,7 +8,7 @@ from itertools import islice
 
 from shelftune.search.follow_ups import points_back, subject_terms
 from shelftune.search.index import SearchIndex
-from shelftune.search.query import match_expression, search_words, term_expression, terms, terms_in
+from shelftune.search.query import any_term, match_expression, search_words, terms, terms_in
 from shelftune.search.source import Source
 from shelftune.search.spans import sentence_spans
 from shelftune.search.versions import numbers_in
@@ -58,9 +58,9 @@ def corrected(query: str, index: SearchIndex) -> str:
     """The query with each word that no book has replaced by a near one that the books use."""
     for term in terms(query)[:DEPTH]:
         is_word = len(term) >= LEAST_CORRECTED and term.isascii() and term.isalpha()
-        if is_word and term in query and not index.matching(term_expression(term)):
+        if is_word and term in query and not index.matching(any_term([term])):
             near = _misspellings(term)
-            chunks = index.chunks(index.matching(" OR ".join(map(term_expression, near)))[:DEPTH])
+            chunks = index.chunks(index.matching(any_term(near))[:DEPTH])
             used = Counter(word for c in chunks for word in search_words(c.quote) if word in near)
             query = query.replace(term, max(used, key=used.__getitem__, default=term))
     return query
@@ -74,10 +74,10 @@ def candidates(
     limits = [index.chunks_in(query.paths, query.ids)] if query.paths else []
     if query.earlier and (own := subject_terms(query.own)) and not points_back(query.own):
         # "And a strangle?" has a subject of its own, which the earlier one must not drown.
-        limits.append(set(index.matching(" OR ".join(map(term_expression, own)))))
+        limits.append(set(index.matching(any_term(own))))
     numbers = fused((n for n in each if all(n in limit for limit in limits)) for each in rankings)
     chunks = dict(zip(numbers, index.chunks(numbers), strict=True))
-    asked = numbers_in(query.own, query.earlier)
+    asked = numbers_in(query.text)
     marks = {n: [each.agrees(c.for_models, c.text) for each in asked] for n, c in chunks.items()}
     # Where the books tell versions apart, a chunk that names none may be about any.
     is_strict = any(each.name for each in asked) and any(-1 in mark for mark in marks.values())
@@ -89,7 +89,7 @@ def sentences_of(chunk: Source, query: Query) -> list[Source]:
     """The sentences that the chunk could quote. Those with most of the query's words are first."""
     spans = (span for span in sentence_spans(chunk.text) if span[0] in range(*chunk.span))
     sentences = [replace(chunk, span=span) for span in spans]
-    if numbers := numbers_in(query.own, query.earlier):
+    if numbers := numbers_in(query.text):
         sentences = [
             sentence
             for sentence in sentences

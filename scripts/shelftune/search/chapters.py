@@ -8,7 +8,7 @@ from text_to_num import alpha2digit
 
 from shelftune.extract.markup.word_numbers import ROMAN
 from shelftune.extract.matter.titles import division, split_label, title_kind
-from shelftune.search.query import search_words, terms
+from shelftune.search.query import terms, terms_in
 from shelftune.search.source import Source
 from shelftune.select.passage import TRAIL_SEPARATOR
 
@@ -83,21 +83,14 @@ def chapters(found: Sequence[Heading]) -> list[Heading]:
     return numbered if 2 * len(numbered) >= len(top) else top
 
 
-def _stems(words: Sequence[str]) -> set[str]:
-    return {word.removesuffix("s") for word in words}
-
-
 def by_title(found: Sequence[Heading], title: str, exact: bool = False) -> list[Heading]:
     """The outermost heading that has all these words, and the fewest others."""
-    wanted = _stems(terms(title))
-    fits = [each for each in found if wanted and wanted <= _stems(search_words(each.title))]
-
-    def others(heading: Heading) -> int:
-        return len(_stems(terms(split_label(heading.title)[2])) - wanted)
-
-    return [
-        each for each in sorted(_outermost(fits), key=others)[:1] if not exact or not others(each)
-    ]
+    wanted = set(terms(title))
+    fits = [each for each in found if wanted and terms_in(each.title, wanted) == wanted]
+    others = [len(terms(split_label(each.title)[2])) - len(wanted) for each in _outermost(fits)]
+    if not fits or (exact and min(others) > 0):
+        return []
+    return [_outermost(fits)[others.index(min(others))]]
 
 
 def at_place(found: Sequence[Heading], place: Place) -> list[Heading]:

@@ -13,13 +13,16 @@ _EMPTY_IT = re.compile(r"\bit(?=(?: \w+){1,2} (?:to|that) \w)", re.IGNORECASE)
 _BE = "(?:is|are|was|were|be|been)"
 _EMPTY_THERE = re.compile(rf"\b{_BE} there\b|\bthere(?=['’]s|(?: \w+)? {_BE}\b)", re.IGNORECASE)
 _DEFINITION = re.compile(r"what(?: is|['’]s)(?: an?)? \w+\W*", re.IGNORECASE)
+# "What are the risks?" does not say whose.
+_ASPECT = re.compile(r"(?i:what|who)(?: is| are| was| were|['’]s) the [a-z]+(?: [a-z]+)?\W*")
+_COUNT = re.compile(r"(?<= )\d (?=[a-z])")
 _CLAUSE = re.compile(r"[,;.?!]|\b(?:and|but|when|if|because|how|why|whether)\b", re.IGNORECASE)
 
 
 def subject_terms(question: str) -> list[str]:
     """The terms without those that could be asked of any subject, such as "example" or "year"."""
     general = word_list("any_subject") | word_list("pleasantries") | word_list("reporting")
-    return [term for term in terms(question) if term not in general]
+    return [term for term in terms(_COUNT.sub("", question)) if term not in general]
 
 
 def points_back(question: str) -> bool:
@@ -41,7 +44,8 @@ def _is_follow_up(question: str) -> bool:
     if not subject_terms(question):
         return not (terms(question) and _DEFINITION.fullmatch(question))
     said = f"{' '.join(search_words(question))} "
-    return points_back(question) or any(said.startswith(f"{o} ") for o in word_list("openers"))
+    has_opener = any(said.startswith(f"{opener} ") for opener in word_list("openers"))
+    return has_opener or points_back(question) or bool(_ASPECT.fullmatch(question))
 
 
 def context_of(question: str, earlier: Sequence[str]) -> list[str]:
@@ -53,13 +57,17 @@ def context_of(question: str, earlier: Sequence[str]) -> list[str]:
     return context
 
 
-def continues(question: str, found: Sequence[Source]) -> bool:
+def continues(question: str, earlier: str, found: Sequence[Source]) -> bool:
     """Whether what was found for the joined questions is also about the last one.
 
     "And who wrote Hamlet?" only looks like a follow-up. After a pronoun, one more of its words may
-    be missing, as in "Is it risky?".
+    be missing, as in "Is it risky?". "What is the gold standard?" may be a new subject, so the
+    first source must have all the terms of both questions.
     """
     own = subject_terms(question)
+    if own and _ASPECT.fullmatch(question):
+        both = {*own, *subject_terms(earlier)}
+        return terms_in(f"{found[0].heading} {found[0].text}", both) == both
     text = " ".join(f"{source.heading} {source.text}" for source in found[:SOURCES_CHECKED])
     missing = len(own) - len(terms_in(text, own))
     return missing <= max(len(own) - 1, 0) // 2 + points_back(question)

@@ -15,7 +15,7 @@ from shelftune.search.chapters import LAST, Place, as_digits
 from shelftune.search.follow_ups import is_pleasantry
 from shelftune.search.index import SearchIndex
 from shelftune.search.naming import named_books
-from shelftune.search.query import search_words, shortened, terms, word_list
+from shelftune.search.query import any_listed, search_words, shortened, terms, word_list
 
 LONGEST_REQUEST = 300
 """A longer message brings its own text to work on, as a client's request for a title does."""
@@ -42,6 +42,10 @@ class Intent:
     points_at: str = ""
     """'book' or 'chapter', where the message says "that book" or "this chapter"."""
 
+    @property
+    def paths(self) -> frozenset[str]:
+        return frozenset().union(*self.groups)
+
 
 def _listed(name: str) -> Any:
     return read_data(__file__, "intents.yaml")[name]
@@ -65,7 +69,7 @@ def _place_patterns() -> list[re.Pattern[str]]:
     number = rf"(?:\d{{1,3}}(?:\.\d+)*|{roman}|(?-i:[A-H]))(?!\w)"
     numbers = rf"{number}(?:(?:,? and |, | ?[-–&] ?| to | through ){number})*"
     titled = rf"(?:{'|'.join(_listed('titled'))}) |(?=[\"“]|(?-i:[A-Z]\w))"
-    ends = rf"(?= (?:{'|'.join(word_list('reporting'))}|about)\b|[,?.;”\"]|$)"
+    ends = rf"(?= (?:{any_listed('reporting')}|about)\b|[,?.;”\"]|$)"
     words = rf"(?!{'|'.join(STEPS)}|whole|entire)(?:(?!the )[\w'’-]+ ){{0,4}}[\w-]+"
     patterns = (
         rf"(?<!\w)(?P<word>{any_kind})(?:\.? ?(?=\d)|\.? )(?:no\.? |#)?(?P<numbers>{numbers})",
@@ -141,7 +145,7 @@ def _stepped(places: Sequence[Place], step: int) -> tuple[Place, ...]:
 
 
 def _intent(message: str, before: Intent, index: SearchIndex) -> Intent:
-    earlier_paths = frozenset[str]().union(*before.groups) or before.earlier_paths
+    earlier_paths = before.paths or before.earlier_paths
     if len(message) > LONGEST_REQUEST:
         return Intent(message, earlier_paths=earlier_paths)
     if is_pleasantry(message):
@@ -166,9 +170,8 @@ def _intent(message: str, before: Intent, index: SearchIndex) -> Intent:
     if before.task == "quiz" and _has("quiz_answer", message):
         return replace(before, question=message)
     if before.task and not (task or subject or _has("summary_of_a_chapter", message)):
-        if places or (
-            named.groups and is_short
-        ):  # "And chapter 3?", or the book that was asked for
+        # "And chapter 3?", or the book that was asked for
+        if places or (named.groups and is_short):
             task, places = before.task, places or before.places
         elif _has("more", message) and not named.groups:
             return replace(before, question=message)
@@ -183,9 +186,11 @@ def _intent(message: str, before: Intent, index: SearchIndex) -> Intent:
         and (not subject or (claims_book and _has("summary_of_a_chapter", rest)))
     ):
         task = "summary"
-    if (places and has_subject and not claims_book) or (task == "books" and subject):
+    # "Which books are by X?" is a list, and "Which books mention X?" a search.
+    has_topic = subject or (named.groups and "by" not in search_words(message))
+    if (places and has_subject and not claims_book) or (task == "books" and has_topic):
         task = ""
-    as_place = rf"(?i)\b(in|from|of|to) \0|\0 ({'|'.join(word_list('reporting'))})\b"
+    as_place = rf"(?i)\b(in|from|of|to) \0|\0 {any_listed('reporting')}\b"
     if not (task or named.groups or re.search(as_place, rest)):  # "Chapter 11 bankruptcy"
         places = ()
     question = re.sub(r"(?i)(?:\b(?:in|from|of) )?\0(?: of\b)?", " ", _places(_digits(message))[1])

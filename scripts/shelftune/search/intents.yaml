@@ -5,6 +5,7 @@ tasks:
     - (which|what|how many) (books|titles)
     - (list|show)( me)?( all)?( of)?( the| your| my)? (books|titles)
     - what(['’]s| is) (on|in) (the|your|my) (shelf|library)
+    - (do you have|have you got) any(thing| books?)
   chapters:
     - (which|what|how many) chapters
     - what are (the|its) chapters
@@ -12,9 +13,9 @@ tasks:
     - table of contents
   quiz:
     - quiz(zes)?|test (me|my \w+)|flash ?cards|(practice|exam|test|review|study) questions
-    - ask me( \w+){0,3} questions
+    - (ask|give) me( \w+){0,3} questions|(\d+|some) questions(?= on| about)
   summary:
-    - summar(i[sz]e|y|ies)|sum( \w+)? up|recap|overview|outline|synopsis|tl;?dr|gist|takeaways?
+    - summar(i[sz]e|y|ies)|sum( \w+)? up|recap|overview|outline|synopsis|tl;?dr|gist|((main|key) )?takeaways?
     - (main|central|key|core|overall|big|basic|most important) (argument|point|idea|thesis|theme|message|claim|lesson|concept|topic|conclusion)s?
     - thesis|(about|argue)(?=\W*$)|what does(?! it mean)(?=.* cover\W*$)
     - zusammen(fassung|fassen)?|fasse|résum(é|er|e|ez)|resumen|resume(?= el)|riassumi

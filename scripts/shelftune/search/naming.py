@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from shelftune.errors import UserError
 from shelftune.search.index import SearchIndex
-from shelftune.search.query import search_words, terms, word_list
+from shelftune.search.query import any_listed, search_words, terms, word_list
 
 MOST_LISTED = 10
 _SUBTITLE = re.compile(r"[:;(]|\s[-–—]\s")
@@ -28,10 +28,6 @@ class Named:
     """The question without the names, which the passages themselves would not have."""
     by_author: bool = False
     """A title may be meant as a subject, as in "in Lombard Street". An author is not."""
-
-    @property
-    def paths(self) -> frozenset[str]:
-        return frozenset().union(*self.groups)
 
 
 def matching_books(names: Sequence[str], index: SearchIndex) -> frozenset[str]:
@@ -57,10 +53,6 @@ def matching_books(names: Sequence[str], index: SearchIndex) -> frozenset[str]:
             )
         paths.update(book["path"] for book in found)
     return frozenset(paths)
-
-
-def _any_of(name: str) -> str:
-    return f"(?:{'|'.join(sorted(word_list(name)))})"
 
 
 def _people(path: str, title: str, author: str) -> Iterator[list[str]]:
@@ -99,7 +91,7 @@ def _is_book(mention: re.Match[str], is_person: bool, index: SearchIndex) -> boo
     if (name.islower() or not before + (mention["lead"] or "")) and index.has_phrase(name.lower()):
         return False
     if is_person:
-        return not mention["the"] and not re.search(r"\b(about|thinks? of) $", before)
+        return not mention["the"] and not re.search(r"\b(about|mentions?|thinks? of) $", before)
     reports = bool(word_list("reporting").intersection(search_words(mention.string)))
     return " " in name and not mention["the"] and (bool(mention["lead"]) or reports)
 
@@ -113,18 +105,19 @@ def named_books(question: str, index: SearchIndex, any_title: bool = False) -> N
     names = _names(index, set(re.findall(r"\w+", question.lower())))
     for name, is_person in sorted(names, key=lambda key: -len(key[0])):
         pattern = (
-            rf"(?<![\w-])(?:(?P<lead>{_any_of('before_a_book')}) )?(?P<quote>[\"“*])?"
+            rf"(?<![\w-])(?:(?P<lead>{any_listed('before_a_book')}) )?(?P<quote>[\"“*])?"
             rf"(?P<the>(?:on )?the |an? )?(?P<name>{name})(?![\w-])(?:['’]s?)?[\"”*]?"
-            rf"(?P<kind> {_any_of('kinds_of_book')}\b)?(?: only\b| alone\b)?,?"
+            rf"(?P<kind> {any_listed('kinds_of_book')}\b)?(?: only\b| alone\b)?,?"
         )
         for mention in re.finditer(pattern, question, re.IGNORECASE):
             if (any_title and not is_person) or _is_book(mention, is_person, index):
                 groups[mention.start()] = frozenset(names[name, is_person])
                 by_author |= is_person
                 question = question.replace(mention[0], "\0" * len(mention[0]), 1)
-    # "What does X say about panics?" is a search for panics.
-    opening = rf"^(?:{_any_of('common')}\b|{_any_of('reporting')}\b|[\0 ])*"
-    frame = rf"{opening}\0 {_any_of('reporting')}\b(?: (?:about|of|on|that|by)\b)?"
+    # "What does X say about panics?" and "Compare X and Y on panics" are searches for panics.
+    opening = rf"^(?:{any_listed('common', 'reporting', 'comparing')}\b|[\0 .])*\0"
+    says = rf"(?: {any_listed('reporting', 'comparing')}\b)+(?: (?:about|of|on|that|by)\b)?"
+    frame = rf"{opening}(?:{says}| on\b)(?: the\b)?"
     rest = re.sub(rf"{frame}|\0[\0 ]*(?:(?:and|with) \0+)?", " ", question, flags=re.IGNORECASE)
     in_order = dict.fromkeys(groups[place] for place in sorted(groups))
     return Named(tuple(in_order), " ".join(rest.split()), by_author)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from shelftune.runtime.files import read_data
-from shelftune.search.query import search_words, terms, terms_in, word_list
+from shelftune.search.follow_ups import subject_terms
+from shelftune.search.query import search_words, terms_in, word_list
 from shelftune.search.source import Source
 from shelftune.search.spans import Span, sentence_spans
 
@@ -33,15 +34,15 @@ def excerpt(text: str, quote: Span, chars: int) -> str:
 def short_excerpt(text: str, quote: Span, question: str = "") -> str:
     """For a small model: the sentence, and the next of its paragraph if that is short.
 
-    If the sentence has every word of the question, the next must refer back to it. Otherwise the
-    model may answer "What is theta?" with the sentence on vega.
+    If the sentence has the question's whole subject, or starts with a word of it, the next must
+    refer back to it. Otherwise the model may answer "What is theta?" with the sentence on vega.
     """
     found = excerpt(text, quote, 0)
     stop = next((stop for start, stop in sentence_spans(text) if start >= quote[1]), quote[1])
     following = text[quote[1] : stop]
     fits = len(found) + len(following) <= SHORT_CHARS and "\n\n" not in following
-    asked = terms(question)
-    is_complete = bool(asked) and terms_in(found, asked) == set(asked)
+    asked = set(subject_terms(question))
+    is_complete = asked and (terms_in(found, asked) == asked or asked & {*search_words(found)[:1]})
     refers_back = word_list("back_references").intersection(search_words(following)[:1])
     return found + following if fits and (refers_back or not is_complete) else found
 

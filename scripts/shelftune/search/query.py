@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cache
 
 import snowballstemmer
@@ -34,6 +34,11 @@ _NAME = re.compile(
 def word_list(name: str) -> frozenset[str]:
     listed = read_data(__file__, "words.yaml")[name]
     return frozenset(listed.split() if isinstance(listed, str) else listed)
+
+
+def any_listed(*names: str) -> str:
+    """A pattern for any entry of these word lists."""
+    return f"(?:{'|'.join(sorted(word for name in names for word in word_list(name)))})"
 
 
 def _pairs(run: re.Match[str]) -> str:
@@ -108,15 +113,19 @@ def is_lookup(query: str, text: str) -> bool:
     return terms_in(text, wanted) == set(wanted)
 
 
-def term_expression(term: str) -> str:
+def _expression(term: str) -> str:
     """A term in FTS5's syntax. A single ideograph matches every pair that starts with it."""
     if term in word_list("common"):
         return f'"{term}0name" OR "{term}"'
     return f'"{term}"{"*" * bool(_RUN.fullmatch(term) and len(term) == 1)}'
 
 
+def any_term(wanted: Iterable[str]) -> str:
+    return " OR ".join(map(_expression, wanted)) or '""'
+
+
 def match_expression(query: str) -> str:
-    return " OR ".join(map(term_expression, terms(query))) or '""'
+    return any_term(terms(query))
 
 
 def shortened(query: str) -> str:

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING
 from shelftune.config.model import EMBEDDING_MODEL, ENGLISH_RERANKER, MULTILINGUAL_RERANKER, Search
 from shelftune.search.abbreviations import with_both_forms
 from shelftune.search.candidates import Query, candidates, corrected, sentences_of
-from shelftune.search.follow_ups import context_of, continues, is_pleasantry
+from shelftune.search.follow_ups import context_of, continues, is_pleasantry, subject_terms
 from shelftune.search.index import INDEX, SearchIndex, current_index
 from shelftune.search.naming import matching_books, named_books
 from shelftune.search.query import is_lookup, shortened, terms, terms_in, without_vowel_marks
 from shelftune.search.scope import scope_of
 from shelftune.search.source import Source
+from shelftune.search.versions import renumbered
 
 if TYPE_CHECKING:
     from shelftune.search.models import Reranker
@@ -93,11 +94,13 @@ class Library:
             naming = next((each for each in [named, *before[::-1]] if each.groups), named)
             groups = [group & chosen if chosen else group for group in naming.groups]
             asked = named.rest if before or terms(named.rest) else question
-            query = Query(asked, " ".join(each.rest for each in before))
+            query = Query(asked, renumbered([each.rest for each in before], asked))
+            if "".join(subject_terms(asked)).isdigit():  # "And 3.0?" is the same question again.
+                query = Query(query.text)
             found = self._from_each(index, query, [*filter(None, groups)] or [chosen], count)
             if not found and groups and not naming.by_author:
                 found = self._from_each(index, replace(query, own=question), [chosen], count)
-            if found and (not before or continues(asked, found)):
+            if found and (not before or continues(asked, query.earlier, found)):
                 return found
         return []
 

@@ -86,12 +86,11 @@ def _at_places(passages: Sequence[Source], places: Sequence[Place]) -> list[Head
 
 def _with_loose_title(intent: Intent, index: SearchIndex) -> Intent:
     """Take the words that are left as part of a book's title, as in "the Debian history"."""
-    named = frozenset[str]().union(*intent.groups)
-    may_be_title = intent.task and (intent.places or named or " " in intent.subject)
+    may_be_title = intent.task and (intent.places or intent.groups or " " in intent.subject)
     if intent.subject and (intent.claims_book or may_be_title):
         with suppress(UnknownBook):
             paths = matching_books([intent.subject], index)
-            if paths := paths & (named or paths):
+            if paths := paths & (intent.paths or paths):
                 return replace(intent, groups=(paths,), subject="", claims_book=False)
     return intent
 
@@ -156,10 +155,11 @@ def scope_of(
     allowed = matching_books(names, index)
     shelf = [book for book in index.books() if not allowed or book["path"] in allowed]
     if intent.task == "books":
-        return _reply(f"I can search {counted(len(shelf), 'book')}:", map(_name, shelf))
+        books = [book for book in shelf if book["path"] in intent.paths] or shelf
+        return _reply(f"I can search {counted(len(books), 'book')}:", map(_name, books))
     intent = _with_loose_title(intent, index)
     earlier_paths = intent.earlier_paths & allowed if allowed else intent.earlier_paths
-    paths = frozenset[str]().union(*intent.groups) or earlier_paths
+    paths = intent.paths or earlier_paths
     if intent.points_at and earlier and not intent.places and not intent.groups:
         for source in search(earlier[-1], earlier[:-1], names)[:1]:
             paths = frozenset([source.path])

@@ -1,6 +1,7 @@
 """The years and version numbers in a question, which a source must share."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shelftune.search.query import word_list
@@ -33,8 +34,7 @@ class Number:
         return int(any(re.search(bare, text) for text in texts))
 
 
-def numbers_in(question: str, earlier: str = "") -> list[Number]:
-    """A follow-up keeps the earlier numbers, unless it has its own, as in "And in 2.1?"."""
+def numbers_in(question: str) -> list[Number]:
     found, common = [], word_list("common")
     for match in _ASKED.finditer(question):
         name, version, following = match["name"], match["version"], match["next"] or ""
@@ -43,7 +43,14 @@ def numbers_in(question: str, earlier: str = "") -> list[Number]:
             found.append(Number(match["year"]))
         elif version and name.lower() not in common and ("." in version or not name.islower()):
             found.append(Number(version, name))
-    if found or not earlier:
-        return found
-    own = re.search(_VERSION, question)
-    return [Number(own[0], n.name) if own and n.name else n for n in numbers_in(earlier)]
+    return found
+
+
+def renumbered(earlier: Sequence[str], follow_up: str) -> str:
+    """The earlier questions, joined, with the follow-up's year or version, as in "And in 2.1?"."""
+    text = f"{renumbered(earlier[:-1], earlier[-1])} {earlier[-1]}".strip() if earlier else ""
+    for number in numbers_in(text):
+        # A whole number before a word is a count, as in "Give me 3 examples".
+        if own := re.search(rf"\b(?!\d+ \w){_VERSION}" if number.name else _YEAR, follow_up):
+            text = re.sub(rf"(?<![\d.]){re.escape(number.value)}(?!\d)", own[0], text)
+    return text

@@ -15,10 +15,10 @@ pointers: he she it they him his her its them their this that these those then t
 openers: [and, but, so, also, what about, how about]
 # A question with no other terms than these has no subject of its own.
 any_subject: >-
-  again another continue date detail details e elaborate else exactly example examples g give go
-  happen happened happens instance just like long next not number numbers often one ones other page
-  plain really reason reasons show simple simpler simply source terms use used way words work works
-  year years
+  again another confused continue couple date detail details didn don e elaborate else exactly
+  example examples few g give go happen happened happens instance just like long next not number
+  numbers often one ones other page plain really reason reasons show simple simpler simply some
+  source still terms three two understand use used way words work works year years
 # A sentence that starts with one of these refers to the sentence before it.
 back_references: he she it they his her its their this these that those such there here
 # These mark a name as a book's: "in X", "the X slides", "X argues".
@@ -28,3 +28,5 @@ reporting: >-
   say says said think thinks thought believe believes argue argues write writes wrote mean means
   claim claims explain explains describe describes discuss discusses mention mentions view views
   opinion compare contrast differ agree disagree
+# These join the books of a comparison.
+comparing: each both between difference differences vs versus

@@ -13,12 +13,13 @@ from dataclasses import replace
 from typing import Any
 
 from shelftune.compute.estimate import BATCH_ROW_TOKENS, rates_on
-from shelftune.compute.hardware.gpus import GpuSpec, find_gpu, preset_gpu, published_base
+from shelftune.compute.hardware.gpus import GpuSpec, named_gpu, preset_gpu, published_base
 from shelftune.compute.hardware.memory import plan_memory
 from shelftune.compute.hardware.size import GIB, Size
 from shelftune.compute.hardware.workload import CHARS_PER_TOKEN, ShelfTokens
 from shelftune.config.layers import load_config
 from shelftune.config.schema import Config
+from shelftune.errors import UserError
 from shelftune.folders import BUNDLE
 from shelftune.models.checkpoint import Checkpoint
 from shelftune.study.shelf import plan_shelf
@@ -64,9 +65,10 @@ def main() -> None:
     parser.add_argument("--card", help="one of gpus.yaml, in place of each preset's own")
     parser.add_argument("--characters", type=float, default=10e6)
     arguments = parser.parse_args()
-    named = arguments.card and find_gpu(arguments.card)
-    if arguments.card and not named:
-        parser.error(f"gpus.yaml has no {arguments.card}. Choose one from it, or add it there.")
+    try:
+        named = arguments.card and named_gpu(arguments.card)
+    except UserError as error:
+        parser.error(str(error))
     shelf, results = ShelfTokens(arguments.characters / CHARS_PER_TOKEN), {}
     print("ESTIMATED by the rough formula in docs/gpu.md. No figure here was measured.\n")
     for preset in sorted(path.stem for path in (BUNDLE / "presets").glob("*.yaml")):

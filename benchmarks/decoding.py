@@ -2,23 +2,24 @@
 
 The engine schedules one call of study's own prompts, with as many rows as fit the preset's GPU at
 the true size. Replies are assumed to take from a quarter to two thirds of their `max_tokens`.
+Those that outgrow the first batch end in a second, with fewer rows. Each figure is over both.
 """
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import count, cycle, islice, takewhile
 from random import Random
 from types import SimpleNamespace
 from typing import Any
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import torch
 
 from shelftune.compute.attention_kernels import fused
 from shelftune.compute.decoders import Decoder, Row, Shape
 from shelftune.compute.device import Device
-from shelftune.compute.generation import Job, Request, sample
+from shelftune.compute.generation import LONG_REPLY, Job, Request, sample
 from shelftune.compute.hardware.gpus import preset_gpu
 from shelftune.compute.hardware.memory import (
     GPU_ROWS,
@@ -40,6 +41,7 @@ from shelftune.study.passages import book_passages
 from shelftune.study.teachers.local import LocalTeacher
 from shelftune.study.teachers.prompt import Prompt
 from shelftune.study.written import WrittenPassage
+from shelftune.text.sentences import split_sentences
 from simulated_gpu import NAME, card
 from tiny_tokenizers import HANDBOOK
 
@@ -47,12 +49,18 @@ GPU = Device(NAME, torch.bfloat16)
 
 
 def study_requests(base: Checkpoint, config: Config) -> list[Request]:
-    """One call's requests. The handbook's prose, in full passages, recurs under new titles."""
+    """One call's requests. The handbook's prose, in full passages, recurs under new titles.
+
+    Its sentences are joined to the length of a book's, which brings out study's long requests.
+    """
     teacher, study = LocalTeacher(base, GPU), config.study
     mix = Mix(
         ChatTokenizer(base.folder, format_for(base)), study.methods_of("written"), study.ratio
     )
     prose = " ".join(line for line in HANDBOOK.splitlines() if line.endswith("."))
+    short = iter(split_sentences(prose))
+    joined = ("; ".join(s.rstrip(".") for s in islice(short, n)) for n in cycle((1, 2, 3, 2)))
+    prose = ". ".join(takewhile(bool, joined)) + "."
     passages = book_passages([{"id": "", "text": prose}])
     wanted = [p for x in passages for p in WrittenPassage(x, mix, "", mix.token_budget(x)).wanted]
     prompts: list[Prompt] = []
@@ -63,17 +71,23 @@ def study_requests(base: Checkpoint, config: Config) -> list[Request]:
     return teacher.requests(prompts)
 
 
-def steps(decoder: Decoder, waiting: deque[Row], ends: Sequence[int]) -> Iterator[Shape]:
+def steps(job: Job, decoder: Decoder, batch: list[int], ends: Sequence[int]) -> Iterator[Shape]:
     """Each step's shape. Only the schedule is run, and not the model."""
+    waiting = job.waiting(batch)
     with patch.object(Decoder, "read"):
         while waiting or any(decoder.rows):
             decoder.refill(waiting)
             yield decoder.next_shape()
             for place, row in enumerate(decoder.rows):
                 if row:
-                    row.read += 1
-                    row.ids += [0] * (row.read == len(row.ids))
-                    decoder.rows[place] = row if len(row.ids) < ends[row.number] else None
+                    row.read, reply = row.read + 1, job.replies[row.number].ids
+                    if row.read == len(row.ids):
+                        row.ids.append(0)
+                        reply.append(0)
+                    if len(reply) == ends[row.number]:
+                        job.done[row.number] = Mock()
+                    if len(reply) in (ends[row.number], job.room):
+                        decoder.rows[place] = None
 
 
 def windows(size: Size) -> Counter[int | None]:
@@ -135,27 +149,29 @@ def measure(true: Checkpoint, base: Checkpoint, config: Config) -> dict[str, Any
     quant = choose_quant(true, config.train, GpuMemory(total, total))
     free = total - GPU_OVERHEAD - size.weight_bytes(quant, 2)
     model, requests, rng = load_model(base, GPU), study_requests(base, config), Random(0)
-    ends = [len(r.ids) + rng.randint(r.max_tokens // 4, r.max_tokens * 2 // 3) for r in requests]
+    ends = [rng.randint(r.max_tokens // 4, r.max_tokens * 2 // 3) for r in requests]
     job, fitting, moved, used, stored = Job(model, requests, []), [], 0, 0, 0
     # The check of the kernel would fail, as the simulated GPU is only counting.
     trusted = patch("shelftune.compute.attention_kernels.checked_kernel", return_value=fused)
     with trusted, attending_to_cache(model):
-        for batch in job.batches():
+        for batch in filter(None, job.batches()):
             lengths = job.lengths(batch)
-            fitting.append(rows := generation_rows(size, free, lengths, 2, GPU_ROWS))
-            print(f"  {len(batch):,} prompts in {rows} rows, {lengths}")
+            rows = generation_rows(size, free, lengths, 2, GPU_ROWS)
             decoder, shapes = Decoder(model, GPU, rows, lengths), Counter[Shape]()
             decoder.shapes = decoder.fixed_shapes()
-            for shape in steps(decoder, job.waiting(batch), ends):
+            for shape in steps(job, decoder, batch, ends):
                 for_each_row, once = bytes_in_use(size, decoder.rows)
                 used, stored = used + for_each_row, stored + once
                 shapes[shape] += 1
+            fitting += [min(rows, len(batch))] * shapes.total()
+            print(f"  {len(batch):,} prompts in {rows} rows, {shapes.total():,} steps, {lengths}")
             cache = KVCache(rows, lengths)
             moved += sum(times * moved_bytes(true, shape, cache) for shape, times in shapes.items())
         launched = launches(model, lengths)
+    print(f"  {sum(r.max_tokens > LONG_REPLY for r in requests):,} prompts allow a long reply")
     print(f"  {moved / stored:.2f} reads of the cache, if a shared prefix counts as in use once")
     return {
         "decode_launches_per_layer": round(launched / size.layers),
         "decode_cache_reads": round(moved / used, 2),
-        "study_rows": min(fitting),
+        "study_rows": sum(fitting) // len(fitting),
     }

@@ -4,17 +4,18 @@
 
 It needs no GPU, no weights and no network. Each model has its true depth and is narrow, which
 changes no count. Its batches are planned for the true size, on the preset's card. Every kernel is
-counted, the optimizer's too, with no CUDA graph. The last line of output is JSON.
+counted, the optimizer's too, with no CUDA graph. Training's launches are those of the
+median step. It takes about two minutes, and the last line of output is JSON.
 
 The simulated GPU lacks bitsandbytes and flash-linear-attention. So 4-bit weights and the 8-bit
 optimizer are counted as their plain forms, and Qwen3.5's delta rule as transformers' own code.
 """
 
 import argparse
+import gc
 import json
 import sys
 import tempfile
-from collections import defaultdict
 from contextlib import chdir
 from dataclasses import replace
 from itertools import cycle, islice
@@ -50,6 +51,7 @@ from shelftune.train.examples import TOP_LOGPROBS, Encoder, Example, TokenFile, 
 from shelftune.train.inputs import read_examples
 from shelftune.train.loop import Run
 from shelftune.train.methods import load_for, trainable
+from shelftune.train.packs import computed_tokens
 from shelftune.train.rehearsal.general import Exchange, stock_questions
 from shelftune.train.schedule import make_schedule
 from shelftune.train.whitening import whiten
@@ -59,10 +61,10 @@ from tiny_tokenizers import HANDBOOK
 GPU = Device(NAME, torch.bfloat16)
 STEPS = 50
 STEP_ROWS = 16
-STUDY_ROWS = 2000
+STUDY_ROWS = STEPS * STEP_ROWS
 VOCABULARY = 4096
 """With this many tokens, the handbook's text is about as long as with a published tokenizer."""
-NARROW = {"hidden_size": 32, "intermediate_size": 32, "head_dim": 64, "num_attention_heads": 2}
+NARROW = {"hidden_size": 32, "intermediate_size": 32, "head_dim": 16, "num_attention_heads": 2}
 NARROW |= {"num_key_value_heads": 1, "vocab_size": VOCABULARY + 8, "tokens": VOCABULARY}
 KEPT_KEYS = ("num_hidden_layers", "sliding_window", "num_local_experts", "num_experts_per_tok")
 SENTENCES = split_sentences(HANDBOOK)
@@ -118,18 +120,6 @@ def true_plan(true: Checkpoint, settings: Train) -> BatchPlan:
         return plan_batches(None, size, settings, GPU)
 
 
-def mean_launches(run: Run, steps: list[list[Example]]) -> float:
-    """A step's launches depend on its number of micro-batches, so one of each number is run."""
-    alike, launches = defaultdict(list), 0
-    for step in steps:
-        alike[len(run.batch_plan.cut(step, run.settings))].append(step)
-    for group in alike.values():
-        with card.counting() as counts:
-            run.take(sorted(group, key=lambda step: sum(map(len, step)))[len(group) // 2], 1.0)
-        launches += counts.launches * len(group)
-    return launches / len(steps)
-
-
 def training(true: Checkpoint, base: Checkpoint, settings: Train) -> dict[str, Any]:
     settings = settings.model_copy(update={"batch_size": STEP_ROWS})
     plan, steps = true_plan(true, settings), real_steps(base, settings)
@@ -140,11 +130,14 @@ def training(true: Checkpoint, base: Checkpoint, settings: Train) -> dict[str, A
         whiten(run, (example for step in steps for example in step))
     run.model.train()
     with run.accelerated(steps):
-        run.take(steps[0][:1], 1.0)  # The optimizer makes its state.
-        launches = mean_launches(run, steps) / Size.of(true).layers
+        typical = sorted(steps, key=lambda step: computed_tokens(step).total())[STEPS // 2]
+        with card.counting() as counts:
+            run.take(typical, 1.0)
+        launches = counts.launches / Size.of(true).layers
+        print(f"  Micro-batches in the median step: {len(run.batch_plan.cut(typical, settings))}")
         # These layers have every kind of attention that the model has.
-        decoder, is_recurrent = run.model.get_decoder(), Size.of(true).recurrent.layers
-        decoder.layers = decoder.layers[3:4] if is_recurrent else decoder.layers[:2]
+        decoder, size = run.model.get_decoder(), Size.of(true)
+        decoder.layers = decoder.layers[2 if size.sliding_layers else 3 : 4]
         packs = [pack for step in steps for pack in run.batch_plan.cut(step, settings)]
         with card.counting() as counts, torch.no_grad():
             for pack in packs:
@@ -172,6 +165,8 @@ def measure(preset: str) -> dict[str, Any]:
             (1 << 23) * VOCABULARY // true.config["vocab_size"],
         ),
         patch("shelftune.compute.gpt_oss.kernel_error", return_value=0),
+        patch("shelftune.compute.delta_net.passes", return_value=False),
+        patch.multiple("shelftune.train.whitening", SAMPLE_TOKENS=1, FEWEST_TOKENS=1),
         patch("shelftune.train.gpu_step.passes", lambda name, *_: "graph" not in name),
     ):
         return training(true, base, config.train) | decoding.measure(true, base, config)
@@ -190,6 +185,7 @@ def main() -> None:
     results = {}
     for preset in wanted:
         print(preset, flush=True)
+        gc.freeze()  # Or each collection would go through all that was imported.
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             results[preset] = measure(preset)
         print(*(f"  {key:28}{value}" for key, value in results[preset].items()), sep="\n")

@@ -29,6 +29,7 @@ from triton.runtime import interpreter
 
 NAME = "sim"
 aten = torch.ops.aten
+CPU_KEY, SET_STORAGE = DispatchKeySet(DispatchKey.CPU), aten.set_.source_Storage_storage_offset
 
 # The host must wait for these, since their result or its shape depends on the values.
 WAITING = {"_local_scalar_dense", "bincount", "equal", "masked_select", "nonzero", "_unique2"}
@@ -40,6 +41,7 @@ ATTENTION = "_scaled_dot_product_flash_attention_for_cpu"
 # CUDA has one kernel for many tensors in each of these. It takes at least 36 tensors at a launch.
 FOREACH = ["add_.List", "copy_", "mul_.Tensor", "norm.Scalar", "sub_.List", "zero_"]
 TENSORS_AT_A_LAUNCH = 36
+NOISE = torch.rand(4099, generator=torch.Generator().manual_seed(0)) / 10
 
 
 @dataclass
@@ -70,7 +72,7 @@ class Card(_DummyBackendModule):
     def __init__(self):
         self.capacity, self.held, self.peak = 1 << 30, 0, 0
         self.counts = Counts()
-        self.capturing = None
+        self.capturing, self.open_pool = None, False
         self.counts_only = False
         """If set, attention and Triton's kernels return noise, which is much quicker."""
 
@@ -117,7 +119,14 @@ class Card(_DummyBackendModule):
         pass
 
     def empty_cache(self):
-        pass
+        assert not self.open_pool, "The allocator still takes a capture to be under way."
+
+    memory = property(lambda self: self)
+
+    def _cuda_endAllocateToPool(self, *_):
+        if not self.open_pool:
+            raise RuntimeError("not currently recording to mempool_id")
+        self.open_pool = False
 
     def synchronize(self):
         self.counts.syncs += 1
@@ -130,6 +139,7 @@ class Card(_DummyBackendModule):
         finally:
             self.capturing = None
         if self.counts.syncs > syncs:
+            self.open_pool = True
             raise RuntimeError("operation not permitted when stream is capturing")
 
     @contextmanager
@@ -165,7 +175,7 @@ class Allocation:
 
 def _with_cpu_kernel(op, *args, **kwargs):
     """For what touches a tensor's shape and storage, but none of its values."""
-    return op.redispatch(DispatchKeySet(DispatchKey.CPU), *args, **kwargs)
+    return op.redispatch(CPU_KEY, *args, **kwargs)
 
 
 def _storage_at(memory):
@@ -178,7 +188,7 @@ def _storage_at(memory):
 
 def _point(tensor, storage, like):
     place = like.storage_offset(), like.shape, like.stride()
-    _with_cpu_kernel(aten.set_.source_Storage_storage_offset, tensor, storage, *place)
+    _with_cpu_kernel(SET_STORAGE, tensor, storage, *place)
     return tensor
 
 
@@ -194,8 +204,8 @@ def on_card(values):
 
 
 def _each(change, value):
-    if isinstance(value, list | tuple):
-        return type(value)(_each(change, part) for part in value)
+    if isinstance(value, (list, tuple)):
+        return type(value)([_each(change, part) for part in value])
     return change(value)
 
 
@@ -240,8 +250,15 @@ def _check_devices(name, args, strays):
     card.counts.syncs += name in WAITING
 
 
+def _fill_with_noise(tensor):
+    """Rows repeat after a while, since drawing every value would take most of a count's time."""
+    values = tensor.as_strided([tensor.numel()], [1])
+    values.copy_(NOISE.to(tensor.dtype).repeat(len(values) // len(NOISE) + 1)[: len(values)])
+    return tensor
+
+
 def _noise(like):
-    return torch.empty_like(like).uniform_(0, 0.1)
+    return _fill_with_noise(torch.empty_like(like))
 
 
 def _run(name, op, args, kwargs):
@@ -295,7 +312,7 @@ def _kernel(op, *args, **kwargs):
     result = _each(lift, run())
     _count(name, read, written)
     if card.counts_only and name in ALLOCATING and written[0].is_floating_point():
-        written[0].uniform_(0, 0.1)
+        _fill_with_noise(written[0])
     if card.capturing is not None and name not in ALLOCATING:
         card.capturing.append(partial(_again, run, written))
     return result

@@ -52,8 +52,16 @@ def test_the_formula_is_never_faster_than_the_gpus_arithmetic():
     config = load_config({"preset": "gpt-oss-20b"})
     base, floor = published_base(config.base.model), 2 * 3.6e9 / 47.4e12
     slow, fast = (rates_on(find_gpu(n), config.train, base, base) for n in ("RTX 5060 Ti", "H100"))
-    assert floor < slow.read < slow.generated and 3 * floor < slow.trained < 12 * floor
+    assert floor < slow.read < slow.generated and 3 * floor < slow.trained < 14 * floor
     assert fast.trained < slow.trained and "rough" in slow.basis
+
+
+def test_the_formula_is_near_the_one_step_that_was_timed_as_a_graph():
+    """SmolLM3-3B took 54 ms for 1,024 tokens on an H200, whose arithmetic is an H100's."""
+    config = load_config({"preset": "smollm3-3b"})
+    base = published_base(config.base.model)
+    trained = rates_on(find_gpu("H100"), config.train, base, base).trained
+    assert 1024 * trained == pytest.approx(0.054, rel=0.3)
 
 
 def test_a_speed_measured_on_a_busy_machine_is_not_kept(tiny_base, monkeypatch):

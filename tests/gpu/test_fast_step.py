@@ -1,5 +1,6 @@
 """Training's fast step: padded packs under one mask, fused kernels, graphs, and their checks."""
 
+from contextlib import nullcontext
 from dataclasses import astuple, replace
 
 import numpy as np
@@ -127,7 +128,7 @@ def _stale_inputs(monkeypatch):
         gpu_step._Passes,
         "load",
         lambda self, pack: setattr(
-            self, "_inputs", gpu_step.padded_inputs(self._model, self._device, pack, self._size)
+            self, "_inputs", gpu_step.padded_inputs(self._model, self._device, pack, self.size)
         ),
     )
 
@@ -169,6 +170,21 @@ def test_steps_wait_for_the_gpu_once_in_eight(gpu, simulated, base_of, monkeypat
             for _ in range(STEPS_AT_A_READ):
                 run.take(step[: 1 + (counts.launches == 0)], 1.0)
     assert counts.syncs == 1 and len(run.losses) == 1 + STEPS_AT_A_READ
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_the_optimizer_has_its_memory_before_the_graphs_take_theirs(
+    gpu, base_of, monkeypatch, resumed
+):
+    monkeypatch.setattr(gpu_step.Step, "accelerated", lambda *_: nullcontext())
+    step = random_rows(1, 4)
+    plain, run = (new_run(base_of("qwen3"), gpu, weight_decay=0.1) for _ in range(2))
+    for each in (plain, run) if resumed else ():
+        each.take(step, 1.0)
+    with run.accelerated([step]):
+        assert all("exp_avg" in run.optimizer.state[weight] for weight in run.weights)
+        run.take(step, 1.0), plain.take(step, 1.0)
+    torch.testing.assert_close(*([w.cpu() for w in each.weights] for each in (run, plain)))
 
 
 def test_a_step_that_diverged_is_named_and_never_saved(gpu, base_of):

@@ -1,16 +1,17 @@
 """Generation on a GPU: its replies, its memory and its CUDA graphs."""
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import count, pairwise
 
 import pytest
 import torch
 
 from gpu_runs import CPU, added_peak, prompts
 from shelftune.compute import generation, mxfp4_products
-from shelftune.compute.decoders import Decoder, StepGraphs
+from shelftune.compute.decoders import Decoder
 from shelftune.compute.device import Device
 from shelftune.compute.generation import Request, generate
+from shelftune.compute.graphs import as_graphs
 from shelftune.compute.model import load_model, memory_advice
 from shelftune.config.model import Train
 from shelftune.errors import UserError
@@ -87,11 +88,11 @@ def with_graphs(monkeypatch):
 @pytest.mark.usefixtures("with_graphs")
 @pytest.mark.parametrize("kind", ["qwen3", "gemma4", "qwen3.5"])
 def test_graphs_write_what_a_cpu_writes(exact, base_of, kind, monkeypatch, capsys):
-    shapes, replay = [], StepGraphs.replay
-    monkeypatch.setattr(StepGraphs, "replay", lambda *a: shapes.append(a[1]) or replay(*a))
+    shapes, replay = [], Decoder.replay
+    monkeypatch.setattr(Decoder, "replay", lambda *a: shapes.append(a[1]) or replay(*a))
     assert replies(load_model(base_of(kind), exact)) == replies(load_model(base_of(kind), CPU))
     assert "Warning" not in capsys.readouterr().err
-    assert len(set(shapes[4:])) > 1, "After the check of four shapes, the steps use several."
+    assert len(set(shapes[5:])) > 1, "After the check of five shapes, the steps use several."
 
 
 @pytest.mark.usefixtures("with_graphs")
@@ -113,9 +114,49 @@ def test_a_step_that_is_no_good_as_a_graph_runs_plainly(exact, base_of, monkeypa
     if fault == "waits":
         model.lm_head.register_forward_hook(lambda *a: a[2] + 0 * a[2].sum().item())
     else:
-        monkeypatch.setattr(StepGraphs, "replay", lambda self, *_: self._logits)
+        monkeypatch.setattr(Decoder, "replay", lambda self, *_: self._logits)
     assert replies(model) == replies(model) == replies(load_model(base_of("qwen3"), CPU))
     assert capsys.readouterr().err.count("Continuing with the plain step") == 1
+
+
+def test_a_rejected_capture_leaves_the_allocator_usable(gpu, simulated):
+    """The work waits only in its third run, so that the warm-up does not find it out."""
+    ones, runs = gpu.put(torch.ones(2)), count()
+    with pytest.raises(RuntimeError, match="capturing"):
+        as_graphs(gpu, [lambda: next(runs) == 2 and ones.sum().item()])
+    simulated.empty_cache()
+
+
+@pytest.mark.usefixtures("with_graphs")
+@pytest.mark.parametrize("during", ["the capture", "a step"])
+def test_running_out_of_memory_keeps_the_graphs_and_the_replies(
+    exact, base_of, monkeypatch, capsys, during
+):
+    owner, name, call = (generation, "sample", 2) if during == "a step" else (Decoder, "replay", 0)
+    plain, calls = getattr(owner, name), count()
+
+    def runs_out_once(*arguments):
+        if next(calls) == call:
+            raise torch.OutOfMemoryError
+        return plain(*arguments)
+
+    expected = replies(load_model(base_of("qwen3"), CPU))
+    monkeypatch.setattr(owner, name, runs_out_once)
+    assert replies(load_model(base_of("qwen3"), exact)) == expected
+    said = capsys.readouterr().err
+    assert "Continuing with 4." in said and "Warning" not in said
+
+
+@pytest.mark.parametrize("kind", ["gemma3", "qwen3.5"])
+def test_a_reply_that_outgrows_the_first_batch_ends_in_the_second(
+    exact, base_of, kind, monkeypatch
+):
+    asked = passage_requests()[2:8]
+    expected = generate(load_model(base_of(kind), CPU), asked, [])
+    monkeypatch.setattr(generation, "GPU_REPLY", 2)
+    found = generate(load_model(base_of(kind), exact), asked, [])
+    assert [reply.top_ids.tolist() for reply in found] == [e.top_ids.tolist() for e in expected]
+    assert [reply.ids for reply in found] == [reply.ids for reply in expected]
 
 
 @pytest.mark.usefixtures("with_graphs")

@@ -87,21 +87,22 @@ def test_a_faulty_kernel_gives_way_with_a_warning(gpu, base_of, monkeypatch, cap
     assert model(ids).logits.isfinite().all()
 
 
-@pytest.mark.parametrize("factor", [1.0, 1.2])
+@pytest.mark.parametrize(("rule", "factor"), [(RULES[0], 1.0), (RULES[0], 1.2), (RULES[1], 1.2)])
 def test_a_wrong_delta_rule_gives_way_to_transformers_own(
-    gpu, base_of, monkeypatch, capsys, factor
+    gpu, base_of, monkeypatch, capsys, rule, factor
 ):
     from transformers.models.qwen3_5 import modeling_qwen3_5 as code
 
-    fast, plain = getattr(code, RULES[0]), plain_rule(getattr(code, RULES[0]))
-    assert plain.__code__.co_name == RULES[0]
+    fast, plain = getattr(code, rule), plain_rule(getattr(code, rule))
+    assert plain.__code__.co_name == rule
 
     @wraps(plain)
     def scaled(*arguments, **options):
-        return factor * fast(*arguments, **options)[0], None
+        read, state = fast(*arguments, **options)
+        return factor * read, state
 
-    monkeypatch.setattr(code, RULES[0], scaled)
-    monkeypatch.setattr(code, RULES[1], getattr(code, RULES[1]))
+    for name in RULES:
+        monkeypatch.setattr(code, name, scaled if name == rule else getattr(code, name))
     load_model(base_of("qwen3.5"), gpu)
     assert ("Warning: flash-linear-attention" in capsys.readouterr().err) == (factor != 1)
-    assert getattr(code, RULES[0]) is (scaled if factor == 1 else plain)
+    assert getattr(code, rule) is (scaled if factor == 1 else plain)

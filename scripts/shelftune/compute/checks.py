@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 
+from shelftune.compute.recovery import is_out_of_memory
 from shelftune.runtime.progress import log, progress, say
 
 TOLERANCE = 0.03
@@ -17,9 +19,17 @@ Function = Callable[..., Any]
 
 
 def passes(
-    name: str, compare: Callable[[], float], instead: str, tolerance: float = TOLERANCE
+    name: str,
+    compare: Callable[[], float],
+    instead: str,
+    tolerance: float = TOLERANCE,
+    *,
+    can_shrink: bool = False,
 ) -> bool:
-    """Whether `compare` runs and returns a small error. If not, warn and say what runs instead."""
+    """Whether `compare` runs and returns a small error. If not, warn and say what runs instead.
+
+    A caller that `can_shrink` its batch is left to handle a lack of memory.
+    """
     try:
         with progress(f"Checking {name}"):
             error = compare()
@@ -27,6 +37,8 @@ def passes(
             return True
         fault = f"differs from plain torch by {error:.0%}"
     except Exception as error:  # Triton's errors, and its compilers', share no base class.
+        if can_shrink and is_out_of_memory(error):
+            raise
         log(repr(error))
         cause = str(error).strip().partition("\n")[0]
         fault = f"does not run here ({type(error).__name__}: {cause})"
@@ -43,7 +55,9 @@ def worst_error(pairs: Iterable[Sequence[torch.Tensor]]) -> float:
 
 
 @torch.enable_grad()
-def results_and_gradients(function: Function, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+def _results_and_gradients(
+    function: Function, inputs: Sequence[torch.Tensor]
+) -> list[torch.Tensor]:
     """The gradients are for a random gradient of the results, which is the same in every call."""
     inputs = [tensor.detach().clone().requires_grad_() for tensor in inputs]
     results = function(*inputs)
@@ -51,6 +65,12 @@ def results_and_gradients(function: Function, inputs: Sequence[torch.Tensor]) ->
     rng = torch.Generator().manual_seed(0)
     grads = [torch.randn(result.shape, generator=rng).to(result) for result in results]
     return [*(result.detach() for result in results), *torch.autograd.grad(results, inputs, grads)]
+
+
+def error_of(fast: Function, plain: Function, inputs: Sequence[torch.Tensor]) -> float:
+    """The worst error among the fast function's results and gradients."""
+    found, expected = (_results_and_gradients(function, inputs) for function in (fast, plain))
+    return worst_error(zip(found, expected, strict=True))
 
 
 @dataclass(frozen=True)
@@ -92,10 +112,9 @@ def swap_error(swaps: Sequence[Swap], run: Callable[[], object]) -> float:
     with swapped(recorders), torch.no_grad():
         run()
 
-    def compare(swap: Swap, plain: Function, arguments: tuple[Any, ...]) -> Iterable[Any]:
+    def compare(swap: Swap, plain: Function, arguments: tuple[Any, ...]) -> float:
         rng, rest = torch.Generator().manual_seed(1), arguments[swap.inputs :]
         inputs = [torch.randn(x.shape, generator=rng).to(x) for x in arguments[: swap.inputs]]
-        found = results_and_gradients(lambda *x: swap.fast(*x, *rest), inputs)
-        return zip(found, results_and_gradients(lambda *x: plain(*x, *rest), inputs), strict=True)
+        return error_of(lambda *x: swap.fast(*x, *rest), lambda *x: plain(*x, *rest), inputs)
 
-    return worst_error(pair for call in calls.values() for pair in compare(*call))
+    return float(np.max([compare(*call) for call in calls.values()]))

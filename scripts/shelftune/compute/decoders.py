@@ -14,7 +14,7 @@ from transformers import DynamicCache
 
 from shelftune.compute.checks import passes, worst_error
 from shelftune.compute.device import Device
-from shelftune.compute.graphs import Graphs
+from shelftune.compute.graphs import Work, as_graphs
 from shelftune.compute.hardware.memory import PREFILL_TOKENS, Lengths
 from shelftune.compute.hardware.size import DELTA_CHUNK, Size
 from shelftune.compute.kv_cache import Attention, Decode, KVCache, Prefill
@@ -51,33 +51,6 @@ class Shape(NamedTuple):
     shared: int
 
 
-Step = Callable[[Shape, Inputs], Tensor]
-
-
-class StepGraphs:
-    """A CUDA graph of the step for each shape. Each reads its `inputs`, and writes to `logits`."""
-
-    def __init__(self, inputs: dict[Shape, Inputs], logits: Tensor) -> None:
-        self._inputs, self._logits = inputs, logits
-        self._replays: dict[Shape, Callable[[], None]] = {}
-
-    def capture(self, device: Device, step: Step) -> None:
-        def work(shape: Shape) -> None:
-            self._logits[: shape.rows] = step(shape, self._inputs[shape])
-
-        graphs = Graphs(device)
-        for shape in self._inputs:
-            graphs.warm_up(partial(work, shape))
-        for shape in reversed(self._inputs):  # The smaller ones reuse the largest one's memory.
-            self._replays[shape] = graphs.capture(partial(work, shape))
-
-    def replay(self, shape: Shape, inputs: Inputs) -> Tensor:
-        for name, values in inputs.items():
-            self._inputs[shape][name].copy_(values)
-        self._replays[shape]()
-        return self._logits
-
-
 def _inputs(model: Model, device: Device, ids: Sequence[Sequence[int]]) -> Inputs:
     table, tokens = model.get_input_embeddings(), torch.tensor(ids)
     if getattr(table, "on_host", False):
@@ -104,7 +77,7 @@ class Decoder:
         self._model, self._device, self._lengths = model, device, lengths
         self._capacity, self._cache = rows, KVCache(rows, lengths)
         self.shapes: list[Shape] = []
-        self._graphs: StepGraphs | None = None
+        self._graphs: dict[Shape, tuple[Inputs, Work]] = {}
         self._prefix: Ids | None = None
         self._slot = 0
         self._recurrent: _StatesOnly | None = None
@@ -224,13 +197,10 @@ class Decoder:
     def fixed_shapes(self) -> list[Shape]:
         """The largest is last. Rows seldom fill their room, and few are left at a batch's end."""
         most, own = self._capacity, self._lengths.own
-        sizes = [(most // 4, own), (most // 2, own), (most, own * 3 // 4), (most, own)]
+        sizes = [(most // 4, own), (most // 2, own), *((most, own * n // 8) for n in (6, 7, 8))]
         slots, shared = self._lengths.slots(most), self._lengths.shared
-        return [
-            Shape(rows, columns, slots, self._lengths.members(rows), shared)
-            for rows, columns in sizes
-            if rows and columns
-        ]
+        members = self._lengths.members
+        return [Shape(r, columns, slots, members(r), shared) for r, columns in sizes if r * columns]
 
     def next_shape(self) -> Shape:
         """The smallest fixed shape that holds the rows, or if there are none, their own."""
@@ -266,34 +236,46 @@ class Decoder:
         logits: Tensor = self._model(**tokens, position_ids=layout[0, :, None], **options).logits
         return logits[:, 0]
 
-    def capture(self) -> None:
-        """Replay the steps as CUDA graphs, if they give the plain steps' logits. Do this first."""
-        if self._model in _without_graphs:
-            return
-        inputs = {shape: self.inputs(shape, []) for shape in self.fixed_shapes()}
-        *_, largest = inputs
-        graphs = StepGraphs(inputs, self.logits(largest, inputs[largest]))
+    def replay(self, shape: Shape, inputs: Inputs) -> Tensor:
+        """`logits`, by the shape's CUDA graph."""
+        held, graph = self._graphs[shape]
+        for name, values in inputs.items():
+            held[name].copy_(values)
+        graph()
+        return self._logits
 
-        def first_logits(step: Step, shape: Shape) -> Tensor:
+    def _graph_error(self) -> float:
+        held = {shape: self.inputs(shape, []) for shape in reversed(self.fixed_shapes())}
+        self._logits = self.logits(*next(iter(held.items())))
+
+        def work(shape: Shape) -> None:
+            self._logits[: shape.rows] = self.logits(shape, held[shape])
+
+        def first_logits(step: Callable[[Shape, Inputs], Tensor], shape: Shape) -> Tensor:
             """The token is new to the graph, so one that ignores its inputs is found out."""
             for state in self._states:
                 state.zero_()
             return step(shape, self.inputs(shape, [Row(0, [shape.rows], ())]))[0].clone()
 
-        def error() -> float:
-            graphs.capture(self._device, self.logits)
-            steps = graphs.replay, self.logits
-            return worst_error([first_logits(step, shape) for step in steps] for shape in inputs)
+        graphs = as_graphs(self._device, [partial(work, shape) for shape in held])
+        self._graphs = {s: (held[s], graph) for s, graph in zip(held, graphs, strict=True)}
+        steps = self.replay, self.logits
+        return worst_error([first_logits(step, shape) for step in steps] for shape in held)
 
-        if passes("generation's CUDA graph", error, "the plain step"):
-            self._graphs, self.shapes = graphs, list(inputs)
+    def capture(self) -> None:
+        """Replay the steps as CUDA graphs, if they give the plain steps' logits. Do this first."""
+        if self._model in _without_graphs:
+            return
+        if passes("generation's CUDA graph", self._graph_error, "the plain step", can_shrink=True):
+            self.shapes = self.fixed_shapes()
         else:
+            self._graphs = {}
             _without_graphs.add(self._model)
 
     def step(self) -> Tensor:
         """The logits after each row's next token."""
         shape = self.next_shape()
-        run = self._graphs.replay if self._graphs else self.logits
+        run = self.replay if self._graphs else self.logits
         return run(shape, self.inputs(shape, self.rows))[: len(self.rows)]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.nn.functional import softplus
 
-from shelftune.compute.checks import passes, results_and_gradients, worst_error
+from shelftune.compute.checks import error_of, passes
 from shelftune.compute.device import Device
 
 RULES = "torch_chunk_gated_delta_rule", "torch_recurrent_gated_delta_rule"
@@ -38,14 +38,17 @@ def _rule_error(config: Any, device: Device) -> float:
     inputs = [device.put(tensor.to(device.dtype)) for tensor in (q, k, v, beta)]
     inputs.append(device.put(-decay / 4))
 
-    def results(rule: Callable[..., Any]) -> list[torch.Tensor]:
-        def apply(q: Any, k: Any, v: Any, beta: Any, g: Any) -> Any:
-            return rule(q, k, v, g=g, beta=beta, use_qk_l2norm_in_kernel=True)
+    def run(chunked: Any, recurrent: Any, q: Any, k: Any, v: Any, beta: Any, g: Any) -> Any:
+        """A prompt, as in training, and then a step of decoding, which has no backward pass."""
+        options = {"use_qk_l2norm_in_kernel": True, "output_final_state": True}
+        read, state = chunked(q, k, v, g=g, beta=beta, **options)
+        with torch.no_grad():
+            q, k, v, beta, g = (tensor[:, :1] for tensor in (q, k, v, beta, g))
+            step, _ = recurrent(q, k, v, g=g, beta=beta, initial_state=state.clone(), **options)
+        return read, step.detach().requires_grad_()
 
-        return results_and_gradients(apply, inputs)
-
-    fast = getattr(_code(), RULES[0])
-    return worst_error(zip(results(fast), results(plain_rule(fast)), strict=True))
+    fast = [getattr(_code(), rule) for rule in RULES]
+    return error_of(partial(run, *fast), partial(run, *map(plain_rule, fast)), inputs)
 
 
 @torch.inference_mode(False)

@@ -32,9 +32,10 @@ EFFICIENCY = {"float32": 0.5, "half": 0.3}
 """The share of a bare matrix product's speed, or of a GPU's bandwidth, that a model reaches."""
 FLOPS_PER_BYTE = 100
 """A typical ratio of arithmetic to bandwidth, for a GPU that is not in gpus.yaml."""
-# However fast the GPU is, the host needs this long to launch one layer's kernels (docs/gpu.md).
-DECODING_LAYER_SECONDS = 0.003
-TRAINING_LAYER_SECONDS = 0.055
+MXFP4_SLOWDOWN = 2.3
+"""Our kernel took 1.7 to 2.9 times as long as cuBLAS on the same product."""
+LAYER_SECONDS = 0.0015
+"""However fast the GPU is, a step's many small kernels take this long for each layer."""
 BATCH_ROW_TOKENS = 100
 START_SECONDS = 15
 """A stage takes about this long to import torch and load even the smallest model."""
@@ -107,11 +108,14 @@ def _cpu_formula(flops: float, model: Checkpoint, settings: Train) -> Rates:
 def _gpu_formula(gpu: GpuSpec, model: Checkpoint, settings: Train) -> Rates:
     size, memory = Size.of(model), plan_memory(model, settings, gpu.memory)
     forward = 2 * size.active_parameters / (gpu.flops * EFFICIENCY["half"])
+    if size.packed_experts:  # cuBLAS alone comes near the published speed.
+        forward += (MXFP4_SLOWDOWN - 1) * 2 * size.active_experts / gpu.flops
+    least = size.layers * LAYER_SECONDS
     # A decoding step reads the weights and every row's KV cache.
-    step = memory.study_bytes / (gpu.bytes_per_second * EFFICIENCY["half"])
-    generated = max(step, size.layers * DECODING_LAYER_SECONDS) / memory.study_rows
-    launching = size.layers * TRAINING_LAYER_SECONDS / (settings.batch_size * BATCH_ROW_TOKENS)
-    trained = max(_passes(settings, memory.checkpointing) * forward, launching)
+    reading = memory.study_bytes / (gpu.bytes_per_second * EFFICIENCY["half"])
+    generated = max(forward + reading / memory.study_rows, least / memory.study_rows)
+    step_tokens = settings.batch_size * BATCH_ROW_TOKENS
+    trained = max(_passes(settings, memory.checkpointing) * forward, least / step_tokens)
     return Rates(forward, generated, trained, forward, generated)
 
 

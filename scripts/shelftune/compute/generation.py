@@ -1,7 +1,8 @@
 """Having a loaded model continue many prompts at once. Study and rehearsal both do so here."""
 
+import sys
 from collections import deque
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -27,7 +28,12 @@ from shelftune.runtime.progress import note, say
 TOP_TOKENS = 20
 """A token is drawn from this many of the likeliest."""
 LONG_REPLY = 384
-"""Requests that allow more tokens get a batch of their own, so the rest need no room for them."""
+"""On a CPU, requests that allow more tokens get a second batch, so the rest need less room."""
+GPU_REPLY = 256
+"""On a GPU all requests start in the first batch, and replies longer than this end in the second.
+
+Few come near their `max_tokens`, so more rows fit, and a step reads less of the cache in vain.
+"""
 GRAPH_STEPS = 100
 """A batch with fewer steps does not repay the capture of its CUDA graphs."""
 
@@ -62,6 +68,7 @@ class _Reply:
 
     def __init__(self, request: Request) -> None:
         self.request, self._rng = request, Random(request.seed)
+        self._quantile = self._rng.random()
         self.ids: list[int] = []
         shape = request.max_tokens, request.top_logprobs
         self._top_ids, self._top_logprobs = np.empty(shape, np.int32), np.empty(shape, np.float32)
@@ -69,13 +76,14 @@ class _Reply:
     def draw(self) -> tuple[float, float, bool]:
         """The next token's quantile and temperature, and whether it must not be an end token."""
         temperature, may_end = self.request.temperature, self.request.may_be_empty or self.ids
-        return self._rng.random() if temperature else 0, temperature or 1, not may_end
+        return self._quantile if temperature else 0, temperature or 1, not may_end
 
     def add(self, drawn: NDArray[np.float32], ends: Collection[int]) -> Completion | None:
         """Take a row of `sample`'s result. Returns the completion if this token is its last."""
         request, top = self.request, drawn[1:].reshape(2, -1)[:, : self.request.top_logprobs]
         self._top_ids[len(self.ids)], self._top_logprobs[len(self.ids)] = top
         self.ids.append(token := int(drawn[0]))
+        self._quantile = self._rng.random()
         finished = token in ends or bool(request.is_answered and request.is_answered(self.ids))
         if not finished and len(self.ids) < request.max_tokens:
             return None
@@ -112,31 +120,38 @@ class Job:
         prompts = [tuple(request.ids) for request in requests]
         self._prefixes = shared_prefixes(prompts) if self._known else [()] * len(prompts)
         self._most_rows = GPU_ROWS if self._device.gpu else CPU_ROWS
-        self._done: dict[int, Completion] = {}
+        self.replies = list(map(_Reply, requests))
+        self.done: dict[int, Completion] = {}
+        self.room = GPU_REPLY if self._device.gpu else LONG_REPLY
 
-    def batches(self) -> list[list[int]]:
-        """The requests' numbers in the order in which they start: short replies, then long ones."""
+    def batches(self) -> Iterator[list[int]]:
+        """The requests' numbers in the order in which they start. Run each before the next."""
 
         def order(number: int) -> tuple[Sequence[int], ...]:
             ids = list(self._requests[number].ids)
             return self._prefixes[number] if self._known else (len(ids),), ids
 
         numbers = sorted(range(len(self._requests)), key=order)
-        short = [n for n in numbers if self._requests[n].max_tokens <= LONG_REPLY]
-        long = [n for n in numbers if self._requests[n].max_tokens > LONG_REPLY]
-        return [batch for batch in (short, long) if batch]
+        yield [n for n in numbers if self._device.gpu or self._requests[n].max_tokens <= self.room]
+        self.room = sys.maxsize
+        yield [n for n in numbers if n not in self.done]
 
     def lengths(self, numbers: Sequence[int]) -> Lengths:
         pairs = [(self._requests[number], self._prefixes[number]) for number in numbers]
         prefixes = {prefix for _, prefix in pairs}
         return Lengths(
             shared=max(map(len, prefixes)),
-            own=max(len(r.ids) - len(prefix) + r.max_tokens for r, prefix in pairs),
+            own=max(len(r.ids) - len(prefix) + min(r.max_tokens, self.room) for r, prefix in pairs),
             sharers=round(len(pairs) / len(prefixes)),
         )
 
     def waiting(self, numbers: Sequence[int]) -> deque[Row]:
-        return deque(Row(n, list(self._requests[n].ids), self._prefixes[n]) for n in numbers)
+        """The rows that have not ended or filled their room, each with its reply so far."""
+        return deque(
+            Row(n, [*self._requests[n].ids, *self.replies[n].ids], self._prefixes[n])
+            for n in numbers
+            if n not in self.done and len(self.replies[n].ids) < self.room
+        )
 
     @torch.inference_mode()
     def _decode(self, numbers: Sequence[int], rows: int) -> None:
@@ -148,8 +163,7 @@ class Job:
                 decoder.capture()
         else:
             decoder = PlainDecoder(self._model, self._device, rows)
-        waiting = self.waiting(numbers)
-        replies = {number: _Reply(self._requests[number]) for number in numbers}
+        waiting, replies = self.waiting(numbers), self.replies
         ends = self._device.put(np.array(sorted(self._ends), np.int64))
         top_count = max(self._requests[number].top_logprobs for number in numbers)
         while waiting or any(decoder.rows):
@@ -166,11 +180,13 @@ class Job:
             for place, row in replying.items():
                 row.ids.append(int(drawn[place, 0]))
                 if completion := replies[row.number].add(drawn[place], self._ends):
-                    self._done[row.number], decoder.rows[place] = completion, None
-            note(f"{len(self._done):,} of this batch's {len(self._requests):,} replies written")
+                    self.done[row.number] = completion
+                if completion or len(replies[row.number].ids) == self.room:
+                    decoder.rows[place] = None
+            note(f"{len(self.done):,} of this batch's {len(self._requests):,} replies written")
 
     def _complete(self, numbers: Sequence[int], free: float) -> None:
-        """If memory runs out, the unfinished requests start again with fewer rows."""
+        """If memory runs out, the unfinished requests go on with fewer rows."""
         most, value_bytes = min(len(numbers), self._most_rows), self._device.dtype.itemsize
         rows = generation_rows(self._size, free, self.lengths(numbers), value_bytes, most)
 
@@ -182,18 +198,16 @@ class Job:
             say(f"The GPU ran out of memory with {failed} prompts. Continuing with {rows}.")
             return True
 
-        until_it_fits(
-            lambda: self._decode([n for n in numbers if n not in self._done], rows), shrink
-        )
+        until_it_fits(lambda: self._decode(numbers, rows), shrink)
 
     def run(self) -> list[Completion]:
         with attending_to_cache(self._model) if self._known else nullcontext():
-            for batch in self.batches():
+            for batch in filter(None, self.batches()):
                 parts = even_parts(batch, min(self._workers, len(batch)))
                 free = self._device.free_bytes() / len(parts)
                 list(in_workers(partial(self._complete, free=free), parts, self._workers))
         note("")
-        return [self._done[number] for number in range(len(self._requests))]
+        return [self.done[number] for number in range(len(self._requests))]
 
 
 def generate(

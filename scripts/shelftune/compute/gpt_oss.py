@@ -16,7 +16,7 @@ from accelerate import init_empty_weights
 from torch.nn.functional import embedding
 from transformers import AutoModelForCausalLM, GptOssConfig
 
-from shelftune.compute.checks import passes, worst_error
+from shelftune.compute.checks import error_of, passes
 from shelftune.compute.device import Device
 from shelftune.compute.mxfp4_products import FusedProduct, PlainProduct, free_buffers
 from shelftune.errors import UserError
@@ -85,18 +85,19 @@ class PackedExperts(torch.nn.Module):
 def kernel_error(experts: PackedExperts, config: Any, device: Device) -> float:
     """How far the fused kernel's results and gradients are from the plain path's, at worst."""
     rng = torch.Generator().manual_seed(0)
-    pairs: list[tuple[torch.Tensor, ...]] = []
-    for tokens in (each * experts.count for each in COMPARED_TOKENS):
-        states, grad = torch.randn(2, tokens, config.hidden_size, generator=rng).to(device.dtype)
+
+    def error(tokens: int) -> float:
+        states = torch.randn(tokens, config.hidden_size, generator=rng).to(device.dtype)
         routed = torch.rand(tokens, experts.count, generator=rng).topk(config.num_experts_per_tok)
         chosen, shares = device.put(routed.indices), device.put(routed.values.to(device.dtype))
-        found = []
-        for experts.fused in (True, False):
-            inputs = device.put(states).requires_grad_()
-            outputs = experts(inputs, chosen, shares)
-            found.append([outputs, *torch.autograd.grad(outputs, inputs, device.put(grad))])
-        pairs += zip(*found, strict=True)
-    return worst_error(pairs)
+
+        def run(fused: bool, inputs: torch.Tensor) -> Any:
+            experts.fused = fused
+            return experts(inputs, chosen, shares)
+
+        return error_of(partial(run, True), partial(run, False), [device.put(states)])
+
+    return float(np.max([error(each * experts.count) for each in COMPARED_TOKENS]))
 
 
 def _typed(stored: StoredTensor, values: Any) -> torch.Tensor:

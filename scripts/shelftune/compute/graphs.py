@@ -1,51 +1,63 @@
 """Capturing GPU work as CUDA graphs, so that the host launches many kernels with one call."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
 
 from shelftune.compute.device import Device
 
+Work = Callable[[], object]
 
-class Graphs:
-    """Graphs that share their memory. Use one graph's results before you replay another.
 
-    Warm all the work up before the first capture, as only graphs can use the graphs' memory.
-    """
+@cache
+def _stream(gpu: Any) -> Any:
+    """One for the whole process, because cuBLAS keeps a workspace for each stream."""
+    return gpu.Stream()
 
-    def __init__(self, device: Device) -> None:
-        self._gpu = device.gpu
-        self._stream, self._pool = self._gpu.Stream(), self._gpu.graph_pool_handle()
 
-    @contextmanager
-    def _on_own_stream(self) -> Iterator[None]:
-        self._stream.wait_stream(self._gpu.current_stream())
-        try:
-            with self._gpu.stream(self._stream):
-                yield
-        finally:
-            self._gpu.current_stream().wait_stream(self._stream)
+@contextmanager
+def on_capture_stream(device: Device) -> Iterator[None]:
+    gpu, before = device.gpu, device.gpu.current_stream()
+    _stream(gpu).wait_stream(before)
+    try:
+        with gpu.stream(_stream(gpu)):
+            yield
+    finally:
+        before.wait_stream(_stream(gpu))
 
-    def warm_up(self, work: Callable[[], object]) -> None:
-        """Run `work` twice: to compile its kernels, then to raise an error if it waits for the GPU.
 
-        A wait would also fail a capture, but could leave torch's allocator unusable.
-        """
-        with self._on_own_stream(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Synchronization debug mode")
-            work()
-            self._gpu.set_sync_debug_mode("error")
-            try:
-                work()
-            finally:
-                self._gpu.set_sync_debug_mode("default")
-
-    def capture(self, work: Callable[[], object]) -> Callable[[], None]:
-        """Return a function that repeats the kernels of `work`, on the same tensors."""
-        graph = self._gpu.CUDAGraph()
+def _capture(gpu: Any, pool: object, work: Work) -> Work:
+    graph = gpu.CUDAGraph()
+    try:
         # With several GPUs, NCCL's own thread calls CUDA during the capture.
-        options = {"stream": self._stream, "capture_error_mode": "thread_local"}
-        with self._on_own_stream(), self._gpu.graph(graph, pool=self._pool, **options):
+        with gpu.graph(graph, pool=pool, stream=_stream(gpu), capture_error_mode="thread_local"):
             work()
-        replay: Callable[[], None] = graph.replay
-        return replay
+    except RuntimeError:
+        # If CUDA rejected the capture, torch's allocator is still in it, and frees nothing.
+        with suppress(RuntimeError):
+            gpu.memory._cuda_endAllocateToPool(gpu.current_device(), pool)
+        raise
+    replay: Work = graph.replay
+    return replay
+
+
+def as_graphs(device: Device, works: Sequence[Work]) -> list[Work]:
+    """For each work, a function that repeats its kernels on the same tensors.
+
+    The graphs share their memory, so give the largest first, and use one's results before you
+    replay another. All the work is first run twice: to compile and tune its kernels, and then to
+    raise an error if it waits for the GPU.
+    """
+    gpu, pool = device.gpu, device.gpu.graph_pool_handle()
+    with on_capture_stream(device), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Synchronization debug mode")
+        try:
+            for mode in ("default", "error"):
+                gpu.set_sync_debug_mode(mode)
+                for work in works:
+                    work()
+        finally:
+            gpu.set_sync_debug_mode("default")
+        return [_capture(gpu, pool, work) for work in works]

@@ -14,10 +14,7 @@ import torch
 from shelftune.compute.cpu_workers import worker_count
 from shelftune.compute.delta_net import check_delta_rule
 from shelftune.compute.device import Device
-from shelftune.compute.hardware.memory import (
-    choose_quant,
-    ways_to_shrink,
-)
+from shelftune.compute.hardware.memory import choose_quant, ways_to_shrink
 from shelftune.compute.recovery import is_out_of_memory
 from shelftune.config.model import Train
 from shelftune.errors import UserError

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
+from datetime import timedelta
 from multiprocessing.queues import SimpleQueue
 from pathlib import Path
 from threading import Thread
@@ -18,6 +19,9 @@ from torch.multiprocessing.spawn import ProcessException, spawn
 from shelftune.compute.device import Device
 from shelftune.errors import UserError
 from shelftune.runtime.progress import log, say
+
+LONGEST_WAIT = timedelta(days=7)
+"""The others wait while the first process generates the rehearsal rows. NCCL allows 10 minutes."""
 
 
 def rank() -> int:
@@ -91,7 +95,7 @@ def _process(
     if on_gpu:
         torch.cuda.set_device(index)
     distributed.init_process_group(
-        "nccl" if on_gpu else "gloo", store, rank=index, world_size=count
+        "nccl" if on_gpu else "gloo", store, LONGEST_WAIT, rank=index, world_size=count
     )
     try:
         with redirect_stderr(_Relay(messages)):

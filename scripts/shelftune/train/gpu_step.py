@@ -16,7 +16,7 @@ import torch
 from shelftune.compute.checks import Swap, passes, swap_error, swapped, worst_error
 from shelftune.compute.device import Device
 from shelftune.compute.fused import fused_kernels
-from shelftune.compute.graphs import Graphs
+from shelftune.compute.graphs import Work, as_graphs, on_capture_stream
 from shelftune.compute.model import Model
 from shelftune.models.families import family_of
 from shelftune.train.attention import (
@@ -53,32 +53,22 @@ class _Passes:
     """The forward and backward passes for one size of pack, on tensors that stay in place."""
 
     def __init__(self, model: Model, device: Device, size: int) -> None:
-        self._model, self._device, self._size = model, device, size
+        self._model, self._device, self.size = model, device, size
         self._pack = _sample(model, size)
         self._inputs = padded_inputs(model, device, self._pack, size)
-        shape = size, model.config.hidden_size
-        self.grad = torch.zeros(shape, device=device.place)
-        self.forward: Callable[[], None] = self._forward
-        self.backward: Callable[[], None] = self._backward
+        self.grad = 0.01 * torch.randn(size, model.config.hidden_size, device=device.place)
 
     def load(self, pack: Pack) -> None:
-        given = padded_inputs(self._model, self._device, pack, self._size)
+        given = padded_inputs(self._model, self._device, pack, self.size)
         for held, values in zip(self._inputs, given, strict=True):
             held.copy_(values)
 
-    def _forward(self) -> None:
+    def forward(self) -> None:
         self.states = masked_states(self._model, self._device, self._pack, self._inputs)
 
-    def _backward(self) -> None:
+    def backward(self) -> None:
         self.states.backward(self.grad.to(self.states.dtype))
         self.states = self.states.detach()
-
-    def both(self) -> None:
-        self.forward()
-        self.backward()
-
-    def capture(self, graphs: Graphs) -> None:
-        self.forward, self.backward = graphs.capture(self._forward), graphs.capture(self._backward)
 
 
 class Step:
@@ -88,7 +78,8 @@ class Step:
         self._model, self._device, self._weights = model, device, weights
         self.sizes: Sequence[int] | None = None
         """The sizes that packs are padded to, or None for one attention call for each example."""
-        self.captured: dict[int, _Passes] = {}
+        self.captured: dict[int, tuple[_Passes, Work, Work]] = {}
+        """For each size, its tensors and the graphs of its forward and backward passes."""
 
     def forward(self, pack: Pack) -> tuple[torch.Tensor, Backward]:
         """The states that predict the labels, and a function that takes their gradient."""
@@ -101,15 +92,15 @@ class Step:
             inputs = padded_inputs(model, device, pack, size)
             states = masked_states(model, device, pack, inputs).index_select(0, sources)
             return states, states.backward
-        replayed = self.captured[size]
-        replayed.load(pack)
-        replayed.forward()
+        held, replay_forward, replay_backward = self.captured[size]
+        held.load(pack)
+        replay_forward()
 
         def backward(grad: torch.Tensor) -> None:
-            replayed.grad.zero_().index_add_(0, sources, grad.float())
-            replayed.backward()
+            held.grad.zero_().index_add_(0, sources, grad.float())
+            replay_backward()
 
-        return replayed.states.index_select(0, sources), backward
+        return held.states.index_select(0, sources), backward
 
     def drop_gradients(self) -> None:
         """A graph adds to the gradients that it was captured with, so those are only zeroed."""
@@ -129,11 +120,8 @@ class Step:
         model, device = self._model, self._device
         pack = _sample(model, CHECKED_TOKENS)
         tokens, positions, seen = padded_inputs(model, device, pack, len(pack.ids))
-        plain, masked = (
-            PackedAttention(pack, device),
-            MaskedAttention(pack, device, positions, seen),
-        )
-        swap = Swap(plain, "attend", masked.attend, 3)
+        plain = PackedAttention(pack, device)
+        swap = Swap(plain, "attend", MaskedAttention(pack, device, positions, seen).attend, 3)
         return swap_error([swap], partial(decode, model, device, plain, tokens, positions))
 
     def _fused_error(self, swaps: Sequence[Swap]) -> float:
@@ -141,35 +129,28 @@ class Step:
         with self._device.autocast():
             return swap_error(swaps, partial(predicting_states, self._model, self._device, pack))
 
-    def _results(self, each: _Passes, pack: Pack) -> list[torch.Tensor]:
-        """The states, and some values of each gradient, after both passes on a pack."""
+    def _results(self, held: _Passes, forward: Work, backward: Work) -> list[torch.Tensor]:
+        """The states and some values of each gradient, on another pack than the captured one."""
         self.drop_gradients()
-        each.load(pack)
-        each.both()
-        grads = [weight.grad.flatten() for weight in self._weights if weight.grad is not None]
-        return [
-            each.states.clone(),
-            torch.cat([g[:: -(-len(g) // COMPARED_VALUES)] for g in grads]),
-        ]
+        held.load(_sample(self._model, held.size, seed=1))
+        forward()
+        backward()
+        held.load(_sample(self._model, held.size))
+        grads = (cast(torch.Tensor, weight.grad).flatten() for weight in self._weights)
+        some = [grad[:: -(-len(grad) // COMPARED_VALUES)] for grad in grads]
+        return [held.states.clone(), torch.cat(some)]
 
     def _capture(self, sizes: Sequence[int]) -> float:
-        """Capture each size on one pack, and return the error of its replay on another."""
-        graphs, expected = Graphs(self._device), []
-        pairs: list[tuple[torch.Tensor, torch.Tensor]] = []
-        # The smaller graphs fit in the memory that the largest has freed.
-        every = {size: _Passes(self._model, self._device, size) for size in sorted(sizes)[::-1]}
-        for size, each in every.items():
-            each.grad.normal_(std=0.01)
-            graphs.warm_up(each.both)
-            expected.append(self._results(each, _sample(self._model, size, seed=1)))
-            each.load(_sample(self._model, size))
-        for (size, each), plain in zip(every.items(), expected, strict=True):
-            each.capture(graphs)
-            pairs += zip(
-                self._results(each, _sample(self._model, size, seed=1)), plain, strict=True
-            )
-        self.captured = every
-        return worst_error(pairs)
+        """Capture the passes of each size, and return the error of their replay."""
+        every = [_Passes(self._model, self._device, size) for size in sorted(sizes, reverse=True)]
+        # A weight's gradient node keeps its stream, and one of another stream breaks a capture.
+        with on_capture_stream(self._device):
+            expected = [r for h in every for r in self._results(h, h.forward, h.backward)]
+            works = [work for held in every for work in (held.forward, held.backward)]
+            graphs = iter(as_graphs(self._device, works))
+            self.captured = {held.size: (held, next(graphs), next(graphs)) for held in every}
+            found = [r for captured in self.captured.values() for r in self._results(*captured)]
+            return worst_error(zip(found, expected, strict=True))
 
     def _can_be_captured(self) -> bool:
         """Recurrent layers get batches of varying shapes, and 8-bit layers wait for the GPU."""

@@ -124,10 +124,26 @@ class Run:
         self.losses, self.seconds = state["losses"], state["seconds"]
         self.validation, self._best = state["validation"], state["best"]
 
+    def _make_moments(self) -> None:
+        """Take a step that changes nothing, so that the optimizer allocates its state.
+
+        CUDA graphs keep their memory, and a lack of it in the optimizer could not be retried.
+        """
+        for weight in self.weights:
+            weight.grad = torch.zeros_like(weight)
+        for group in self.optimizer.param_groups:
+            group["lr"] = 0.0
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        for state in self.optimizer.state.values():
+            state["step"] *= 0
+
     def accelerated(self, steps: Iterable[Sequence[Example]]) -> AbstractContextManager[None]:
         """Prepare a GPU's fast step for a run that begins with these steps."""
         if not (self.device.gpu and has_family(self.model.config.to_dict())):
             return nullcontext()
+        if not self.optimizer.state:
+            self._make_moments()
         plan, own = self.batch_plan, map(_own_share, islice(steps, SIZING_STEPS))
         lengths = [len(pack.ids) for step in own for pack in plan.cut(step, self.settings)]
         sizes = pack_sizes(lengths, self.settings.max_length)

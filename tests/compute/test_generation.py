@@ -157,7 +157,7 @@ def test_a_wrong_attention_kernel_is_replaced(model, monkeypatch, capsys):
 
 
 def test_a_teacher_answers_a_chat_prompt_up_to_its_end_token(tiny_base):
-    values = "Mills", "The mill grinds rye.", "Rewrite it."
+    values = "Mills", "The mill grinds rye.", "Rewrite it.", ""
     whole, short = (Prompt("rewrite", values, 0, 0, n, file=WRITTEN_PROMPTS) for n in (40, 1))
     ended, cut = LocalTeacher(tiny_base, CPU).generate([whole, short])
     assert ended == GREETING and not isinstance(ended, CutOff)

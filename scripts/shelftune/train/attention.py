@@ -225,10 +225,8 @@ def attend_within_examples(model: Model) -> None:
 def _tokens(model: Model, device: Device, ids: Places) -> torch.Tensor:
     """The ids on the device, or their embeddings if the model keeps its table on the host."""
     table = model.get_input_embeddings()
-    tokens: torch.Tensor = (
-        table(torch.from_numpy(ids)) if getattr(table, "on_host", False) else device.put(ids)
-    )
-    return tokens[None]
+    tokens = torch.from_numpy(ids[None])
+    return table(tokens) if getattr(table, "on_host", False) else device.put(tokens)
 
 
 def decode(

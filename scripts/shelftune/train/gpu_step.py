@@ -176,7 +176,6 @@ class Step:
                 capture, instead = partial(self._capture, sizes), "one launch for each kernel"
                 if not passes("the step's CUDA graph", capture, instead, GRAPH_TOLERANCE):
                     self.captured = {}
-                    gc.collect()
             self.drop_gradients()
             yield
 

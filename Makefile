@@ -22,7 +22,7 @@ while kill -0 $$job 2>/dev/null; do \
 done; wait $$job
 endef
 
-.PHONY: run test test-full test-gpu lint benchmark install
+.PHONY: run test test-full test-gpu lint benchmark schema install
 
 run: install
 	@$(BIN)/shelftune run $(ARGS)
@@ -50,6 +50,9 @@ lint: .venv/.dev
 
 benchmark: .venv/.peer
 	$(BIN)/python benchmarks/train.py $(ARGS)
+
+schema: .venv/.installed
+	$(BIN)/python tests/editor_schema.py
 
 install: .venv/.installed
 

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=config.schema.json
 name: trained-options-model
 preset: small            # a file in presets/: the base model and the settings that suit it
 library: eBooks          # while this folder is absent or empty, the sample library is used

@@ -22,6 +22,8 @@ from shelftune.runtime.invocation import program
 from shelftune.runtime.progress import say
 from shelftune.workflow.recall import DOUBLING, SMALLER_BASE
 
+SCHEMA = "config.schema.json"
+
 
 def _for_topic(text: str, topic: str) -> str:
     """The name and the system prompt follow the topic."""
@@ -77,6 +79,7 @@ def init(folder: Path, preset: str | None, topic: str | None) -> None:
     if config.exists():
         raise UserError(f"{config} exists, and is left as it is. Edit it, or name another folder.")
     text = (BUNDLE / "config.yaml").read_text("utf-8").replace("preset: small", f"preset: {preset}")
+    text = text.replace(f"={SCHEMA}", f"={(BUNDLE / SCHEMA).as_uri()}")
     if topic and topic != Config().topic:
         text = _for_topic(text, " ".join(topic.split()))
     (folder / DEFAULT_LIBRARY).mkdir(parents=True, exist_ok=True)

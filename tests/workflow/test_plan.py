@@ -37,7 +37,7 @@ def test_a_gpu_preset_is_planned_with_no_card_and_no_network(empty, tmp_path):
     assert (plan["coverage"], plan["fits"], plan["machine"]) == (1, True, "an RTX 5060 Ti")
     assert "rough" in plan["basis"] and plan["training_hours"] > 0
     assert plan["needs_approval"] and plan["memory_kind"] == "GPU memory"
-    assert "several times" in plan["advice"][-1]
+    assert "buys a higher ratio" in plan["advice"][-1]
 
     config = (empty.path / "config.yaml").read_text()
     said = empty.shelftune("plan", "--preset", "qwen3.5-27b", "--card", "4060")

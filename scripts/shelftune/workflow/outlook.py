@@ -30,6 +30,8 @@ from shelftune.workflow.recall import SMALLER_BASE, measured_recall
 if TYPE_CHECKING:
     from shelftune.compute.device import Device
 
+LARGE_BASE = 5e9
+
 
 @dataclass(frozen=True)
 class Outlook:
@@ -125,7 +127,7 @@ def _advice(config: Config, base: Checkpoint, answers: str, ratio: float) -> lis
     advice = [measured_recall(ratio, answers)]
     if answers == "written" and not config.study.hours:
         advice.append("To fill a night or a day with a higher ratio, set `study.budget: 24 h`.")
-    if Size.of(base).packed_experts:
+    if Size.of(base).parameters > LARGE_BASE:
         advice.append(f"{SMALLER_BASE}. Compare: shelftune plan --preset smollm3-3b")
     return advice
 

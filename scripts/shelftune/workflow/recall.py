@@ -9,8 +9,8 @@ CURVE = {4: 38, 12: 58, 36: 70, 72: 79}
 """The percentage of outside questions that SmolLM3-3B got right, at each `study.ratio`."""
 DOUBLING = "Recall rose about 8 points with each doubling of the training tokens"
 SMALLER_BASE = (
-    "A dense base of 3 to 4 billion parameters (`smollm3-3b`, `qwen3-4b`) gets several times the "
-    "training tokens of gpt-oss-20b in the same night"
+    "A dense base of 3 to 4 billion parameters buys a higher ratio in the same night: by estimate, "
+    "`smollm3-3b` gets nearly twice gpt-oss-20b's, and three times that of `qwen3.5-9b`"
 )
 
 

@@ -51,7 +51,9 @@ def _forward(layer: Model, inputs: torch.Tensor) -> Any:
         return layer.base_layer(inputs)
     has_dropout = isinstance(layer.lora_dropout.default, torch.nn.Dropout)
     kind = type(layer.base_layer).__name__
-    if has_dropout or kind not in ("Linear", "Linear4bit"):
+    # A base that came in 4 bits keeps its own dtype, so without autocast it needs peft's casts.
+    is_cast = kind == "Linear4bit" and torch.is_autocast_enabled(inputs.device.type)
+    if has_dropout or not (kind == "Linear" or is_cast):
         return type(layer).forward(layer, inputs)
     rows = inputs.flatten(0, -2)
     outputs = layer.base_layer(rows)

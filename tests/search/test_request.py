@@ -11,6 +11,7 @@ from shelftune.evaluate.questions import Question
 from shelftune.models.chat.messages import message
 from shelftune.publish.asking import Said
 from shelftune.search.request import ServedModel, chat_request
+from shelftune.search.scope import Scope
 from shelftune.search.source import Source
 
 TEXT = "Some say that 2 banks should not lend. " + "They go on so. " * 90 + "They are wrong."
@@ -19,7 +20,9 @@ ASKED = [message("user", "Should banks lend?")]
 
 
 def request(parameters, context=32768, source=SOURCE, messages=ASKED, **keys):
-    library = SimpleNamespace(index=None, settings=Search(**keys), search=lambda *_: [source] * 8)
+    library = SimpleNamespace(
+        index=None, settings=Search(**keys), look_up=lambda *_: Scope([source] * 8)
+    )
     return chat_request(library, ServedModel(parameters, context, 4096), messages)
 
 

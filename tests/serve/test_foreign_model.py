@@ -9,6 +9,7 @@ from shelftune.cli.entry import main
 from shelftune.publish.definition import Definition
 from shelftune.publish.owner import claim_folder
 from shelftune.search.ranking import Library
+from shelftune.search.scope import Scope
 from shelftune.serve.errors import HttpError
 from shelftune.serve.listener import Listener
 from shelftune.serve.upstream import Upstream
@@ -36,7 +37,7 @@ def publish(indexed, relay, ollama, tmp_path, monkeypatch):
 @pytest.mark.parametrize("command", [["chat", "--no-search", "Why?"], ["serve", "--port", "0"]])
 def test_the_commands_stop_unless_the_model_is_named(publish, command, monkeypatch, capsys):
     monkeypatch.delenv("SHELFTUNE_API_KEY", raising=False)
-    monkeypatch.setattr(Library, "search", lambda *_: [])
+    monkeypatch.setattr(Library, "look_up", lambda *_: Scope())
     monkeypatch.setattr(Listener, "run", lambda *_: None)
     monkeypatch.setattr("shelftune.cli.chat._answer", AsyncMock(return_value=""))
     publish("another")

@@ -20,6 +20,7 @@ from shelftune.cli.entry import main
 from shelftune.config.model import Search
 from shelftune.ollama.client import Client
 from shelftune.search.request import ServedModel, tool_tokens
+from shelftune.search.scope import Scope
 from shelftune.search.source import Source
 from shelftune.search.summaries import tokens
 from shelftune.serve import upstream
@@ -115,15 +116,15 @@ def mock():
 def post(mock, request):
     """Posts to serve. Its `searched` has the questions that were looked up."""
 
-    def search(question, *_):
+    def look_up(question, *_):
         send.searched.append(question)
-        return [] if "football" in question else [replace(SOURCE, pages=())] + [SOURCE] * 7
+        return Scope([] if "football" in question else [replace(SOURCE, pages=())] + [SOURCE] * 7)
 
     def send(body):
         return http.post("/v1/chat/completions", json=body)
 
     send.searched, key = [], getattr(request, "param", None)
-    library = SimpleNamespace(index=None, settings=Search(), search=search)
+    library = SimpleNamespace(index=None, settings=Search(), look_up=look_up)
     app = application(library, upstream.Upstream(Client(mock.url)), ["mine"], key, 4)
     headers = {"Authorization": f"Bearer {key}"}
     with TestClient(app, "http://127.0.0.1:11480", headers=headers) as http:
@@ -155,7 +156,7 @@ def test_a_chat_is_cited_its_tasks_are_not_and_the_model_is_loaded_once(post, mo
 
 def test_a_model_that_always_thinks_starts_with_room_for_that():
     model = ServedModel(20 * 10**9, 131072, 4096, thinks=True, least_thinking="low")
-    library = SimpleNamespace(index=None, settings=Search(), search=lambda *_: [SOURCE] * 8)
+    library = SimpleNamespace(index=None, settings=Search(), look_up=lambda *_: Scope([SOURCE] * 8))
     bodies = TITLE, turn(BUILDER), turn(*[TEXT] * 5, BUILDER)
     requests = [CompletionRequest(**body).for_ollama(library, model) for body in bodies]
     assert {request.body["options"]["num_ctx"] for request in requests} == {20480}

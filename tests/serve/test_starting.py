@@ -7,6 +7,7 @@ import pytest
 from serve.harness import MODEL
 from shelftune.cli.entry import main
 from shelftune.search.ranking import Library
+from shelftune.search.scope import Scope
 from shelftune.serve.listener import Listener
 
 
@@ -16,7 +17,7 @@ def start(indexed, relay, monkeypatch, capsys):
     monkeypatch.chdir(indexed)
     monkeypatch.setenv("OLLAMA_HOST", relay.url)
     monkeypatch.delenv("SHELFTUNE_API_KEY", raising=False)
-    monkeypatch.setattr(Library, "search", lambda *_: [])
+    monkeypatch.setattr(Library, "look_up", lambda *_: Scope())
     monkeypatch.setattr(Listener, "run", lambda *_: None)
     return lambda *flags: (main(["serve", "--port", "0", *flags]), capsys.readouterr().err)
 

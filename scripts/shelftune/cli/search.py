@@ -10,7 +10,6 @@ from shelftune.config.layers import load_config
 from shelftune.runtime.progress import say
 from shelftune.search.prompt import excerpt
 from shelftune.search.ranking import Library
-from shelftune.search.scope import scope_of
 from shelftune.search.source import CONTROLS
 
 SHOWN_CHARS = 500
@@ -22,16 +21,16 @@ def search(query: Sequence[str], json: bool, count: int, book: Sequence[str]) ->
     gc.disable()  # Collecting while torch is imported would take a quarter of the time.
     try:
         library = Library(load_config({}).search)
-        sources = library.search(question, books=book, count=count)
+        scope = library.look_up(question, books=book, count=count)
     finally:
         gc.freeze()
         gc.enable()
+    sources = scope.sources(count or library.settings.sources)
     if json:
         print(json_text.dumps([source.as_json() for source in sources], ensure_ascii=False))
         return
     if not sources:
-        scope = scope_of(library.index, question, (), book, library.search)
-        say((scope and scope.reply) or NOTHING_FITS)
+        say(scope.reply or NOTHING_FITS)
     width = min(shutil.get_terminal_size().columns, 100)
     for number, source in enumerate(sources, 1):
         lines = excerpt(source.text, source.span, SHOWN_CHARS).splitlines()

@@ -15,7 +15,7 @@ from shelftune.search.follow_ups import context_of, continues, is_pleasantry, su
 from shelftune.search.index import INDEX, SearchIndex, current_index
 from shelftune.search.naming import matching_books, named_books
 from shelftune.search.query import is_lookup, shortened, terms, terms_in, without_vowel_marks
-from shelftune.search.scope import scope_of
+from shelftune.search.scope import Scope, scope_of
 from shelftune.search.source import Source
 from shelftune.search.versions import renumbered
 
@@ -74,17 +74,32 @@ class Library:
         `earlier` holds the user's previous messages, which give a follow-up its context.
         `books` keeps the search to the books with these titles, authors or paths.
         """
+        count = count or self.settings.sources
+        return self.look_up(question, earlier, books, count).sources(count)
+
+    def look_up(
+        self, question: str, earlier: Sequence[str] = (), books: Sequence[str] = (), count: int = 0
+    ) -> Scope:
+        """As `search`, but a whole chapter or book comes whole, and a list of them as a reply."""
         index, count = self.index, count or self.settings.sources
         chosen = matching_books(books, index)
         if scope := scope_of(index, question, earlier, books, self.search):
             if scope.task or scope.reply:
-                return scope.spread(count)
+                return scope
             paths, ids = {p.path for p in scope.passages}, {p.id for p in scope.passages}
-            found = self._from_each(
-                index, Query(shortened(scope.question), ids=ids), [paths], count
-            )
-            if found or scope.is_certain:
-                return found
+            query = Query(shortened(scope.question), ids=ids)
+            if (found := self._from_each(index, query, [paths], count)) or scope.is_certain:
+                return Scope(found)
+        return Scope(self._answering(index, question, earlier, chosen, count))
+
+    def _answering(
+        self,
+        index: SearchIndex,
+        question: str,
+        earlier: Sequence[str],
+        chosen: frozenset[str],
+        count: int,
+    ) -> list[Source]:
         if is_pleasantry(question):
             return []
         question = shortened(question)

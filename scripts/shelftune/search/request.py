@@ -21,7 +21,6 @@ from shelftune.search.prompt import (
 )
 from shelftune.search.query import terms
 from shelftune.search.ranking import Library
-from shelftune.search.scope import scope_of
 from shelftune.search.source import HEADING, Source
 from shelftune.search.summaries import Reading, tokens
 
@@ -153,14 +152,14 @@ def _look_up(
     library: Library, model: ServedModel, questions: Sequence[str], books: Sequence[str]
 ) -> Evidence:
     *earlier, question = questions
-    scope = scope_of(library.index, question, earlier, books, library.search)
-    if scope and scope.reply:
+    scope = library.look_up(question, earlier, books)
+    if scope.reply:
         prompt = reading_prompt(question, [plain(scope.reply)])
         return Evidence(question, prompt=prompt, reply=scope.reply)
-    if scope and scope.task:
+    if scope.task:
         reading = Reading.of(scope, model.most_context)
         return Evidence(question, reading.sources, reading.shown, reading.prompt(question), reading)
-    if sources := library.search(question, earlier, books):
+    if sources := list(scope.passages):
         return _of_sources(question, sources, model, library.settings.excerpt_chars)
     return Evidence(question, notice=NOTHING_FITS if terms(question) else "")
 

@@ -21,10 +21,10 @@ Book = dict[str, Any]
 
 @dataclass(frozen=True)
 class Scope:
-    """What to answer from. With no task and no reply, `question` is searched for in `passages`."""
+    """What to answer from. With no task, `scope_of` gives the passages to search for `question`."""
 
     passages: Sequence[Source] = ()
-    """In reading order."""
+    """In reading order, or best first once they have been searched."""
     task: str = ""
     """'summary' or 'quiz', for which all the passages are read."""
     name: str = ""
@@ -34,8 +34,10 @@ class Scope:
     reply: str = ""
     """An answer that needs no model: a list of books or chapters, or why the request is unclear."""
 
-    def spread(self, count: int) -> list[Source]:
-        """Passages from the start to the end, at even steps."""
+    def sources(self, count: int) -> list[Source]:
+        """For a task, passages from the start to the end, at even steps."""
+        if not self.task:
+            return list(self.passages)
         total = len(self.passages)
         places = dict.fromkeys(total * step // count for step in range(count if total else 0))
         return [with_opening(self.passages[place]) for place in places]

@@ -12,7 +12,7 @@ from pydantic import Field
 from shelftune import __version__
 from shelftune.errors import UserError
 from shelftune.search.ranking import Library
-from shelftune.search.scope import Scope, scope_of, with_opening
+from shelftune.search.scope import Scope, with_opening
 from shelftune.search.summaries import in_parts
 from shelftune.serve.errors import HttpError
 
@@ -84,13 +84,12 @@ def mcp_server(library: Library) -> MCPServer:
         the passages of one `part`, and the number of `parts`: ask again for each of the others.
         """
         with _as_tool_error():
-            scope = scope_of(library.index, query, (), books, library.search)
-            if scope and scope.reply:
+            scope = library.look_up(query, (), books, count)
+            if scope.reply:
                 return {"sources": [], "reply": scope.reply}
-            if scope and scope.task:
+            if scope.task:
                 return _part_of(scope, part)
-            sources = library.search(query, (), books, count)
-            return {"sources": [source.as_json() for source in sources]}
+            return {"sources": [source.as_json() for source in scope.passages]}
 
     @server.tool(title="Read a passage in its context", annotations=READ_ONLY)
     def read_passage(

@@ -95,8 +95,6 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # By default torch's threads spin, which makes a search many times slower on a busy machine.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     parser = _parser()
     known, rest = parser.parse_known_args(argv)
     arguments = vars(known)

@@ -94,7 +94,6 @@ def _load(checkpoint: Checkpoint, device: Device, quant: str | None) -> Model:
 def load_model(checkpoint: Checkpoint, device: Device, quant: str | None = None) -> Model:
     _keep_freed_memory()
     with progress(f"Loading {checkpoint.name}"):
-        os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
         # On some CPUs, importing bitsandbytes would fetch a kernel for inference from the hub.
         os.environ["LOCAL_KERNELS"] = f"kernels-community/quantization-bitsandbytes={os.devnull}"
         import transformers

@@ -1,11 +1,8 @@
 """Downloads from the Hugging Face hub, with progress and plain errors."""
 
 import io
-import os
 from pathlib import Path
 from typing import Any
-
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import huggingface_hub
 from huggingface_hub import errors

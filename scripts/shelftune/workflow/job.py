@@ -94,9 +94,7 @@ def run_job(stage: str, command: list[str]) -> int:
         raise UserError(ticket.refusal)
     earlier = StageRecord.load(stage) or ticket.record()
     replace(earlier, finished=False).save(stage)
-    # Threads that spin while they wait make torch ten times slower beside any other work.
-    environment = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ}
-    code = subprocess.run([*command, *ticket.flags], env=environment).returncode
+    code = subprocess.run([*command, *ticket.flags]).returncode
     if code == 0:
         ticket.record().save(stage)
     JobStatus(slurm_id, code, _memory_kills() > kills).save(stage)

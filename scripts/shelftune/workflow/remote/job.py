@@ -112,7 +112,6 @@ class Job:
             "TORCH_INDEX": ssh.torch_index or "",
             "PYTHONPATH": self.code,
             "SHELFTUNE_CACHE": self.root / "cache",
-            "OMP_WAIT_POLICY": "PASSIVE",
         } | ({"HF_HUB_CACHE": self.link.absolute(ssh.cache)} if ssh.cache else {})
         module = MODULES.get(self.rule, f"{WORKER} {self.rule}")
         files = {name: f"in/{name}" for name in self.inputs}

@@ -36,7 +36,8 @@ def elsewhere(tmp_path, monkeypatch):
 
 
 def record_trial(path, base, device):
-    speeds = {"study": {"tokens_per_second": 4}, "train": {"tokens_per_second": 10}}
+    study = {"teacher": "base", "tokens_per_second": 4}
+    speeds = {"study": study, "train": {"tokens_per_second": 10}}
     write_json(path, {"base": {"model": base.name}, "device": device, **speeds})
 
 
@@ -81,6 +82,12 @@ def test_a_trials_rates_replace_the_formula_for_its_base_and_device(tiny_base, p
     assert not rates_on(CPU, Train(), tiny_base, tiny_base).measured
     assert not rates_on(find_gpu("RTX 4060"), Train(), tiny_base, tiny_base).measured
     assert rates_on(find_gpu("RTX 4060"), Train(), tiny_base, tiny_base, any_trial=True).measured
+
+
+def test_a_trials_rate_of_study_is_not_used_for_another_teacher(tiny_base):
+    record_trial(TRIAL_RATES, tiny_base, "cpu")
+    rates = rates_on(CPU, Train(), tiny_base, tiny_base, teacher_name="ollama:other")
+    assert (rates.studied, rates.trained) == (0, 1 / 10) and rates.generated > 0
 
 
 @pytest.mark.parametrize("tried", [False, True])

@@ -17,6 +17,7 @@ from shelftune.config.model import Train
 from shelftune.errors import UserError
 from shelftune.folders import STORE
 from shelftune.models.checkpoint import Checkpoint
+from shelftune.ollama.address import without_password
 from shelftune.runtime.files import read_cached, write_json
 from shelftune.runtime.progress import duration
 
@@ -125,8 +126,9 @@ def _ran_on(device: str, machine: "Device | GpuSpec") -> bool:
     return device == (machine.gpu.get_device_name() if machine.gpu else machine.kind)
 
 
-def _with_trial(rates: Rates, trial: dict[str, Any]) -> Rates:
-    if speed := trial["study"]["tokens_per_second"]:
+def _with_trial(rates: Rates, trial: dict[str, Any], teacher: str) -> Rates:
+    is_of_teacher = trial["study"].get("teacher", teacher) == teacher
+    if is_of_teacher and (speed := trial["study"]["tokens_per_second"]):
         rates = replace(rates, read=0, generated=0, studied=1 / speed)
     if speed := trial["train"]["tokens_per_second"]:  # This rate includes the KL passes.
         rates = replace(rates, trained=1 / speed, scored=0, measured=True)
@@ -139,11 +141,13 @@ def rates_on(
     base: Checkpoint,
     teacher: Checkpoint,
     *,
+    teacher_name: str = "base",
     any_trial: bool = False,
 ) -> Rates:
     """`machine` is the local device, or the published figures of a GPU that is elsewhere.
 
-    A trial counts if it ran on this base and machine. With `any_trial`, the machine is a guess.
+    A trial counts if it ran on this base and machine, and for study with this `study.teacher`.
+    With `any_trial`, the machine is a guess.
     """
     gpus = settings.gpus
     if isinstance(machine, GpuSpec):
@@ -160,7 +164,7 @@ def rates_on(
     trial = read_cached(Path("results/trial.json")) or read_cached(TRIAL_RATES)
     is_of_base = trial and trial["base"]["model"] == base.name
     if trial and is_of_base and (any_trial or _ran_on(trial["device"], machine)):
-        rates = _with_trial(rates, trial)
+        rates = _with_trial(rates, trial, without_password(teacher_name))
     return replace(rates, trained=rates.trained / gpus, scored=rates.scored / gpus)
 
 

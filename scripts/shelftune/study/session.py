@@ -70,7 +70,7 @@ def opened_budget(
         tokenizer = ChatTokenizer(base.folder, format_for(base))
         answers = settings.answers_of(teacher.parameters)
         device = choose_device(config.train.device, config.train.precision, base)
-        rates = rates_on(device, config.train, base, model)
+        rates = rates_on(device, config.train, base, model, teacher_name=settings.teacher)
         kept = budget_rates(config, base, model, rates, keep=True)
         limit, ratio, work = plan_work(config, dataset, tokenizer, answers, kept)
         mix = Mix(tokenizer, settings.methods_of(answers), ratio)

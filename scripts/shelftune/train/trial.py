@@ -15,6 +15,7 @@ from shelftune.compute.estimate import TRIAL_RATES
 from shelftune.config.schema import Config
 from shelftune.folders import STORE
 from shelftune.models.chat.rows import read_rows
+from shelftune.ollama.address import without_password
 from shelftune.runtime.files import (
     read_cached,
     read_json,
@@ -75,7 +76,7 @@ def _try(config: Config, shelf: Path, base: Path, teacher: Path, adapter: Path) 
     whole = list(read_rows(shelf))
     sample = whole[:: max(1, len(whole) // DATASET_ROWS)][:DATASET_ROWS]
     write_jsonl(dataset, sample)
-    studying: dict[str, Any] = {}
+    studying: dict[str, Any] = {"teacher": without_password(config.study.teacher)}
     with _measured(studying):
         study(config, dataset, base, teacher, rows, questions, stats)
     timing = read_cached(TIMING) or {"seconds": 0}

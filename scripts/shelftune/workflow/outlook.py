@@ -142,7 +142,9 @@ def outlook(config: Config, gpu: GpuSpec | None = None) -> Outlook:
         teacher = model_settings(name.model, None, "study.teacher")
     answers = config.study.answers_of(None if name.is_served else Size.of(teacher).parameters)
     is_guess = isinstance(machine, GpuSpec) and not gpu
-    rates = rates_on(machine, config.train, base, teacher, any_trial=is_guess)
+    rates = rates_on(
+        machine, config.train, base, teacher, teacher_name=config.study.teacher, any_trial=is_guess
+    )
     kept = rates if gpu else budget_rates(config, base, teacher, rates, keep=False)
     has_tokenizer = (base.folder / "tokenizer.json").exists()
     tokenizer = ChatTokenizer(base.folder, format_for(base)) if has_tokenizer else None

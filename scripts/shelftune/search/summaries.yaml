@@ -12,10 +12,12 @@ prompt: |-
 
   {passages}
 
-  {task} After each point, give its part's number in square brackets, as in [1]. Use nothing but these parts.
+  {task} End each point with its part's number in square brackets, as in [1]. Use nothing but these parts.
 
   {question}
-summary: Answer from the whole of it, from the first part to the last.
+summary: >-
+  Answer in your own words, as a short list of points that covers all the parts, unless I ask for
+  another form. Start each point with a dash. Copy no heading and no sentence.
 quiz: >-
   Quiz me on the whole of it, with five questions unless I ask for another number. Hold back the
   answers until I give mine or ask for them, and then mark mine.

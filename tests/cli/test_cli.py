@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -116,3 +118,13 @@ def test_a_wheel_runs_the_main_job_outside_the_checkout(built, tmp_path):
     assert "the sample library is used" in said and "wheel is in Ollama and passed" in said
     assert str(site / "shelftune/bundle/profiles") in work.shelftune("run", "-n")
     assert work.shelftune("chat", "Hello").strip()
+
+
+def test_output_that_is_no_longer_read_ends_a_command_with_no_error(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    program = Path(sys.executable).with_name("shelftune")
+    command = [sys.executable, "-u", program, "doctor", "-d", tmp_path]
+    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, text=True)
+    os.close(writing)
+    assert done.returncode == 141 and "Error" not in done.stderr

@@ -116,6 +116,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             remember_call(Path.cwd())
             os.chdir(arguments.pop("directory", None) or ".")
         getattr(importlib.import_module(f"shelftune.cli.{name}"), name)(**arguments)
+    except BrokenPipeError:  # The reader has had enough, as `head` soon has.
+        return 141
     except (UserError, OSError) as error:
         print(as_typed(f"Error: {error}"), file=sys.stderr)
         return 1

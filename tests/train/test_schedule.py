@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shelftune.compute.hardware.workload import study_weight
 from shelftune.config.model import Train
 from shelftune.models.chat.catalogue import format_for
 from shelftune.models.chat.messages import message
@@ -56,6 +57,7 @@ def test_study_rows_count_for_more_beside_more_than_their_share_of_general_rows(
     schedule = make_schedule(inputs, [], coder, settings).part(1, None)
     weights = {example.kind: example.weights["cross_entropy"] for example in schedule.examples()}
     assert weights == {"study": pytest.approx(weight), "unknown": 1, "tools": 5}
+    assert study_weight(1040, settings.model_copy(update={"on_policy": True})) == 1
 
 
 def test_questions_come_under_many_system_prompts_and_some_beside_idle_tools(coder, token_file):

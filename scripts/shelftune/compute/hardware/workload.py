@@ -47,8 +47,8 @@ def fresh_rows(tokens: float, settings: Train) -> int:
 
 
 def study_weight(tokens: float, settings: Train) -> float:
-    """A short run has more than its share of general rows, so its study rows count for more."""
-    share = _rows_by_share(tokens, settings)
+    """A short run has more than its share of scripted rows, so its study rows count for more."""
+    share = 0 if settings.on_policy else _rows_by_share(tokens, settings)
     return min(max(settings.general_rows / share, 1), MOST_STUDY_WEIGHT) if share else 1
 
 

@@ -15,14 +15,18 @@ _EMPTY_THERE = re.compile(rf"\b{_BE} there\b|\bthere(?=['’]s|(?: \w+)? {_BE}\b
 _DEFINITION = re.compile(r"what(?: is|['’]s)(?: an?)? \w+\W*", re.IGNORECASE)
 # "What are the risks?" does not say whose.
 _ASPECT = re.compile(r"(?i:what|who)(?: is| are| was| were|['’]s) the [a-z]+(?: [a-z]+)?\W*")
-_COUNT = re.compile(r"(?<= )\d (?=[a-z])")
+# "Give 3 examples" and "Explain like I'm five" say how to answer, not what about.
+_MANNER = re.compile(
+    r"(?<= )\d (?=[a-z])"
+    r"|(?i:\b(?:like|as if) I(?:['’]?m| am| was| were)(?: an?)? [\w-]+(?: years? old)?\W*$)"
+)
 _CLAUSE = re.compile(r"[,;.?!]|\b(?:and|but|when|if|because|how|why|whether)\b", re.IGNORECASE)
 
 
 def subject_terms(question: str) -> list[str]:
     """The terms without those that could be asked of any subject, such as "example" or "year"."""
     general = word_list("any_subject") | word_list("pleasantries") | word_list("reporting")
-    return [term for term in terms(_COUNT.sub("", question)) if term not in general]
+    return [term for term in terms(_MANNER.sub("", question)) if term not in general]
 
 
 def points_back(question: str) -> bool:

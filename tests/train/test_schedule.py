@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shelftune.compute.hardware.workload import study_weight
 from shelftune.config.model import Train
 from shelftune.models.chat.catalogue import format_for
 from shelftune.models.chat.messages import message
@@ -43,21 +42,6 @@ def test_study_rows_repeat_more_often_than_raw_text(coder, token_file):
 
     plain = make_schedule(Inputs(token_file, text, [], []), [], coder, settings)
     assert sum(example.kind == "text" for example in plain.examples()) == 3 * len(text)
-
-
-@pytest.mark.parametrize(
-    ("general", "share", "weight"), [(400, 0.5, 3), (20, 0.5, 2), (5, 0.5, 1), (400, 0, 1)]
-)
-def test_study_rows_count_for_more_beside_more_than_their_share_of_general_rows(
-    coder, token_file, general, share, weight
-):
-    """The study rows have 1,040 tokens by estimate, and half of that makes 10 general rows."""
-    settings = Train(general_rows=general, fresh_rehearsal=share, max_length=512)
-    inputs = Inputs(token_file, [], [], [{"text": "x" * 43}] * 104)
-    schedule = make_schedule(inputs, [], coder, settings).part(1, None)
-    weights = {example.kind: example.weights["cross_entropy"] for example in schedule.examples()}
-    assert weights == {"study": pytest.approx(weight), "unknown": 1, "tools": 5}
-    assert study_weight(1040, settings.model_copy(update={"on_policy": True})) == 1
 
 
 def test_questions_come_under_many_system_prompts_and_some_beside_idle_tools(coder, token_file):

@@ -33,14 +33,12 @@ class Example:
     """Which tokens the loss is taken on. Never the first, which nothing predicts."""
     targets: NDArray[np.void] | None = None
     """A TARGET for each trained token. If set, the loss is the KL divergence from the base."""
-    weight: float = 1
-    """Of its cross-entropy, if WEIGHTS lacks its kind."""
 
     @property
     def weights(self) -> dict[str, float]:
         if self.targets is not None:
             return KL_WEIGHTS
-        return WEIGHTS.get(self.kind, {"cross_entropy": self.weight})
+        return WEIGHTS.get(self.kind, {"cross_entropy": 1.0})
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -17,7 +17,6 @@ from shelftune.compute.hardware.workload import (
     decoy_rows,
     fresh_rows,
     has_on_policy_tools,
-    study_weight,
     thinking_rows,
     tool_share,
 )
@@ -54,7 +53,6 @@ class Schedule:
     """The places in `order` of the examples that still need their targets."""
     shown: Sequence[int] = ()
     """For each of those, the example as the base is shown it."""
-    study_weight: float = 1
 
     def __len__(self) -> int:
         return ceil(len(self.order) / self.step_rows)
@@ -68,9 +66,7 @@ class Schedule:
         return replace(self, order=self.order[start * rows : stop and stop * rows])
 
     def examples(self) -> Iterator[Example]:
-        for offset in self.order:
-            example = self.token_file[offset]
-            yield replace(example, weight=self.study_weight) if example.kind == "study" else example
+        return (self.token_file[offset] for offset in self.order)
 
     def tokens(self) -> int:
         return self.computed.total()
@@ -295,6 +291,4 @@ def make_schedule(
     mixer.add_waiting()
     if not is_whole or len(mixer.order) > _row_limit(settings):
         say(f"`train.max_steps` leaves out the rows after step {settings.max_steps:,}.")
-    rows = mixer.order, mixer.step_rows, mixer.unscored, mixer.shown
-    weight = study_weight(_library_tokens(inputs, settings), settings)
-    return Schedule(inputs.token_file, *rows, weight)
+    return Schedule(inputs.token_file, mixer.order, mixer.step_rows, mixer.unscored, mixer.shown)

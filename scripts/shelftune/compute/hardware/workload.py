@@ -15,7 +15,6 @@ READING_SHARE = 0.04
 SHARE_ROW_TOKENS = 200
 UNKNOWN_SHARE = 0.03
 """Rows that teach "I don't know", for each study row."""
-MOST_STUDY_WEIGHT = 3
 GROUP_ROWS = {"general": 6, "tools": 6, "thinking": 4}
 """On-policy rows that share a system prompt and a list of tools."""
 
@@ -36,20 +35,10 @@ def answer_tokens(settings: Train) -> int:
     return min(max(settings.max_length // 16, 8), 64)
 
 
-def _rows_by_share(tokens: float, settings: Train) -> float:
-    return settings.fresh_rehearsal * tokens / (REQUEST_TOKENS + answer_tokens(settings))
-
-
 def fresh_rows(tokens: float, settings: Train) -> int:
     """The number of general rows for this many tokens of the library and of study."""
-    least = settings.general_rows
-    return least and max(least, round(_rows_by_share(tokens, settings)))
-
-
-def study_weight(tokens: float, settings: Train) -> float:
-    """A short run has more than its share of scripted rows, so its study rows count for more."""
-    share = 0 if settings.on_policy else _rows_by_share(tokens, settings)
-    return min(max(settings.general_rows / share, 1), MOST_STUDY_WEIGHT) if share else 1
+    wanted = round(settings.fresh_rehearsal * tokens / (REQUEST_TOKENS + answer_tokens(settings)))
+    return settings.general_rows and max(settings.general_rows, wanted)
 
 
 def thinking_rows(tokens: float, settings: Train) -> int:

@@ -1,6 +1,7 @@
 """The shelftune command. A sub-command is imported only when it runs, so that --help is instant."""
 
 import argparse
+import gc
 import importlib
 import os
 import shlex
@@ -15,6 +16,8 @@ KINDS = ("leftovers", "adapters", "caches", "tags", "checkpoints", "study")
 """What `clean` can delete. It is here so that --help need not import that command."""
 ONLY_BY_NAME = ("checkpoints", "study")
 """These hold hours of GPU work that the next build would use."""
+BRIEF = ("doctor", "plan", "search")
+"""These import torch and soon end, so collecting garbage would only cost them half a second."""
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -103,6 +106,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments["passed_on"] = rest
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if name in BRIEF:
+        gc.disable()
     try:
         directory = arguments.get("directory")
         if directory and not directory.is_dir():
@@ -126,4 +131,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     finally:
         CALL.clear()
+        if name in BRIEF:
+            gc.freeze()
+            gc.enable()
     return 0

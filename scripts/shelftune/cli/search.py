@@ -1,6 +1,5 @@
 """`shelftune search`: the passages that fit a query, with their citations."""
 
-import gc
 import json as json_text
 import shutil
 import textwrap
@@ -17,14 +16,8 @@ NOTHING_FITS = "Nothing in the books fits. Try other words, or lower `search.min
 
 
 def search(query: Sequence[str], json: bool, count: int, book: Sequence[str]) -> None:
-    question = " ".join(query)
-    gc.disable()  # Collecting while torch is imported would take a quarter of the time.
-    try:
-        library = Library(load_config({}).search)
-        scope = library.look_up(question, books=book, count=count)
-    finally:
-        gc.freeze()
-        gc.enable()
+    library = Library(load_config({}).search)
+    scope = library.look_up(" ".join(query), books=book, count=count)
     sources = scope.sources(count or library.settings.sources)
     if json:
         print(json_text.dumps([source.as_json() for source in sources], ensure_ascii=False))

@@ -16,8 +16,8 @@ prompt: |-
 
   {question}
 summary: >-
-  Answer in your own words, as a short list of points that covers all the parts, unless I ask for
-  another form. Start each point with a dash. Copy no heading and no sentence.
+  Answer in your own words, and copy no heading and no sentence. Unless I ask for another form,
+  write a Markdown list of three to eight bullet points that covers all the parts.
 quiz: >-
   Quiz me on the whole of it, with five questions unless I ask for another number. Hold back the
   answers until I give mine or ask for them, and then mark mine.

@@ -9,11 +9,11 @@ until its answer ends. The last line is JSON.
 import argparse
 import json
 import re
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from subprocess import PIPE, STDOUT, Popen
 
 import httpx
 
@@ -22,9 +22,9 @@ SHELFTUNE = str(Path(sys.executable).with_name("shelftune"))
 
 def seconds(folder: Path, arguments: list[str]) -> float:
     started, said = time.monotonic(), ""
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen([SHELFTUNE, *arguments], cwd=folder, text=True, **pipes) as process:
-        for line in process.stdout:
+    command = [SHELFTUNE, *arguments]
+    with Popen(command, cwd=folder, text=True, stdout=PIPE, stderr=STDOUT) as process:
+        for line in process.stdout or ():
             said += line
             if address := re.match(r"Review .* at (\S+)", line):
                 httpx.get(address[1], timeout=60, trust_env=False).raise_for_status()

@@ -307,9 +307,9 @@ def test_a_budget_in_hours_goes_by_the_rates_that_it_first_met(run, teacher, mon
     texts = [f"The Mill {n} grinds {n + 12} sacks of rye." for n in range(40)]
     keys = {"teacher": teacher.address, "methods": ["cues"]}
     keys["train"] = {"tool_rows": 0, "general_rows": 0, "reading_rows": 0}
-    monkeypatch.setattr("shelftune.study.session.rates_on", lambda *_: Rates(0, 0, 1, 0, 0))
+    monkeypatch.setattr("shelftune.study.session.rates_on", lambda *_, **__: Rates(0, 0, 1, 0, 0))
     assert 3000 < run(texts, budget="1 hour", **keys)[2]["tokens"] < 3600
-    monkeypatch.setattr("shelftune.study.session.rates_on", lambda *_: Rates(0, 0, 9, 0, 0))
+    monkeypatch.setattr("shelftune.study.session.rates_on", lambda *_, **__: Rates(0, 0, 9, 0, 0))
     assert 1400 < run(texts, budget="0.5h", **keys)[2]["tokens"] < 1800
     assert run(texts, budget="all", **keys)[2]["passages_studied"] == 40
 
@@ -320,7 +320,7 @@ def test_spare_hours_raise_the_ratio_and_short_hours_cover_the_shelf_first(
     texts = [f"The Mill {n} grinds {n + 12} sacks of rye." for n in range(10)]
     keys = {"teacher": teacher.address, "methods": ["cues"], "ratio": 24}
     keys["train"] = {"tool_rows": 0, "general_rows": 0, "reading_rows": 0}
-    monkeypatch.setattr("shelftune.study.session.rates_on", lambda *_: Rates(0, 0, 1, 0, 0))
+    monkeypatch.setattr("shelftune.study.session.rates_on", lambda *_, **__: Rates(0, 0, 1, 0, 0))
     short, long = (run(texts, budget=hours, **keys)[2] for hours in ("1 h", "4 h"))
     assert short["passages_studied"] == long["passages_studied"] == 10
     assert short["ratio"] < 24 < long["ratio"] and 0.85 < long["tokens"] / (4 * 3600) < 1

@@ -8,7 +8,10 @@ BASE_RECALL = 23
 CURVE = {4: 38, 12: 58, 36: 70, 72: 79}
 """The percentage of outside questions that SmolLM3-3B got right, at each `study.ratio`."""
 DOUBLING = "Recall rose about 8 points with each doubling of the training tokens"
-SMALLER_BASE = "A dense base of 3B to 4B buys a higher ratio than a larger one in the same night"
+SMALLER_BASE = (
+    "A dense base of 3B to 4B, such as `smollm3-3b`, buys a higher ratio than a larger one in the "
+    "same night"
+)
 
 
 def measured_recall(ratio: float, answers: str) -> str:

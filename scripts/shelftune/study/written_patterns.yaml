@@ -27,7 +27,9 @@ unsaid: >-
   |assembly|organi[sz]ation|group|party|king|queen|emperor|president|city|town|country|region|empire|kingdom
   |community|movement|project|study|book|chapter|example|figure|table)\b (?!\ (of|that|which|who|for)\b)
 # These do so in any question.
-pointing: ^[^,;]*? (?<!\ and) \ (this|these|that\ (time|period|year|event))\b
+pointing: >-
+  ^[^,;]*? (?<!\ and) \ (this|these|those(?!\ (who\w*|that|which|of|with\w*|in)\b)|that\ (time|period|year|event))\b
+  | ^(wh\w+|how)(\ \w+){0,3}\ (is|are|was|were|do|does|did|has|have|had)\ (he|she|they|it\ \w+ed(?!.*\bthat\b))\b
 negation: >-
   \b( not(?!\ (only|just|until)\b) | no(?![,.]) | never | cannot | neither | nor | none | nothing | nobody
   | nicht(?!\ nur) | kein\w* | nie | niemals | pas | jamais | aucune? | nunca | не | لا | لم | لن | ليس )\b

@@ -73,6 +73,14 @@ def test_wrong(reply, answer):
     assert not is_right(reply, [answer])
 
 
+def test_the_questions_own_words_are_not_guesses_unless_it_offers_a_choice():
+    reply = "Romeo and Juliet, the famous play, was written by William Shakespeare."
+    assert is_right(reply, ["Shakespeare"], "Who wrote Romeo and Juliet?")
+    assert is_right("Well, the capital of Peru, is Lima, I think.", ["Lima"], "Capital of Peru?")
+    assert not is_right("Marlowe, Shakespeare, Kyd.", ["Shakespeare"], "Who wrote Hamlet?")
+    assert not is_right("Mars, Venus, Earth.", ["Earth"], "Which is largest: Mars, Venus or Earth?")
+
+
 def test_reciting_the_chapter_earns_only_its_first_sentences():
     recital = CHAPTER.partition("\n\n")[2]
     facts = ["Skerrow", "Thorne", "45", "6,200", "biotech", "Quillfeather", "Thursday", "Basalt"]

@@ -106,7 +106,7 @@ def is_right(reply: str, answers: Sequence[str], question: str = "", source: str
                 if _places(said, known):
                     return True
                 firm = [at for at in places if not _is_hedged(said, at, at + len(wanted), known)]
-                guesses = _is_list(sentence, answer) or _has_rivals(said, wanted, asked)
+                guesses = _is_list(sentence, answer, asked) or _has_rivals(said, wanted, asked)
                 if firm and firm[0] + len(wanted) <= room and not guesses:
                     return True
             room -= len(said)
@@ -123,12 +123,17 @@ def _is_hedged(said: list[str], start: int, end: int, known: list[str]) -> bool:
     )
 
 
-def _is_list(sentence: str, answer: str) -> bool:
-    """Whether the answer is one of several short items in a row."""
+def _is_list(sentence: str, answer: str, asked: list[str]) -> bool:
+    """Whether the answer is one of several short items in a row.
+
+    Words of the question are no guess, unless it offers the answer among them.
+    """
     if len(_ITEM_END.split(answer)) >= LIST_ITEMS:
         return False
+    given = set() if _places(words(answer), asked) else set(asked)
     items = [item for item in _ITEM_END.split(sentence) if words(item)]
-    short = [len(words(item)) <= max(ITEM_WORDS, len(words(answer)) + 1) for item in items]
+    longest = max(ITEM_WORDS, len(words(answer)) + 1)
+    short = [len(item) <= longest and not given.issuperset(item) for item in map(words, items)]
     # The first item carries the start of the sentence, so "It is A, B or C" has two short ones.
     needed = LIST_ITEMS - bool(len(items) >= LIST_ITEMS and _ALTERNATIVE.search(sentence))
     return any(

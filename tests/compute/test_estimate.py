@@ -153,6 +153,16 @@ def test_a_teacher_that_is_too_large_for_the_gpu_does_not_fit(monkeypatch):
     assert plan.memory_bytes > 17e9 and not plan.fits
 
 
+def test_the_plans_disk_holds_the_rows_of_a_long_run(monkeypatch):
+    monkeypatch.setattr(
+        "shelftune.workflow.outlook.model_settings", lambda name, *_: published_base(name)
+    )
+    write_dataset()
+    keys = {"preset": "smollm3-3b", "ssh": {"host": "box"}}
+    short, long = (outlook(load_config(keys | {"train": {"epochs": n}})) for n in (1, 1000))
+    assert 10 < (long.disk_bytes - short.disk_bytes) / (long.tokens - short.tokens) < 150
+
+
 def test_the_plan_counts_tokens_as_study_does_when_the_tokenizer_would_truncate(tmp_path):
     base = make_base(tmp_path / "base", greets=False)
     config = Config(base={"model": str(base.folder)}, ssh={"host": "box"})

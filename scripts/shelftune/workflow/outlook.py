@@ -172,7 +172,7 @@ def outlook(config: Config, gpu: GpuSpec | None = None) -> Outlook:
         available_bytes=round(available),
         memory_kind=memory_kind,
         fits=memory <= available,
-        disk_bytes=round(disk_need(config, base)),
+        disk_bytes=round(disk_need(config, base) + work.disk_bytes(config.train)),
         basis=basis,
         advice=_advice(config, base, answers, ratio),
         needs_approval=config.select.require_review and not is_approved(DATASET),

@@ -10,6 +10,7 @@ from shelftune.config.study import DEFAULT_METHODS
 from shelftune.models.chat.catalogue import format_for
 from shelftune.models.chat.messages import message
 from shelftune.models.chat.tokens import ChatTokenizer
+from shelftune.runtime import progress
 from shelftune.study.budget import PROMPTS_AT_ONCE, WrittenBudget
 from shelftune.study.mix import Mix
 from shelftune.study.passages import book_passages
@@ -93,6 +94,19 @@ def test_a_larger_ratio_keeps_the_earlier_samples_and_asks_only_for_more(study):
     assert many.tokens > 2.7 * few.tokens and all(row in many.rows for row in few.rows)
     assert second.asked and not set(first.asked) & set(second.asked)
     assert study(third := Shuffler(), 12)[0][1].rows == few.rows and not third.asked
+
+
+def test_progress_counts_the_passages_that_a_batch_has_nearly_filled(study):
+    seen = []
+
+    def judge(_):
+        task = progress._tasks[-1]
+        seen.append((task, task.done / task.total))
+        return "Yes"
+
+    study(Shuffler(judge=judge), 24, [{"text": TEXT.replace("1804", f"18{n}0")} for n in range(5)])
+    task, first = seen[0]
+    assert 0.5 < first <= 1 and task.done_now == pytest.approx(task.total)
 
 
 def test_changed_checks_apply_to_the_cached_replies(study, monkeypatch):

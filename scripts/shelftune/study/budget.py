@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from shelftune.runtime.files import digest, read_cached, write_json
-from shelftune.runtime.progress import progress
+from shelftune.runtime.progress import advance, progress
 from shelftune.study.methods import questions
 from shelftune.study.mix import NO_REPLY, Mix, PassageRows
 from shelftune.study.passages import StudyPassage
@@ -59,7 +59,6 @@ class Budget:
                     return
                 yield passage, made
                 task.advance()
-                task.total = max(task.total or 0, task.done)
 
 
 @dataclass
@@ -130,7 +129,9 @@ class WrittenBudget(Budget):
         if prompts := list(dict.fromkeys(chain(*wanted.values()))):
             replies = dict(zip(prompts, self.teacher.generate(prompts), strict=True))
             for other in filter(wanted.get, wanted):
+                before = other.progress
                 other.add(replies)
+                advance(other.progress - before)
 
     def _study(self, passage: StudyPassage, likely: Iterator[StudyPassage]) -> PassageRows:
         factor, ahead = self.teacher.batch_factor, []
@@ -146,7 +147,9 @@ class WrittenBudget(Budget):
             # Verdicts have a call of their own, or they would crowd the long replies out of theirs.
             self._ask({other: other.wanted for other in batch})
             self._ask({other: other.unjudged for other in batch})
-        return self._open.pop(passage).made
+        finished = self._open.pop(passage)
+        advance(-finished.progress)  # `take` now counts the whole passage.
+        return finished.made
 
 
 BUDGETS = {"extractive": ExtractiveBudget, "written": WrittenBudget}

@@ -103,6 +103,7 @@ class WrittenPassage:
         self._wording = cache(_wording)
         self._shown, self._language = passage.shown, _language_request(passage.text)
         self._fill()
+        self._cached_tokens = self.made.tokens
         if self._stored["replies"] and self._mark_filled():
             self._save()
 
@@ -114,6 +115,12 @@ class WrittenPassage:
     @property
     def is_waiting(self) -> bool:
         return bool(self.wanted or self.unjudged)
+
+    @property
+    def progress(self) -> float:
+        """The share that is now written, of the tokens that the cache lacked."""
+        lacked = max(self._budget - self._cached_tokens, 1)
+        return max(self.made.tokens - self._cached_tokens, 0) / lacked
 
     def add(self, replies: dict[Prompt, str | None]) -> None:
         """A reply that never came is not saved, so the next run asks for it again."""

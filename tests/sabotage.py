@@ -26,15 +26,9 @@ EVERY_FAULT = ["scrambled", "unmerged", *(f"{name} skipped" for name in PROJECTI
 
 
 def few_questions():
-    """`keeps_skills` asks 14 questions, and not 260. A tiny model gets none of either right."""
+    """The checks ask 14 questions, and not 260. Whole builds ask them all."""
     general, calls = cases.general_cases()[:12], cases.call_cases()[:2]
-    compare = skills.compare
-
-    def shortened(*arguments):
-        with mock.patch.multiple(skills, general_cases=lambda: general, call_cases=lambda: calls):
-            return compare(*arguments)
-
-    return mock.patch.object(skills, "compare", shortened)
+    return mock.patch.multiple(skills, general_cases=lambda: general, call_cases=lambda: calls)
 
 
 def publish(ollama, results, folder, name, gguf=None, quantize="F16", system="Be kind.", **keys):
